@@ -1,0 +1,53 @@
+"""Registrable domains and parties, by the Public Suffix List that ships with tldextract."""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from crawlerlab.web.urls import host_of, origin_of, port_of
+
+if TYPE_CHECKING:
+    from tldextract import TLDExtract
+
+_IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+")
+
+
+@cache
+def _extractor() -> "TLDExtract":
+    from tldextract import TLDExtract
+
+    return TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
+
+
+def is_address(host: str) -> bool:
+    return host.startswith("[") or _IPV4.fullmatch(host) is not None
+
+
+def public_suffix(host: str) -> str:
+    """The suffix of a host name. An unlisted one is the last label: the list's default rule."""
+    host = host.lower().removesuffix(".")
+    last_label = host.rpartition(".")[2]
+    if last_label == "localhost":
+        return last_label
+    return _extractor()(host).suffix or last_label
+
+
+def registrable_domain(host: str) -> str | None:
+    """The suffix and one more label; None for an address or a bare suffix."""
+    host = host.lower().removesuffix(".")
+    if is_address(host) or host.startswith("."):
+        return None
+    labels = host.split(".")
+    wanted = public_suffix(host).count(".") + 2
+    return ".".join(labels[-wanted:]) if len(labels) >= wanted else None
+
+
+def party_of(url: str) -> str:
+    """Who a URL belongs to: its registrable domain, or host and port where it has none."""
+    return _party(origin_of(url))
+
+
+@lru_cache(maxsize=4096)
+def _party(origin: str) -> str:
+    host, port = host_of(origin), port_of(origin)
+    return registrable_domain(host) or (f"{host}:{port}" if port else host)

@@ -1,0 +1,87 @@
+"""URLs as the URL Standard parses and serialises them.
+
+Every URL in the program is such a serialisation, so the parts can be cut out as text.
+"""
+
+import codecs
+import re
+from urllib.parse import quote_from_bytes
+
+import can_ada
+
+_WEB = re.compile(r"(https?)://(?:[^/]*@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?")
+_ENDS = "".join(map(chr, range(0x21)))
+_QUERY_SAFE = bytes(range(0x7F))
+
+
+def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """The absolute URL without its fragment, or None if a browser would reject it."""
+    try:
+        if encoding != "utf-8" and not reference.isascii():
+            reference = _encode_query(reference, encoding)
+        url = can_ada.parse(reference) if base is None else can_ada.parse(reference, base)
+    except (ValueError, TypeError):  # TypeError: a lone surrogate
+        return None
+    href: str = url.href
+    return href.partition("#")[0]
+
+
+def _encode_query(reference: str, encoding: str) -> str:
+    """A query takes the page's encoding, while the rest of a URL is always UTF-8."""
+    head, mark, query = reference.strip(_ENDS).partition("#")[0].partition("?")
+    if encoding.startswith("utf"):
+        return reference
+    encoded = query.encode(encoding, "crawlerlab-query")
+    return head + mark + quote_from_bytes(encoded, _QUERY_SAFE)
+
+
+def _escape_unencodable(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    characters = error.object[error.start : error.end]
+    return "".join(f"%26%23{ord(character)}%3B" for character in characters), error.end
+
+
+codecs.register_error("crawlerlab-query", _escape_unencodable)
+
+
+def is_web(url: str) -> bool:
+    """Whether the scheme is http or https. The functions below take only such URLs."""
+    return url.startswith(("http://", "https://"))
+
+
+def _authority(url: str) -> re.Match[str]:
+    if match := _WEB.match(url):
+        return match
+    raise ValueError(f"Not an http or https URL: {url!r}")
+
+
+def host_of(url: str) -> str:
+    """The host, in brackets if it is an IPv6 address."""
+    return _authority(url)[2]
+
+
+def port_of(url: str) -> int | None:
+    """The port, or None for the scheme's default."""
+    port = _authority(url)[3]
+    return int(port) if port else None
+
+
+def origin_of(url: str) -> str:
+    """`scheme://host[:port]`, without credentials."""
+    scheme, host, port = _authority(url).groups()
+    return f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}"
+
+
+def target_of(url: str) -> str:
+    """The path and query, as they go on the wire."""
+    return url[_authority(url).end() :].partition("#")[0]
+
+
+def path_of(url: str) -> str:
+    return target_of(url).partition("?")[0]
+
+
+def without_port(url: str) -> str:
+    """The form that is hashed, so that a site gives one result on any free port."""
+    match = _authority(url)
+    return f"{match[1]}://{match[2]}{url[match.end() :]}"

@@ -1,0 +1,17 @@
+"""System programs and files that some tests need."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def need(name, install):
+    """The path of a program, or of an absolute path. Without it: a skip, or in CI a failure."""
+    found = name if name.startswith("/") and Path(name).exists() else shutil.which(name)
+    found = found or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
+    if found:
+        return found
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    return give_up(f"{name} is missing. Install it with: {install}")
