@@ -1,0 +1,58 @@
+"""What a body is, and its text, as a browser decides."""
+
+import re
+
+from w3lib.encoding import (
+    html_body_declared_encoding,
+    http_content_type_encoding,
+    read_bom,
+    to_unicode,
+)
+
+_HTML_TYPES = {"text/html", "application/xhtml+xml"}
+_UNKNOWN_TYPES = {"unknown/unknown", "application/unknown", "*/*"}
+_HTML_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a"
+    rb"|style|title|b|body|br|p|meta|base)[\s>])",
+    re.IGNORECASE,
+)
+
+
+def media_type(content_type: str | None) -> str | None:
+    """`text/html` for `Text/HTML; charset=utf-8`. None if the header says nothing of use."""
+    essence = re.split("[;,]", content_type or "", maxsplit=1)[0].strip().lower()
+    return essence if "/" in essence and essence not in _UNKNOWN_TYPES else None
+
+
+def may_be_html(content_type: str | None) -> bool:
+    """Judge from the header alone, before the body is downloaded."""
+    declared = media_type(content_type)
+    return declared is None or declared in _HTML_TYPES
+
+
+def is_html(content_type: str | None, body: bytes) -> bool:
+    if declared := media_type(content_type):
+        return declared in _HTML_TYPES
+    return _HTML_START.match(body) is not None
+
+
+def decode(body: bytes, content_type: str | None) -> tuple[str, str]:
+    """The text and its Python encoding: by byte order mark, then header, then `<meta>`."""
+    encoding, mark = read_bom(body)
+    if encoding and mark:
+        return to_unicode(body[len(mark) :], encoding), encoding
+    encoding = (
+        http_content_type_encoding(content_type)
+        or html_body_declared_encoding(body)
+        or _guess(body, content_type)
+    )
+    return to_unicode(body, encoding), encoding
+
+
+def _guess(body: bytes, content_type: str | None) -> str:
+    if media_type(content_type) == "application/xhtml+xml":
+        return "utf-8"
+    try:
+        return "cp1252" if body.decode("utf-8").isascii() else "utf-8"
+    except UnicodeDecodeError:
+        return "cp1252"

@@ -1,0 +1,125 @@
+"""An HTML document, decoded and parsed once, with everything else derived on demand."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from crawlerlab.web.decoding import decode
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError, check_markup
+from crawlerlab.web.links import Link, find_links
+from crawlerlab.web.scripts import Script, find_scripts
+from crawlerlab.web.urls import resolve
+
+MAX_TITLE_LENGTH = 1_000
+MAX_REFRESH_SECONDS = 100
+"""A later refresh is a session timer or a slide show, not a way to move the page."""
+
+_INVISIBLE = ["script", "style", "noscript", "template", "head"]
+_REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
+
+
+class Page:
+    """What a browser would make of a response. Raises `LimitError` on a page past the limits.
+
+    `party` is whose links count as internal: by default, the page's own.
+    """
+
+    def __init__(
+        self, url: str, body: bytes, content_type: str | None = None, party: str | None = None
+    ) -> None:
+        self.url = url
+        self.body = body
+        self.party = party or party_of(url)
+        self.html, self.encoding = decode(body, content_type)
+        check_markup(self.html)
+        self.tree = LexborHTMLParser(self.html)
+        """The DOM. It is shared, so clone it before changing it."""
+        self.elements, self.tree_depth = self._measure_tree()
+        self.screenshot: bytes | None = None
+        self.clickables: Sequence[tuple[str, str, str]] | None = None
+        """The (event, tag, path) of each listener, which only a browser knows."""
+
+    def _measure_tree(self) -> tuple[int, int]:
+        level = [self.tree.root] if self.tree.root else []
+        elements = depth = 0
+        while level:
+            elements += len(level)
+            depth += 1
+            level = [child for node in level for child in node.iter() if child.is_element_node]
+        if depth > MAX_NESTING:
+            raise LimitError("too_deep")
+        return elements, depth
+
+    @cached_property
+    def base_url(self) -> str:
+        for node in self.tree.tags("base"):
+            if "href" in node.attributes:
+                base = resolve(node.attributes["href"] or "", self.url, self.encoding)
+                return base if base and not base.startswith(("data:", "javascript:")) else self.url
+        return self.url
+
+    @cached_property
+    def title(self) -> str | None:
+        for node in self.tree.tags("title"):
+            if not _inside(node, "svg"):
+                return " ".join(node.text().split())[:MAX_TITLE_LENGTH]
+        return None
+
+    @cached_property
+    def text(self) -> str:
+        """The visible text, with single spaces."""
+        tree = self.tree.clone()
+        tree.strip_tags(_INVISIBLE)
+        return " ".join(tree.text(separator=" ").split())
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """References of every kind, in document order, with repeats."""
+        links = [link for link, _ in find_links(self.tree, self.base_url, self.encoding, self.party)]
+        if len(links) > MAX_LINKS:
+            raise LimitError("too_many_links")
+        return links
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        scripts = list(find_scripts(self.tree, self.base_url, self.encoding, self.party))
+        if len({script.url for script in scripts}) > MAX_SCRIPTS:
+            raise LimitError("too_many_links")
+        return scripts
+
+    def count(self, tag: str) -> int:
+        return len(self.tree.tags(tag))
+
+    def meta(self, attribute: str, *names: str) -> list[str]:
+        """The contents of `<meta>` elements, such as `meta("name", "robots")`."""
+        return [
+            attributes.get("content") or ""
+            for node, attributes in self._meta
+            if (attributes.get(attribute) or "").strip().lower() in names
+            and not _inside(node, "noscript")
+        ]
+
+    @cached_property
+    def _meta(self) -> list[tuple[LexborNode, dict[str, str | None]]]:
+        return [(node, node.attributes) for node in self.tree.tags("meta")]
+
+    def refresh_url(self, header: str | None = None) -> str | None:
+        """Where a `Refresh` header or a meta refresh sends the reader, if to another page."""
+        for content in ([header] if header else []) + self.meta("http-equiv", "refresh"):
+            if (match := _REFRESH.match(content)) and int(match[1] or 0) <= MAX_REFRESH_SECONDS:
+                target = match[2]
+                if target.startswith(("'", '"')):
+                    target = target[1:].partition(target[0])[0]
+                url = resolve(target, self.base_url, self.encoding) if target else None
+                return url if url != self.url else None
+        return None
+
+
+def _inside(node: LexborNode, tag: str) -> bool:
+    parent = node.parent
+    while parent is not None and parent.tag != tag:
+        parent = parent.parent
+    return parent is not None

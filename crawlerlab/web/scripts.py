@@ -1,0 +1,52 @@
+"""The scripts that a document carries or names."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser
+from w3lib.url import parse_data_uri
+
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.urls import is_web, resolve
+
+# Any other type makes a data block, such as JSON-LD or a template, which is never run.
+_RUNS = re.compile(
+    r"|module|(text|application)/(x-)?(java|ecma)script|text/(javascript1\.[0-5]|jscript|livescript)"
+)
+
+
+class Script(NamedTuple):
+    url: str | None
+    """None when inline."""
+    sha512: str | None
+    """None when the script was not fetched, or the fetch failed."""
+    bytes: int | None
+    third_party: bool
+
+
+def hash_script(url: str | None, source: bytes, *, third_party: bool = False) -> Script:
+    return Script(url, hashlib.sha512(source).hexdigest(), len(source), third_party)
+
+
+def find_scripts(tree: LexborHTMLParser, base: str, encoding: str, party: str) -> Iterator[Script]:
+    """Inline scripts with their hashes, and external ones still without."""
+    for node in tree.tags("script"):
+        attributes = node.attributes
+        if not _RUNS.fullmatch((attributes.get("type") or "").strip().lower()):
+            continue
+        if "src" not in attributes:
+            if source := node.text():
+                yield hash_script(None, source.encode())
+        elif (src := attributes["src"]) and (url := resolve(src, base, encoding)):
+            yield _external(url, party)
+
+
+def _external(url: str, party: str) -> Script:
+    if url.startswith("data:"):
+        try:
+            return hash_script(None, parse_data_uri(url).data)
+        except ValueError:
+            pass
+    return Script(url, None, None, is_web(url) and party_of(url) != party)
