@@ -1,0 +1,173 @@
+"""robots.txt by RFC 9309, and the `nofollow` of robots meta tags and X-Robots-Tag headers."""
+
+import codecs
+import math
+import re
+import string
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from crawlerlab.web.urls import target_of
+
+MAX_ROBOTS_BYTES = 512 * 1024
+"""The rest of a longer file is ignored. RFC 9309 asks that at least 500 KiB be read."""
+
+_PARTIAL_BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
+_PRODUCT_TOKEN = re.compile(r"\*(?!\S)|[\w-]*")
+_UNRESERVED = frozenset((string.ascii_letters + string.digits + "-._~").encode())
+# An escape, or an octet that is compared in its escaped form. That includes `*` and `$`,
+# which a rule can name only by escaping them, and `'`, which browsers escape in a query.
+_RESPELLED = re.compile(rb"%[0-9A-Fa-f]{2}|[^A-Za-z0-9\-._~:/?@!&()+,;=]")
+_DIRECTIVE_PREFIX = re.compile(r"\s*([a-z][\w-]*)\s*:")
+_DIRECTIVES_WITH_VALUES = frozenset(
+    {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
+)
+
+
+class _Rule(NamedTuple):
+    """A pattern cut at its wildcards. `$` is an ordinary last character: see `_comparable`."""
+
+    length: int
+    allows: bool
+    prefix: bytes
+    pieces: tuple[bytes, ...]
+
+    @classmethod
+    def parse(cls, pattern: bytes, *, allows: bool) -> Self:
+        pieces = [_comparable(piece) for piece in pattern.removesuffix(b"$").split(b"*")]
+        if pattern.endswith(b"$"):
+            pieces[-1] += b"$"
+        return cls(len(b"*".join(pieces)), allows, pieces[0], tuple(filter(None, pieces[1:])))
+
+    def matches_after_prefix(self, target: bytes) -> bool:
+        # The earliest place for each piece is never worse than a later one: no backtracking.
+        position = len(self.prefix)
+        for piece in self.pieces:
+            position = target.find(piece, position)
+            if position < 0:
+                return False
+            position += len(piece)
+        return True
+
+
+@dataclass(slots=True)
+class _Group:
+    rules: set[_Rule] = field(default_factory=set)
+    delays_seconds: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Robots:
+    """What one robots.txt asks of one crawler. `Robots()` allows everything."""
+
+    crawl_delay_seconds: float | None = None
+    sitemaps: tuple[str, ...] = ()
+    _rules: tuple[_Rule, ...] = ()  # the most specific first; on a tie, the one that allows
+
+    @classmethod
+    def parse(cls, body: bytes, agent: str) -> Self:
+        """`agent` is a product token, or a User-Agent that begins with one."""
+        records = list(_records(body))
+        token = _product_token(agent)
+        groups = _groups(records, wanted={token, "*"})
+        group = groups.get(token) or groups.get("*") or _Group()
+        sitemaps = (value for key, value in records if key == b"sitemap" and value)
+        return cls(
+            max(group.delays_seconds, default=None),
+            tuple(dict.fromkeys(url.decode(errors="replace") for url in sitemaps)),
+            tuple(sorted(group.rules, reverse=True)),
+        )
+
+    def allows(self, url: str) -> bool:
+        if not self._rules:
+            return True
+        target = _comparable((target_of(url) or "/").encode()) + b"$"
+        for rule in self._rules:
+            if target.startswith(rule.prefix) and rule.matches_after_prefix(target):
+                return rule.allows or target == b"/robots.txt$"
+        return True
+
+
+def _records(body: bytes) -> Iterator[tuple[bytes, bytes]]:
+    lines = body[:MAX_ROBOTS_BYTES]
+    if lines.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        lines = lines.decode("utf-16", "replace").encode()
+    if len(body) >= MAX_ROBOTS_BYTES:  # half a rule would match more than the whole one
+        lines = lines[: max(lines.rfind(b"\n"), lines.rfind(b"\r"), 0)]
+    for line in _PARTIAL_BOM.sub(b"", lines).splitlines():
+        key, colon, value = line.partition(b"#")[0].partition(b":")
+        if colon:
+            yield key.strip().lower(), value.strip()
+
+
+def _groups(records: Iterable[tuple[bytes, bytes]], wanted: set[str]) -> dict[str, _Group]:
+    """The merged group of each wanted agent that the file names.
+
+    Only a rule ends a run of User-agent lines (section 2.2.4). A Crawl-delay, which the
+    standard does not know, belongs to the agents named directly above it.
+    """
+    groups: dict[str, _Group] = {}
+    ruled: set[str] = set()
+    delayed: set[str] = set()
+    after_rule = after_delay = False
+    for key, value in records:
+        if key == b"user-agent":
+            named = wanted & {_product_token(value.decode(errors="replace"))}
+            ruled = named if after_rule else ruled | named
+            delayed = named if after_rule or after_delay else delayed | named
+            after_rule = after_delay = False
+            groups.update({name: _Group() for name in named - groups.keys()})
+        elif key in (b"allow", b"disallow"):
+            after_rule = True
+            for name in ruled if value else ():
+                groups[name].rules.add(_Rule.parse(value, allows=key == b"allow"))
+        elif key == b"crawl-delay":
+            after_delay = True
+            if (seconds := _seconds(value)) is not None:
+                for name in delayed:
+                    groups[name].delays_seconds.append(seconds)
+    return groups
+
+
+def _seconds(value: bytes) -> float | None:
+    try:
+        seconds = float(value)
+    except ValueError:
+        return None
+    return seconds if 0 <= seconds < math.inf else None
+
+
+def _product_token(agent: str) -> str:
+    match = _PRODUCT_TOKEN.match(agent.lower())
+    return match[0] if match else ""
+
+
+def _comparable(path: bytes) -> bytes:
+    """One spelling for each octet (section 2.2.2). It has no `$`, which can so mark the end."""
+    return _RESPELLED.sub(_respell, path)
+
+
+def _respell(match: re.Match[bytes]) -> bytes:
+    text = match[0]
+    octet = int(text[1:], 16) if len(text) == 3 else text[0]
+    return bytes([octet]) if octet in _UNRESERVED else b"%%%02X" % octet
+
+
+def says_nofollow(values: Iterable[str], agent: str) -> bool:
+    """Whether any X-Robots-Tag value or robots meta content forbids `agent` to follow links.
+
+    A name and a colon, as in `otherbot: noindex, nofollow`, address the rest of that value.
+    """
+    for value in values:
+        applies = True
+        for directive in value.lower().replace(";", ",").split(","):
+            words = directive
+            prefix = _DIRECTIVE_PREFIX.match(words)
+            if prefix and prefix[1] not in _DIRECTIVES_WITH_VALUES:
+                applies = prefix[1] in (_product_token(agent), "robots")
+                words = words[prefix.end() :]
+            # `none` may also be a value, as in `max-image-preview: none`.
+            if applies and ("nofollow" in words.split() or words.strip() == "none"):
+                return True
+    return False

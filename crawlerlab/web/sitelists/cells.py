@@ -1,0 +1,79 @@
+"""Lines of text as rows of cells, such that a stray quote spoils one row and no more."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+Line = tuple[int, str]
+"""A line's number, from 1, and its text."""
+
+_MAX_LINES_IN_ROW = 30
+_PADDING = " \t\n\ufeff\u200b\u200e\u200f\xa0\u202f\u3000"
+_COMMENT = re.compile(r"""["'\s]*+(?:#(?!\d+[,;\t])|//\s)""")
+_TRAILING_COMMENT = re.compile(r"\s#")
+_GROUPED_NUMBER = re.compile(r"(\d{1,3}(?:([,.'’\s])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
+_NUMBER = re.compile(r"\d+(?:[.,]\d*)?(?:[eE]\+?\d\d?)?")
+
+
+def is_blank_or_comment(text: str) -> bool:
+    text = text.strip(_PADDING)
+    return not text.strip(',;"|') or _COMMENT.match(text) is not None
+
+
+def rows(lines: Iterable[Line], delimiter: str | None) -> Iterator[tuple[int, list[str]]]:
+    """Each row that has content, with its line number. With no delimiter, a line is one cell."""
+    source = iter(lines)
+    ahead: deque[Line] = deque()
+    while line := (ahead.popleft() if ahead else next(source, None)):
+        number, text = line
+        if is_blank_or_comment(text):
+            continue
+        if delimiter is None:
+            cells = [text]
+        elif delimiter == " ":
+            cells = _TRAILING_COMMENT.split(text)[0].split()
+        elif '"' not in text:
+            cells = text.split(delimiter)
+        else:
+            ahead.extend(islice(source, _MAX_LINES_IN_ROW - len(ahead)))
+            cells = _quoted_cells(text, ahead, delimiter)
+        yield number, cells
+
+
+def _quoted_cells(text: str, ahead: deque[Line], delimiter: str) -> list[str]:
+    """Takes from `ahead` the further lines of a cell that has line breaks in it."""
+    following = (later for _, later in ahead) if text.count('"') % 2 else ()
+    reader = csv.reader([text, *following], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return text.split(delimiter)
+    for _ in range(reader.line_num - 1):
+        ahead.popleft()
+    return cells
+
+
+def clean(cell: str) -> str:
+    """A cell without its padding, its quotes, or a comment after it."""
+    if "#" in cell:
+        cell = _TRAILING_COMMENT.split(cell.lstrip())[0]
+    cell = cell.strip(_PADDING)
+    if cell.startswith(('"', "'", "“", "‘", "<", '="')):
+        return cell.strip("\"'“”‘’<>=").strip(_PADDING)
+    return cell
+
+
+def whole_number(text: str) -> int | None:
+    """A whole number as spreadsheets write it: `1000`, `1000.0`, `1,000`, `1.000` or `1E+03`."""
+    if len(text) > 18:
+        return None
+    if text.isdecimal():
+        return int(text)
+    text = text.lstrip("#+")
+    if grouped := _GROUPED_NUMBER.fullmatch(text):
+        return int(grouped[1].replace(grouped[2], ""))
+    if _NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return int(number) if number < 1e18 else None
+    return None

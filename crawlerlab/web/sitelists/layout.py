@@ -1,0 +1,188 @@
+"""Finds the column of sites, and any column of ranks, from the first rows of a file."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from crawlerlab.errors import InputError
+from crawlerlab.web.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
+from crawlerlab.web.textfiles import read_lines
+
+logger = logging.getLogger(__name__)
+
+IsSite = Callable[[str], bool]
+_Table = list[tuple[int, list[str]]]
+
+_SAMPLE_ROWS = 200
+_MAX_COLUMNS = 256
+_DELIMITERS = ("\t", ";", ",", "|", " ")
+_SEPARATOR_HINT = re.compile(r'"?sep=', re.I)
+# Where a header has several of these, the first one listed here wins.
+_SITE_HEADINGS = ("url", "origin", "domain", "domainname", "host", "hostname", "website", "site")
+_OTHER_SITE_HEADING = re.compile(r"\w{0,12}(?:url|domain)|address|link|page|path")
+_RANK_HEADINGS = ("rank", "globalrank", "ranking", "position")
+
+
+class Row(NamedTuple):
+    line: int
+    site: str
+    rank: str | None
+    """None if the list has no ranks."""
+
+
+class _Layout(NamedTuple):
+    delimiter: str | None
+    site_column: int
+    rank_column: int | None
+    first_line: int
+
+
+class _AmbiguousError(Exception):
+    pass
+
+
+def read_rows(path: Path | str, what: str, is_site: IsSite) -> Iterator[Row]:
+    """Every row below the titles and header, good or bad. `is_site` tells which column to read."""
+    lines = enumerate(read_lines(path, what), 1)
+    sample = _sample(lines)
+    try:
+        delimiter, site_column, rank_column, first_line = _find_layout(sample, is_site)
+    except _AmbiguousError as error:
+        raise InputError(
+            f"The {what} {path} is ambiguous: {error}. "
+            "Add a header row that names the column to read url or domain."
+        ) from error
+    for number, cells in rows(chain(sample, lines), delimiter):
+        site = _cell(cells, site_column)
+        if number < first_line:
+            logger.info("Line %d of the %s %s is taken for a title or header", number, what, path)
+        elif "." in site or _heading(site) not in _SITE_HEADINGS[:3]:  # joined files repeat it
+            yield Row(number, site, None if rank_column is None else _cell(cells, rank_column))
+
+
+def _sample(lines: Iterator[Line]) -> list[Line]:
+    sample: list[Line] = []
+    for number, text in lines:
+        if not (is_blank_or_comment(text) or _SEPARATOR_HINT.match(text)) or '"' in text[1:]:
+            sample.append((number, text))
+        if len(sample) == _SAMPLE_ROWS:
+            break
+    return [line for line in sample if not _SEPARATOR_HINT.match(line[1])]
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return clean(cells[column]) if column < len(cells) else ""
+
+
+def _table(sample: list[Line], delimiter: str | None) -> _Table:
+    return [
+        (number, [clean(cell) for cell in cells[:_MAX_COLUMNS]])
+        for number, cells in rows(sample, delimiter)
+    ]
+
+
+def _find_layout(sample: list[Line], is_site: IsSite) -> _Layout:
+    delimiter = _find_delimiter(sample, is_site)
+    table = _table(sample, delimiter)
+    start = next((i for i, (_, cells) in enumerate(table) if any(map(is_site, cells))), len(table))
+    data = [cells for _, cells in table[start:]]
+    for number, cells in reversed(table[:start]):
+        column = _site_heading(cells)
+        if column is not None and (not data or any(is_site(_cell(row, column)) for row in data)):
+            # One word may be a title, which says nothing about the other columns.
+            is_title = sum(map(bool, cells)) == 1
+            rank = _rank_column(data, column) if is_title else _rank_heading(cells)
+            return _Layout(delimiter, column, rank, number + 1)
+    if not data:
+        return _Layout(None, 0, None, 0)
+    column = _site_column(data, is_site)
+    rank = _rank_column(data, column)
+    first_line = next(n for n, cells in table if _is_data(cells, column, rank, is_site))
+    return _Layout(delimiter, column, rank, first_line)
+
+
+def _find_delimiter(sample: list[Line], is_site: IsSite) -> str | None:
+    """The delimiter that reveals the most sites, or None if whole lines do as well.
+
+    A URL may itself hold commas and semicolons, so a tie goes to the header if there is one.
+    """
+    lines = [cells[0] for _, cells in _table(sample, None)]
+    whole_lines = sum(is_site(line) and not _has_seam(line) for line in lines)
+    best, most = None, 0
+    for delimiter in _DELIMITERS:
+        table = [cells for _, cells in _table(sample, delimiter)]
+        with_sites = [cells for cells in table if any(map(is_site, cells))]
+        above = table[: table.index(with_sites[0])] if with_sites else table
+        if delimiter != " " and any(len(row) > 1 and _is_header(row, with_sites) for row in above):
+            return delimiter
+        divided = sum(len(cells) > 1 for cells in with_sites)
+        if divided > most and 2 * divided > len(with_sites):
+            best, most = delimiter, divided
+    has_heading = any(_site_heading([line]) is not None for line in lines[:5])
+    if best is None or most > whole_lines:
+        return best
+    if most == whole_lines > 1 and best != " " and not has_heading:
+        raise _AmbiguousError(f"the {best!r} in each line may end the URL or be part of it")
+    return None
+
+
+def _has_seam(line: str) -> bool:
+    """Whether a valid URL looks more like two cells."""
+    return re.search(r"/[,;|]|[,;|](?:\s|$|https?://)", line) is not None
+
+
+def _is_header(cells: list[str], data: list[list[str]]) -> bool:
+    """A title such as "Sites, March" has a heading in it, but no columns below it."""
+    return _site_heading(cells) is not None and (not data or any(len(row) > 1 for row in data))
+
+
+def _heading(cell: str) -> str:
+    return re.sub(r"[\W_]+", "", cell.lower()).removesuffix("s")
+
+
+def _site_heading(cells: list[str]) -> int | None:
+    headings = ["" if "." in cell or "/" in cell else _heading(cell) for cell in cells]
+    named = (headings.index(name) for name in _SITE_HEADINGS if name in headings)
+    others = (i for i, heading in enumerate(headings) if _OTHER_SITE_HEADING.fullmatch(heading))
+    return next(chain(named, others), None)
+
+
+def _rank_heading(cells: list[str]) -> int | None:
+    headings = [_heading(cell) for cell in cells]
+    named = (headings.index(name) for name in _RANK_HEADINGS if name in headings)
+    others = (i for i, cell in enumerate(cells) if re.search(r"(?<![a-z])rank", cell.lower()))
+    return next(chain(named, others), None)
+
+
+def _site_column(data: list[list[str]], is_site: IsSite) -> int:
+    columns = [[_cell(row, i) for row in data] for i in range(max(map(len, data)))]
+    counts = [sum(map(is_site, column)) for column in columns]
+    best = counts.index(max(counts))
+    for other, count in enumerate(counts):
+        if 2 * count > counts[best] and columns[other] != columns[best]:
+            first, second = sorted((best + 1, other + 1))
+            raise _AmbiguousError(f"columns {first} and {second} both hold domains or URLs")
+    return best
+
+
+def _rank_column(data: list[list[str]], site_column: int) -> int | None:
+    """Unnamed numbers are ranks if they come first, or follow the site and never fall."""
+    column = 0 if site_column else 1
+    numbers = [whole_number(_cell(row, column)) for row in data]
+    ranks = [number for number in numbers if number is not None]
+    is_ranked = 2 * len(ranks) > len(data) and (site_column > 0 or ranks == sorted(ranks))
+    return column if is_ranked else None
+
+
+def _is_data(cells: list[str], column: int, rank_column: int | None, is_site: IsSite) -> bool:
+    """Whether a row near the top is an entry, if a bad one, and not a title."""
+    site = _cell(cells, column)
+    if is_site(site):
+        return True
+    if rank_column is not None:
+        return bool(site) and whole_number(_cell(cells, rank_column)) is not None
+    is_one_word = re.fullmatch(r"\S*[^\W\d]\S*", site) is not None
+    return is_one_word and (site.islower() or re.search(r"[./]\w", site) is not None)
