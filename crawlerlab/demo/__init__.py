@@ -1,0 +1,6 @@
+"""A generated web site that knows its own ground truth, for demonstrations and tests."""
+
+from crawlerlab.demo.server import serve
+from crawlerlab.demo.site import DemoSite
+
+__all__ = ["DemoSite", "serve"]

@@ -1,0 +1,77 @@
+"""What the site answers, with the facts that were noted while the answer was made."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+HTML = "text/html; charset=utf-8"
+
+PORT_MARK = "\0"
+"""Stands in the URL of a third party until the server knows the port."""
+
+
+class Reference(NamedTuple):
+    kind: str
+    """`a`, `iframe`, `img`, `srcset`, `script`, `stylesheet` or `form`."""
+    href: str
+    """As written, but without a port."""
+    target: str
+    """The path and query on this site, or the absolute URL on another."""
+
+    @property
+    def internal(self) -> bool:
+        return self.target.startswith("/")
+
+
+class Script(NamedTuple):
+    url: str | None
+    """A path on this site, a third party's URL without the port, or None if inline."""
+    source: str
+
+    @property
+    def third_party(self) -> bool:
+        return self.url is not None and not self.url.startswith("/")
+
+
+@dataclass(slots=True)
+class Resource:
+    body: str = field(default="", repr=False)
+    status: int = 200
+    content_type: str = HTML
+    template: str | None = None
+    title: str | None = None
+    topic: str | None = None
+    location: str | None = None
+    cookie: str | None = None
+    duplicate_of: str | None = None
+    """The path of a page with the same bytes."""
+    near_duplicate_of: str | None = None
+    references: list[Reference] = field(default_factory=list, repr=False)
+    """In document order."""
+    scripts: list[Script] = field(default_factory=list, repr=False)
+    """Those in the markup, without data blocks."""
+
+    def _count(self, kind: str) -> int:
+        return sum(reference.kind == kind for reference in self.references)
+
+    @property
+    def images(self) -> int:
+        return self._count("img")
+
+    @property
+    def forms(self) -> int:
+        return self._count("form")
+
+    @property
+    def external_links(self) -> int:
+        return sum(link.kind == "a" and not link.internal for link in self.references)
+
+    @property
+    def links(self) -> list[str]:
+        """The paths that a crawler follows from here: anchors, frames or the redirect."""
+        if self.location is not None:
+            return [self.location] if self.location.startswith("/") else []
+        return [r.target for r in self.references if r.kind in ("a", "iframe") and r.internal]
+
+
+def redirect(location: str, status: int = 301, cookie: str | None = None) -> Resource:
+    return Resource(status=status, location=location, cookie=cookie)

@@ -1,0 +1,160 @@
+"""Serves the demo site, its third parties and any number of sibling sites on one loopback port."""
+
+import asyncio
+import re
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from urllib.parse import parse_qsl
+
+from crawlerlab.demo import assets
+from crawlerlab.demo.model import HTML, PORT_MARK, Resource
+from crawlerlab.demo.site import HOST, DemoSite
+from crawlerlab.demo.templates import services
+
+_MAX_BODY_BYTES = 1 << 20
+_BACKLOG = 4096
+_HOST_HEADER = re.compile(r"([a-z0-9.-]+)(:\d{1,5})?")
+_SIBLING = re.compile(r"site-(\d{1,18})\.localhost")
+_MULTIPART_FIELD = re.compile(r'; name="([^"]*)"\r\n\r\n(.*?)\r\n--', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class DemoServer:
+    site: DemoSite
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}/"
+
+
+@dataclass(slots=True)
+class HttpRequest:
+    method: str
+    target: str
+    headers: dict[str, str]
+    """With names in lower case."""
+    body: bytes
+    keep_alive: bool
+
+
+async def _read(reader: asyncio.StreamReader) -> HttpRequest:
+    """Raises ValueError for what is not a request that this site could answer."""
+    first, *lines = (await reader.readuntil(b"\r\n\r\n"))[:-4].decode("latin-1").split("\r\n")
+    method, target, version = first.split(" ")
+    fields = (line.partition(":") for line in lines)
+    headers = {name.lower(): value.strip() for name, _, value in fields}
+    length = int(headers.get("content-length", 0))
+    if not 0 <= length <= _MAX_BODY_BYTES or "transfer-encoding" in headers:
+        raise ValueError("unsupported body")
+    keep_alive = version == "HTTP/1.1" and headers.get("connection", "").lower() != "close"
+    return HttpRequest(method, target, headers, await reader.readexactly(length), keep_alive)
+
+
+def _form(request: HttpRequest) -> dict[str, str] | None:
+    if request.method != "POST":
+        return None
+    text = request.body.decode(errors="replace")
+    multipart = request.headers.get("content-type", "").startswith("multipart/")
+    return dict(_MULTIPART_FIELD.findall(text) if multipart else parse_qsl(text))
+
+
+def _answer(site: DemoSite, request: HttpRequest, host: str, port: str) -> Resource:
+    if request.method not in ("GET", "HEAD", "POST"):
+        return Resource(status=501)
+    if host in assets.THIRD_PARTY_HOSTS:
+        url = f"http://{host}{request.target}"
+        found = services.partner() if url == assets.PARTNER else assets.script(url)
+        return found or Resource(status=404)
+    if sibling := _SIBLING.fullmatch(host):
+        site = replace(site, seed=int(sibling[1]))
+    member = services.SESSION_COOKIE in request.headers.get("cookie", "").split("; ")
+    origin = f"http://{host}{port}"
+    return site.answer(request.target, form=_form(request), member=member, origin=origin)
+
+
+def _respond(site: DemoSite, request: HttpRequest) -> bytes:
+    named = _HOST_HEADER.fullmatch(request.headers.get("host", "").lower())
+    host, port = named.groups("") if named else (HOST, "")
+    resource = _answer(site, request, host, port)
+    body = resource.body.replace(PORT_MARK, port).encode()
+    head = [
+        f"HTTP/1.1 {resource.status} {HTTPStatus(resource.status).phrase}",
+        f"Content-Type: {resource.content_type}",
+        f"Content-Length: {len(body)}",
+    ]
+    if resource.location:
+        head.append(f"Location: {resource.location.replace('.localhost', '.localhost' + port)}")
+    if resource.cookie:
+        head.append(f"Set-Cookie: {resource.cookie}")
+    if resource.status == 200 and resource.content_type != HTML:
+        head.append("Cache-Control: max-age=3600")
+    if not request.keep_alive:
+        head.append("Connection: close")
+    return "\r\n".join([*head, "", ""]).encode() + (b"" if request.method == "HEAD" else body)
+
+
+@dataclass
+class _Service:
+    site: DemoSite
+    latency_seconds: float
+    on_request: Callable[[HttpRequest], object] | None
+
+    async def run(self, listener: socket.socket, stop: asyncio.Event) -> None:
+        # asyncio sets TCP_NODELAY on each connection.
+        server = await asyncio.start_server(self._converse, sock=listener, backlog=_BACKLOG)
+        await stop.wait()
+        server.close()
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # Cancellation is how the server stops, and Python 3.11 would log it for each connection.
+        with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
+            while await self._exchange(reader, writer):
+                await writer.drain()
+        writer.close()
+
+    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+        try:
+            request = await _read(reader)
+        except (ValueError, asyncio.LimitOverrunError):
+            writer.write(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
+            return False
+        if self.on_request:
+            self.on_request(request)
+        if self.latency_seconds:
+            await asyncio.sleep(self.latency_seconds)
+        writer.write(_respond(self.site, request))
+        return request.keep_alive
+
+
+@contextmanager
+def serve(
+    site: DemoSite | None = None,
+    port: int = 0,
+    *,
+    latency_seconds: float = 0.0,
+    on_request: Callable[[HttpRequest], object] | None = None,
+) -> Iterator[DemoServer]:
+    """Serve on 127.0.0.1 from a background thread. A busy port raises OSError."""
+    service = _Service(site or DemoSite(), latency_seconds, on_request)
+    with socket.create_server(("127.0.0.1", port), backlog=_BACKLOG) as bound:
+        # asyncio recognises a TCP socket by its protocol number, which `create_server` leaves 0.
+        listener = socket.socket(proto=socket.IPPROTO_TCP, fileno=bound.detach())
+    loop, stop = asyncio.SelectorEventLoop(), asyncio.Event()
+
+    def run() -> None:
+        with listener, asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(service.run(listener, stop))
+
+    server = DemoServer(service.site, listener.getsockname()[1])
+    thread = threading.Thread(target=run, name="demo site", daemon=True)
+    thread.start()
+    try:
+        yield server
+    finally:
+        loop.call_soon_threadsafe(stop.set)
+        thread.join()

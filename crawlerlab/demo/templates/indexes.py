@@ -1,0 +1,138 @@
+"""The pages that list items: the front page, paginated listings and the faceted shop."""
+
+import math
+from urllib.parse import urlencode
+
+from crawlerlab.demo import assets, prose
+from crawlerlab.demo.catalogue import PER_LISTING, Catalogue
+from crawlerlab.demo.document import Document, SitePage
+from crawlerlab.demo.model import Resource
+from crawlerlab.demo.templates.items import COLOURS, colour_of, posts_in, price_of
+
+ORDERS = ("price", "name")
+
+_TOPIC_LINKS = [(f"/journal/{topic}/", topic.title()) for topic in prose.TOPICS]
+
+
+def _slice(numbers: range, page_number: int) -> range:
+    return numbers[(page_number - 1) * PER_LISTING : page_number * PER_LISTING]
+
+
+def _pager(page: SitePage, numbers: range, current: int, first: str, later: str) -> str:
+    """The jump to twice the page number keeps a listing of any length shallow."""
+    last = math.ceil(len(numbers) / PER_LISTING)
+    shown = sorted({1, current - 1, current, current + 1, 2 * current, last})
+    entries = [
+        f"<b>{number}</b>"
+        if number == current
+        else page.link(first if number == 1 else f"{first}{later}{number}", str(number))
+        for number in shown
+        if 1 <= number <= last
+    ]
+    return f'<nav class="pager">Page {" ".join(entries)}</nav>'
+
+
+def home(catalogue: Catalogue) -> Resource:
+    page = SitePage(catalogue, "home", "Home", "/")
+    page.add(
+        '<section class="hero"><h1>Slow hobbies, carefully noted</h1>',
+        "<p>Astronomy, baking, gardening and sailing, from people with time to spare.</p>",
+        '</section><div class="cards">',
+    )
+    for item in catalogue.items("article", catalogue.numbers("article")[:4]):
+        page.add(
+            f"<div>{page.picture(item)}<h3>{page.link(item.path, item.title)}</h3>",
+            f"<p>{page.text(1, 1, item.topic)}</p></div>",
+        )
+    others = [
+        ("/index.html", "Front page"),
+        ("/news", "News"),
+        ("/out/partner", "Our partner"),
+        ("/summer-sale", "Summer sale"),
+    ]
+    page.add(
+        f'</div><section class="topics"><h2>Browse</h2>{page.link_list(_TOPIC_LINKS + others)}',
+        "</section>",
+        page.recommendations(),
+        page.inline_script('window.section = "home";'),
+    )
+    return page.finish(assets.METRICS)
+
+
+def listing(catalogue: Catalogue, topic: str, page_number: int) -> Resource | None:
+    numbers = catalogue.numbers("article", topic)
+    if not (items := catalogue.items("article", _slice(numbers, page_number))):
+        return None
+    title = f"{topic.title()}, page {page_number}"
+    page = SitePage(catalogue, "listing", title, title, topic)
+    page.add(f"<section><h1>{title}</h1>")
+    for item in items:
+        page.add(
+            f"<article>{page.picture(item)}<div><h2>{page.link(item.path, item.title)}</h2>",
+            f"<p>{page.text(1, 2)}</p></div></article>",
+        )
+    page.add(
+        _pager(page, numbers, page_number, f"/journal/{topic}/", "?page="),
+        f'</section><aside class="topics"><h2>Topics</h2>{page.link_list(_TOPIC_LINKS)}</aside>',
+        page.recommendations(),
+    )
+    return page.finish()
+
+
+def _facet_path(colour: str | None, order: str | None) -> str:
+    chosen = {name: value for name, value in (("colour", colour), ("sort", order)) if value}
+    return f"/shop/?{urlencode(chosen)}" if chosen else "/shop/"
+
+
+def catalog(
+    catalogue: Catalogue, colour: str | None, order: str | None, page_number: int
+) -> Resource | None:
+    """Only the plain listing has further pages, so the facets do not grow with the site."""
+    numbers = catalogue.numbers("product")
+    if colour:
+        numbers = numbers[COLOURS.index(colour) :: len(COLOURS)]
+    if not (items := catalogue.items("product", _slice(numbers, page_number))):
+        return None
+    if order:
+        items.sort(key=price_of if order == "price" else lambda item: item.title)
+    page = SitePage(catalogue, "catalog", "Shop", f"shop {page_number}")
+    colours = [(_facet_path(value, order), value or "any") for value in (None, *COLOURS)]
+    orders = [(_facet_path(colour, value), value or "newest") for value in (None, *ORDERS)]
+    page.add(
+        f"<aside><h2>Colour</h2>{page.link_list(colours)}<h2>Sort by</h2>{page.link_list(orders)}",
+        f'</aside><section><h1>{(colour or "all").title()} goods</h1><div class="cards">',
+    )
+    for item in items:
+        page.add(
+            f"<div>{page.picture(item)}<h3>{page.link(item.path, item.title)}</h3>",
+            f"<p><b>€{price_of(item)}</b> {colour_of(item)}</p></div>",
+        )
+    page.add("</div>")
+    if not (colour or order):
+        page.add(_pager(page, numbers, page_number, "/shop/", "?page="))
+    page.add("</section>", page.recommendations())
+    return page.finish("/static/shop.js")
+
+
+def forum(catalogue: Catalogue, page_number: int) -> Resource | None:
+    numbers = catalogue.numbers("thread")
+    if not (items := catalogue.items("thread", _slice(numbers, page_number))):
+        return None
+    title = f"Forum, page {page_number}"
+    page = SitePage(catalogue, "forum", title, title)
+    page.add(f"<h1>{title}</h1><table><tr><th>Thread</th><th>Topic</th><th>Posts</th></tr>")
+    for item in items:
+        cells = (page.link(item.path, item.title), item.topic, posts_in(item))
+        page.add(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
+    page.add("</table>", _pager(page, numbers, page_number, "/forum/", "page/"))
+    page.add(page.recommendations())
+    return page.finish("/static/forum.js")
+
+
+def directory(catalogue: Catalogue, topic: str) -> Resource:
+    """A server's listing of a folder. Nothing links to it, but path ascent finds it."""
+    page = Document(catalogue, "directory", f"Index of /guides/{topic}/")
+    items = catalogue.items("guide", catalogue.numbers("guide", topic)[:20])
+    files = page.link_list((item.path, f"{item.number}.html") for item in items)
+    page.add(f"<main><h1>Index of /guides/{topic}/</h1>{files}</main>")
+    return page.finish()

@@ -1,0 +1,140 @@
+"""Forms and what lies behind them, the members' area, and the site's single pages."""
+
+from collections.abc import Mapping
+from html import escape
+from urllib.parse import parse_qsl
+
+from crawlerlab.demo import application, prose
+from crawlerlab.demo.catalogue import Catalogue
+from crawlerlab.demo.document import Document, SitePage
+from crawlerlab.demo.model import Resource, redirect
+
+USERNAME = "demo"
+PASSWORD = "fieldnotes"
+SESSION_COOKIE = "session=member"
+_LOGIN_TOKEN = "7f3a9c"
+
+REPORTS = tuple(f"/reports/{topic}" for topic in prose.TOPICS)
+ORPHANS = ("/archive/2019", "/archive/2020", "/archive/2021")
+MEMBER_PAGES = {
+    "/members/": "Welcome back",
+    "/members/orders": "Your orders",
+    "/members/notebook": "Your notebook",
+}
+# A title, and the links that the page has.
+INFO_PAGES: dict[str, tuple[str, list[tuple[str, str]]]] = {
+    "/about": ("About us", [("/about/history", "Our history"), ("/jobs", "Work with us")]),
+    "/about/history": ("Our history", [("https://archive.example/fieldnotes", "Old issues")]),
+    "/privacy": ("Privacy", []),
+    "/private/staff": ("Staff room", [("/private/rota", "Rota")]),
+    "/private/rota": ("Rota", []),
+    "/contact/thanks": ("Thank you", [("/offers/welcome", "A welcome offer")]),
+    "/offers/welcome": ("A welcome offer", []),
+    **{path: (f"Archive of {path[-4:]}", []) for path in ORPHANS},
+}
+
+
+def info(catalogue: Catalogue, title: str, links: list[tuple[str, str]]) -> Resource:
+    page = SitePage(catalogue, "info", title, title)
+    page.add(f"<h1>{title}</h1>{page.paragraphs(3, 6)}", page.link_list(links) if links else "")
+    return page.finish()
+
+
+def error(catalogue: Catalogue, status: int, title: str) -> Resource:
+    page = SitePage(catalogue, "error", title, title)
+    page.add(f"<h1>{title}</h1><p>Try the menu or the search box.</p>")
+    page.resource.status = status
+    return page.finish()
+
+
+def search(catalogue: Catalogue, query: str) -> Resource:
+    """Every query finds the reports, so that any value in the form reaches them."""
+    page = SitePage(catalogue, "search", "Search", "/search")
+    terms = dict(parse_qsl(query)).get("q", "")
+    shown = escape("".join(filter(str.isprintable, terms[:200])))
+    page.add(f"<h1>Results for “{shown}”</h1><dl>")
+    for path, topic in zip(REPORTS, prose.TOPICS, strict=True):
+        page.add(f"<dt>{page.link(path, f'The {topic} report')}</dt>")
+        page.add(f"<dd>{page.text(2, 2, topic)}</dd>")
+    page.add("</dl>")
+    return page.finish()
+
+
+def report(catalogue: Catalogue, topic: str) -> Resource:
+    page = SitePage(catalogue, "report", f"The {topic} report", f"report {topic}", topic)
+    findings = "".join(f"<li>{page.text(1, 2)}</li>" for _ in range(page.random.randint(4, 8)))
+    page.add(f"<h1>The {topic} report</h1>{page.paragraphs(1, 2)}<ol>{findings}</ol>")
+    return page.finish("/static/reports.js")
+
+
+def contact(catalogue: Catalogue, form: Mapping[str, str] | None) -> Resource:
+    """Only values that suit their fields get past this form."""
+    if form and "@" in form.get("email", "") and form.get("message"):
+        return redirect("/contact/thanks", 303)
+    page = SitePage(catalogue, "contact", "Contact", "/contact")
+    page.add("<section><h1>Write to us</h1>")
+    if form is not None:
+        page.resource.status = 422
+        page.add('<p class="note">Please give an email address and a message.</p>')
+    options = "".join(f"<option>{topic}</option>" for topic in prose.TOPICS)
+    fields = (
+        '<label>Email <input type="email" name="email" required></label>'
+        f'<label>Topic <select name="topic">{options}</select></label>'
+        '<label>Message <textarea name="message" rows="6" required></textarea></label>'
+        '<label><input type="checkbox" name="copy"> Send me a copy</label>'
+    )
+    page.add(page.form("post", "/contact", fields, "Send"), "</section>")
+    page.add(page.frame("/embed/map", "Map"))
+    return page.finish()
+
+
+def embedded_map(catalogue: Catalogue) -> Resource:
+    page = Document(catalogue, "map", "Map")
+    page.add("<h1>The old boathouse</h1><p>Follow the towpath until it ends.</p>")
+    page.add(page.inline_script("window.map = { zoom: 14 };"))
+    return page.finish()
+
+
+def login(catalogue: Catalogue, form: Mapping[str, str] | None) -> Resource:
+    expected = {"username": USERNAME, "password": PASSWORD, "token": _LOGIN_TOKEN}
+    if form and expected.items() <= form.items():
+        return redirect("/members/", 303, f"{SESSION_COOKIE}; Path=/; HttpOnly")
+    page = SitePage(catalogue, "login", "Log in", "/login")
+    page.add("<h1>Log in</h1>")
+    if form is not None:
+        page.resource.status = 403
+        page.add('<p class="note">That name and password do not match.</p>')
+    fields = (
+        f'<input type="hidden" name="token" value="{_LOGIN_TOKEN}">'
+        '<label>Name <input name="username" required></label>'
+        '<label>Password <input type="password" name="password" required></label>'
+    )
+    page.add(page.form("post", "/login", fields, "Log in"))
+    return page.finish()
+
+
+def logout() -> Resource:
+    return redirect("/", 302, "session=; Path=/; Max-Age=0")
+
+
+def members(catalogue: Catalogue, path: str) -> Resource:
+    """The way out comes first, so that a crawler that takes it loses the other pages."""
+    page = SitePage(catalogue, "members", MEMBER_PAGES[path], path)
+    menu = page.link_list([("/logout", "Log out"), *MEMBER_PAGES.items()])
+    page.add(f"<h1>{MEMBER_PAGES[path]}</h1><nav>{menu}</nav>{page.paragraphs(2, 4)}")
+    return page.finish("/static/members.js")
+
+
+def application_shell(catalogue: Catalogue) -> Resource:
+    """It links to nothing, so a crawl that starts here stays in the application."""
+    page = Document(catalogue, "app", "Planner")
+    page.add('<div id="app"></div><noscript>The planner needs JavaScript.</noscript>')
+    page.add(page.script("/static/app.js"))
+    return page.finish()
+
+
+def partner() -> Resource:
+    return Resource("<!doctype html><title>Partner</title><h1>This is another site</h1>\n")
+
+
+APPLICATION_PATHS = frozenset(s.route for s in application.STATES if s.route and "#" not in s.route)
