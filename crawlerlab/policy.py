@@ -176,7 +176,16 @@ class Policy:
     def recorded(self) -> dict[str, Any]:
         """What the manifest keeps: plain JSON values, and no secrets."""
         values = {n: getattr(self, n) for n, found in OPTIONS.items() if found.role != "secret"}
-        return {n: list(value) if isinstance(value, tuple) else value for n, value in values.items()}
+        return {
+            n: list(value) if isinstance(value, tuple) else value for n, value in values.items()
+        }
+
+    @classmethod
+    def from_recorded(cls, values: Mapping[str, Any]) -> "Policy":
+        tuples = {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(
+            **{name: value for name, value in {**values, **tuples}.items() if name in OPTIONS}
+        )
 
 
 OPTIONS = declared(Policy)

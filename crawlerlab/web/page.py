@@ -78,7 +78,9 @@ class Page:
     @cached_property
     def links(self) -> list[Link]:
         """References of every kind, in document order, with repeats."""
-        links = [link for link, _ in find_links(self.tree, self.base_url, self.encoding, self.party)]
+        links = [
+            link for link, _ in find_links(self.tree, self.base_url, self.encoding, self.party)
+        ]
         if len(links) > MAX_LINKS:
             raise LimitError("too_many_links")
         return links

@@ -1,0 +1,62 @@
+"""What the commands share: how a failure reaches the user."""
+
+import argparse
+import os
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from scrapy.commands import ScrapyCommand
+
+from crawlerlab.errors import CrawlerlabError, InputError
+
+INTERRUPTED = 130
+
+
+def complain(message: object) -> None:
+    print(f"crawlerlab: {message}", file=sys.stderr)
+
+
+@contextmanager
+def reporting_errors(command: ScrapyCommand) -> Iterator[None]:
+    """Turn an expected failure into a short message and the exit status."""
+    try:
+        yield
+    except CrawlerlabError as error:
+        complain(error)
+        command.exitcode = error.exit_status
+    except KeyboardInterrupt:
+        complain("Interrupted.")
+        command.exitcode = INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except sqlite3.DatabaseError as error:
+        if not getattr(error, "sqlite_errorname", "").startswith(
+            ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+        ):
+            raise
+        complain(f"The file is damaged ({error}). Restore a copy, or try SQLite's .recover.")
+        command.exitcode = InputError.exit_status
+
+
+def read_assignments(assignments: list[str]) -> dict[str, str]:
+    """The values of repeated `-a NAME=VALUE`."""
+    if any("=" not in assignment for assignment in assignments):
+        raise InputError("Write each option as -a NAME=VALUE.")
+    return dict(assignment.split("=", 1) for assignment in assignments)
+
+
+class OfflineCommand(ScrapyCommand):
+    """A verb that runs no spider in this process. Subclasses implement `execute`."""
+
+    requires_crawler_process = False
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        with reporting_errors(self):
+            if unknown := [argument for argument in args if argument.startswith("-")]:
+                raise InputError(f"Unknown flag {unknown[0].partition('=')[0]}. See --help.")
+            self.execute(args, opts)
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        raise NotImplementedError

@@ -1,0 +1,61 @@
+"""What a site said besides its pages. It is stored, so that resume and replay need no network."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from crawlerlab.frontier.observer import AGENT
+from crawlerlab.web.robots import Robots
+from crawlerlab.web.urls import path_of
+
+
+@dataclass(frozen=True)
+class RobotsAnswer:
+    """How the request for an origin's robots.txt ended."""
+
+    status: int | None
+    error: str | None = None
+    body: bytes = b""
+
+    @cached_property
+    def rules(self) -> Robots:
+        return Robots.parse(self.body, AGENT)
+
+    @property
+    def unreachable(self) -> bool:
+        """Whether the origin did not speak HTTP at all."""
+        return self.status is None
+
+    def refusal(self, url: str) -> str | None:
+        """Why `url` may not be fetched, by RFC 9309 section 2.3.1; None if it may."""
+        if self.status is None:
+            return "opted_out" if self.error == "opted_out" else "unreachable"
+        cut_short = self.error is not None and self.status < 300
+        if self.status >= 500 or self.status == 429 or cut_short:
+            return "robots"
+        return None if self.rules.allows(url) or path_of(url) == "/robots.txt" else "robots"
+
+
+@dataclass(frozen=True)
+class SitemapFile:
+    url: str
+    status: int | None
+    error: str | None
+    urls: list[str]
+    """The pages that it lists, in file order."""
+
+
+@dataclass
+class Answers:
+    starts: list[str] = field(default_factory=list)
+    """Start URLs after the first."""
+    robots: dict[str, RobotsAnswer] = field(default_factory=dict)
+    """By origin."""
+    sitemaps: list[SitemapFile] | None = None
+    """None until they have been read."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """The answer that a frontier waits for: an origin's robots.txt, or else the sitemaps."""
+
+    robots_origin: str | None = None

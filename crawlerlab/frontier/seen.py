@@ -1,0 +1,51 @@
+"""One site's answers to "seen this link?" and "seen this page?"."""
+
+from crawlerlab.frontier.batch import identity
+from crawlerlab.frontier.observation import Observation
+from crawlerlab.similarity import Measure
+from crawlerlab.web.folding import Folding
+
+
+class Seen:
+    def __init__(self, measure: Measure, folding: Folding) -> None:
+        self.measure = measure
+        self._fold = folding
+        self._links: set[str] = set()
+        self._keys: set[str] = set()
+        self._settled: dict[str, int] = {}
+        self._states: dict[str, int] = {}
+
+    def __contains__(self, link_identity: str) -> bool:
+        return link_identity in self._links
+
+    def claim(self, url: str, action: str | None = None) -> bool:
+        """Mark a link as seen. False if another link holds its key under the measure."""
+        self._links.add(identity(url, action))
+        key = self._key(url, action)
+        unclaimed = key not in self._keys
+        self._keys.add(key)
+        return unclaimed
+
+    def original(self, seq: int, action: str | None, observation: Observation) -> int | None:
+        """The earlier visit that this one duplicates. If there is none, it is remembered."""
+        # What an action brings is not the page that lives at its final URL.
+        address = identity(observation.final_url, action)
+        if address in self._settled:
+            return self._settled[address]
+        earlier = self._match(seq, action, observation) if observation.is_page else None
+        self._settled[address] = earlier or seq
+        return earlier
+
+    def _match(self, seq: int, action: str | None, observation: Observation) -> int | None:
+        key = self._key(observation.final_url, action)
+        if key in self._states:
+            return self._states[key]
+        feature = self.measure.feature
+        earlier = self.measure.match(observation.features[feature], seq) if feature else None
+        if earlier is None:
+            self._states[key] = seq
+        return earlier
+
+    def _key(self, url: str, action: str | None) -> str:
+        address, mark, route = url.partition("#")  # only a rendered hash route has a fragment
+        return identity(self.measure.url_key(self._fold(address)) + mark + route, action)

@@ -1,0 +1,39 @@
+"""What a strategy must do."""
+
+from random import Random
+from typing import ClassVar
+
+from crawlerlab.frontier.visits import Candidate, Settled, Source
+from crawlerlab.policy import Policy
+from crawlerlab.web.page import Page
+
+
+class Strategy:
+    """Chooses the next visit of one site. All chance must come from `self.random`."""
+
+    max_depth: ClassVar[int | None] = None
+
+    feature: str | None = None
+    """Names what `describe` returns, which comes back in `observation.features`."""
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        self.policy = policy
+        self.random = random
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        """Learn of a settled visit and its new links, `source.pending`, which may be none.
+
+        Start URLs and sitemaps come without `settled`.
+        """
+        raise NotImplementedError
+
+    def choose(self) -> Candidate:
+        """Return a candidate that is still `pending`. Called only when there is one."""
+        raise NotImplementedError
+
+    def discard(self, candidate: Candidate) -> None:
+        """Learn that a candidate has left: it was chosen, or a redirect reached it first."""
+
+    def describe(self, page: Page) -> bytes:
+        """What the strategy needs to know of a page. It may depend on nothing else."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The run file: its schema, writing, reading and migrations."""

@@ -1,0 +1,173 @@
+"""The one writer of a run file."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from crawlerlab.errors import InputError, WorkError
+from crawlerlab.store.format import create_schema, migrate, stored_version
+from crawlerlab.store.manifest import now, read_manifest, write_manifest
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.sitelists import Entry
+
+_SITE_TABLES = ("visit", "url", "robots_answer", "sitemap_entry", "sitemap_file")
+_VISIT_TABLES = ("hop", "subrequest", "cookie", "measurement", "feature", "capture")
+
+
+class RunWriter:
+    """Locks and opens a run file. Changes gather in one transaction until `commit`."""
+
+    def __init__(self, path: Path, *, overwrite: bool = False) -> None:
+        self.path = path
+        self.failed = False
+        stored_version(path)  # leave not even a lock beside a file that is not ours
+        self._lock = _lock(path)
+        try:
+            self._open(overwrite)
+        except BaseException:
+            self._unlock()
+            raise
+
+    def _open(self, overwrite: bool) -> None:
+        version = stored_version(self.path)
+        try:
+            if overwrite:
+                version = None
+                for suffix in ("", "-wal", "-shm"):
+                    Path(f"{self.path.resolve()}{suffix}").unlink(missing_ok=True)
+            self.connection = sqlite3.connect(self.path, isolation_level=None)
+            self.connection.execute("PRAGMA journal_mode = WAL")  # reports can read meanwhile
+            self.connection.execute("PRAGMA synchronous = NORMAL")
+            if version:
+                migrate(self.connection, version)
+        except (OSError, sqlite3.Error) as error:
+            raise _unwritable(self.path, error) from None
+        self.is_new = version is None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """A change that is committed whole or not at all. After a failure, none is committed."""
+        if self.failed:
+            raise WorkError(f"An earlier write to {self.path} failed.")
+        try:
+            if not self.connection.in_transaction:
+                self.connection.execute("BEGIN")
+            yield self.connection
+        except BaseException as error:
+            self.failed = True
+            if isinstance(error, sqlite3.OperationalError):
+                raise WorkError(
+                    f"Cannot write {self.path}: {error}. What was committed is safe. "
+                    "Free some disk space, then run the same command again to resume."
+                ) from error
+            raise
+
+    def create(self, manifest: Mapping[str, Any], entries: Iterable[Entry]) -> None:
+        """Make the run, with a pending row for each entry. A site's id is its line, or 1."""
+        with self.writing() as connection:
+            create_schema(connection)
+            write_manifest(connection, manifest)
+            connection.executemany(
+                "INSERT INTO site (id, site, urls, rank, stratum, url, party, outcome, detail)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (_site_row(number, entry) for number, entry in enumerate(entries, start=1)),
+            )
+        self.commit()
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return read_manifest(self.connection)
+
+    def note(self, **values: object) -> None:
+        """Set keys of the manifest."""
+        with self.writing() as connection:
+            write_manifest(connection, values)
+
+    def extend(self, outcome: str) -> None:
+        """Reopen the sites that stopped at `page_budget` or `time_budget`."""
+        with self.writing() as connection:
+            connection.execute("DELETE FROM skip WHERE reason = ?", [outcome])
+            connection.execute("UPDATE site SET outcome = 'pending' WHERE outcome = ?", [outcome])
+
+    def forget(self, outcomes: Iterable[str]) -> int:
+        """Make the sites with these outcomes pending, as if never tried. They have no pages."""
+        sites = "SELECT id FROM site WHERE outcome IN (SELECT value FROM json_each(:outcomes))"
+        visits = f"SELECT id FROM visit WHERE site_id IN ({sites})"
+        urls = f"SELECT id FROM url WHERE site_id IN ({sites})"
+        statements = [
+            *(f"DELETE FROM {table} WHERE visit_id IN ({visits})" for table in _VISIT_TABLES),
+            f"DELETE FROM skip WHERE url_id IN ({urls})",
+            *(f"DELETE FROM {table} WHERE site_id IN ({sites})" for table in _SITE_TABLES),
+            "UPDATE site SET outcome = 'pending', detail = NULL, sitemaps_read = 0"
+            f" WHERE id IN ({sites})",
+        ]
+        parameters = {"outcomes": json.dumps(list(outcomes))}
+        with self.writing() as connection:
+            return [connection.execute(sql, parameters).rowcount for sql in statements][-1]
+
+    def commit(self) -> None:
+        if self.connection.in_transaction:
+            with self.writing() as connection:
+                connection.execute("COMMIT")
+
+    def finish(self) -> None:
+        self.note(end=now())
+        self.commit()
+
+    def close(self) -> None:
+        try:
+            if not self.failed:
+                self.commit()
+        finally:
+            # Leave one self-contained file. With a reader or a full disk, the log just stays.
+            with suppress(sqlite3.Error):
+                self.connection.rollback()
+                self.connection.execute("PRAGMA busy_timeout = 0")
+                self.connection.execute("PRAGMA journal_mode = DELETE")
+            self.connection.close()
+            self._unlock()
+
+    def _unlock(self) -> None:
+        with suppress(OSError):
+            Path(self._lock.lock_file).unlink()
+        self._lock.release()
+
+
+def _site_row(number: int, entry: Entry) -> tuple[object, ...]:
+    url = entry.urls[0] if entry.urls else None
+    state = (url, party_of(url), "pending", None) if url else (None, None, "invalid", entry.problem)
+    identity = (entry.line or number, entry.site, json.dumps(entry.urls))
+    return (*identity, entry.rank, entry.stratum, *state)
+
+
+def _lock(path: Path) -> FileLock:
+    lock = FileLock(f"{path.resolve()}.lock", timeout=0)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError(0, "the file is read-only")
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another process is writing {path}. Wait for it to end, or name another file."
+        ) from None
+    except OSError as error:
+        raise _unwritable(path, error) from None
+    return lock
+
+
+def _unwritable(path: Path, error: Exception) -> InputError:
+    cause = getattr(error, "strerror", None) or error
+    return InputError(f"Cannot write {path}: {cause}. Choose another place for it.")
