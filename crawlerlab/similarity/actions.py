@@ -1,0 +1,106 @@
+"""The measures of jÄk and ProCrawl, which ask what a page lets its user do."""
+
+import json
+import math
+from collections.abc import Iterator
+from hashlib import blake2b
+
+from selectolax.lexbor import LexborNode
+
+from crawlerlab.similarity import sets
+from crawlerlab.similarity.distance import DistanceMeasure
+from crawlerlab.similarity.equality import EqualityMeasure, digest
+from crawlerlab.similarity.text import without_own_port
+from crawlerlab.web.page import Page
+from crawlerlab.web.urls import resolve
+
+_BUTTON_TYPES = frozenset({"button", "image", "reset", "submit"})
+_FIELDS = frozenset({"button", "input", "select", "textarea"})
+_ANCHORS = frozenset({"a", "area"})
+
+
+def _hash(*parts: object) -> bytes:
+    return blake2b(json.dumps(parts).encode(), digest_size=sets.MEMBER_BYTES).digest()
+
+
+def _elements(page: Page) -> Iterator[tuple[LexborNode, str, LexborNode | None]]:
+    """Each element, a hash of its tag path (a deep page's paths are long), and its form."""
+    pending: list[tuple[LexborNode, str, LexborNode | None]] = []
+    if page.tree.root:
+        pending.append((page.tree.root, "", None))
+    while pending:
+        node, parent_path, form = pending.pop()
+        path = digest(f"{parent_path}/{node.tag}".encode()).hex()
+        form = node if node.tag == "form" else form
+        yield node, path, form
+        pending += [(c, path, form) for c in node.iter() if c.is_element_node and c.tag != "script"]
+
+
+def _is_button(node: LexborNode) -> bool:
+    if node.tag == "input":
+        return (node.attributes.get("type") or "").lower() in _BUTTON_TYPES
+    return node.tag == "button"
+
+
+def _events(node: LexborNode) -> list[str]:
+    events = [name[2:] for name in node.attributes if name.startswith("on")]
+    return [*events, "click"] if _is_button(node) else events
+
+
+def _form_hash(page: Page, form: LexborNode, fields: set[str]) -> bytes:
+    written = form.attributes.get("action")
+    # A form without an action submits to its page, and is the same form wherever it stands.
+    action = resolve(written, page.base_url, page.encoding) or written if written else ""
+    method = (form.attributes.get("method") or "get").lower()
+    return _hash(without_own_port(action, page), method, sorted(fields))
+
+
+class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
+    """1 − the mean Jaccard index of links, clickables and forms, leaving out what neither has."""
+
+    feature = "jaek"
+    default_threshold = 0.2
+    max_threshold = 1
+    slow = True
+
+    def fingerprint(self, page: Page) -> bytes:
+        urls = {link.url for link in page.links if link.kind in _ANCHORS and link.url}
+        clickables: list[tuple[str, str, str]] = []
+        forms: dict[int, tuple[LexborNode, set[str]]] = {}
+        for node, path, form in _elements(page):
+            clickables += [(event, node.tag or "", path) for event in _events(node)]
+            if form is not None:
+                _, fields = forms.setdefault(form.mem_id, (form, set()))
+                if node.tag in _FIELDS and (name := node.attributes.get("name")):
+                    fields.add(name)
+        return sets.pack(
+            (_hash(without_own_port(url, page)) for url in urls),
+            map(_hash, clickables if page.clickables is None else page.clickables),
+            (_form_hash(page, form, fields) for form, fields in forms.values()),
+        )
+
+    def load(self, fingerprint: bytes) -> list[frozenset[int]]:
+        return sets.unpack(fingerprint)
+
+    def distance(
+        self, new: list[frozenset[int]], state: list[frozenset[int]], limit: float = math.inf
+    ) -> float:
+        distances = []
+        for ours, theirs in zip(new, state, strict=True):
+            if ours or theirs:
+                shared = len(ours & theirs)
+                distances.append(1 - shared / (len(ours) + len(theirs) - shared))
+        # Rounded, so that a distance of exactly the threshold is within it.
+        return round(sum(distances) / len(distances), 12) if distances else 0
+
+
+class ProCrawlMeasure(EqualityMeasure):
+    """Same text, same set of hrefs and same set of tag paths to buttons."""
+
+    feature = "procrawl"
+
+    def fingerprint(self, page: Page) -> bytes:
+        hrefs = {without_own_port(link.href, page) for link in page.links if link.kind in _ANCHORS}
+        buttons = {path for node, path, _ in _elements(page) if _is_button(node)}
+        text = without_own_port(page.text, page)
+        return digest(json.dumps([text, sorted(hrefs), sorted(buttons)]).encode())
