@@ -30,12 +30,17 @@ _MARKS: dict[str, tuple[tuple[bytes, ...], ...]] = {
         (b"/_sec/cp_challenge/",),
     ),
     "Anubis": ((b'id="anubis_challenge"',), (b"/.within.website/x/cmd/anubis/",)),
-    "AWS WAF": ((b"gokuprops",), (b"awswafintegration.", b"challenge-container")),
+    "AWS WAF": (
+        (b"gokuprops",),
+        (b"awswafintegration.", b"challenge-container"),
+        (b"the request could not be satisfied", b"request blocked"),
+    ),
     "Cloudflare": (
         (b"_cf_chl_opt",),
         (b"cf-browser-verification",),
         (b"/cdn-cgi/challenge-platform/", b"/orchestrate/"),
-        (b"cloudflare", b"you have been blocked"),
+        (b"cloudflare ray id", b"you have been blocked"),
+        (b"cf-error-details", b"you have been blocked"),
         (b"used cloudflare to restrict access",),
         (b"attention required! | cloudflare",),
     ),
@@ -64,6 +69,7 @@ _CHALLENGE_TITLE = re.compile(
     rb"|are you (?:a )?(?:human|robot|bot)|please (?:verify|wait)|checking your|captcha"
 )
 _TITLE = re.compile(rb"<(?:title|TITLE)[^<>]*>\s*+(?:&nbsp;)?([^<]{0,40})")
+_QUOTED_CODE = re.compile(rb"<(code|pre)\b[^<>]*>[^<]*")
 _MARKUP = re.compile(rb"<(script|style|svg)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.S)
 _CLOUDFLARE_PLAIN_BLOCK = re.compile(rb"error code: 10(?:0[5-9]|1[02]|20)\b")
 
@@ -96,10 +102,10 @@ def _may_be_challenge(body: bytes) -> bool:
 
 
 def _is_marked_interstitial(body: bytes) -> bool:
-    page = body.lower().replace(b"\r", b"").replace(b"\n", b"")
+    page = b" ".join(_QUOTED_CODE.sub(b"", body.lower()).split()).replace(b"> <", b"><")
     if page.count(b"<a ") > _MAX_LINKS:
         return False
-    text = b" ".join(_MARKUP.sub(b" ", body.lower()).split())
+    text = b" ".join(_MARKUP.sub(b" ", page).split())
     if len(text) > _MAX_TEXT_BYTES:
         return False
     if any(all(part in page for part in mark) for marks in _MARKS.values() for mark in marks):

@@ -159,7 +159,7 @@ def _decode(data: bytes) -> IO[str]:
     data = data.removesuffix(b"\x1a")  # the end-of-file mark that Windows' `copy` appends
     encoding = sniff_encoding(data)
     errors = "crawlerlab-windows-1252" if encoding == "utf-8-sig" else "replace"
-    if "\0" in data[:4096].decode(encoding, errors):
+    if data[:4096].decode(encoding, errors).count("\0") > 2:  # a stray one spoils only its line
         raise _UnreadableError(f"is not text. {_SAVE_AS_TEXT} Only .gz and .zip are unpacked.")
     return io.TextIOWrapper(io.BytesIO(data), encoding, errors)
 

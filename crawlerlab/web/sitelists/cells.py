@@ -11,13 +11,16 @@ Line = tuple[int, str]
 
 _MAX_LINES_IN_ROW = 30
 _PADDING = " \t\n\ufeff\u200b\u200e\u200f\xa0\u202f\u3000"
-_COMMENT = re.compile(r"""["'\s]*+(?:#(?!\d+[,;\t])|//\s)""")
+# A rank such as #1, or a spreadsheet's error such as #REF!, does not begin a comment.
+_COMMENT = re.compile(r"""["'\s]*+(?:#(?!(?:\d+|N/A|[A-Z/0]+[!?])"?[,;\t])|//\s|```)""")
 _TRAILING_COMMENT = re.compile(r"\s#")
 _GROUPED_NUMBER = re.compile(r"(\d{1,3}(?:([,.'’\s])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
 _NUMBER = re.compile(r"\d+(?:[.,]\d*)?(?:[eE]\+?\d\d?)?")
 
 
 def is_blank_or_comment(text: str) -> bool:
+    if text[:1].isalnum():
+        return False
     text = text.strip(_PADDING)
     return not text.strip(',;"|') or _COMMENT.match(text) is not None
 
@@ -31,7 +34,8 @@ def rows(lines: Iterable[Line], delimiter: str | None) -> Iterator[tuple[int, li
         if is_blank_or_comment(text):
             continue
         if delimiter is None:
-            cells = [text]
+            # In a URL's path a last comma may be meant; after a domain it is left from a list.
+            cells = [text if "/" in text else text.rstrip(_PADDING + ",;")]
         elif delimiter == " ":
             cells = _TRAILING_COMMENT.split(text)[0].split()
         elif '"' not in text:

@@ -44,7 +44,9 @@ class _AmbiguousError(Exception):
     pass
 
 
-def read_rows(path: Path | str, what: str, is_site: IsSite) -> Iterator[Row]:
+def read_rows(
+    path: Path | str, what: str, is_site: IsSite, *, titles_may_name_sites: bool = True
+) -> Iterator[Row]:
     """Every row below the titles and header, good or bad. `is_site` tells which column to read."""
     lines = enumerate(read_lines(path, what), 1)
     sample = _sample(lines)
@@ -58,6 +60,9 @@ def read_rows(path: Path | str, what: str, is_site: IsSite) -> Iterator[Row]:
     for number, cells in rows(chain(sample, lines), delimiter):
         site = _cell(cells, site_column)
         if number < first_line:
+            if not titles_may_name_sites and any(map(is_site, " ".join(cells).split())):
+                yield Row(number, clean(" ".join(cells)), None)
+                continue
             logger.info("Line %d of the %s %s is taken for a title or header", number, what, path)
         elif "." in site or _heading(site) not in _SITE_HEADINGS[:3]:  # joined files repeat it
             yield Row(number, site, None if rank_column is None else _cell(cells, rank_column))
@@ -124,14 +129,15 @@ def _find_delimiter(sample: list[Line], is_site: IsSite) -> str | None:
     has_heading = any(_site_heading([line]) is not None for line in lines[:5])
     if best is None or most > whole_lines:
         return best
-    if most == whole_lines > 1 and best != " " and not has_heading:
+    in_every_line = sum(best in line for line in lines) >= whole_lines
+    if most == whole_lines > 1 and in_every_line and best != " " and not has_heading:
         raise _AmbiguousError(f"the {best!r} in each line may end the URL or be part of it")
     return None
 
 
 def _has_seam(line: str) -> bool:
     """Whether a valid URL looks more like two cells."""
-    return re.search(r"/[,;|]|[,;|](?:\s|$|https?://)", line) is not None
+    return re.search(r"/[,;|\s]|[,;|](?:\s|$|https?://)", line) is not None
 
 
 def _is_header(cells: list[str], data: list[list[str]]) -> bool:

@@ -78,17 +78,21 @@ class OptOut:
 def read_opt_out(path: Path | str) -> OptOut:
     """A bad row is an InputError: to skip it would be to crawl someone who asked us not to."""
     hosts = set()
-    for row in read_rows(path, "opt-out list", lambda text: _is_site(text.lstrip("*."))):
+    for row in read_rows(path, "opt-out list", _is_opted_out, titles_may_name_sites=False):
         entry = parse_entry(row.site.lstrip("*."))
         if entry.problem:
             raise InputError(
                 f"Line {row.line} of the opt-out list {path} ({entry.site!r}): {entry.problem}. "
-                "Correct it, so that the site it means is left alone."
+                "Give one domain a line, and begin a comment with #."
             )
         host, port = host_of(entry.urls[0]).removesuffix("."), port_of(entry.urls[-1])
         ports_are_sites = is_address(host) or host == "localhost"
         hosts.add(f"{host}:{port}" if port and ports_are_sites and port != 443 else host)
     return OptOut(frozenset(hosts))
+
+
+def _is_opted_out(text: str) -> bool:
+    return _is_site(text.lstrip("*."))
 
 
 def read_urls(path: Path | str, base: str) -> list[str]:

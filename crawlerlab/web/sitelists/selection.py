@@ -113,13 +113,14 @@ def _top(entries: Iterable[Entry], top: int) -> Iterator[Entry]:
 
 def _sample(entries: Iterable[Entry], strata: Strata, seed: int) -> Iterator[Entry]:
     """Each stratum keeps its highest hashes, so a larger sample contains the smaller one."""
-    heaps: dict[str, list[tuple[int, int, Entry]]] = {name: [] for name in strata.sizes}
+    heaps: dict[str, list[tuple[tuple[int, int], int, Entry]]] = {name: [] for name in strata.sizes}
     for position, (rank, entry) in enumerate(_ranked(entries)):
         name = strata.stratum_of(entry, rank)
         if name is None:
             continue
         key = without_port(entry.urls[0]) if entry.urls else entry.site
-        lot, heap = _hash(f"{seed} {key}"), heaps[name]
+        # The second hash breaks the tie between sites that differ only in their port.
+        lot, heap = (_hash(f"{seed} {key}"), _hash(f"{seed} {position}")), heaps[name]
         if len(heap) < strata.sizes[name]:
             heapq.heappush(heap, (lot, position, entry))
         elif heap and lot > heap[0][0]:
