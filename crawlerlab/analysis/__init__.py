@@ -1,0 +1,1 @@
+"""Figures drawn from run files: metrics, comparisons, estimates and simulations."""

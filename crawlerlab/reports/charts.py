@@ -1,0 +1,207 @@
+"""Charts as inline SVG. Series differ in colour (Okabe and Ito's) and in dash or marker."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from crawlerlab.reports.axes import (
+    CHARACTER_WIDTH,
+    Scale,
+    element,
+    round_ticks,
+    svg,
+    x_axis,
+    y_axis,
+)
+from crawlerlab.reports.wording import number, printable, shortened
+
+Point = tuple[float, float]
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+_DASHES = ("none", "7 3", "2 3", "9 3 2 3")
+_MARKERS = (
+    "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "m-3.5-3.5h7v7h-7z",
+    "m0-5l4.5 8h-9z",
+    "m0-5l5 5-5 5-5-5z",
+)
+_MOST_POINTS = 400
+_LEFT, _TOP, _RIGHT, _BOTTOM = 52, 28, 22, 44
+_ROW_HEIGHT = 24
+_NO_DATA = Markup('<p class="empty">No data.</p>')
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: Sequence[Point]
+    band: Sequence[tuple[float, float, float]] = ()
+    """(x, low, high), drawn behind a line."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+    text: str | None = None
+    """Stands after the bar in place of the value."""
+    colour: int = 0
+
+
+def line_chart(
+    series: Sequence[Series], x_label: str, y_label: str, *, log_x: bool = False, wide: bool = False
+) -> Markup:
+    """One line a series. Long series are thinned, keeping both ends."""
+    if not any(each.points for each in series):
+        return _NO_DATA
+    plot = _Plot(_extent(series), x_label, y_label, log_x=log_x, wide=wide)
+    for index, each in enumerate(series):
+        if each.band:
+            upper = _thinned([(x, high) for x, _, high in each.band])
+            lower = _thinned([(x, low) for x, low, _ in each.band])
+            outline = plot.path([*upper, *reversed(lower)])
+            plot.parts.append(
+                element("polygon", points=outline, fill=_colour(index), class_="band")
+            )
+    for index, each in enumerate(series):
+        plot.parts.append(_line(index, plot.path(_thinned(each.points)), each.name))
+        if len(each.points) == 1:
+            plot.parts.append(_marker(index, *plot.place(each.points[0]), each.name))
+    return plot.drawn() + _legend(series, [_line(i, "0,6 28,6") for i in range(len(series))])
+
+
+def scatter(
+    series: Sequence[Series], x_label: str, y_label: str, *, log_x: bool = False, wide: bool = False
+) -> Markup:
+    if not any(each.points for each in series):
+        return _NO_DATA
+    plot = _Plot(_extent(series), x_label, y_label, log_x=log_x, wide=wide)
+    for index, each in enumerate(series):
+        for x, y in _finite(each.points):
+            name = f"{each.name}: {number(x)}, {number(y)}"
+            plot.parts.append(_marker(index, *plot.place((x, y)), name))
+    return plot.drawn() + _legend(series, [_marker(i, 14, 6) for i in range(len(series))])
+
+
+def histogram(
+    values: Iterable[float] | Counter[int], x_label: str, y_label: str, *, wide: bool = False
+) -> Markup:
+    """Bins of equal, round width. Takes the values, or how often each occurs."""
+    counts = {value: count for value, count in Counter(values).items() if math.isfinite(value)}
+    if not counts:
+        return _NO_DATA
+    ticks = round_ticks(min(0, *counts), max(0, *counts))
+    width = (ticks[1] - ticks[0]) / 5
+    whole = all(value == int(value) for value in counts)
+    width = math.ceil(width) if whole else width
+    bins: Counter[float] = Counter()
+    for value, count in counts.items():
+        bins[math.floor(value / width + 1e-9) * width] += count
+    corners = [(edge, count) for low, count in bins.items() for edge in (low, low + width)]
+    plot = _Plot(corners, x_label, y_label, wide=wide)
+    for low, count in sorted(bins.items()):
+        (left, top), (right, bottom) = plot.place((low, count)), plot.place((low + width, 0))
+        tip = element("title", f"{number(low)} to under {number(low + width)}: {number(count)}")
+        size = {"width": max(right - left - 1, 1), "height": max(bottom - top, 1)}
+        plot.parts.append(element("rect", tip, x=left, y=top, fill=COLOURS[0], **size))
+    return plot.drawn()
+
+
+def bar_chart(bars: Sequence[Bar], x_label: str, *, wide: bool = False) -> Markup:
+    """Horizontal bars, each with its value and, if it has one, its interval."""
+    bars = [bar for bar in bars if math.isfinite(bar.value)]
+    if not bars:
+        return _NO_DATA
+    width, bottom = _width(wide), 4 + _ROW_HEIGHT * len(bars)
+    labels = [printable(shortened(bar.label, 48 if wide else 28)) for bar in bars]
+    texts = [bar.text or number(bar.value) for bar in bars]
+    left, right = (CHARACTER_WIDTH * max(map(len, each)) + 12 for each in (labels, texts))
+    ends = [end for bar in bars for end in (bar.value, bar.low, bar.high) if end is not None]
+    x = Scale.over(ends, left, width - right)
+    parts = x_axis(x, 0, bottom, x_label, grid=True)
+    for row, (bar, label, text) in enumerate(zip(bars, labels, texts, strict=True)):
+        middle = _ROW_HEIGHT * (row + 0.5)
+        start, end = sorted((x(0), x(bar.value)))
+        tip = element("title", f"{printable(bar.label)}: {text}")
+        box = {"x": start, "y": middle - 8, "width": end - start, "height": 16}
+        parts.append(element("rect", tip, rx=2, fill=_colour(bar.colour), **box))
+        if bar.low is not None and bar.high is not None and math.isfinite(bar.high - bar.low):
+            whisker = f"M{x(bar.low):.1f} {middle - 4}v8m0-4H{x(bar.high):.1f}m0-4v8"
+            parts.append(element("path", d=whisker, class_="interval"))
+            end = max(end, x(bar.high))
+        parts.append(element("text", label, x=left - 8, y=middle + 4, class_="label"))
+        parts.append(element("text", text, x=end + 6, y=middle + 4))
+    return svg(parts, width, bottom + _BOTTOM, x_label)
+
+
+class _Plot:
+    """Two axes that enclose some points, and what is drawn between them."""
+
+    def __init__(
+        self, extent: list[Point], x_label: str, y_label: str, *, log_x: bool = False, wide: bool
+    ) -> None:
+        self.width, self.height = _width(wide), 380 if wide else 280
+        self.label = f"{y_label} by {x_label}"
+        bottom, right = self.height - _BOTTOM, self.width - _RIGHT
+        self.x = Scale.over((x for x, _ in extent), _LEFT, right, log=log_x)
+        self.y = Scale.over((y for _, y in extent), bottom, _TOP)
+        self.parts = y_axis(self.y, _LEFT, right, y_label) + x_axis(self.x, _TOP, bottom, x_label)
+
+    def place(self, point: Point) -> Point:
+        return self.x(point[0]), self.y(point[1])
+
+    def path(self, points: Iterable[Point]) -> str:
+        return " ".join(f"{x:.1f},{y:.1f}" for x, y in map(self.place, points))
+
+    def drawn(self) -> Markup:
+        return svg(self.parts, self.width, self.height, self.label)
+
+
+def _width(wide: bool) -> int:
+    return 1000 if wide else 480
+
+
+def _colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _extent(series: Sequence[Series]) -> list[Point]:
+    edges = [(x, y) for each in series for x, *ends in each.band for y in ends]
+    return [point for each in series for point in each.points] + edges
+
+
+def _finite(points: Sequence[Point]) -> list[Point]:
+    return [(x, y) for x, y in points if math.isfinite(x) and math.isfinite(y)]
+
+
+def _thinned(points: Sequence[Point]) -> list[Point]:
+    """The start of a coverage curve is its steepest part, so that is kept whole."""
+    kept, head = _finite(points), _MOST_POINTS // 4
+    if len(kept) <= _MOST_POINTS:
+        return kept
+    return [*kept[:head], *kept[head : -1 : len(kept) // _MOST_POINTS], kept[-1]]
+
+
+def _line(index: int, points: str, name: str = "") -> Markup:
+    look = {"stroke": _colour(index), "stroke_dasharray": _DASHES[index % len(_DASHES)]}
+    return element("polyline", element("title", name), points=points, class_="line", **look)
+
+
+def _marker(index: int, x: float, y: float, name: str = "") -> Markup:
+    shape = f"M{x:.1f} {y:.1f}{_MARKERS[index % len(_MARKERS)]}"
+    return element("path", element("title", name), d=shape, fill=_colour(index), class_="marker")
+
+
+def _legend(series: Sequence[Series], keys: list[Markup]) -> Markup:
+    if len(series) < 2:
+        return Markup()
+    items = (
+        element("li", element("svg", key, viewBox="0 0 28 12", aria_hidden="true") + each.name)
+        for each, key in zip(series, keys, strict=True)
+    )
+    return element("ul", Markup().join(items), class_="legend")

@@ -1,0 +1,86 @@
+"""Writes files whole or not at all, and CSV that a spreadsheet shows as text."""
+
+import csv
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from crawlerlab.errors import InputError, WorkError
+
+_SQLITE_MARK = b"SQLite format 3\0"
+_COMPANIONS = ("", "-wal", "-shm", "-journal")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that cannot be written, or that holds an input or any other database."""
+    for source in inputs:
+        for companion in (Path(f"{source.resolve()}{ending}") for ending in _COMPANIONS):
+            both_exist = os.path.exists(path) and companion.exists()  # noqa: PTH110 (never raises)
+            if path.resolve() == companion or (both_exist and path.samefile(companion)):
+                raise InputError(f"{path} is the input. Name another file with -o.")
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(_SQLITE_MARK)) == _SQLITE_MARK:
+                    raise InputError(f"{path} is a database. Remove it, or name another file.")
+        elif path.exists():
+            raise InputError(f"{path} is not a regular file. Name a file with -o.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+@contextmanager
+def staging_folder(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A scratch folder whose files move next to `path` if the block ends well, `path` last."""
+    inputs = list(inputs)
+    check_destination(path, inputs)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crawlerlab-") as folder:
+            yield Path(folder)
+            written = [file for file in Path(folder).iterdir() if file.is_file()]
+            for file in written:
+                check_destination(path.with_name(file.name), inputs)
+            for file in sorted(written, key=lambda file: file.name == path.name):
+                file.replace(path.with_name(file.name))
+    except OSError as error:
+        raise WorkError(f"Could not write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def atomic_path(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A temporary path that becomes `path` if the block ends well, and vanishes otherwise."""
+    with staging_folder(path, inputs) as folder:
+        yield folder / path.name
+
+
+def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
+    with atomic_path(path, inputs) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+
+
+def inert(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], inputs: Iterable[Path] = ()
+) -> int:
+    """Stream rows into a UTF-8 CSV file, and return how many there were."""
+    count = 0
+    with (
+        atomic_path(path, inputs) as temporary,
+        temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(inert, header))
+        for row in rows:
+            writer.writerow(map(inert, row))
+            count += 1
+    return count
