@@ -4,20 +4,27 @@ import hashlib
 from collections.abc import Iterable, Sequence
 
 from crawlerlab.errors import InputError, load_class
+from crawlerlab.frontier.batch import Batch
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import without_port
 
 
 class Sampler:
-    """Chosen as `name` or `name:argument`. It keeps no state, since pages arrive in any order."""
+    """Chosen as `name` or `name:argument`. Each site gets an instance of its own."""
 
     def __init__(self, argument: str, seed: int) -> None:
         """Raise ValueError, with an example of the right form, for a bad `argument`."""
         self.seed = seed
 
     def select(self, links: Sequence[Link]) -> Iterable[Link]:
-        """Choose from a page's distinct links, which come in document order."""
-        raise NotImplementedError
+        """Choose from a page's distinct links, which come in document order.
+
+        Pages arrive here in any order, so this may keep no state.
+        """
+        return links
+
+    def admit(self, batch: Batch) -> None:
+        """Refuse further links when their page settles. That has one order, so state is safe."""
 
 
 class Every(Sampler):

@@ -1,0 +1,76 @@
+"""`scrapy replay`: another policy over a recorded run, with no network."""
+
+import argparse
+import json
+import shlex
+from dataclasses import asdict
+
+from crawlerlab import cli
+from crawlerlab.errors import InputError, WorkError
+
+
+class Command(cli.OfflineCommand):
+    def syntax(self) -> str:
+        return "RUN [-a NAME=VALUE]... [--totals]"
+
+    def short_desc(self) -> str:
+        return "Crawl a recorded run again under another policy, with no network"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument(
+            "-a",
+            dest="options",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="change an option of the recording's policy (may be repeated)",
+        )
+        parser.add_argument(
+            "--totals", action="store_true", help="print the figures as JSON, and write no file"
+        )
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from tqdm import tqdm
+
+        from crawlerlab.replay import Recording, replay_totals, write_replay
+        from crawlerlab.replay.writing import replay_path
+
+        if len(args) != 1:
+            raise InputError("Name one recorded run: scrapy replay RUN -a strategy=dfs")
+        given = cli.read_assignments(opts.options)
+        with Recording(args[0], reuse=False) as recording:
+            policy = recording.policy(given)
+            if opts.totals:
+                if policy.out:
+                    raise InputError("--totals writes no file. Leave out either it or out.")
+                totals = replay_totals(recording, policy)
+                figures = {**asdict(totals), "outcomes": dict(totals.outcomes)}
+                figures["not_recorded_share"] = totals.not_recorded_share
+                print(json.dumps(figures, indent=2))
+                return
+            path = replay_path(recording, policy)
+            with tqdm(unit=" visits", delay=1, disable=None, leave=False) as progress:
+                if not write_replay(recording, policy, path, progress.update):
+                    print(f"{path} holds this replay already.")
+        _summarise(str(path))
+
+
+def _summarise(path: str) -> None:
+    from crawlerlab.replay import NOT_RECORDED
+    from crawlerlab.store.reader import Run
+    from crawlerlab.store.totals import read_totals
+
+    with Run(path) as run:
+        totals = read_totals(run.connection)
+    missing = totals.errors.get(NOT_RECORDED, 0)
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in totals.outcomes.items())
+    lines = "" if totals.lines is None else f", {totals.lines:,} lines"
+    print(f"Replayed {totals.visits:,} visits: {totals.states:,} states, ", end="")
+    print(f"{totals.duplicates:,} duplicates. Sites: {outcomes}.")
+    print(f"Coverage: {totals.links:,} links, {totals.scripts:,} scripts{lines}.")
+    print(f"Not recorded: {missing:,} visits ({missing / max(totals.visits, 1):.1%}).", end="")
+    print(" Their links are unknown, so a live crawl would go elsewhere." if missing else "")
+    print(f"Next: scrapy report {shlex.quote(path)}")
+    if not totals.succeeded:
+        raise WorkError("No site gave a page. The sites table of the file says why.")

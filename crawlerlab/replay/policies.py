@@ -1,0 +1,62 @@
+"""The policy of a replay: the recording's own, with changes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from crawlerlab.errors import InputError
+from crawlerlab.frontier.components import checked
+from crawlerlab.options import as_text, read_options
+from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
+
+_FIXED = (
+    "url sites top strata shard render clicks forms wait_seconds viewport fetch_scripts"
+    " headers cookies auth login storage_state retry_failed"
+).split()
+"""These decide which sites answered, and what they answered."""
+
+_ONLY_IF_RECORDED = {
+    "robots": "obey",
+    **dict.fromkeys(
+        "sitemaps keep_bodies screenshots check_external check_resources".split(),
+        True,
+    ),
+}
+"""A replay can do without what these values fetch, but cannot make it up."""
+
+
+def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
+    """What a live crawl would use if `given` were added to the recording's command."""
+    recorded = replace(recorded, out=None, overwrite=False, retry_failed=False)
+    policy = make_policy(given, _inherited(recorded, read_options(Policy, given)))
+    for name in _FIXED:
+        if getattr(policy, name) != getattr(recorded, name):
+            raise InputError(
+                f"A replay cannot change {name}, which decides what the site answers. "
+                "Leave it out, or record again with it."
+            )
+    for name, value in _ONLY_IF_RECORDED.items():
+        if getattr(policy, name) == value != getattr(recorded, name):
+            raise InputError(
+                f"The recording lacks what {name}={as_text(value)} needs. "
+                f"Record again with -a {name}={as_text(value)}."
+            )
+    return checked(policy)
+
+
+def _inherited(recorded: Policy, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The recorded values, less those that only followed from an option that now changes."""
+    values = {name: getattr(recorded, name) for name in OPTIONS}
+    presets = PRESETS.get(chosen.get("preset") or "", {})
+    if chosen.get("preset", recorded.preset) != recorded.preset:
+        for name, value in PRESETS.get(recorded.preset or "", {}).items():
+            if values[name] == value:
+                del values[name]
+    if {**values, **presets, **chosen}.get("similarity") != recorded.similarity:
+        del values["threshold"]
+    others = {name: getattr(recorded, name) for name in OPTIONS if name != "window"}
+    if make_policy({}, others).window == recorded.window:
+        del values["window"]
+    if recorded.max_seconds is None and recorded.max_pages == Policy().max_pages:
+        del values["max_pages"]
+    return values

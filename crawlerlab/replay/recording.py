@@ -1,0 +1,132 @@
+"""A run file, opened to be replayed once or many times."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Self
+
+from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
+from crawlerlab.policy import Policy
+from crawlerlab.replay.batches import BatchCache
+from crawlerlab.replay.driver import SiteReplay
+from crawlerlab.replay.features import Extractors, check_features, derive_features
+from crawlerlab.replay.policies import derive_policy
+from crawlerlab.replay.site import Route, SiteRecording
+from crawlerlab.store.reader import Run
+from crawlerlab.store.recording import RecordedSite, recorded_sites
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.sitelists import read_urls
+
+_MAX_KEPT_VISITS = 100_000
+"""Sites past this many visits are read again for each replay, which bounds the memory."""
+
+_ROUTES = """
+    SELECT v.seq, u.url, v.action, f.url, v.error, v.seconds
+    FROM visit v JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
+    WHERE v.site_id = ? ORDER BY v.seq"""
+_HOPS = """
+    SELECT v.seq, h.url, h.status, h.location FROM visit v JOIN hop h ON h.visit_id = v.id
+    WHERE v.site_id = ? ORDER BY v.seq, h.position"""
+
+
+class Recording:
+    """With `reuse`, what one replay has read and derived stays in memory for the next."""
+
+    def __init__(self, path: Path | str, *, reuse: bool = True) -> None:
+        self.run = Run(path)
+        self._kept: dict[int, StoredSite] = {}
+        self._room_visits = _MAX_KEPT_VISITS if reuse else 0
+        self._checked: set[frozenset[str]] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.run.close()
+
+    def policy(self, given: Mapping[str, object] | None = None) -> Policy:
+        """The recording's policy with the `given` changes. Raises `InputError`."""
+        policy = derive_policy(self.run.policy, given or {})
+        if (features := frozenset(make_observer(policy).extractors)) not in self._checked:
+            check_features(self.run, policy)
+            self._checked.add(features)
+        self._starts(policy)
+        return policy
+
+    def replays(self, policy: Policy) -> Iterator[tuple[RecordedSite, SiteReplay | None]]:
+        """Each site with its replay; None for one that never answered, whose outcome stands."""
+        extractors, starts = make_observer(policy).extractors, self._starts(policy)
+        for recorded in recorded_sites(self.run.connection):
+            stored = self._stored(recorded)
+            if stored is None:
+                yield recorded, None
+            else:
+                stored.extractors = extractors
+                yield recorded, SiteReplay(stored.site, policy, starts, stored.batches)
+
+    def _starts(self, policy: Policy) -> list[str] | None:
+        """None stands for the recorded ones, so that their file is not needed again."""
+        if policy.starts == self.run.policy.starts:
+            return None
+        first_site = next(recorded_sites(self.run.connection))
+        return read_urls(policy.starts, first_site.start_url or "") if policy.starts else []
+
+    def _stored(self, recorded: RecordedSite) -> "StoredSite | None":
+        if recorded.id in self._kept:
+            return self._kept[recorded.id]
+        visits = recorded.visit_count()
+        silent = not visits and recorded.outcome in FAILED_OUTCOMES - {"robots"}
+        if silent or recorded.start_url is None:
+            return None
+        keep = self._room_visits > 0
+        stored = StoredSite(recorded, recorded.start_url, self.run.policy, keep=keep)
+        if keep:
+            self._kept[recorded.id] = stored
+            self._room_visits -= visits + 1
+        return stored
+
+
+class StoredSite:
+    """Reads a site's observations on demand, and adds the features that `extractors` name."""
+
+    def __init__(self, recorded: RecordedSite, start_url: str, policy: Policy, *, keep: bool):
+        self.extractors: Extractors = {}
+        self.batches = BatchCache() if keep else None
+        self._recorded = recorded
+        self._observations: dict[int, Observation] | None = {} if keep else None
+        cut_at_seconds = policy.max_seconds if recorded.outcome == "time_budget" else None
+        routes = _read_routes(recorded)
+        self._party = party_of(routes[1].final_url if routes else start_url)
+        self.site = SiteRecording(start_url, recorded.answers(), routes, self._load, cut_at_seconds)
+
+    def _load(self, seq: int) -> Observation:
+        observation = self._observations.get(seq) if self._observations else None
+        if observation is None:
+            observation = self._recorded.visit(seq).observation
+            if self._observations is not None:
+                self._observations[seq] = observation
+        if self.extractors and observation.is_page:
+            features = observation.features
+            if lacking := {n: how for n, how in self.extractors.items() if n not in features}:
+                kept = self._recorded.visit(seq, captures=True).observation
+                features.update(derive_features(kept, lacking, self._party))
+        return observation
+
+
+def _read_routes(recorded: RecordedSite) -> dict[int, Route]:
+    hops = defaultdict(list)
+    for seq, *hop in recorded.connection.execute(_HOPS, [recorded.id]):
+        hops[seq].append(Hop(*hop))
+    routes, before = {}, 0
+    for seq, url, action, final_url, error, seconds in recorded.connection.execute(
+        _ROUTES, [recorded.id]
+    ):
+        after = max(round(seconds * 1000), before)
+        routes[seq] = Route(url, action, hops.get(seq, []), final_url, error, after - before)
+        before = after
+    return routes

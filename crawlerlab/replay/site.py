@@ -1,0 +1,129 @@
+"""What one site answered, arranged so that any visit can be looked up."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from crawlerlab.frontier.answers import Answers
+from crawlerlab.frontier.batch import identity
+from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.web.limits import MAX_REDIRECTS
+from crawlerlab.web.urls import is_web
+
+NOT_RECORDED = "not_recorded"
+
+HopRefusal = Callable[[str], str | None]
+"""Gives the error of a visit that may not be redirected to a URL."""
+
+_NOT_FOLLOWED = frozenset({"redirected_away", "robots", "unreachable", "redirect_loop"})
+
+
+class Route(NamedTuple):
+    """Where a recorded visit went, and how long it held up its site."""
+
+    url: str
+    action: str | None
+    hops: list[Hop]
+    final_url: str
+    error: str | None
+    milliseconds: int
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the final URL gave an answer other than a redirect that was left alone."""
+        stopped = self.error in _NOT_FOLLOWED and bool(self.hops)
+        return not stopped and self.error != NOT_RECORDED
+
+
+class Answer(NamedTuple):
+    observation: Observation
+    seq: int | None
+    """The recorded visit whose final answer this is, if any."""
+
+
+class SiteRecording:
+    """`routes` are by `seq`, and `load` gives the observation of a `seq`."""
+
+    def __init__(
+        self,
+        start_url: str,
+        answers: Answers,
+        routes: Mapping[int, Route],
+        load: Callable[[int], Observation],
+        cut_at_seconds: float | None = None,
+    ) -> None:
+        self.start_url = start_url
+        self.answers = answers
+        self.routes = routes
+        self.load = load
+        self.cut_at_seconds = cut_at_seconds
+        """The `max_seconds` that ended the recording, if one did."""
+        self.total_milliseconds = sum(route.milliseconds for route in routes.values())
+        self._visited: dict[str, int] = {}
+        self._arrived: dict[str, int] = {}
+        self._redirects: dict[str, Hop] = {}
+        for seq, route in routes.items():
+            self._visited.setdefault(identity(route.url, route.action), seq)
+            if route.action is None:  # what an action brings is not what lives at its URL
+                self._redirects.update((hop.url, hop) for hop in route.hops)
+                if route.arrived:
+                    self._arrived.setdefault(route.final_url, seq)
+
+    @classmethod
+    def of(cls, start_url: str, observations: Iterable[Observation]) -> Self:
+        """A recording held in memory, of a site that has no robots.txt."""
+        by_seq = dict(enumerate(observations, start=1))
+        routes = {
+            seq: Route(
+                o.hops[0].url if o.hops else o.final_url, None, o.hops, o.final_url, o.error, 0
+            )
+            for seq, o in by_seq.items()
+        }
+        return cls(start_url, Answers(), routes, by_seq.__getitem__)
+
+    def milliseconds(self, url: str, action: str | None, answer: Answer) -> int:
+        """How long a visit took; the site's mean for one that was never made."""
+        if seq := self._visited.get(identity(url, action), answer.seq):
+            return self.routes[seq].milliseconds
+        return self.total_milliseconds // max(len(self.routes), 1)
+
+    def answer(self, url: str, action: str | None, refusal: HopRefusal) -> Answer:
+        """What a visit would bring, if it follows only the redirects that `refusal` allows."""
+        seq = self._visited.get(identity(url, action))
+        if seq is None:
+            return self._walk(url, [], refusal) if action is None else _missing(url, [])
+        # Its own chain comes first, since a redirect that sets a cookie answers only once.
+        route = self.routes[seq]
+        for taken, hop in enumerate(route.hops, start=1):
+            if hop.location and is_web(hop.location) and (error := refusal(hop.location)):
+                same_end = error == route.error and taken == len(route.hops)
+                return Answer(self.load(seq), seq) if same_end else _stop(route.hops[:taken], error)
+        if route.arrived or route.error == "redirect_loop" or not route.hops:
+            return Answer(self.load(seq), seq)
+        return self._walk(route.hops[-1].location or url, list(route.hops), refusal)
+
+    def _walk(self, url: str, hops: list[Hop], refusal: HopRefusal) -> Answer:
+        """Piece a visit together from the hops and final answers of others."""
+        while (seq := self._arrived.get(url)) is None:
+            if (hop := self._redirects.get(url)) is None:
+                return _missing(url, hops)
+            hops.append(hop)
+            if not hop.location or not is_web(hop.location):
+                return _stop(hops, "bad_redirect")
+            if len(hops) > MAX_REDIRECTS:
+                return _stop(hops, "redirect_loop")
+            if error := refusal(url := hop.location):
+                return _stop(hops, error)
+        observation = self.load(seq)
+        if observation.error == "bad_redirect":
+            hops += observation.hops[-1:]
+        return Answer(replace(observation, hops=hops), seq)
+
+
+def _stop(hops: list[Hop], error: str) -> Answer:
+    last = hops[-1]
+    return Answer(Observation(final_url=last.url, status=last.status, error=error, hops=hops), None)
+
+
+def _missing(url: str, hops: list[Hop]) -> Answer:
+    return Answer(Observation(final_url=url, error=NOT_RECORDED, hops=hops), None)
