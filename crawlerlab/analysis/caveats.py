@@ -1,0 +1,37 @@
+"""What a reader must know before trusting a run's figures."""
+
+from crawlerlab.store.reader import Run
+
+
+def not_recorded(run: Run) -> tuple[int, int] | None:
+    """For a replay: the visits that its recording lacks, and all its visits."""
+    if "replay_of" not in run.manifest:
+        return None
+    missing, visits = run.connection.execute(
+        "SELECT total(error = 'not_recorded'), count(*) FROM visit"
+    ).fetchone()
+    return int(missing), visits
+
+
+def not_recorded_share(run: Run) -> float | None:
+    counts = not_recorded(run)
+    return None if counts is None else counts[0] / max(counts[1], 1)
+
+
+def caveats(run: Run) -> list[str]:
+    notes = []
+    if not run.finished:
+        notes.append(
+            "This run has not finished: it is in progress or was interrupted. "
+            "The figures cover what it has stored so far."
+        )
+    if counts := not_recorded(run):
+        missing, visits = counts
+        share = 100 * missing / max(visits, 1)
+        notes.append(
+            f"This run is a replay. {missing:,} of its {visits:,} visits ({share:.3g}%) were not "
+            "recorded" + (", and so gave no links or scripts." if missing else ".")
+        )
+    if "redacted" in run.manifest:
+        notes.append("This run is redacted: its URLs are keyed hashes, and its text is removed.")
+    return notes

@@ -1,0 +1,85 @@
+"""What a site's keeper should repair: broken links, redirect chains and duplicates."""
+
+# A refusal to serve a crawler, or a timeout, does not show that a link is broken for a person.
+_VERDICT = """CASE
+    WHEN error IN ('dns', 'refused', 'tls', 'redirect_loop', 'bad_redirect') THEN 'broken'
+    WHEN error IN ('blocked', 'timeout', 'reset', 'incomplete') THEN 'unverified'
+    WHEN status IN (401, 403, 407, 408, 429, 451) OR status >= 600 THEN 'unverified'
+    WHEN status >= 400 THEN 'broken'
+END"""
+
+_FAULT = f"""
+CREATE TEMP TABLE _fault (url TEXT PRIMARY KEY, verdict TEXT, status INTEGER, error TEXT);
+INSERT OR IGNORE INTO _fault
+SELECT u.url, {_VERDICT} AS verdict, status, error
+FROM visit v JOIN url u ON u.id IN (v.url_id, v.final_url_id)
+WHERE action IS NULL AND verdict IS NOT NULL ORDER BY v.id;
+INSERT OR IGNORE INTO _fault
+SELECT h.url, {_VERDICT.replace("status", "v.status")} AS verdict, v.status, error
+FROM hop h JOIN visit v ON v.id = h.visit_id WHERE action IS NULL AND verdict IS NOT NULL;
+INSERT OR IGNORE INTO _fault
+SELECT url, verdict, status, error FROM target_check WHERE verdict != 'ok'
+"""
+
+_BROKEN_LINKS = """
+CREATE TEMP TABLE _faulty (id INTEGER PRIMARY KEY, url, verdict, status, error, kind, text);
+INSERT INTO _faulty
+SELECT r.id, f.url, f.verdict, f.status, f.error, r.kind, r.text
+FROM reference r CROSS JOIN url u ON u.id = r.url_id CROSS JOIN _fault f ON f.url = u.url
+WHERE r.action IS NULL AND +r.url_id IN (SELECT id FROM url JOIN _fault USING (url))
+UNION ALL
+SELECT id, href, 'broken', NULL, 'invalid_url', kind, text FROM reference WHERE url_id IS NULL;
+
+CREATE TEMP TABLE _referral AS
+SELECT f.url, f.verdict, f.status, f.error, s.site, p.url AS source, f.kind, f.text,
+    min(l.position) AS position, count(*) AS occurrences
+FROM link l CROSS JOIN _faulty f ON f.id = l.reference_id
+CROSS JOIN visit v ON v.id = l.visit_id
+JOIN url p ON p.id = v.final_url_id JOIN site s ON s.id = v.site_id
+GROUP BY f.url, s.id, p.url;
+CREATE INDEX _referral_by_url ON _referral (url);
+
+CREATE TEMP VIEW broken_links AS
+SELECT url, verdict, status, error, site, source, kind, text, occurrences FROM _referral
+"""
+
+_BROKEN_TARGETS = """
+CREATE TEMP TABLE broken_targets AS
+SELECT url, verdict, status, error, count(*) AS pages, sum(occurrences) AS occurrences
+FROM broken_links GROUP BY url
+UNION ALL
+SELECT url, verdict, status, error, 0, 0 FROM _fault
+WHERE url NOT IN (SELECT url FROM broken_links) AND url IN (
+    SELECT url FROM visit JOIN url ON url.id = url_id WHERE status IS NOT 200 OR error IS NOT NULL
+)
+ORDER BY verdict, pages DESC, url
+"""
+
+_REDIRECT_CHAINS = """
+CREATE TEMP TABLE redirect_chains AS
+SELECT s.site, v.seq, u.url, h.hops, h.chain, v.status, v.error, f.url AS final_url
+FROM (
+    SELECT visit_id, count(*) AS hops, group_concat(status || ' ' || target, ' → ') AS chain
+    FROM (SELECT *, coalesce(location, '') AS target FROM hop ORDER BY visit_id, position)
+    GROUP BY 1
+) h
+JOIN visit v ON v.id = h.visit_id JOIN site s ON s.id = v.site_id
+JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
+ORDER BY h.hops DESC, s.id, v.seq
+"""
+
+_DUPLICATES = """
+CREATE TEMP TABLE duplicates AS
+SELECT s.site, v.seq, u.url, v.duplicate_of, f.url AS original, v.title
+FROM visit v JOIN site s ON s.id = v.site_id JOIN url u ON u.id = v.url_id
+JOIN visit o ON o.site_id = v.site_id AND o.seq = v.duplicate_of JOIN url f ON f.id = o.final_url_id
+ORDER BY s.id, v.duplicate_of, v.seq
+"""
+
+RECIPES = {
+    "_fault": ((), _FAULT),
+    "broken_links": (("_fault",), _BROKEN_LINKS),
+    "broken_targets": (("broken_links",), _BROKEN_TARGETS),
+    "redirect_chains": ((), _REDIRECT_CHAINS),
+    "duplicates": ((), _DUPLICATES),
+}

@@ -1,0 +1,105 @@
+"""What a run's pages refer to: every target, the external ones, and links between its sites.
+
+`link` has millions of rows, so it is read once to count and once for the external references.
+All else derives from those two. Names that start with an underscore are only steps on the way.
+"""
+
+from crawlerlab.web.links import NAVIGATION_KINDS
+
+NAVIGATES = f"kind IN ({', '.join(repr(kind) for kind in sorted(NAVIGATION_KINDS))})"
+IS_WEB = "(url GLOB 'http://*' OR url GLOB 'https://*')"
+
+_USE = """
+CREATE TEMP TABLE _use AS
+SELECT r.url_id, r.kind, r.internal, sum(n.uses) AS uses, min(n.first) AS first
+FROM (
+    SELECT reference_id, count(*) AS uses, min(visit_id) AS first
+    FROM link GROUP BY 1
+) n CROSS JOIN reference r ON r.id = n.reference_id
+GROUP BY 1, 2, 3;
+CREATE INDEX _use_by_url ON _use (url_id)
+"""
+
+_REFERENCE_KINDS = f"""
+CREATE TEMP TABLE reference_kinds AS
+SELECT kind, sum(uses) AS occurrences, sum(uses * internal) AS internal,
+    sum(iif(NOT internal AND {IS_WEB}, uses, 0)) AS external,
+    sum(iif(NOT internal AND NOT {IS_WEB}, uses, 0)) AS other_scheme,
+    sum(iif(NOT internal AND url IS NULL, uses, 0)) AS invalid
+FROM _use LEFT JOIN url ON url.id = url_id
+GROUP BY 1 ORDER BY 2 DESC, 1
+"""
+
+_TARGETS = """
+CREATE TEMP TABLE targets AS
+SELECT s.site, u.url, t.internal, t.kinds, t.occurrences, f.url AS first_found_on
+FROM (
+    SELECT url_id, max(internal) AS internal, group_concat(DISTINCT kind) AS kinds,
+        sum(uses) AS occurrences, min(first) AS first
+    FROM _use GROUP BY 1
+) t
+JOIN url u ON u.id = t.url_id JOIN site s ON s.id = u.site_id
+JOIN visit v ON v.id = t.first JOIN url f ON f.id = v.final_url_id
+ORDER BY s.id, u.url
+"""
+
+_OUTWARD = f"""
+CREATE TEMP TABLE _foreign (url_id INTEGER PRIMARY KEY, site_id INTEGER, url TEXT, domain TEXT);
+INSERT INTO _foreign
+SELECT id, site_id, url, party_of(url) FROM url
+WHERE id IN (SELECT url_id FROM _use WHERE NOT internal) AND {IS_WEB};
+
+CREATE TEMP TABLE _outward AS
+SELECT r.url_id, l.visit_id, count(*) AS uses
+FROM link l CROSS JOIN reference r ON r.id = l.reference_id
+WHERE +l.reference_id IN (
+    SELECT id FROM reference WHERE NOT internal AND url_id IN (SELECT url_id FROM _foreign)
+)
+GROUP BY 1, 2
+"""
+
+_EXTERNAL = """
+CREATE TEMP TABLE external AS
+SELECT s.site, t.domain, t.url, o.occurrences, o.pages, f.url AS first_found_on, c.verdict, c.status
+FROM (
+    SELECT url_id, sum(uses) AS occurrences, count(*) AS pages, min(visit_id) AS first
+    FROM _outward GROUP BY 1
+) o
+JOIN _foreign t USING (url_id) JOIN site s ON s.id = t.site_id
+JOIN visit v ON v.id = o.first JOIN url f ON f.id = v.final_url_id
+LEFT JOIN target_check c ON c.url = t.url
+ORDER BY s.id, t.domain, t.url
+"""
+
+_SITE_DOMAIN = """
+CREATE TEMP TABLE _site_domain AS
+SELECT site_id, domain, sum(uses) AS occurrences, count(DISTINCT visit_id) AS pages
+FROM _outward CROSS JOIN _foreign USING (url_id) GROUP BY 1, 2
+"""
+
+_EXTERNAL_DOMAINS = """
+CREATE TEMP TABLE external_domains AS
+SELECT domain, sum(occurrences) AS occurrences, urls, sum(pages) AS pages, count(*) AS sites
+FROM _site_domain
+JOIN (SELECT domain, count(DISTINCT url) AS urls FROM _foreign GROUP BY 1) USING (domain)
+GROUP BY 1 ORDER BY 2 DESC, 1
+"""
+
+_SITE_LINKS = """
+CREATE TEMP TABLE site_links AS
+SELECT s.site, t.site AS to_site, d.occurrences, d.pages
+FROM _site_domain d JOIN site s ON s.id = d.site_id
+JOIN site t ON t.id = (SELECT min(id) FROM site WHERE party = d.domain)
+WHERE t.id != s.id ORDER BY 3 DESC, 1, 2
+"""
+
+RECIPES = {
+    "_use": ((), _USE),
+    "_outward": (("_use",), _OUTWARD),
+    "_site_domain": (("_outward",), _SITE_DOMAIN),
+    "reference_kinds": (("_use",), _REFERENCE_KINDS),
+    "targets": (("_use",), _TARGETS),
+    "external": (("_outward",), _EXTERNAL),
+    "external_domains": (("_site_domain",), _EXTERNAL_DOMAINS),
+    "site_links": (("_site_domain",), _SITE_LINKS),
+}

@@ -1,0 +1,80 @@
+"""Every table that can be asked of a run: its public views, and those derived from them.
+
+Reports and exports read the same tables, so their totals agree. A derived table is made on first
+use, in SQLite's temporary store; the run file itself is only read.
+"""
+
+import sqlite3
+from typing import Any
+
+from crawlerlab.analysis import faults, orphans, references, third_parties
+from crawlerlab.errors import InputError, suggest
+from crawlerlab.store.reader import Run
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.folding import Folding
+from crawlerlab.web.urls import is_web
+
+Recipe = tuple[tuple[str, ...], str]
+"""The tables that one needs, and the statements that make it."""
+
+_RECIPES: dict[str, Recipe] = {
+    **references.RECIPES,
+    **faults.RECIPES,
+    **third_parties.RECIPES,
+    **orphans.RECIPES,
+}
+
+
+class Tables:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        run.connection.create_function("party_of", 1, _party, deterministic=True)
+        folding = Folding(run.policy.fold, run.policy.ignore_parameters)
+        run.connection.create_function("folded", 1, folding, deterministic=True)
+
+    @property
+    def names(self) -> list[str]:
+        views = self.run.connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
+        derived = [name for name in _RECIPES if not name.startswith("_")]
+        return [*(name for (name,) in views), "manifest", *derived]
+
+    def check(self, name: str) -> None:
+        if name not in self.names:
+            raise InputError(f"Unknown table {name!r}. {suggest(name, self.names)}")
+
+    def prepare(self, *names: str) -> None:
+        """Make these tables ready to be named in a query."""
+        connection = self.run.connection
+        for name in names:
+            made = connection.execute("SELECT 1 FROM sqlite_temp_master WHERE name = ?", [name])
+            if name not in _RECIPES or made.fetchall():
+                continue
+            needs, recipe = _RECIPES[name]
+            self.prepare(*needs)
+            for statement in recipe.split(";"):  # `executescript` would end the snapshot
+                connection.execute(statement)
+
+    def select(self, name: str, limit: int = -1) -> sqlite3.Cursor:
+        self.prepare(name)
+        return self.run.connection.execute(f"SELECT * FROM {name} LIMIT ?", [limit])
+
+    def count(self, name: str) -> int:
+        self.prepare(name)
+        return int(self.run.connection.execute(f"SELECT count(*) FROM {name}").fetchone()[0])
+
+    def first(self, name: str, limit: int) -> dict[str, Any]:
+        """The first rows of a table, with the number that it has in all."""
+        return {"total": self.count(name), "rows": as_objects(self.select(name, limit))}
+
+
+def columns_of(cursor: sqlite3.Cursor) -> list[str]:
+    return [description[0] for description in cursor.description]
+
+
+def as_objects(cursor: sqlite3.Cursor) -> list[dict[str, Any]]:
+    columns = columns_of(cursor)
+    return [dict(zip(columns, row, strict=True)) for row in cursor]
+
+
+def _party(url: str | None) -> str | None:
+    return party_of(url) if url and is_web(url) else None

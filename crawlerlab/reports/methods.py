@@ -1,0 +1,120 @@
+"""The methods statement: a run's manifest as prose that can be pasted into a paper."""
+
+from pathlib import PurePath
+
+from crawlerlab.analysis.caveats import caveats
+from crawlerlab.options import as_text
+from crawlerlab.reports.command import without_password
+from crawlerlab.reports.policy_prose import policy_statement
+from crawlerlab.reports.wording import counted, listed, number, percent
+from crawlerlab.store.reader import Run
+from crawlerlab.store.totals import read_totals
+
+__all__ = ["methods_statement", "policy_statement", "subject_of"]
+
+
+def methods_statement(run: Run) -> str:
+    """Plain paragraphs, with a blank line between them."""
+    paragraphs = [
+        [_opening(run), *_selection(run), *_provenance(run)],
+        [_method(run), *_conduct(run)],
+        [*_results(run), *caveats(run), _versions(run)],
+    ]
+    return "\n\n".join(" ".join(sentences) for sentences in paragraphs)
+
+
+def subject_of(run: Run) -> str:
+    """What was crawled, in a few words."""
+    (sites, first) = run.connection.execute("SELECT count(*), min(site) FROM site").fetchone()
+    if run.manifest.get("demo"):
+        return "the built-in demo site"
+    if sites == 1 and not run.policy.sites:
+        return without_password(first)
+    source = f" from {PurePath(run.policy.sites).name}" if run.policy.sites else ""
+    return counted(sites, "site") + source
+
+
+def _opening(run: Run) -> str:
+    manifest = run.manifest
+    crawl = manifest.get("replay_of") or manifest
+    tool = manifest.get("crawler") or f"crawlerlab {manifest['versions']['crawlerlab']}"
+    return f"We crawled {subject_of(run)} with {tool} {period(crawl['start'], crawl['end'])}."
+
+
+def period(start: str, end: str | None) -> str:
+    day, time = start[:10], start[11:16]
+    if end is None:
+        return f"starting on {day} at {time} UTC"
+    if end[:10] != day:
+        return f"from {day} {time} to {end[:10]} {end[11:16]} UTC"
+    hours = f"at {time}" if end[11:16] == time else f"from {time} to {end[11:16]}"
+    return f"on {day} {hours} UTC"
+
+
+def _selection(run: Run) -> list[str]:
+    policy, sentences = run.policy, []
+    steps = {
+        f"kept the first {number(policy.top)} ranks": policy.top,
+        f"drew a stratified sample ({policy.strata})": policy.strata,
+        f"took part {policy.shard}": policy.shard,
+    }
+    if any(steps.values()):
+        sentences.append(f"Of the list, we {listed(k for k, on in steps.items() if on)}.")
+    if policy.starts:
+        sentences.append(f"Further start URLs came from {PurePath(policy.starts).name}.")
+    if (policy.sites or policy.starts) and run.manifest.get("input_hash"):
+        sentences.append(f"The input has the hash {run.manifest['input_hash']}.")
+    return sentences
+
+
+def _provenance(run: Run) -> list[str]:
+    manifest, sentences = run.manifest, []
+    if resumes := manifest.get("resumes"):
+        sentences.append(f"The crawl was resumed {counted(resumes, 'time')}.")
+    if "replay_of" in manifest:
+        sentences.append(
+            f"On {manifest['start'][:10]} we replayed the recorded answers, without any request, "
+            "under the following policy."
+        )
+    return sentences
+
+
+def _method(run: Run) -> str:
+    if crawler := run.manifest.get("crawler"):
+        return (
+            f"{crawler} chose its own links and their order, and a proxy recorded the answers "
+            f"(robots {run.policy.robots}, max_pages {as_text(run.policy.max_pages)}, "
+            f"max_seconds {as_text(run.policy.max_seconds)})."
+        )
+    return policy_statement(run.policy)
+
+
+def _conduct(run: Run) -> list[str]:
+    manifest, sentences = run.manifest, []
+    if agent := manifest.get("user_agent"):
+        sentences.append(f"The User-Agent was “{agent}”.")
+    if credentials := manifest.get("credentials"):
+        sentences.append(f"The crawl was authenticated ({listed(credentials)}).")
+    return sentences
+
+
+def _results(run: Run) -> list[str]:
+    totals = read_totals(run.connection)
+    outcomes = listed(f"{number(n)} {outcome}" for outcome, n in totals.outcomes.items())
+    failed = totals.visits - totals.succeeded
+    share = f" ({percent(failed / totals.visits)})" if failed else ""
+    errors = listed(f"{number(n)} {error}" for error, n in totals.errors.items())
+    return [
+        f"By outcome, the sites were: {outcomes or 'none'}.",
+        f"Of {counted(totals.visits, 'visit')}, {number(failed)}{share} failed or answered with "
+        f"a status outside 2xx{f' (errors: {errors})' if errors else ''}.",
+        f"They covered {counted(totals.links, 'distinct link')} and "
+        f"{counted(totals.scripts, 'distinct script')}, counted by site.",
+    ]
+
+
+def _versions(run: Run) -> str:
+    versions = dict(run.manifest["versions"])
+    if version := (run.manifest.get("browser") or {}).get("version"):
+        versions["chromium"] = version
+    return f"Software: {listed(f'{name} {version}' for name, version in versions.items())}."

@@ -1,0 +1,136 @@
+"""A policy in the words of a paper's methods section."""
+
+from crawlerlab.options import as_text
+from crawlerlab.policy import Policy
+from crawlerlab.reports.wording import counted, listed
+
+_STRATEGIES = {
+    "bfs": "breadth-first",
+    "dfs": "depth-first",
+    "rndbfs": "breadth-first, with each page's links shuffled",
+    "rndstate": "from randomly drawn states",
+    "jaw": "in breadth-first passes",
+    "feedex": "by feedback on coverage and diversity",
+    "pagerank": "by importance in the link graph so far",
+    "focused": "best-first by topic",
+    "shark": "by Shark-Search",
+    "novelty": "by expected novelty",
+}
+_URL_MEASURES = {
+    "url": "equal URLs",
+    "url_path": "equal hosts and paths",
+    "url_query": "equal hosts, paths and parameter names",
+    "exact": "equal bodies",
+}
+_SCOPES = {
+    "domain": "within each site's registrable domain",
+    "host": "on each site's host",
+    "origin": "on each site's origin",
+    "prefix": "within the folder of each site's first page",
+    "all": "to any site",
+}
+_FOLDS = {"scheme": "the scheme", "slash": "a trailing slash", "index": "an index file's name"}
+_FORMS = {"none": "no forms", "get": "GET forms only", "all": "all forms"}
+
+
+def policy_statement(policy: Policy) -> str:
+    parts = (_order, _duplicates, _limits, _scope, _robots, _loading, _extras)
+    return " ".join(sentence for part in parts for sentence in part(policy))
+
+
+def _order(policy: Policy) -> list[str]:
+    details = [f"strategy {policy.strategy}", f"seed {policy.seed}", f"window {policy.window}"]
+    if policy.strategy == "jaw":
+        details.append(f"jaw_width {as_text(policy.jaw_width)}")
+    if policy.preset:
+        details.append(f"preset {policy.preset}")
+    manner = _STRATEGIES.get(policy.strategy, "in a custom order")
+    dive = ", going on from each new state at once" if policy.dive else ""
+    sentences = [f"Links were taken {manner}{dive} ({', '.join(details)})."]
+    if policy.topic:
+        sentences.append(f"The topic was “{policy.topic}”.")
+    if policy.sample != "none":
+        sentences.append(f"Only a sample of each page's links was followed ({policy.sample}).")
+    return sentences
+
+
+def _duplicates(policy: Policy) -> list[str]:
+    threshold = "no threshold"
+    if policy.threshold is not None:
+        threshold = f"threshold {as_text(policy.threshold)}"
+    test = _URL_MEASURES.get(policy.similarity, "comparison with earlier pages")
+    followed = "followed" if policy.duplicates == "follow" else "not followed"
+    sentences = [
+        f"Duplicates were recognised by {test} (similarity {policy.similarity}, {threshold}), "
+        f"and their links were {followed}."
+    ]
+    ignored = [_FOLDS[name] for name in policy.fold]
+    ignored += [f"the parameter {name}" for name in policy.ignore_parameters]
+    if ignored:
+        sentences.append(f"The comparison of URLs ignored {listed(ignored)}.")
+    return sentences
+
+
+def _limits(policy: Policy) -> list[str]:
+    limits = {
+        "page": policy.max_pages and counted(policy.max_pages, "visit"),
+        "depth": policy.max_depth is not None and f"depth {policy.max_depth}",
+        "time": policy.max_seconds and f"{as_text(policy.max_seconds)} s",
+    }
+    set_limits = listed(str(limit) for limit in limits.values() if limit)
+    absent = " or ".join(name for name, limit in limits.items() if not limit)
+    if not set_limits:
+        return ["There was no page, depth or time limit."]
+    rest = f", with no {absent} limit" if absent else ""
+    return [f"Each site was limited to {set_limits}{rest}."]
+
+
+def _scope(policy: Policy) -> list[str]:
+    sentences = [f"Links were followed {_SCOPES[policy.scope]} (scope {policy.scope})."]
+    usual = policy.skip_extensions == Policy().skip_extensions
+    extensions = "media, archives and documents" if usual else as_text(policy.skip_extensions)
+    left_out = {
+        f"files by extension ({extensions})": policy.skip_extensions,
+        "URLs with a query": not policy.queries,
+        "other ports": not policy.any_port,
+        f"URLs that do not match “{policy.include}”": policy.include,
+        f"URLs that match “{policy.exclude}”": policy.exclude,
+        "hosts that had opted out": policy.opt_out,
+    }
+    if any(left_out.values()):
+        sentences.append(f"We left out {listed(k for k, on in left_out.items() if on)}.")
+    added = {
+        "the folders above each URL": policy.ascend,
+        "the URLs in sitemaps": policy.sitemaps,
+        "first pages that had moved to another domain": policy.follow_away,
+    }
+    if any(added.values()):
+        sentences.append(f"We also visited {listed(k for k, on in added.items() if on)}.")
+    return sentences
+
+
+def _robots(policy: Policy) -> list[str]:
+    verb = "obeyed" if policy.robots == "obey" else "ignored"
+    return [f"We {verb} robots.txt and the robots meta tag and header."]
+
+
+def _loading(policy: Policy) -> list[str]:
+    forms = _FORMS[policy.forms]
+    if not policy.render:
+        return [f"Pages were fetched without running JavaScript, and we submitted {forms}."]
+    clicks = "clicked buttons and listeners" if policy.clicks else "clicked nothing"
+    return [
+        f"Pages were rendered in Chromium at {policy.viewport}, waiting up to "
+        f"{as_text(policy.wait_seconds)} s for each to go quiet; we {clicks} and submitted {forms}."
+    ]
+
+
+def _extras(policy: Policy) -> list[str]:
+    sentences = [f"External scripts were {'' if policy.fetch_scripts else 'not '}fetched."]
+    checked = {
+        "external target": policy.check_external,
+        "internal image, style and media file": policy.check_resources,
+    }
+    if any(checked.values()):
+        sentences.append(f"Each {listed(k for k, on in checked.items() if on)} was checked once.")
+    return sentences
