@@ -1,0 +1,1 @@
+"""Experiments: grids of policies run against sites, recordings and testbed applications."""

@@ -1,0 +1,141 @@
+"""Jobs on Dask distributed. Input files travel with the job and its run file comes back."""
+
+import os
+from concurrent.futures import CancelledError, Future
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import crawlerlab
+from crawlerlab.errors import InputError, WorkError, require
+from crawlerlab.experiments.cells import Job
+from crawlerlab.experiments.jobs import do_job
+from crawlerlab.experiments.processes import ProcessGroup
+from crawlerlab.experiments.results import remove_run
+from crawlerlab.experiments.testbed.description import BUILT_IN, find_app, read_app
+from crawlerlab.experiments.values import PATH_OPTIONS
+from crawlerlab.web.sitelists.entries import printable
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+@dataclass(frozen=True, repr=False)
+class _Parcel:
+    job: Job
+    files: dict[Path, bytes]
+    """By their absolute paths on the runner's machine."""
+
+    @classmethod
+    def pack(cls, job: Job) -> "_Parcel":
+        paths = [Path(path) for path in _path_options(job).values()]
+        paths += [job.recording] if job.recording else []
+        if job.app_file and job.app_file.parent != BUILT_IN:
+            folder = job.app_file.parent
+            listed = [file for file in read_app(job.app_file).files if folder in file.parents]
+            paths += [job.app_file, *listed]
+        return cls(job, {path: path.read_bytes() for path in paths})
+
+    def unpack(self, folder: Path) -> Job:
+        """The job, with its files under `folder`."""
+        moved = {}
+        for path, content in self.files.items():
+            moved[path] = folder / Path(os.path.normpath(path)).relative_to(path.anchor)
+            moved[path].parent.mkdir(parents=True, exist_ok=True)
+            moved[path].write_bytes(content)
+            moved[path].chmod(0o700)  # an application's file may be a script
+        job, app = self.job, self.job.app_file
+        paths = {name: str(moved[Path(path)]) for name, path in _path_options(job).items()}
+        return replace(
+            job,
+            options=job.options | paths,
+            recording=job.recording and moved[job.recording],
+            app_file=app and (moved.get(app) or find_app(app.stem, folder)),
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class _Answer:
+    failure: str | None
+    run: bytes
+    log: bytes
+
+
+def _path_options(job: Job) -> dict[str, str]:
+    return {k: v for k, v in job.options.items() if k in PATH_OPTIONS and v != "none"}
+
+
+def _work(parcel: _Parcel) -> _Answer:
+    """Runs on a worker. The group removes the scratch folder even if the worker is killed."""
+    worker = _distributed().get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def cancelled() -> bool:
+        """Dask cannot stop a thread, and the job may be running elsewhere by now."""
+        return task.state != "executing" or worker.status.name in ("closing", "closed", "failed")
+
+    with ProcessGroup(Path(os.devnull)) as group:
+        run, log = group.scratch / "run.sqlite", group.scratch / "log"
+        failure = do_job(parcel.unpack(group.scratch / "inputs"), run, log, cancelled)
+        return _Answer(failure, b"" if failure else run.read_bytes(), log.read_bytes())
+
+
+def _version() -> str:
+    return crawlerlab.__version__
+
+
+def _distributed() -> Any:
+    return require("distributed", extra="cluster", purpose="--cluster")
+
+
+class Cluster:
+    def __init__(self, address: str, workers: int | None) -> None:
+        try:
+            self._client = _distributed().Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"--cluster: no Dask scheduler answers at {printable(address)}. "
+                "Start one with `dask scheduler`, and give its address, such as tcp://host:8786."
+            ) from error
+        try:
+            self._check_workers()
+        except BaseException:
+            self._client.close()
+            raise
+        self.workers: int = workers or sum(self._client.nthreads().values())
+        self._executor = self._client.get_executor(pure=False)
+
+    def _check_workers(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError("--cluster: it has no workers. Start some: `dask worker`.") from error
+        for worker, version in self._client.run(_version, on_error="return").items():
+            if version != _version():
+                raise InputError(
+                    f"--cluster: the worker {worker} lacks crawlerlab {_version()} ({version}). "
+                    "Install the same version on the scheduler and on every worker."
+                )
+
+    def submit(self, job: Job, run: Path, log: Path) -> Future[_Answer]:
+        future: Future[_Answer] = self._executor.submit(_work, _Parcel.pack(job))
+        return future
+
+    def collect(self, future: Future[_Answer], run: Path, log: Path) -> str | None:
+        try:
+            answer = future.result()
+        except CancelledError as error:
+            raise WorkError("The cluster is gone. Run the command again to carry on.") from error
+        except Exception as error:  # such as a job that was on several workers as they died
+            answer = _Answer(f"The cluster could not run it: {error}", b"", f"{error!r}\n".encode())
+        with log.open("ab") as stream:
+            stream.write(answer.log)
+        if not answer.failure:
+            remove_run(run)
+            run.write_bytes(answer.run)
+        return answer.failure
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,173 @@
+"""Counts another crawler's requests as crawlerlab counts its own, and holds it to the budget.
+
+A request is a visit, unless it follows a redirect (then it belongs to that visit) or asks for
+robots.txt or for a script that a page named. The referee fetches each page's scripts itself, as
+crawlerlab does. Requests take turns, which is a window of 1.
+"""
+
+import threading
+import time
+from dataclasses import dataclass
+from http.client import HTTPException
+
+from crawlerlab.experiments.contestants.proxy import Request, Response, send
+from crawlerlab.experiments.probes.records import VISIT_HEADER
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.rules import LinkRules
+from crawlerlab.frontier.scope import Scope
+from crawlerlab.policy import Policy
+from crawlerlab.store.manifest import now
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.links import Link
+from crawlerlab.web.page import Page
+from crawlerlab.web.scripts import Script, hash_script
+from crawlerlab.web.urls import host_of, path_of, port_of, resolve
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_HOPS = 20
+_REFUSED = Response(403)
+
+
+@dataclass
+class Seen:
+    """A visit as the server saw it."""
+
+    seq: int
+    url: str
+    method: str
+    observation: Observation
+    seconds: float = 0.0
+
+
+class Referee:
+    def __init__(self, policy: Policy, home: str, port: int, cookies: dict[str, str]) -> None:
+        """`home` is at the proxy, and the application is at `port`."""
+        self.visits: list[Seen] = []
+        self.skips: dict[str, str] = {}
+        self.last_request = time.monotonic()
+        self._policy, self._home, self._port, self._cookies = policy, home, port, cookies
+        self._rules = LinkRules(policy, Scope("domain", home, home), None)
+        self._observer = make_observer(policy)
+        self._redirects: dict[str, Seen] = {}
+        self._scripts: dict[str, Script] = {}
+        self._turn = threading.Lock()
+        self._started: float | None = None
+        self._outcome: str | None = None
+
+    @property
+    def outcome(self) -> str | None:
+        """Which budget is spent, if any. The clock starts at the first request."""
+        limit = self._policy.max_seconds
+        late = limit is not None and self._seconds() > limit
+        return self._outcome or ("time_budget" if late else None)
+
+    def close(self) -> str:
+        """Wait for the request under way, refuse any more, and return the site's outcome."""
+        with self._turn:
+            self._outcome = self.outcome or "exhausted"
+        return self._outcome
+
+    def answer(self, request: Request) -> Response:
+        url = resolve(request.url)
+        if url is None or not self._is_served(url):
+            return _REFUSED
+        request = request._replace(url=url)
+        with self._turn:
+            self.last_request = time.monotonic()
+            self._started = self._started or self.last_request
+            if self.outcome:
+                return _REFUSED
+            if url in self._scripts or path_of(url) == "/robots.txt":
+                return self._send(request, 0) or Response(502)
+            visit = self._redirects.pop(url, None) or self._admit(request)
+            return self._visit(visit, request) if visit else _REFUSED
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started if self._started else 0.0
+
+    def _is_served(self, url: str) -> bool:
+        """The application may answer under several names, as the demo's third parties do."""
+        if not url.startswith("http://") or port_of(url) not in (port_of(self._home), self._port):
+            return False
+        return host_of(url) == "127.0.0.1" or f".{host_of(url)}".endswith(".localhost")
+
+    def _is_own(self, url: str) -> bool:
+        return self._is_served(url) and f".{host_of(url)}".endswith(f".{host_of(self._home)}")
+
+    def _admit(self, request: Request) -> Seen | None:
+        url = request.url
+        if not self._is_own(url):
+            return None
+        batch = Batch(Observation(final_url=url), {url: Link("a", url, url, True)})
+        self._rules.constrain(batch)
+        if batch.refused and url != self._home:
+            self.skips |= batch.refused
+            return None
+        if len(self.visits) == self._policy.max_pages:
+            self._outcome = "page_budget"
+            self.skips.setdefault(url, "page_budget")
+            return None
+        self.visits.append(Seen(len(self.visits) + 1, url, request.method, batch.observation))
+        return self.visits[-1]
+
+    def _visit(self, visit: Seen, request: Request) -> Response:
+        response = self._send(request, visit.seq)
+        hops, observation = visit.observation.hops, self._observe(request.url, response)
+        observation.hops, observation.fetched_at = hops, now()
+        observation.scripts = [self._hashed(s, request, visit.seq) for s in observation.scripts]
+        if response and response.status in _REDIRECTS and (to := response.header("location")):
+            hops.append(Hop(request.url, response.status, location := resolve(to, request.url)))
+            if location and self._is_own(location) and len(hops) <= _MAX_HOPS:
+                self._redirects[location] = visit
+        visit.observation, visit.seconds = observation, visit.seconds or self._seconds()
+        return response or Response(502)
+
+    def _observe(self, url: str, response: Response | None) -> Observation:
+        if response is None:
+            return Observation(final_url=url, error="reset")
+        observation = Observation(final_url=url)
+        content_type = response.header("content-type") or ""
+        if 200 <= response.status < 300 and "html" in content_type.lower() and response.body:
+            try:
+                page = Page(url, response.body, content_type, party_of(self._home))
+                observation = self._observer.observe(page)
+            except LimitError as error:
+                observation.error = error.reason
+        observation.status, observation.size_bytes = response.status, len(response.body)
+        observation.content_type = content_type.partition(";")[0].strip().lower() or None
+        observation.headers = {
+            name.lower(): value for name, value in response.headers if name.lower() != "set-cookie"
+        }
+        return observation
+
+    def _hashed(self, script: Script, page: Request, seq: int) -> Script:
+        if not script.url:
+            return script
+        if script.url not in self._scripts:
+            self._scripts[script.url] = script
+            if self._policy.fetch_scripts and self._is_served(script.url):
+                cookies = page.headers.get("cookie") if self._is_own(script.url) else None
+                response = self._send(Request(script.url, {"cookie": cookies or ""}), seq)
+                if response and response.status == 200:
+                    self._scripts[script.url] = hash_script(
+                        script.url, response.body, third_party=script.third_party
+                    )
+        return self._scripts[script.url]
+
+    def _send(self, request: Request, seq: int) -> Response | None:
+        """With the login's cookies, except those that the crawler has been given anew."""
+        pairs = (
+            pair.strip().partition("=") for pair in request.headers.get("cookie", "").split(";")
+        )
+        cookies = self._cookies | {name: value for name, _, value in pairs if name}
+        headers = {name: value for name, value in request.headers.items() if name != "cookie"}
+        if cookies:
+            headers["cookie"] = "; ".join(f"{name}={value}" for name, value in cookies.items())
+        headers[VISIT_HEADER.lower()] = str(seq)
+        try:
+            return send(request._replace(headers=headers), self._port)
+        except (OSError, HTTPException, ValueError):
+            return None

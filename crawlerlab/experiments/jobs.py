@@ -1,0 +1,80 @@
+"""Doing one job: start its application if it has one, then crawl or replay in a new process."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from crawlerlab.errors import CrawlerlabError, WorkError
+from crawlerlab.experiments.cells import Job
+from crawlerlab.experiments.contestants.contest import run_contestant
+from crawlerlab.experiments.probes.records import VISIT_HEADER
+from crawlerlab.experiments.processes import Cancelled, ProcessGroup
+from crawlerlab.experiments.results import finished_without_a_page, remove_run, unrecorded_pages
+from crawlerlab.experiments.testbed.description import read_app
+from crawlerlab.experiments.testbed.instance import Instance
+from crawlerlab.experiments.values import SECRET_OPTIONS
+from crawlerlab.store.lines import attach_lines
+
+
+def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str | None:
+    """Write the run file. Returns None if that worked, else why not; the log has the rest."""
+    with ProcessGroup(log, cancelled) as group:
+        try:
+            if job.app_file:
+                _on_application(job, job.app_file, run, group)
+            else:
+                _crawl(job, run, group)
+        except Cancelled:
+            raise
+        except Exception as error:  # whatever it is, it must not stop the other cells
+            expected = isinstance(error, CrawlerlabError | OSError)
+            group.note(str(error) if expected else traceback.format_exc())
+            return str(error) if expected else repr(error)
+    return None
+
+
+def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> None:
+    remove_run(run)  # the state that an unfinished crawl left in the application is gone
+    app = read_app(file)
+    app.check_needs()
+    instance = Instance(app, group)
+    instance.start()
+    if job.contestant:
+        run_contestant(job.contestant, job.options, instance, run, group)
+    else:
+        options = {**job.options, "url": instance.origin + app.home}
+        cookies = [f"{name}={value}" for name, value in instance.cookies.items()]
+        if cookies:
+            options["cookies"] = "; ".join(filter(None, [*cookies, options.get("cookies")]))
+        settings = {**job.settings, "CRAWLERLAB_VISIT_HEADER": VISIT_HEADER}
+        _crawl(replace(job, options=options, settings=settings), run, group)
+    if (coverage := instance.coverage()) is not None:
+        attach_lines(run, coverage)
+        group.note(f"Lines come from {len(coverage.labels)} records by {coverage.probe}.")
+        if missing := unrecorded_pages(run, coverage):
+            raise WorkError(
+                f"{len(missing)} pages have no coverage record, the first {missing[0]}. "
+                "The probe must see every request for a page; or exclude those URLs."
+            )
+
+
+def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
+    """An unfinished `run` is resumed."""
+    verb = ["replay", str(job.recording)] if job.recording else ["crawl", "measure"]
+    command = [sys.executable, "-m", "crawlerlab", *verb, "-a", f"out={run}"]
+    secrets = {}
+    for name, value in job.options.items():
+        if name in SECRET_OPTIONS:  # a command line is open to every user of the machine
+            secrets[variable := f"EXPERIMENT_{name.upper()}"] = value
+            value = f"env:{variable}"
+        command += ["-a", f"{name}={value}"]
+    for name, value in job.settings.items():
+        command += ["-s", f"{name}={value}"]
+    if job.recording:
+        remove_run(run)
+    status = group.run(command, secrets, Path.cwd())
+    # Status 1 may only mean that no site gave a page. The runner judges that, over all shards.
+    if status and not (status == 1 and finished_without_a_page(run)):
+        raise WorkError(f"The crawler ended with status {status}: {group.last_words()}")

@@ -1,0 +1,179 @@
+"""From an experiment file to its cells. Every mistake is found here, before anything starts."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from crawlerlab.errors import InputError
+from crawlerlab.experiments.cells import Cell, Contestant, Job, Plan
+from crawlerlab.experiments.contestants.commands import SHARED_OPTIONS, read_contestants
+from crawlerlab.experiments.tables import Table
+from crawlerlab.experiments.targets import Target, digest, read_targets
+from crawlerlab.experiments.values import (
+    SECRET_OPTIONS,
+    either_pattern,
+    is_setting,
+    read_option,
+    read_policy,
+    read_setting,
+)
+from crawlerlab.frontier.components import checked
+from crawlerlab.options import as_text
+from crawlerlab.policy import Policy, differences, make_policy
+
+MAX_CELLS = 100_000
+SITES_A_SHARD = 1_000
+MAX_AUTOMATIC_SHARDS = 256
+
+Values = dict[str, str]
+
+
+def read_plan(
+    file: Path,
+    known_settings: Mapping[str, object] | None = None,
+    extra_settings: Values | None = None,
+    *,
+    on_cluster: bool = False,
+) -> Plan:
+    """On a cluster, long site lists are split, and the workers look for the programs they need."""
+    table = Table.read(file, "experiment file")
+    table.allow(("repeats", "policy", "settings", "grid", "target", "contestant"))
+    known, settings = known_settings or {}, table.table("settings")
+    design = _Design(
+        table=table,
+        policy=read_policy(table.table("policy")),
+        settings={k: read_setting(settings, k, v, known) for k, v in settings.values.items()}
+        | (extra_settings or {}),
+        grid=_read_grid(table.table("grid"), known),
+        repeats=table.count("repeats", 1),
+        on_cluster=on_cluster,
+    )
+    targets = read_targets(table)
+    contestants = read_contestants(table, check_programs=not on_cluster)
+    if contestants and not any(target.app for target in targets):
+        raise table.mistake("contestant", "other crawlers run only against an `app` target.")
+    size = design.repeats * len(targets) * math.prod(map(len, design.grid.values()))
+    if size > MAX_CELLS:
+        raise table.mistake(
+            "repeats, grid", f"{size:,} cells are more than {MAX_CELLS:,}. Split the file."
+        )
+    cells = [cell for target in targets for cell in design.cells(target, contestants)]
+    for target in targets:
+        if target.app and not on_cluster:
+            with target.table.blame("app"):
+                target.app.check_needs()
+    # Repeat by repeat, so that an experiment that is cut short still compares like with like.
+    return Plan(sorted(cells, key=lambda cell: int(cell.columns["repeat"])), list(design.grid))
+
+
+def _read_grid(table: Table, known: Mapping[str, object]) -> dict[str, list[str]]:
+    grid = {}
+    for key, values in table.values.items():
+        if key in SECRET_OPTIONS:
+            raise table.mistake(key, "a secret would show in results.csv. Give it in a [[target]].")
+        if not isinstance(values, list) or not values:
+            raise table.mistake(key, 'must be a list of the values to compare, as in ["a", "b"].')
+        grid[key] = [
+            read_setting(table, key, value, known)
+            if is_setting(key)
+            else read_option(table, key, value)
+            for value in values
+        ]
+        if len(set(grid[key])) < len(values):
+            raise table.mistake(key, "lists a value twice. For more runs, raise `repeats`.")
+    return grid
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Design:
+    table: Table
+    policy: Values
+    settings: Values
+    grid: dict[str, list[str]]
+    repeats: int
+    on_cluster: bool
+
+    def cells(self, target: Target, contestants: list[Contestant]) -> Iterator[Cell]:
+        for key in target.options.keys() & self.grid.keys():
+            raise target.table.mistake(key, "is also under [grid]. Keep one of the two.")
+        for point in _points(self.grid):
+            yield from self._repeats(target, point, None)
+        shared = {key: values for key, values in self.grid.items() if key in SHARED_OPTIONS}
+        for contestant, point in itertools.product(contestants, _points(shared)):
+            if target.app:
+                yield from self._repeats(target, point, contestant)
+
+    def _repeats(self, target: Target, point: Values, other: Contestant | None) -> Iterator[Cell]:
+        options = {"window": "1", **target.defaults, **self.policy, **target.options}
+        options |= {key: value for key, value in point.items() if not is_setting(key)}
+        settings = self.settings | {key: value for key, value in point.items() if is_setting(key)}
+        if other:
+            options, settings = {k: v for k, v in options.items() if k in SHARED_OPTIONS}, {}
+        policy = self._check(target, options, point)
+        if target.app:
+            exclude = either_pattern(policy.exclude, *target.app.exclude)
+            options |= {"network": "local", "exclude": as_text(exclude)}
+        strategy, similarity = (other.name, "") if other else (policy.strategy, policy.similarity)
+        identity = _identity(target, policy, settings, other)
+        for repeat in range(self.repeats):
+            seed = str(policy.seed + repeat)
+            job = Job(
+                name=_name((target.name, strategy, similarity, f"r{repeat}"), identity),
+                options={**options, "seed": seed},
+                settings=settings,
+                recording=target.recording,
+                app_file=target.app.file if target.app else None,
+                contestant=other,
+                live_group=target.live_group,
+            )
+            columns = {"target": target.name, "strategy": strategy, "similarity": similarity}
+            columns |= {"repeat": str(repeat), "seed": seed}
+            yield Cell(point | columns, job, self._shards(target, policy))
+
+    def _check(self, target: Target, options: Values, point: Values) -> Policy:
+        """Each value is good by itself; this is whether they go together."""
+        inherited = {k: v for k, v in target.recorded.items() if k in ("strategy", "similarity")}
+        try:
+            policy = make_policy(inherited | options)
+            if policy.shard and target.shards:
+                raise InputError("Give either shard or shards.")
+            if not target.recording:  # a recording may hold the screenshots that a measure needs
+                checked(policy)
+        except InputError as error:
+            problem = re.sub(r"-a (\w+)=", r"\1 = ", str(error))
+            where = "".join(f"grid.{key} = {value}, " for key, value in point.items())
+            place = target.table.prefix.rstrip(".")
+            raise self.table.mistake(f"policy, {where}{place}", problem) from error
+        return policy
+
+    def _shards(self, target: Target, policy: Policy) -> int:
+        if target.shards or not self.on_cluster or not policy.sites or policy.shard:
+            return target.shards or 1
+        sites = min(len(target.parties), policy.top or math.inf)
+        return 1 if policy.strata else min(math.ceil(sites / SITES_A_SHARD), MAX_AUTOMATIC_SHARDS)
+
+
+def _points(grid: Mapping[str, list[str]]) -> list[Values]:
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def _identity(target: Target, policy: Policy, settings: Values, other: Contestant | None) -> str:
+    """All that decides a cell's result. An option left out equals one set to its default."""
+    changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}
+    changed.pop("url", None)  # it may hold a password, and the target stands for it
+    starts = digest(Path(policy.starts)) if policy.starts else None
+    return json.dumps(
+        [target.identity, changed, starts, settings, other and other.command], sort_keys=True
+    )
+
+
+def _name(words: tuple[str, ...], identity: str) -> str:
+    """A file name that a person can read, made unique by a hash."""
+    slugs = [re.sub(r"[^a-z0-9_]+", "-", word.lower()).strip("-")[-40:] for word in words]
+    hashed = hashlib.sha256(f"{words} {identity}".encode()).hexdigest()[:10]
+    return "-".join([*filter(None, slugs), hashed]).lstrip("-")

@@ -1,0 +1,1 @@
+"""Server-side line coverage: the probes, and the log that they write."""

@@ -1,0 +1,88 @@
+"""results.csv, and what an experiment reads from its run files."""
+
+import csv
+import re
+from collections.abc import Container, Mapping
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.errors import InputError, WorkError
+from crawlerlab.experiments.cells import Plan
+from crawlerlab.store.reader import Run
+from crawlerlab.store.totals import IS_PAGE, read_totals
+
+COLUMNS = (
+    *("target", "strategy", "similarity", "repeat", "seed", "outcome"),
+    *("pages", "links", "scripts", "lines", "seconds", "run"),
+)
+
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
+
+
+def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str]]) -> None:
+    """One row for each cell that has ended. A reader never sees half a file."""
+    columns = [*COLUMNS, *(key for key in plan.grid_keys if key not in COLUMNS)]
+    draft = path.with_suffix(".draft")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, columns, lineterminator="\n")
+            writer.writeheader()
+            for cell in plan.cells:
+                if cell.name in figures:
+                    row = {**cell.columns, **figures[cell.name]}
+                    writer.writerow({key: _as_text(value) for key, value in row.items()})
+        draft.replace(path)
+    except OSError as error:
+        raise WorkError(
+            f"Cannot write {path}: {error.strerror}. The run files are safe."
+        ) from error
+
+
+def _as_text(value: str) -> str:
+    """A spreadsheet must not take it for a formula."""
+    return f"'{value}" if _FORMULA.match(value) else value
+
+
+def figures_of(path: Path) -> dict[str, str]:
+    """A run's columns, summed over its sites; only the outcome if no site gave a page."""
+    with Run(path) as run:
+        totals = read_totals(run.connection)
+        (seconds,) = run.connection.execute(
+            "SELECT total(last) FROM (SELECT max(seconds) AS last FROM coverage GROUP BY site)"
+        ).fetchone()
+    outcome = next(iter(totals.outcomes)) if len(totals.outcomes) == 1 else "mixed"
+    if not totals.succeeded:
+        return {"outcome": "failed" if outcome == "mixed" else outcome}
+    return {
+        "outcome": outcome,
+        "pages": str(totals.visits),
+        "links": str(totals.links),
+        "scripts": str(totals.scripts),
+        "lines": "" if totals.lines is None else str(totals.lines),
+        "seconds": f"{seconds:.3f}",
+    }
+
+
+def recorded_policy(path: Path) -> dict[str, Any]:
+    with Run(path) as run:
+        return dict(run.manifest["policy"])
+
+
+def finished_without_a_page(path: Path) -> bool:
+    try:
+        with Run(path) as run:
+            return run.finished and not read_totals(run.connection).succeeded
+    except InputError:
+        return False
+
+
+def unrecorded_pages(path: Path, recorded: Container[int]) -> list[str]:
+    """The URLs of the HTML pages whose `seq` has no coverage record."""
+    with Run(path) as run:
+        rows = run.connection.execute(f"SELECT seq, url FROM pages WHERE {IS_PAGE} ORDER BY seq")
+        return [url for seq, url in rows if seq not in recorded]
+
+
+def remove_run(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm", "-journal", ".lock"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)

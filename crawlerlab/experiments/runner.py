@@ -1,0 +1,142 @@
+"""Runs the cells that a folder lacks, and keeps its results.csv up to date."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from crawlerlab.errors import CrawlerlabError, InputError
+from crawlerlab.experiments.cells import Cell, Job, Plan
+from crawlerlab.experiments.executors import Backend
+from crawlerlab.experiments.folder import Folder
+from crawlerlab.experiments.results import figures_of, remove_run, write_results
+from crawlerlab.store.merge import merge_runs
+
+_WRITE_SECONDS = 2.0
+
+
+class Runner:
+    def __init__(self, plan: Plan, folder: Folder) -> None:
+        self.failures: dict[str, str] = {}
+        self._plan = plan
+        self._folder = folder
+        self._figures = {
+            cell.name: self._figures_of(cell) for cell in plan.cells if folder.run(cell).exists()
+        }
+        self.missing = [cell for cell in plan.cells if cell.name not in self._figures]
+
+    def run(self, backend: Backend) -> None:
+        done, total = len(self._figures), len(self._plan.cells)
+        written = time.monotonic()
+        try:
+            with tqdm(total=total, initial=done, unit="cell", disable=None, leave=False) as bar:
+                for number, cell in enumerate(self._finished_cells(backend), done + 1):
+                    bar.write(f"[{number}/{total}] {self._conclude(cell)}", file=sys.stderr)
+                    bar.update()
+                    if time.monotonic() > written + _WRITE_SECONDS:
+                        self.write()
+                        written = time.monotonic()
+        finally:
+            self.write()
+
+    def write(self) -> None:
+        write_results(self._folder.results, self._plan, self._figures)
+
+    def _finished_cells(self, backend: Backend) -> Iterator[Cell]:
+        """Each missing cell, as soon as all its jobs have ended."""
+        queue, left = _Queue(), {}
+        for cell in self.missing:
+            jobs = [job for job in cell.jobs() if not self._folder.done(job).exists()]
+            left[cell.name] = len(jobs)
+            for job in jobs:
+                queue.add(cell, job)
+            if not jobs:
+                yield cell
+        running: dict[Future[Any], tuple[Cell, Job]] = {}
+        while queue or running:
+            while len(running) < backend.workers and (
+                taken := queue.take([job for _, job in running.values()])
+            ):
+                running[backend.submit(taken[1], *self._files(taken[1]))] = taken
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                cell, job = running.pop(future)
+                run, log = self._files(job)
+                if failure := backend.collect(future, run, log):
+                    self.failures[cell.name] = f"{failure} See {log}"
+                else:
+                    run.replace(self._folder.done(job))
+                    remove_run(run)
+                left[cell.name] -= 1
+                if not left[cell.name]:
+                    yield cell
+
+    def _files(self, job: Job) -> tuple[Path, Path]:
+        return self._folder.under_way(job.name), self._folder.log(job.name)
+
+    def _conclude(self, cell: Cell) -> str:
+        """Give the cell its run file and its row. Returns a line for the person who waits."""
+        figures = {"outcome": "failed"}
+        if cell.name not in self.failures:
+            try:
+                figures = self._publish(cell)
+            except CrawlerlabError as error:
+                self.failures[cell.name] = str(error)
+        self._figures[cell.name] = figures
+        if cell.name in self.failures:
+            return f"{cell.name} FAILED: {self.failures[cell.name]}"
+        counts = [f"{figures[k]} {k}" for k in ("pages", "links", "scripts", "lines") if figures[k]]
+        return f"{cell.name}: {', '.join(counts)}"
+
+    def _publish(self, cell: Cell) -> dict[str, str]:
+        parts = [self._folder.done(job) for job in cell.jobs()]
+        whole = parts[0]
+        if len(parts) > 1:
+            remove_run(whole := self._folder.under_way(cell.name))
+            merge_runs(parts, whole)
+        figures = figures_of(whole)
+        if "pages" in figures:
+            whole.replace(self._folder.run(cell))
+            figures["run"] = f"runs/{cell.name}.sqlite"
+        else:
+            log = self._folder.log(cell.jobs()[0].name)
+            self.failures[cell.name] = f"No site gave a page ({figures['outcome']}). See {log}"
+        for file in (*parts, whole):
+            remove_run(file)
+        return figures
+
+    def _figures_of(self, cell: Cell) -> dict[str, str]:
+        try:
+            return {**figures_of(self._folder.run(cell)), "run": f"runs/{cell.name}.sqlite"}
+        except InputError as error:
+            raise InputError(f"{error} Delete it, and its cell runs again.") from error
+
+
+class _Queue:
+    """Waiting jobs. Those that clash with the same others share a lane, so taking one is quick."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[object, deque[tuple[int, Cell, Job]]] = {}
+        self._added = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._lanes)
+
+    def add(self, cell: Cell, job: Job) -> None:
+        self._added += 1
+        self._lanes.setdefault((job.live_group, job.part), deque()).append((self._added, cell, job))
+
+    def take(self, running: list[Job]) -> tuple[Cell, Job] | None:
+        """The oldest job that clashes with none of those running."""
+        for key, lane in sorted(self._lanes.items(), key=lambda item: item[1][0][0]):
+            _, cell, job = lane[0]
+            if not any(job.clashes_with(other) for other in running):
+                lane.popleft()
+                if not lane:
+                    del self._lanes[key]
+                return cell, job
+        return None

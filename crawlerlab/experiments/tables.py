@@ -1,0 +1,91 @@
+"""Tables of a TOML file that know their own place, so that every mistake names its key."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from crawlerlab.errors import InputError, suggest
+from crawlerlab.web.textfiles import read_toml
+
+T = TypeVar("T")
+
+_KINDS: dict[type, str] = {
+    str: "text in quotes",
+    int: "a whole number",
+    bool: "true or false",
+    list: "a list in square brackets",
+    dict: "a table",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    values: dict[str, Any]
+    file: Path
+    prefix: str = ""
+
+    @classmethod
+    def read(cls, file: Path, what: str) -> "Table":
+        return cls(read_toml(file, what), file)
+
+    def mistake(self, key: str, problem: str) -> InputError:
+        return InputError(f"{self.file}: {(self.prefix + key).rstrip('.')}: {problem}")
+
+    @contextmanager
+    def blame(self, key: str) -> Iterator[None]:
+        """Put this key in front of any InputError raised inside."""
+        try:
+            yield
+        except InputError as error:
+            raise self.mistake(key, str(error)) from error
+
+    def allow(self, keys: Collection[str]) -> None:
+        for key in self.values:
+            if key not in keys:
+                raise self.mistake(key, f"unknown key. {suggest(key, keys)}")
+
+    def get(self, key: str, kind: type[T], default: T | None = None) -> T:
+        """The value, which must be of this kind. Without a default it must be there."""
+        value = self.values.get(key, default)
+        if value is None:
+            raise self.mistake(key, f"missing. Give {_KINDS[kind]}.")
+        if type(value) is not kind:
+            raise self.mistake(key, f"must be {_KINDS[kind]}.")
+        return value
+
+    def count(self, key: str, default: int) -> int:
+        if (value := self.get(key, int, default)) < 1:
+            raise self.mistake(key, "must be 1 or more.")
+        return value
+
+    def path(self, name: str) -> Path:
+        """A file that this one names, which is found relative to it."""
+        return Path(os.path.normpath(self.file.absolute().parent / os.path.expanduser(name)))  # noqa: PTH111
+
+    def texts(self, key: str) -> list[str]:
+        """A list of strings. A lone string is a list of one."""
+        value = self.values.get(key, [])
+        texts = value if isinstance(value, list) else [value]
+        if not all(isinstance(text, str) for text in texts):
+            raise self.mistake(key, "must be a list of texts in quotes.")
+        return texts
+
+    def text_values(self) -> dict[str, str]:
+        return {key: self.get(key, str) for key in self.values}
+
+    def table(self, key: str) -> "Table":
+        return Table(self.get(key, dict, {}), self.file, f"{self.prefix}{key}.")
+
+    def tables(self, key: str) -> list["Table"]:
+        """The `[[key]]` tables, numbered from 1. A lone `[key]` is a list of one."""
+        value = self.values.get(key, [])
+        tables = value if isinstance(value, list) else [value]
+        if not all(isinstance(table, dict) for table in tables):
+            raise self.mistake(key, f"write each one as a [[{key}]] table.")
+        return [
+            Table(table, self.file, f"{self.prefix}{key}[{number}].")
+            for number, table in enumerate(tables, 1)
+        ]

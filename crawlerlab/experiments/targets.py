@@ -1,0 +1,127 @@
+"""The `[[target]]` tables: a URL, a site list, a recorded run or a testbed application."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.errors import InputError
+from crawlerlab.experiments.results import recorded_policy
+from crawlerlab.experiments.tables import Table
+from crawlerlab.experiments.testbed.description import App, find_app, read_app
+from crawlerlab.experiments.values import existing_file, read_policy
+from crawlerlab.policy import OPTIONS
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.sitelists import Entry, parse_entry, read_site_list
+
+KINDS = ("url", "sites", "run", "app")
+_OWN_KEYS = (*KINDS, "name", "shards")
+_MAX_SHARDS = 4096
+
+
+@dataclass(kw_only=True)
+class Target:
+    name: str
+    identity: str
+    """Changes when the target does, so that old results are not taken for its own."""
+    table: Table
+    options: dict[str, str] = field(default_factory=dict)
+    """The target's own, which win over [policy]."""
+    defaults: dict[str, str] = field(default_factory=dict)
+    """An application's, which [policy] wins over."""
+    app: App | None = None
+    recording: Path | None = None
+    recorded: dict[str, Any] = field(default_factory=dict)
+    parties: frozenset[str] = frozenset()
+    """The live sites that it may contact."""
+    shards: int | None = None
+    live_group: int | None = None
+
+
+def read_targets(experiment: Table) -> list[Target]:
+    targets = [_read_target(table) for table in experiment.tables("target")]
+    if not targets:
+        raise experiment.mistake("target", 'missing. Add a [[target]] table, with app = "demo".')
+    names: set[str] = set()
+    for target in targets:
+        if target.name in names:
+            problem = f"another target is also called {target.name!r}. Give one a name of its own."
+            raise target.table.mistake("name", problem)
+        names.add(target.name)
+    _group_live(targets)
+    return targets
+
+
+def _read_target(table: Table) -> Target:
+    table.allow((*_OWN_KEYS, *OPTIONS))
+    kinds = [kind for kind in KINDS if kind in table.values]
+    if len(kinds) != 1:
+        raise table.mistake("", "give exactly one of url, sites, run and app.")
+    value = table.get(kinds[0], str).strip()
+    with table.blame(kinds[0]):
+        target = {"url": _url, "sites": _sites, "run": _run, "app": _app}[kinds[0]](table, value)
+    target.options |= read_policy(table, skip=_OWN_KEYS)
+    target.name = table.get("name", str, target.name).strip()
+    if not target.name or not target.name.isprintable():
+        raise table.mistake("name", "must be one line of text.")
+    if "shards" in table.values:
+        target.shards = table.count("shards", 1)
+        if kinds != ["sites"] or target.shards > _MAX_SHARDS:
+            raise table.mistake("shards", f"splits a `sites` list into at most {_MAX_SHARDS}.")
+    return target
+
+
+def _url(table: Table, url: str) -> Target:
+    entry = parse_entry(url)
+    if entry.problem:
+        raise InputError(f"{entry.site!r} is {entry.problem}.")
+    return Target(
+        name=entry.site,
+        identity=entry.site,
+        table=table,
+        options={"url": url},
+        parties=frozenset({_party(entry)}),
+    )
+
+
+def _sites(table: Table, name: str) -> Target:
+    file = existing_file(table, name)
+    parties = frozenset(_party(entry) for entry in read_site_list(file) if entry.urls)
+    options = {"sites": str(file)}
+    return Target(name=name, identity=digest(file), table=table, options=options, parties=parties)
+
+
+def _run(table: Table, name: str) -> Target:
+    file = existing_file(table, name)
+    recorded = recorded_policy(file)
+    return Target(name=name, identity=digest(file), table=table, recording=file, recorded=recorded)
+
+
+def _app(table: Table, name: str) -> Target:
+    app = read_app(find_app(name, table.file.parent))
+    defaults = read_policy(app.policy)
+    return Target(
+        name=app.name, identity=app.fingerprint(), table=table, app=app, defaults=defaults
+    )
+
+
+def digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _party(entry: Entry) -> str:
+    party = party_of(entry.urls[0])
+    return party.replace("localhost", "127.0.0.1") if party.startswith("localhost") else party
+
+
+def _group_live(targets: list[Target]) -> None:
+    """Put targets that share a site, directly or through others, in one group."""
+    owners: dict[str, Target] = {}
+    for number, target in enumerate(target for target in targets if target.parties):
+        shared = {owners[party].live_group for party in target.parties if party in owners}
+        for other in targets if shared else ():
+            if other.live_group in shared:
+                other.live_group = number
+        target.live_group = number
+        owners.update(dict.fromkeys(target.parties, target))

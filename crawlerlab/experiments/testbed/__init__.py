@@ -1,0 +1,1 @@
+"""Web applications that run on loopback, from the same state every time."""

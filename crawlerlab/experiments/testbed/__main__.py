@@ -1,0 +1,47 @@
+"""Run one testbed application until Ctrl-C, to look at it or to try out its file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from crawlerlab.errors import CrawlerlabError
+from crawlerlab.experiments.processes import ProcessGroup
+from crawlerlab.experiments.testbed.description import find_app, read_app
+from crawlerlab.experiments.testbed.instance import Instance
+
+
+def serve(name: str, port: int | None, log: Path) -> None:
+    app = read_app(find_app(name, Path.cwd()))
+    app.check_needs()
+    with ProcessGroup(log) as group:
+        instance = Instance(app, group, port)
+        instance.start()
+        print(f"{app.name} is at {instance.origin}{app.home}")
+        if app.source:
+            print(f"Coverage records go to {instance.coverage_file}")
+        print(f"Its output goes to {log}. Ctrl-C stops it.", flush=True)
+        group.wait_until(lambda: False)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        "python -m crawlerlab.experiments.testbed", description=__doc__
+    )
+    parser.add_argument("app", help="a built-in application, or a .toml file")
+    parser.add_argument("--port", type=int, help="default: any free one")
+    parser.add_argument(
+        "--log", type=Path, default=Path("testbed.log"), help="default: %(default)s"
+    )
+    options = parser.parse_args()
+    try:
+        serve(options.app, options.port, options.log)
+    except KeyboardInterrupt:
+        pass
+    except (CrawlerlabError, OSError) as error:
+        print(error, file=sys.stderr)
+        return error.exit_status if isinstance(error, CrawlerlabError) else 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,3 @@
+<?php
+// Replaces Debian's, so that configuration and data come from this run's state.
+define('DOKU_CONF', getenv('TESTBED_STATE') . '/conf/');

@@ -1,0 +1,175 @@
+"""Running an application: its golden state is prepared once, and each start gets a copy."""
+
+import os
+import shutil
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from http.client import HTTPException
+from itertools import count
+from pathlib import Path
+from urllib.request import OpenerDirector, Request
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from crawlerlab.errors import WorkError
+from crawlerlab.experiments import probes
+from crawlerlab.experiments.probes.records import VISIT_HEADER, CoverageLog
+from crawlerlab.experiments.processes import Process, ProcessGroup
+from crawlerlab.experiments.templates import fill, fill_command
+from crawlerlab.experiments.testbed.description import App
+from crawlerlab.experiments.testbed.login import client_for
+
+CACHE_VARIABLE = "CRAWLERLAB_CACHE"
+_RECORD_SECONDS = 20
+
+_recent_ports: list[int] = []
+_ports_lock = threading.Lock()
+
+
+def free_port() -> int:
+    """A free port that no other cell was just given, since a server takes a while to bind."""
+    with _ports_lock:
+        while True:
+            with socket.create_server(("127.0.0.1", 0)) as listener:
+                port: int = listener.getsockname()[1]
+            if port not in _recent_ports:
+                _recent_ports[:] = [*_recent_ports[-255:], port]
+                return port
+
+
+def golden_folder(app: App) -> Path:
+    cache = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("crawlerlab")
+    return Path(cache).expanduser().resolve() / "testbed" / f"{app.name}-{app.fingerprint()}"
+
+
+class Instance:
+    """One run of an application. It lives as long as the process group does."""
+
+    def __init__(self, app: App, group: ProcessGroup, port: int | None = None) -> None:
+        self.app = app
+        self.port = port or free_port()
+        self.origin = f"http://{app.host}:{self.port}"
+        self.cookies: dict[str, str] = {}
+        self.coverage_file = group.scratch / "coverage.jsonl"
+        self._group = group
+        self._golden = golden_folder(app)
+        self._state = group.scratch / "state"
+        self._coverage = CoverageLog(self.coverage_file)
+        self._servers: list[Process] = []
+        self._markers = (f"marker-{number}" for number in count())
+        self._values = {
+            "port": str(self.port),
+            "state": str(self._state),
+            "code": str(self._golden / "code"),
+            "here": str(app.file.parent),
+            "probes": str(Path(probes.__file__).parent),
+            "python": sys.executable,
+        }
+        self._environment = {
+            **{f"TESTBED_{name.upper()}": value for name, value in self._values.items()},
+            "TESTBED_SOURCE": fill(app.source, self._values),
+            "TESTBED_COVERAGE": str(self.coverage_file),
+            "TMPDIR": str(group.scratch),
+            "PYTHONHASHSEED": "0",
+            **{name: fill(value, self._values) for name, value in app.environment.items()},
+        }
+
+    def start(self) -> None:
+        """Bring the application up in its golden state, and log in."""
+        self._prepare_once()
+        shutil.copytree(self._golden / "state", self._state, symlinks=True)
+        self.coverage_file.touch()
+        for command in self.app.steps["stop"]:
+            self._group.run_last(fill_command(command, self._values), self._environment)
+        self._run("reset")
+        self._servers = [
+            self._group.start(fill_command(command, self._values), self._environment, self._state)
+            for command in self.app.steps["start"]
+        ]
+        self._await_health()
+        self.coverage()  # so that a probe that does not work is found before the crawl
+        if self.app.login:
+            self.cookies = self.app.login.perform(self.origin)
+
+    def coverage(self) -> CoverageLog | None:
+        """The lines of every request so far, or None for an application without a probe.
+
+        A record follows its response, so this sends one more request and waits for that one's.
+        """
+        marker = self._await_health()
+        if not self.app.source:
+            return None
+
+        def recorded() -> bool:
+            self._coverage.refresh()
+            return marker in self._coverage.labels
+
+        if not self._group.wait_until(recorded, _RECORD_SECONDS):
+            raise WorkError(
+                f"{self.app.name} answers {self.app.health} but writes no coverage record. "
+                f"Start it with a probe, or remove `source` from {self.app.file.name}."
+            )
+        return self._coverage
+
+    def _prepare_once(self) -> None:
+        self._golden.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{self._golden}.lock")
+        self._group.wait_until(lambda: _attempt(lambda: lock.acquire(blocking=False), Timeout))
+        try:
+            if not (self._golden / "state").is_dir():
+                self._prepare()
+        finally:
+            lock.release()
+
+    def _prepare(self) -> None:
+        """The state arrives last and by a rename, so a half-made folder is never used."""
+        shutil.rmtree(self._golden, ignore_errors=True)
+        (self._golden / "code").mkdir(parents=True)
+        self._state.mkdir()
+        self._run("prepare")
+        shutil.move(self._state, self._golden / "arriving")
+        (self._golden / "arriving").rename(self._golden / "state")
+
+    def _run(self, step: str) -> None:
+        for number, command in enumerate(self.app.steps[step], 1):
+            filled = fill_command(command, self._values)
+            if status := self._group.run(filled, self._environment, self._state):
+                raise WorkError(
+                    f"{self.app.name}: {step} step {number} ended with status {status}: "
+                    f"{self._group.last_words()}"
+                )
+
+    def _await_health(self) -> str:
+        """Wait for a good answer, and return the visit header that asked for it."""
+        marker = next(self._markers)
+        request = Request(self.origin + self.app.health, headers={VISIT_HEADER: marker})
+        client = client_for(self.origin)
+
+        def healthy() -> bool:
+            # Status 0 is a start step that left a daemon behind, such as `docker compose up -d`.
+            if any(server.poll() for server in self._servers):
+                raise WorkError(f"{self.app.name} stopped: {self._group.last_words()}")
+            return _attempt(lambda: _fetch(client, request), OSError, HTTPException)
+
+        if not self._group.wait_until(healthy, self.app.health_seconds):
+            raise WorkError(
+                f"{self.app.name} gave no good answer to {self.app.health} within "
+                f"{self.app.health_seconds} seconds: {self._group.last_words()}"
+            )
+        return marker
+
+
+def _fetch(client: OpenerDirector, request: Request) -> None:
+    with client.open(request, timeout=10) as response:
+        response.read()
+
+
+def _attempt(action: Callable[[], object], *failures: type[Exception]) -> bool:
+    with suppress(*failures):
+        action()
+        return True
+    return False

@@ -1,0 +1,105 @@
+"""Checks the options and Scrapy settings of an experiment file, one key at a time."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from crawlerlab.errors import InputError
+from crawlerlab.experiments.tables import Table
+from crawlerlab.frontier.samplers import make_sampler
+from crawlerlab.frontier.strategies import load_strategy
+from crawlerlab.options import as_text, boolean, read_options
+from crawlerlab.policy import OPTIONS, Policy
+from crawlerlab.similarity import load_measure
+from crawlerlab.web.sitelists import parse_strata, read_opt_out
+
+PATH_OPTIONS = ("sites", "starts", "opt_out", "login", "storage_state")
+SECRET_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.role == "secret")
+
+_RUNNERS_OWN = "the experiment looks after its run files. Leave it out."
+_MISPLACED = {
+    **dict.fromkeys(("out", "overwrite", "retry_failed"), _RUNNERS_OWN),
+    **dict.fromkeys(("url", "sites", "app", "run"), "belongs in a [[target]] table, one for each."),
+    "repeats": "belongs at the top of the file, above the first table.",
+}
+_LOADERS: dict[str, Callable[[str], object]] = {
+    "strategy": load_strategy,
+    "similarity": load_measure,
+    "sample": lambda name: make_sampler(name, 0),
+    "strata": parse_strata,
+    "opt_out": read_opt_out,
+}
+_TYPO_RATIO = 0.9
+
+
+def is_setting(key: str) -> bool:
+    return re.fullmatch(r"[A-Z][A-Z0-9_]*", key) is not None
+
+
+def read_option(table: Table, key: str, value: object) -> str:
+    """The value as text for `-a`, with a file made absolute and `env:NAME` looked up."""
+    if key in _MISPLACED:
+        raise table.mistake(key, _MISPLACED[key])
+    if is_setting(key) and key.lower() not in OPTIONS:
+        raise table.mistake(key, "a Scrapy setting belongs under [settings] or [grid].")
+    with table.blame(key):
+        parsed = read_options(Policy, {key: value})[key]
+        if isinstance(value, dict) or (isinstance(value, list) and not isinstance(parsed, tuple)):
+            raise InputError("must be a single value. To compare several, list them under [grid].")
+        if key in PATH_OPTIONS and parsed is not None:
+            parsed = str(existing_file(table, parsed))
+        if key in _LOADERS and parsed is not None:
+            _LOADERS[key](parsed)
+    return as_text(parsed)
+
+
+def read_policy(table: Table, skip: tuple[str, ...] = ()) -> dict[str, str]:
+    values = table.values.items()
+    return {key: read_option(table, key, value) for key, value in values if key not in skip}
+
+
+def existing_file(table: Table, name: str) -> Path:
+    if "\0" in name or not table.path(name).is_file():
+        raise InputError(f"there is no file {name!r}. Paths are relative to {table.file.name}.")
+    return table.path(name)
+
+
+def read_setting(table: Table, key: str, value: object, known: Mapping[str, object]) -> str:
+    """The value as text for `-s`. A name unlike any in `known` may be an extension's."""
+    if (option := key.lower().removeprefix("crawlerlab_")) in OPTIONS:
+        raise table.mistake(key, f"this is an option. Write it as {option}, outside [settings].")
+    if not is_setting(key):
+        raise table.mistake(key, "a Scrapy setting is written in capitals, as in DOWNLOAD_DELAY.")
+    if key not in known and (near := difflib.get_close_matches(key, known, 1, _TYPO_RATIO)):
+        raise table.mistake(key, f"unknown setting. Did you mean {near[0]}?")
+    if isinstance(value, dict):
+        text = json.dumps(value, default=str)
+    else:
+        text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    if problem := _unlike(known.get(key), text):
+        raise table.mistake(key, problem)
+    return text
+
+
+def _unlike(default: object, text: str) -> str | None:
+    if "\0" in text:
+        return "must not hold a zero byte."
+    try:
+        if isinstance(default, bool):
+            boolean(text)
+        elif isinstance(default, int | float):
+            float(text)
+    except ValueError:
+        return "must be true or false." if isinstance(default, bool) else "must be a number."
+    return None
+
+
+def either_pattern(*patterns: str | None) -> str | None:
+    """A regular expression that matches where any of these does."""
+    present = [pattern for pattern in patterns if pattern]
+    if len(present) < 2:
+        return present[0] if present else None
+    scoped = (re.sub(r"^\(\?([aimsx]+)\)(.*)", r"(?\1:\2)", pattern) for pattern in present)
+    return "|".join(scoped)
