@@ -79,6 +79,7 @@ SAMPLERS = {
     "alternate": f"{__name__}.Alternate",
     "every": f"{__name__}.Every",
     "random": f"{__name__}.RandomShare",
+    "stratified": "crawlerlab.frontier.stratified.Stratified",
 }
 
 
