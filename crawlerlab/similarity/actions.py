@@ -59,7 +59,7 @@ class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
     """1 − the mean Jaccard index of links, clickables and forms, leaving out what neither has."""
 
     feature = "jaek"
-    default_threshold = 0.2
+    default_threshold = 0.075
     max_threshold = 1
     slow = True
 

@@ -7,8 +7,9 @@ from crawlerlab.similarity.tree import TagTree
 REPEAT = "*"
 """The tag of the node that stands for a run. No element can have it."""
 
-MAX_STEPS = 40_000_000
-"""The most cells that one exact computation may fill. It cannot be interrupted."""
+# An exact computation cannot be interrupted, so its time and its tables are bounded beforehand.
+_MAX_STEPS = 40_000_000
+_MAX_NODE_PAIRS = 2_000_000
 
 
 class _Subtrees:
@@ -97,6 +98,6 @@ def edit_distance(first: TagTree, second: TagTree) -> int | None:
     if min(len(first.tags), len(second.tags)) == 1:
         return abs(len(first.tags) - len(second.tags))
     (ours, our_steps), (theirs, their_steps) = map(_children_and_steps, (first, second))
-    if our_steps * their_steps > MAX_STEPS:
+    if our_steps * their_steps > _MAX_STEPS or len(ours) * len(theirs) > _MAX_NODE_PAIRS:
         return None
     return int(standard_ted(first.tags, ours, second.tags, theirs))

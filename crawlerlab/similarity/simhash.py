@@ -13,7 +13,7 @@ class SimHashMeasure(HammingMeasure):
     """The Hamming distance of 64-bit hashes of the text's word shingles."""
 
     feature = "simhash"
-    default_threshold = 3
+    default_threshold = 7
     max_threshold = _BITS
 
     def fingerprint(self, page: Page) -> bytes:

@@ -18,7 +18,7 @@ class TlshMeasure(HammingMeasure):
     """The TLSH distance with its length term. Markup too short to hash must be equal."""
 
     feature = "tlsh"
-    default_threshold = 63
+    default_threshold = 40
 
     def fingerprint(self, page: Page) -> bytes:
         data = markup(page).encode()

@@ -9,7 +9,7 @@ class PHashMeasure(HammingMeasure):
     """64 bits from the lowest frequencies of the screenshot."""
 
     feature = "phash"
-    default_threshold = 18
+    default_threshold = 2
     max_threshold = 64
     needs_screenshot = True
     slow = True
@@ -28,7 +28,7 @@ class BlockMeanMeasure(HammingMeasure):
     """256 bits that say which blocks of the screenshot are brighter than the whole."""
 
     feature = "blockmean"
-    default_threshold = 33
+    default_threshold = 8
     max_threshold = 256
     needs_screenshot = True
     slow = True

@@ -19,7 +19,7 @@ class HistogramMeasure(DistanceMeasure[Shares]):
     """The symmetric χ² of two colour histograms: 0 if they are equal, 1 if they share no colour."""
 
     feature = "histogram"
-    default_threshold = 0.01
+    default_threshold = 0.001
     max_threshold = 1
     needs_screenshot = True
     slow = True

@@ -61,7 +61,7 @@ def _elevation(first: Floats, second: Floats, adaptation: Floats, width: int) ->
     contrast = steps / np.maximum(np.maximum(first[2:], second[2:]), _FLOOR)
     halvings = 2 ** np.arange(_BANDS, dtype=np.float32)[:, np.newaxis]
     frequencies = np.asarray(width / _FIELD_OF_VIEW_FACTOR / halvings, np.float32)
-    peak, bright = np.float32([_PEAK_FREQUENCY]), np.float32([100])
+    peak, bright = np.array([[_PEAK_FREQUENCY], [100]], np.float32)
     weights = _sensitivity(peak, bright) / _sensitivity(frequencies, bright)
     visible = 0.0153 * (392.498 * contrast * _sensitivity(frequencies, adaptation)) ** 0.7
     masking = np.sqrt(np.sqrt(1 + np.square(np.square(visible))))
@@ -88,7 +88,7 @@ class PDiffMeasure(DistanceMeasure[Image]):
     """The share of a thumbnail's pixels that a viewer would see differ."""
 
     feature = "pdiff"
-    default_threshold = 0.19
+    default_threshold = 0.03
     max_threshold = 1
     needs_screenshot = True
     slow = True

@@ -24,8 +24,10 @@ def _failures(new: Descriptors, state: Descriptors) -> Iterator[int]:
     """For each batch, the descriptors whose best match is not clearly better than the next."""
     import cv2
 
+    targets = state.astype(np.float32)  # OpenCV is several times faster on floats
     for start in range(0, len(new), _BATCH):
-        nearest, _ = cv2.batchDistance(new[start : start + _BATCH], state, cv2.CV_32F, K=2)
+        batch = new[start : start + _BATCH].astype(np.float32)
+        nearest, _ = cv2.batchDistance(batch, targets, cv2.CV_32F, K=2)
         yield int(np.count_nonzero(nearest[:, 0] >= _RATIO * nearest[:, 1]))
 
 
