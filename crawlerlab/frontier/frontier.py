@@ -42,6 +42,7 @@ class Frontier:
         depths = [depth for depth in (policy.max_depth, strategy.max_depth) if depth is not None]
         self._max_depth = min(depths, default=None)
         self._strategy = Dive(strategy) if policy.dive else strategy
+        self._sampler = make_sampler(policy.sample, policy.seed)
         self._start_url = start_url
         self._starts = answers.starts
         self._pending: dict[str, Candidate] = {}
@@ -49,7 +50,7 @@ class Frontier:
         self._hops: set[str] = set()
         self._source_numbers = count()
         self._sitemaps_due = policy.sitemaps
-        self._failure: str | None = "robots"  # until there is a first visit to judge by
+        self._failure: str | None = None  # the outcome, unless some visit succeeds
 
         self.land(start_url)
         self._offer({start_url: Link("start", start_url, start_url, True)}, None)
@@ -57,8 +58,7 @@ class Frontier:
     def land(self, url: str) -> None:
         """Anchor the scope where the first URL's visit has got to, before applying `rules`."""
         scope = Scope(self.policy.scope, self._start_url, url)
-        sampler = make_sampler(self.policy.sample, self.policy.seed)
-        self.rules = LinkRules(self.policy, scope, sampler)
+        self.rules = LinkRules(self.policy, scope, self._sampler)
 
     def issue(self) -> list[Visit]:
         """Fill the window, as far as the budget, the pending links and the answers allow."""
@@ -82,10 +82,13 @@ class Frontier:
             if origin not in self.answers.robots:
                 self._chosen, self.question = candidate, Question(origin)
                 return None
-            reason = self.answers.robots[origin].refusal(candidate.url)
-            if reason is None:
+            answer = self.answers.robots[origin]
+            if (reason := answer.refusal(candidate.url)) is None:
                 return candidate
             self.skips.add(candidate.identity, reason)
+            if candidate.source.number == 0:
+                unanswered = answer.unreachable or answer.error == "blocked"
+                self._failure = failure_outcome(None, answer.error) if unanswered else "robots"
             self._open_starts()
         return None
 
@@ -124,6 +127,8 @@ class Frontier:
 
         duplicate_of = self.seen.original(visit.seq, visit.action, observation)
         follows = duplicate_of is None or self.policy.duplicates == "follow"
+        if follows and self._sampler:
+            self._sampler.admit(batch)
         settled = Settled(
             visit, observation, duplicate_of, batch.links, observation.is_page and follows
         )

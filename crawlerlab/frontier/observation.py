@@ -1,10 +1,18 @@
 """All that a visit taught us, as plain data. Only this is buffered, settled and stored."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
+from crawlerlab.web.urls import origin_of
+
+
+def body_digest(url: str, body: bytes) -> bytes:
+    """Tells whether a page changed between runs. Its own host and port do not count."""
+    authority = origin_of(url).partition("://")[2].encode()
+    return hashlib.sha1(body.replace(authority, b""), usedforsecurity=False).digest()[:8]
 
 
 class Hop(NamedTuple):
@@ -36,6 +44,8 @@ class Observation:
     content_type: str | None = None
     size_bytes: int | None = None
     headers: dict[str, str] = field(default_factory=dict)
+    digest: bytes | None = None
+    """Of the body, if all of it was read. See `body_digest`."""
 
     title: str | None = None
     elements: int | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.strategies import Strategy
+from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.web.page import Page
@@ -23,6 +24,9 @@ class Observer:
             self.extractors[measure.feature] = measure.fingerprint
         if strategy.feature:
             self.extractors[strategy.feature] = strategy.describe
+        if policy.topic:  # under any strategy, so that each has a harvest rate
+            topic = Topic(policy.topic)
+            self.extractors[topic.feature] = topic.describe
 
     def observe(self, page: Page, robots_header: str | None = None) -> Observation:
         """The part of an observation that comes from the document. May raise `LimitError`."""

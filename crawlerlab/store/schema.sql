@@ -49,6 +49,7 @@ CREATE TABLE visit (
     links_so_far INTEGER NOT NULL,
     scripts_so_far INTEGER NOT NULL,
     lines_so_far INTEGER,
+    digest BLOB,
     headers TEXT NOT NULL,
     UNIQUE (site_id, seq)
 );
@@ -139,7 +140,8 @@ FROM site s;
 CREATE VIEW pages AS
 SELECT s.site, v.seq, u.url, v.action, f.url AS final_url, v.status, v.error, v.fetched_at,
     v.depth, v.parent_seq, v.duplicate_of, v.content_type, v.bytes, v.headers, v.title,
-    v.elements, v.images, v.forms, v.external_links, v.tree_depth, v.via, v.nofollow
+    v.elements, v.images, v.forms, v.external_links, v.tree_depth, v.via, v.nofollow,
+    nullif(lower(hex(v.digest)), '') AS digest
 FROM site s JOIN visit v ON v.site_id = s.id
 JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id;
 

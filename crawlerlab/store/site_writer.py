@@ -21,8 +21,8 @@ _PAGE_COLUMNS = (
 ).split()
 _INSERT_VISIT = (
     "INSERT INTO visit (site_id, url_id, final_url_id, headers, seconds, links_so_far,"
-    f" scripts_so_far, lines_so_far, {', '.join(_PAGE_COLUMNS)})"
-    f" VALUES ({', '.join('?' * (8 + len(_PAGE_COLUMNS)))})"
+    f" scripts_so_far, lines_so_far, digest, {', '.join(_PAGE_COLUMNS)})"
+    f" VALUES ({', '.join('?' * (9 + len(_PAGE_COLUMNS)))})"
 )
 
 
@@ -69,6 +69,7 @@ class SiteWriter:
             row = (
                 *(self._site_id, url_id, self._url_id(page.final_url), _json(page.headers)),
                 *(coverage.seconds, coverage.links, coverage.scripts, coverage.lines),
+                observation.digest,
                 *(getattr(page, column) for column in _PAGE_COLUMNS),
             )
             visit_id = connection.execute(_INSERT_VISIT, row).lastrowid or 0
@@ -100,7 +101,8 @@ class SiteWriter:
         if len(known) > _MAX_CACHED_ROWS:
             known.clear()
         next_id = self._next_id("reference")
-        ids, rows = [], []
+        ids = []
+        rows: list[tuple[object, ...]] = []
         for link in links:
             if (reference_id := known.get(link)) is None:
                 reference_id = known[link] = next_id + len(rows)

@@ -10,27 +10,35 @@ from urllib.parse import quote_from_bytes
 import can_ada
 
 _WEB = re.compile(r"(https?)://(?:[^/]*@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ENDS = "".join(map(chr, range(0x21)))
 _QUERY_SAFE = bytes(range(0x7F))
 
 
 def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
     """The absolute URL without its fragment, or None if a browser would reject it."""
+    if not reference.isascii():
+        reference = _encode_query(_SURROGATE.sub("\ufffd", reference), encoding)
     try:
-        if encoding != "utf-8" and not reference.isascii():
-            reference = _encode_query(reference, encoding)
-        url = can_ada.parse(reference) if base is None else can_ada.parse(reference, base)
-    except (ValueError, TypeError):  # TypeError: a lone surrogate
+        url = can_ada.parse(reference) if base is None else can_ada.parse(base) + reference
+    except ValueError:
         return None
     href: str = url.href
-    return href.partition("#")[0]
+    href = href.partition("#")[0]
+    return _encode_carets(href) if "^" in href and is_web(href) else href
+
+
+def _encode_carets(url: str) -> str:
+    """The standard now encodes `^` in a path, which can-ada's copy of Ada does not yet."""
+    address, mark, query = url.partition("?")
+    return address.replace("^", "%5E") + mark + query
 
 
 def _encode_query(reference: str, encoding: str) -> str:
     """A query takes the page's encoding, while the rest of a URL is always UTF-8."""
-    head, mark, query = reference.strip(_ENDS).partition("#")[0].partition("?")
     if encoding.startswith("utf"):
         return reference
+    head, mark, query = reference.strip(_ENDS).partition("#")[0].partition("?")
     encoded = query.encode(encoding, "crawlerlab-query")
     return head + mark + quote_from_bytes(encoded, _QUERY_SAFE)
 

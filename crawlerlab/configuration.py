@@ -1,0 +1,92 @@
+"""Between Scrapy's settings and our options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
+
+from crawlerlab import settings as project
+from crawlerlab.errors import InputError
+from crawlerlab.live.network import Manners
+from crawlerlab.live.pace import Pace
+from crawlerlab.options import Parser, as_text, boolean, integer, number, text
+from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy
+
+PREFIX = "CRAWLERLAB_"
+
+_NOT_OPTIONS = {"CRAWLERLAB_RUNS_FOLDER", "CRAWLERLAB_VISIT_HEADER", "CRAWLERLAB_CHROMIUM"}
+_MANNERS = (
+    "CONCURRENT_REQUESTS CONCURRENT_REQUESTS_PER_DOMAIN COOKIES_ENABLED DOWNLOAD_DELAY"
+    " DOWNLOAD_DELAY_JITTER DOWNLOAD_MAXSIZE DOWNLOAD_TIMEOUT DOWNLOAD_VERIFY_CERTIFICATES"
+    " REDIRECT_MAX_TIMES RETRY_ENABLED RETRY_TIMES USER_AGENT"
+).split()
+_LOOPBACK_CONNECTIONS = 16
+_UNLIMITED = 2**31
+
+
+def install_defaults(settings: BaseSettings) -> None:
+    """Add what a foreign project, or a dictionary given with `-s`, has left out."""
+    for name, value in vars(project).items():
+        if not name.isupper() or name.startswith("MAX_"):
+            continue
+        priority = settings.getpriority(name) or 0
+        if isinstance(value, dict):
+            settings.set(name, value | settings.getdict(name), max(priority, 1))
+        elif priority == SETTINGS_PRIORITIES["default"]:
+            settings.set(name, value, "default")
+
+
+def given_options(settings: BaseSettings, arguments: Mapping[str, object]) -> dict[str, object]:
+    """The `CRAWLERLAB_*` settings, overridden by `-a`, less scrapyd's `_job` and its like."""
+    from_settings = {
+        name.removeprefix(PREFIX).lower(): settings[name]
+        for name in settings
+        if isinstance(name, str) and name.startswith(PREFIX) and name not in _NOT_OPTIONS
+    }
+    return from_settings | {n: value for n, value in arguments.items() if not n.startswith("_")}
+
+
+def chosen_settings(settings: BaseSettings) -> dict[str, str]:
+    """The settings of `_MANNERS` that the user has set, which a repeat of the run must set too."""
+
+    def is_chosen(name: str) -> bool:
+        above_project = (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["project"]
+        ours = getattr(project, name, getattr(default_settings, name))
+        return above_project or settings[name] != ours
+
+    return {name: as_text(settings[name]) for name in _MANNERS if is_chosen(name)}
+
+
+def read_manners(settings: BaseSettings, policy: Policy) -> Manners:
+    def read(name: str, parse: Parser) -> Any:
+        try:
+            return parse(as_text(settings[name]))
+        except ValueError as error:
+            raise InputError(f"Bad value {settings[name]!r} for {name}. It {error}") from None
+
+    chosen = chosen_settings(settings)
+    connections = read("CONCURRENT_REQUESTS_PER_DOMAIN", integer(1))
+    loopback_connections = connections
+    if "CONCURRENT_REQUESTS_PER_DOMAIN" not in chosen:
+        loopback_connections = _LOOPBACK_CONNECTIONS
+    delay = loopback_delay = read("DOWNLOAD_DELAY", number(zero=True))
+    if "DOWNLOAD_DELAY" not in chosen:
+        delay, loopback_delay = PRESET_DELAY_SECONDS.get(policy.preset or "", delay), 0.0
+    jitter = read("DOWNLOAD_DELAY_JITTER", number(zero=True))
+    agent = read("USER_AGENT", text)
+    if policy.contact:
+        contact = f"+{policy.contact})"
+        agent = f"{agent[:-1]}; {contact}" if agent.endswith(")") else f"{agent} ({contact}"
+    return Manners(
+        user_agent=agent,
+        site=Pace(connections, delay, jitter),
+        loopback_site=Pace(loopback_connections, loopback_delay, jitter),
+        connections=read("CONCURRENT_REQUESTS", integer(1, 10_000)),
+        timeout_seconds=read("DOWNLOAD_TIMEOUT", number(zero=False)),
+        retries=read("RETRY_TIMES", integer(0)) if read("RETRY_ENABLED", boolean) else 0,
+        max_redirects=read("REDIRECT_MAX_TIMES", integer(0)),
+        max_body_bytes=read("DOWNLOAD_MAXSIZE", integer(0)) or _UNLIMITED,
+        verify_tls=read("DOWNLOAD_VERIFY_CERTIFICATES", boolean),
+        cookies=read("COOKIES_ENABLED", boolean),
+        visit_header=settings.get("CRAWLERLAB_VISIT_HEADER"),
+    )

@@ -1,0 +1,67 @@
+"""Runs the pending sites of a run, a bounded number at a time."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterator
+
+from crawlerlab.live.checks import check_targets
+from crawlerlab.live.site import SiteCrawl, Surroundings
+from crawlerlab.live.target import Target
+from crawlerlab.store.checks import CheckList
+from crawlerlab.store.recording import RecordedSite, recorded_sites
+from crawlerlab.web.domains import party_of
+
+_COMMIT_INTERVAL_SECONDS = 1.0
+
+
+class Crawl:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._around = surroundings
+        self._queues: dict[str, deque[RecordedSite]] = {}
+        self.checks: CheckList | None = None
+        self.sites_finished = 0
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            committer = tasks.create_task(self._keep_committing())
+            await self._crawl_sites()
+            await self._check_targets()
+            committer.cancel()
+        self._around.writer.finish()
+
+    async def _keep_committing(self) -> None:
+        while True:
+            await asyncio.sleep(_COMMIT_INTERVAL_SECONDS)
+            self._around.writer.commit()
+
+    async def _crawl_sites(self) -> None:
+        sites = recorded_sites(self._around.writer.connection, "pending")
+        async with asyncio.TaskGroup() as workers:
+            # Twice the connections, since a polite site spends most of its time between requests.
+            for _ in range(2 * self._around.network.manners.connections):
+                workers.create_task(self._work(sites))
+
+    async def _work(self, sites: Iterator[RecordedSite]) -> None:
+        """Entries of one party queue behind one worker, so that they do not idle the others."""
+        for site in sites:
+            party = party_of(site.entry.urls[0])
+            if party in self._queues:
+                self._queues[party].append(site)
+                continue
+            queue = self._queues[party] = deque([site])
+            while queue:
+                await SiteCrawl(queue.popleft(), self._around).run()
+                self.sites_finished += 1
+            del self._queues[party]
+
+    async def _check_targets(self) -> None:
+        network, writer = self._around.network, self._around.writer
+        policy = network.policy
+        if not policy.check_external and not policy.check_resources:
+            return
+        self.checks = CheckList(
+            writer, external=policy.check_external, resources=policy.check_resources
+        )
+        url = None if policy.sites else next(recorded_sites(writer.connection)).start_url
+        home = Target(url, named_by="user", credentials=self._around.credentials) if url else None
+        await check_targets(network, self.checks, home)

@@ -1,0 +1,82 @@
+"""The sites that a policy names, read and checked before the first request."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+from crawlerlab.errors import InputError
+from crawlerlab.policy import Policy
+from crawlerlab.web.addresses import is_loopback_host
+from crawlerlab.web.sitelists import Entry, parse_entry, read_site_list, read_urls, select
+from crawlerlab.web.urls import host_of
+
+DEMO = "demo"
+"""The name of the built-in site, which has no fixed URL."""
+
+_USERINFO = re.compile(r"^(\s*(?:[a-z]+://)?)([^/?#]*)@", re.IGNORECASE)
+
+
+def move_password(given: Mapping[str, object]) -> dict[str, object]:
+    """A user name and password inside `url` become `auth`, so that they are never stored."""
+    url = str(given.get("url", ""))
+    if (match := _USERINFO.match(url)) is None or match[2].lower().startswith("mailto:"):
+        return dict(given)
+    auth = unquote(match[2] if ":" in match[2] else f"{match[2]}:")
+    return {"auth": auth, **given, "url": match[1] + url[match.end() :]}
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    entries: list[Entry]
+    """Empty for the demo site."""
+    starts: list[str]
+    hash: str
+    """Of the whole list as it was read, so saving it another way changes nothing."""
+
+
+def read_inputs(policy: Policy) -> Inputs:
+    digest = hashlib.sha256()
+
+    def hashed(entries: Iterator[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            digest.update(f"{entry.rank} {entry.site}\n".encode(errors="replace"))
+            yield entry
+
+    if policy.sites:
+        listed = hashed(read_site_list(policy.sites))
+        index, _, parts = (policy.shard or "").partition("/")
+        shard = (int(index), int(parts)) if parts else None
+        entries = list(
+            select(listed, top=policy.top, strata=policy.strata, seed=policy.seed, shard=shard)
+        )
+        for _ in listed:  # the hash covers rows that the selection did not need
+            pass
+    else:
+        entries = list(hashed(iter([_single_entry(policy.url)] if policy.url else [])))
+    if policy.starts and not entries:
+        raise InputError("starts adds to a site. Name the site with -a url=URL.")
+    starts = read_urls(policy.starts, entries[0].urls[0]) if policy.starts else []
+    digest.update("\n".join(starts).encode())
+    _check_consent(policy, entries)
+    return Inputs(entries, starts, f"sha256:{digest.hexdigest()}")
+
+
+def _single_entry(url: str) -> Entry:
+    entry = parse_entry(url)
+    if entry.problem:
+        raise InputError(f"Bad value for url: {entry.problem}. Give a domain or an http(s) URL.")
+    return entry
+
+
+def _check_consent(policy: Policy, entries: list[Entry]) -> None:
+    if policy.allow_changes or not (policy.clicks or policy.forms == "all"):
+        return
+    elsewhere = [e.site for e in entries if e.urls and not is_loopback_host(host_of(e.urls[0]))]
+    may_leave = (policy.scope == "all" or policy.follow_away) and policy.network != "local"
+    if elsewhere or may_leave:
+        raise InputError(
+            f"Clicks and forms=all can change data on {[*elsewhere, 'other sites'][0]}. "
+            "If you have permission for that, add -a allow_changes=true."
+        )

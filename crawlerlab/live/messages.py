@@ -1,0 +1,98 @@
+"""What a crawl asks of the network, and what comes back."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+from urllib.parse import quote_from_bytes
+
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.observation import Hop
+from crawlerlab.frontier.rules import LinkRules
+from crawlerlab.web.cookies import Cookie
+
+Wants = Literal["body", "html", "status"]
+
+_ONE_VALUE_A_LINE = {"set-cookie", "x-robots-tag"}  # their values may hold commas
+_FIRST_VALUE_ONLY = {"location", "content-length", "refresh", "retry-after"}
+
+
+class HasRules(Protocol):
+    rules: LinkRules
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request. Each hop and retry is another."""
+
+    url: str
+    method: str = "GET"
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes | None = field(default=None, repr=False)
+    wants: Wants = "body"
+    """A large body that is not wanted is not downloaded."""
+    cut_at_bytes: int | None = None
+    """Keep this much of a larger body, instead of refusing it at `DOWNLOAD_MAXSIZE`."""
+    seq: int = 0
+    """The visit that it serves, or 0. A site's lowest goes first."""
+    frontier: HasRules | None = None
+    """Set if the answer is a page to observe, under these rules."""
+
+
+@dataclass(slots=True)
+class Reply:
+    url: str
+    status: int | None = None
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """Names are in lower case."""
+    body: bytes = field(default=b"", repr=False)
+    whole: bool = True
+    """False if we stopped the download on purpose."""
+    error: str | None = None
+    """One of `vocabulary.ERRORS`."""
+    hops: list[Hop] = field(default_factory=list)
+    cookies: list[Cookie] = field(default_factory=list)
+    """What this answer and its hops have set."""
+    batch: Batch | None = None
+    """The page's observation and links, if it was observed."""
+    refresh_url: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and self.status is not None and 200 <= self.status < 300
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    """A call on its way through the scheduler, the downloader and the spider."""
+
+    call: Call
+    named: bool
+    """Whether the user named this host as the target, which lets it be private."""
+    reply: "asyncio.Future[Reply]"
+    abort: Callable[[], object] | None = None
+    """Set while the download can be broken off."""
+
+    def finish(self, reply: Reply) -> None:
+        if not self.reply.done():
+            self.reply.set_result(reply)
+
+    def fail(self, error: str) -> None:
+        self.finish(Reply(self.call.url, error=error))
+
+
+def read_headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in raw:
+        name = raw_name.decode("latin-1").lower()
+        try:
+            value = raw_value.decode()
+        except UnicodeDecodeError:
+            value = raw_value.decode("latin-1")
+            if name == "location":  # a browser sends such bytes back as they came
+                value = quote_from_bytes(raw_value, bytes(range(0x20, 0x7F)))
+        if name not in headers or name == "content-type":
+            headers[name] = value
+        elif name not in _FIRST_VALUE_ONLY:
+            headers[name] += ("\n" if name in _ONE_VALUE_A_LINE else ", ") + value
+    return headers

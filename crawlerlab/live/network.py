@@ -1,0 +1,56 @@
+"""What all the sites of a crawl share: the pacer, the resolver and the manners."""
+
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+from crawlerlab.live.pace import Lane, Pace, Pacer
+from crawlerlab.live.resolver import Resolver
+from crawlerlab.policy import Policy
+from crawlerlab.web.addresses import is_loopback_host
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.sitelists import read_opt_out
+from crawlerlab.web.urls import host_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manners:
+    """How requests are made. It comes from Scrapy's settings, and goes into the manifest."""
+
+    user_agent: str
+    site: Pace
+    loopback_site: Pace
+    connections: int
+    timeout_seconds: float
+    retries: int
+    max_redirects: int
+    max_body_bytes: int
+    verify_tls: bool
+    cookies: bool
+    visit_header: str | None = None
+    """Names a header that tells the target which visit a request belongs to."""
+
+
+class Network:
+    def __init__(self, policy: Policy, manners: Manners) -> None:
+        self.policy = policy
+        self.manners = manners
+        self.pacer = Pacer(manners.connections)
+        self.resolver = Resolver(policy.network)
+        self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
+        self._lanes: WeakValueDictionary[str, Lane] = WeakValueDictionary()
+
+    def opted_out(self, url: str) -> bool:
+        return self._opt_out is not None and self._opt_out.covers(url)
+
+    def new_lane(self, url: str) -> Lane:
+        on_loopback = is_loopback_host(host_of(url))
+        return Lane(self.manners.loopback_site if on_loopback else self.manners.site)
+
+    async def shared_lane(self, url: str) -> Lane:
+        """The lane of everyone who requests this party, or this address. Hold on to it."""
+        key = party_of(url)
+        if self.policy.pace_by == "address":
+            key = min(await self.resolver.addresses(host_of(url)), default=key)
+        if (lane := self._lanes.get(key)) is None:
+            lane = self._lanes[key] = self.new_lane(url)
+        return lane

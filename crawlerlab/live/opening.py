@@ -1,0 +1,85 @@
+"""Chooses the run file, and decides between starting, resuming, extending and refusing."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.errors import InputError
+from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
+from crawlerlab.policy import Policy, describe_differences, differences
+from crawlerlab.store.manifest import now
+from crawlerlab.store.naming import earlier_runs, new_run_path
+from crawlerlab.store.reader import Run
+from crawlerlab.store.writer import RunWriter
+
+_BUDGETS = {"max_pages": "page_budget", "max_seconds": "time_budget"}
+
+
+def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Path:
+    """`out`; or an earlier run of this policy with work left; or a new file."""
+    if policy.out:
+        return Path(policy.out).expanduser()
+    for path in [] if policy.overwrite else earlier_runs(folder, policy):
+        try:
+            with Run(path) as run:
+                if _is_same(run.manifest, manifest) and (policy.retry_failed or not run.finished):
+                    return path
+        except InputError:
+            continue
+    if policy.retry_failed:
+        raise InputError(
+            f"No run of this policy is in {folder}/ to retry. Name it with -a out=FILE."
+        )
+    return new_run_path(folder, policy)
+
+
+def _is_same(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    return not _obstacle(old, new) and not differences(old["policy"], new["policy"])
+
+
+def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
+    if old.get("replay_of") or old.get("crawler") or old.get("redacted"):
+        return "holds a run that was not crawled live by crawlerlab"
+    if old["spider"] != new["spider"]:
+        return f"was written by the {old['spider']} spider"
+    changed = differences(old["policy"], new["policy"])
+    refused = {name: pair for name, pair in changed.items() if not _is_raised_budget(name, *pair)}
+    if refused:
+        return f"holds a run with another policy: {describe_differences(refused)}"
+    if old.get("input_hash") != new["input_hash"]:
+        return "holds a run of other sites or start URLs: the input has changed"
+    if missing := set(old.get("credentials", ())) - set(new["credentials"]):
+        return f"was crawled with {' and '.join(sorted(missing))}, which must be given again"
+    return None
+
+
+def _is_raised_budget(name: str, old: Any, new: Any) -> bool:
+    return name in _BUDGETS and (new or math.inf) > (old or math.inf)
+
+
+def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bool:
+    """Prepare an existing run to go on. False if it is finished and nothing is left to do."""
+    old = writer.manifest
+    if obstacle := _obstacle(old, manifest):
+        raise InputError(
+            f"{writer.path} {obstacle}. Name another file with out, or add -a overwrite=true."
+        )
+    raised = differences(old["policy"], manifest["policy"])
+    for name in raised:
+        writer.extend(_BUDGETS[name])
+    retried = writer.forget(FAILED_OUTCOMES) if policy.retry_failed else 0
+    if old["end"] and not raised and not retried:
+        return False
+    resumed = {"at": now(), "extended": raised, "retried_sites": retried}
+    for key in ("versions", "pace", "user_agent"):
+        if manifest[key] != old[key]:
+            resumed[key] = manifest[key]
+    writer.note(
+        policy=manifest["policy"],
+        end=None,
+        resumes=old["resumes"] + 1,
+        resumed_at=[*old.get("resumed_at", []), resumed],
+    )
+    writer.commit()
+    return True

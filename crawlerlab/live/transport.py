@@ -1,0 +1,206 @@
+"""One HTTP exchange over aiohttp, under the `network` guard and the size and time limits."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohttp.http_exceptions import HttpProcessingError
+from yarl import URL
+
+from crawlerlab.live.messages import Exchange
+from crawlerlab.live.resolver import Resolver
+from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
+from crawlerlab.web.decoding import may_be_html
+from crawlerlab.web.urls import host_of, is_web, origin_of, target_of
+
+_CONNECT_SECONDS = 15
+_KEEP_ALIVE_SECONDS = 5  # long enough for the usual delays, short enough not to hoard sockets
+_MAX_HEADER_BYTES = 64 * 1024
+_UNWANTED_BYTES = 128 * 1024
+"""An unwanted body up to this size is read all the same, since that keeps the connection."""
+
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
+
+_may_connect = lru_cache(maxsize=4096)(may_connect)
+
+
+@dataclass(slots=True)
+class Transfer:
+    """As much of an answer as arrived."""
+
+    status: int | None = None
+    headers: Sequence[tuple[bytes, bytes]] = ()
+    body: bytes = b""
+    whole: bool = True
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How to send a call, as the settings and the downloader middlewares have decided."""
+
+    headers: dict[str, str] = field(repr=False)
+    timeout_seconds: float
+    max_bytes: int
+    proxy: str | None = None
+    proxy_authorization: str | None = field(default=None, repr=False)
+
+
+class Transport:
+    def __init__(self, resolver: Resolver, network: str, *, verify_tls: bool) -> None:
+        self._resolver = resolver
+        self._network = network
+        self._verify_tls = verify_tls
+        # Apart, so that a connection to a private target is never reused for anything else.
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+
+    async def send(self, exchange: Exchange, route: Route) -> Transfer:
+        transfer = Transfer()
+        try:
+            async with asyncio.timeout(route.timeout_seconds) as timer:
+                exchange.abort = lambda: None if timer.expired() else timer.reschedule(0)
+                await self._send(exchange, route, transfer)
+        except _FAILURES as error:
+            transfer.error = _classify(error, has_headers=transfer.status is not None)
+        finally:
+            exchange.abort = None
+        return transfer
+
+    async def _send(self, exchange: Exchange, route: Route, transfer: Transfer) -> None:
+        call, proxy = exchange.call, _proxy_for(exchange.call.url, route.proxy)
+        transfer.error = await self._refusal(exchange, proxy)
+        if transfer.error or exchange.reply.done():
+            return
+        scheme, _, authority = origin_of(call.url).partition("://")
+        # The query rides in the path, because yarl would drop a bare "?".
+        url = URL.build(scheme=scheme, authority=authority, path=target_of(call.url), encoded=True)
+        headers, proxy_headers = route.headers, None
+        if proxy and route.proxy_authorization:
+            proxy_headers = {"Proxy-Authorization": route.proxy_authorization}
+            headers = headers if scheme == "https" else headers | proxy_headers
+        async with self._session(named=exchange.named or proxy is not None).request(
+            call.method,
+            url,
+            headers=headers,
+            data=call.body,
+            allow_redirects=False,
+            proxy=proxy,
+            proxy_headers=proxy_headers,
+        ) as response:
+            transfer.status, transfer.headers = response.status, response.raw_headers
+            is_html = may_be_html(response.headers.get("Content-Type"))
+            wanted = call.wants == "body" or (call.wants == "html" and is_html)
+            cut_at = call.cut_at_bytes if wanted else _UNWANTED_BYTES
+            limit = cut_at or route.max_bytes
+            too_long = call.method != "HEAD" and (response.content_length or 0) > limit
+            if too_long and not (wanted and cut_at):
+                transfer.whole = False
+            else:
+                transfer.body, transfer.whole = await _read(response, limit)
+            if not transfer.whole and not cut_at:
+                transfer.body, transfer.error = b"", "too_large"
+
+    async def _refusal(self, exchange: Exchange, proxy: str | None) -> str | None:
+        """Give the guard's verdict a name. `_open_socket` is what enforces it."""
+        if not is_web(exchange.call.url):
+            return "network"
+        host = host_of(exchange.call.url)
+        if proxy and self._network != "local" and not is_private_host(host):
+            return None  # the proxy resolves the name, and the user chose the proxy
+        if not (addresses := await self._resolver.addresses(host)):
+            return "network" if self._network == "local" else "dns"
+        allowed = any(_may_connect(a, self._network, exchange.named) for a in addresses)
+        return None if allowed else "network"
+
+    def _session(self, *, named: bool) -> aiohttp.ClientSession:
+        if named not in self._sessions:
+            connector = aiohttp.TCPConnector(
+                limit=0,
+                ssl=self._verify_tls,
+                resolver=_ConnectorResolver(self._resolver),
+                use_dns_cache=False,
+                keepalive_timeout=_KEEP_ALIVE_SECONDS,
+                socket_factory=partial(_open_socket, self._network, named),
+            )
+            self._sessions[named] = aiohttp.ClientSession(
+                connector=connector,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+                max_line_size=_MAX_HEADER_BYTES,
+                max_field_size=_MAX_HEADER_BYTES,
+            )
+        return self._sessions[named]
+
+    async def close(self) -> None:
+        for session in self._sessions.values():
+            await session.close()
+
+
+def _open_socket(network: str, named: bool, address_info: tuple[Any, ...]) -> socket.socket:
+    family, kind, protocol, _, (address, *_) = address_info
+    if not _may_connect(address, network, named):
+        raise PermissionError(f"network={network} forbids {address}")
+    return socket.socket(family, kind, protocol)
+
+
+def _proxy_for(url: str, proxy: str | None) -> str | None:
+    """A proxy elsewhere would take a loopback name to mean itself."""
+    if proxy and is_loopback_host(host_of(url)) and not is_loopback_host(host_of(proxy)):
+        return None
+    return proxy
+
+
+async def _read(response: aiohttp.ClientResponse, limit: int) -> tuple[bytes, bool]:
+    """Up to `limit` bytes after decompression, and whether that was all."""
+    chunks, size = [], 0
+    while size <= limit and (chunk := await response.content.readany()):
+        chunks.append(chunk)
+        size += len(chunk)
+    if size > limit:
+        chunks[-1] = chunks[-1][: limit - size]
+    return b"".join(chunks), size <= limit
+
+
+def _classify(error: Exception, *, has_headers: bool) -> str:
+    if isinstance(error, TimeoutError):
+        return "timeout"
+    if has_headers:
+        return "incomplete"
+    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError):
+        return "tls"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "dns"
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError):
+        return "refused"
+    return "reset"
+
+
+class _ConnectorResolver(AbstractResolver):
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        if not (addresses := await self._resolver.addresses(host)):
+            raise socket.gaierror(socket.EAI_NONAME, "the name does not resolve")
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+            )
+            for address in addresses
+        ]
+
+    async def close(self) -> None:
+        pass

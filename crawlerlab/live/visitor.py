@@ -1,0 +1,116 @@
+"""Makes one site's visits: the page with its hops, then its external scripts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.observation import Observation, body_digest
+from crawlerlab.frontier.visits import Visit
+from crawlerlab.live.client import Client
+from crawlerlab.live.messages import Call, Reply, Wants
+from crawlerlab.live.once import Once
+from crawlerlab.store.manifest import now
+from crawlerlab.web.cookies import Cookie, Jar, without_value
+from crawlerlab.web.decoding import media_type
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.scripts import Script, hash_script
+from crawlerlab.web.urls import is_web
+
+_SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
+
+
+class Visitor:
+    def __init__(
+        self, client: Client, frontier: Frontier, claim: Callable[[str], Awaitable[None]]
+    ) -> None:
+        """`claim` waits until no other site of the run is crawling a party."""
+        self._client = client
+        self._frontier = frontier
+        self._policy = frontier.policy
+        self._claim = claim
+        self._scripts: dict[str, Script] = {}
+        self._script_requests = Once(self._fetch_script)
+
+    async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
+        """The observation with its links, and the cookies to merge when it settles."""
+        wants: Wants = "body" if self._policy.keep_bodies else "html"
+        call = Call(visit.url, wants=wants, seq=visit.seq, frontier=self._frontier)
+        reply = await self._client.follow(call, jar, partial(self._judge_hop, visit))
+        batch = reply.batch if reply.batch and reply.ok else Batch(Observation(final_url=reply.url))
+        self._describe_transfer(reply, batch.observation)
+        cookies = reply.cookies
+        del reply  # the body need not wait for the scripts
+        if self._policy.fetch_scripts:
+            await self._hash_scripts(batch.observation, visit.seq, jar.merged(cookies))
+        return batch, cookies
+
+    async def open(self) -> None:
+        """Prepare for the first visit that is made in this process."""
+
+    async def land(self, url: str) -> None:
+        await self._claim(party_of(url))
+        self._frontier.land(url)
+        self._client.target.scope = self._frontier.rules.scope
+
+    def remember(self, observation: Observation) -> None:
+        """Learn from a stored visit which scripts have been fetched."""
+        self._scripts.update({script.url: script for script in observation.scripts if script.url})
+
+    async def _judge_hop(self, visit: Visit, url: str) -> str | None:
+        scope = self._frontier.rules.scope
+        may_move = visit.lands and (scope.owns(url) or self._policy.follow_away)
+        if not may_move and not scope.contains(url):
+            return "redirected_away"
+        reason = await self._client.refusal(url)
+        if visit.lands and not reason:
+            await self.land(url)
+        return reason
+
+    def _describe_transfer(self, reply: Reply, observation: Observation) -> None:
+        headers = {n: value for n, value in reply.headers.items() if n not in _SECRET_HEADERS}
+        if "set-cookie" in headers:
+            headers["set-cookie"] = "\n".join(map(without_value, headers["set-cookie"].split("\n")))
+        observation.headers = headers
+        observation.status, observation.error = reply.status, reply.error
+        observation.fetched_at = now()
+        observation.hops = reply.hops
+        observation.cookie_names += [cookie.name for cookie in reply.cookies]
+        observation.content_type = media_type(headers.get("content-type"))
+        length = headers.get("content-length", "")
+        if reply.status is not None and reply.whole:
+            observation.size_bytes = len(reply.body)
+            observation.digest = body_digest(reply.url, reply.body)
+            observation.body = reply.body if self._policy.keep_bodies else None
+        elif length.isdecimal() and len(length) < 19 and "content-encoding" not in headers:
+            observation.size_bytes = int(length)
+
+    async def _hash_scripts(self, observation: Observation, seq: int, jar: Jar) -> None:
+        missing = [
+            self._script_requests.start(script.url, seq, jar)
+            for script in observation.scripts
+            if script.url and not script.sha512 and script.url not in self._scripts
+        ]
+        for request in missing:
+            await asyncio.shield(request)
+        observation.scripts = [
+            self._scripts[script.url] if script.url and not script.sha512 else script
+            for script in observation.scripts
+        ]
+
+    async def _fetch_script(self, url: str, seq: int, jar: Jar) -> None:
+        third_party = is_web(url) and not self._frontier.rules.scope.owns(url)
+        script = Script(url, None, None, third_party)
+        if is_web(url) and not await self._script_refusal(url):
+            call = Call(url, headers={"Accept": "*/*"}, seq=seq)
+            reply = await self._client.follow(call, jar, self._script_refusal)
+            script = hash_script(url, reply.body, third_party=third_party) if reply.ok else script
+        self._scripts[url] = script
+
+    async def _script_refusal(self, url: str) -> str | None:
+        """Only the site's own robots.txt applies to its scripts."""
+        return await self._client.refusal(url) if self._frontier.rules.scope.owns(url) else None
+
+    async def close(self) -> None:
+        self._script_requests.cancel()

@@ -1,0 +1,34 @@
+"""The last middleware: it gives each answer back to the visit that waits for it."""
+
+from collections.abc import AsyncIterator
+
+from scrapy.http import Response
+
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.live.messages import Exchange, Reply
+
+
+class SettlingMiddleware:
+    """The visit then settles in its turn, whatever a callback or a middleware has done to it."""
+
+    async def process_spider_output(
+        self, response: Response, result: AsyncIterator[object]
+    ) -> AsyncIterator[object]:
+        exchange: Exchange = response.meta["exchange"]
+        reply: Reply | None = None
+        batch: Batch | None = None
+        async for output in result:
+            if isinstance(output, Reply):
+                reply = output
+            elif isinstance(output, Batch):
+                batch = output
+            else:
+                yield output
+        if reply:
+            reply.batch = batch
+            exchange.finish(reply)
+        else:
+            exchange.fail("component")
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> None:
+        response.meta["exchange"].fail("component")

@@ -1,0 +1,98 @@
+"""The scheduler: it runs the spider's frontiers, and hands Scrapy what they may send now."""
+
+import asyncio
+import logging
+from collections import deque
+from typing import Self
+
+from scrapy import Request, Spider, signals
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.misc import build_from_crawler, load_object
+from twisted.internet.defer import Deferred
+
+from crawlerlab import scrapy_internals
+from crawlerlab.dupefilters import SimilarityDupeFilter
+from crawlerlab.errors import InputError
+from crawlerlab.spiders.base import PacedSpider
+
+logger = logging.getLogger(__name__)
+
+work_ended = object()
+"""A signal, sent when the spider's work has ended and before the spider is closed."""
+
+_SHUTDOWN_POLL_SECONDS = 0.2
+
+
+class FrontierScheduler(BaseScheduler):
+    """Visits, hops and retries wait here, and become a `Request` only when their site may send."""
+
+    def __init__(
+        self, crawler: Crawler, spider: PacedSpider, dupefilter: SimilarityDupeFilter
+    ) -> None:
+        self._crawler = crawler
+        self._spider = spider
+        self._dupefilter = dupefilter
+        self._pacer = spider.network.pacer
+        self._returned: deque[Request] = deque()
+        self._task: asyncio.Task[None] | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not isinstance(crawler.spider, PacedSpider):
+            raise InputError(
+                "This scheduler serves crawlerlab's own spiders. Subclass MeasureSpider, or add "
+                "crawlerlab.addon.Addon to ADDONS."
+            )
+        dupefilter = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
+        return cls(crawler, crawler.spider, dupefilter)
+
+    def open(self, spider: Spider) -> None:
+        self._pacer.wake = self._wake
+        self._crawler.signals.connect(self._start, signals.engine_started)
+
+    def close(self, reason: str) -> Deferred[None] | None:
+        return deferred_from_coro(self._join())
+
+    def has_pending_requests(self) -> bool:
+        return self._task is None or not self._task.done()
+
+    def enqueue_request(self, request: Request) -> bool:
+        """Take back a request that a downloader middleware has replaced. Refuse any other."""
+        exchange = request.meta.get("exchange")
+        if exchange and not exchange.reply.done():
+            self._returned.append(request)
+            return True
+        if not exchange and not self._crawler.stats.get_value("scheduler/refused"):
+            logger.warning("Only the frontier makes requests; dropping %s and its like", request)
+        self._crawler.stats.inc_value("scheduler/refused")
+        return False
+
+    def next_request(self) -> Request | None:
+        if self._returned:
+            return self._returned.popleft()
+        exchange = self._pacer.next()
+        return self._spider.request_for(exchange) if exchange else None
+
+    def _wake(self) -> None:
+        scrapy_internals.wake(self._crawler.engine)
+
+    def _start(self) -> None:
+        self._task = asyncio.ensure_future(self._supervise())
+        self._task.add_done_callback(lambda _: self._wake())
+
+    async def _supervise(self) -> None:
+        """On Ctrl-C, cancel the work, so that the engine need not wait for slow downloads."""
+        work = asyncio.ensure_future(self._spider.work(self._dupefilter))
+        while not work.done():
+            await asyncio.wait([work], timeout=_SHUTDOWN_POLL_SECONDS)
+            if scrapy_internals.is_closing(self._crawler.engine) and not work.cancelling():
+                work.cancel()
+        self._crawler.signals.send_catch_log(work_ended)
+        if not work.cancelled() and (error := work.exception()):
+            self._spider.fail(error)
+
+    async def _join(self) -> None:
+        if self._task:
+            await self._task

@@ -1,0 +1,19 @@
+"""Every use of a name that Scrapy does not promise to keep."""
+
+from scrapy.core.engine import ExecutionEngine
+
+
+def wake(engine: ExecutionEngine) -> None:
+    """Make the engine ask the scheduler now. Left alone, it would sleep for five seconds."""
+    if engine._slot:
+        engine._slot.nextcall.schedule()
+
+
+def is_closing(engine: ExecutionEngine) -> bool:
+    """Whether the spider is being closed. No signal says so until all downloads have ended."""
+    return engine._slot is None or engine._slot.closing is not None
+
+
+async def process_item(engine: ExecutionEngine, item: object) -> None:
+    """Send an item through the pipelines and feeds, outside any callback."""
+    await engine.scraper.start_itemproc_async(item, response=None)

@@ -1,0 +1,148 @@
+"""What the spiders share: Scrapy carries the calls that one coroutine of theirs makes."""
+
+import logging
+import sys
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Self
+
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from twisted.python.failure import Failure
+
+from crawlerlab.cli import INTERRUPTED
+from crawlerlab.configuration import given_options, install_defaults, read_manners
+from crawlerlab.dupefilters import SimilarityDupeFilter
+from crawlerlab.errors import CrawlerlabError, WorkError
+from crawlerlab.live.messages import Exchange, Reply, read_headers
+from crawlerlab.live.network import Network
+from crawlerlab.policy import Policy
+from crawlerlab.web.challenges import is_challenge
+
+logger = logging.getLogger(__name__)
+
+STOPPED = "download_stopped"
+"""Scrapy's flag for a response whose download was stopped on purpose."""
+
+
+class TransferError(Exception):
+    """A download failed. `reply` holds the error, and the status and headers if they arrived."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply.error)
+        self.reply = reply
+
+
+class PacedSpider(Spider):
+    """A subclass implements `configure` and `work`, and makes its requests with a `Client`."""
+
+    policy: Policy
+    network: Network
+    failure: CrawlerlabError | None = None
+    """Why the work failed, if it did."""
+    interrupted = False
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        install_defaults(settings)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        """Raises `InputError` for a bad option or input, before any request."""
+        spider = super().from_crawler(crawler, *args)
+        spider.configure(given_options(crawler.settings, kwargs))
+        for signal in (signals.spider_error, signals.item_error):
+            crawler.signals.connect(spider._note_component_error, signal)
+        crawler.signals.connect(spider._close_network, signals.spider_closed)
+        return spider
+
+    def configure(self, options: dict[str, object]) -> None:
+        """Check the options, and call `connect` with the policy that they give."""
+        raise NotImplementedError
+
+    def connect(self, policy: Policy) -> None:
+        self.policy = policy
+        self.network = Network(policy, read_manners(self.crawler.settings, policy))
+
+    async def work(self, dupefilter: SimilarityDupeFilter) -> None:
+        """The whole job. The scheduler runs it, and cancels it on Ctrl-C."""
+        raise NotImplementedError
+
+    async def start(self) -> AsyncIterator[Any]:
+        """Nothing: every request comes from `work`."""
+        return
+        yield
+
+    def request_for(self, exchange: Exchange) -> Request:
+        call = exchange.call
+        return Request(
+            call.url,
+            method=call.method,
+            headers={"User-Agent": self.network.manners.user_agent, **call.headers},
+            body=call.body,
+            callback=self.parse if call.frontier else self._receive,
+            errback=self._receive_failure,
+            dont_filter=True,
+            meta={"exchange": exchange, "verbatim_url": True, "download_slot": "crawlerlab"},
+        )
+
+    def reply_to(self, response: Response) -> Reply:
+        pairs = ((name, value) for name, values in response.headers.items() for value in values)
+        headers = read_headers(pairs)
+        return Reply(
+            response.url,
+            response.status,
+            headers,
+            response.body,
+            whole=STOPPED not in response.flags,
+            error="blocked" if is_challenge(response.status, headers, response.body) else None,
+        )
+
+    def _receive(self, response: Response) -> Iterator[Reply]:
+        yield self.reply_to(response)
+
+    def _receive_failure(self, failure: Failure) -> None:
+        """What an errback returns goes past the spider middlewares, so it settles by itself."""
+        exchange: Exchange = failure.request.meta["exchange"]  # type: ignore[attr-defined]
+        if isinstance(failure.value, TransferError):
+            exchange.finish(failure.value.reply)
+            return
+        exchange.fail("component")
+        if not isinstance(failure.value, IgnoreRequest):
+            failure.raiseException()
+
+    def _note_component_error(self, failure: Failure) -> None:
+        self.failure = self.failure or _component_error(failure.value)
+
+    def fail(self, error: BaseException) -> None:
+        """Record what ended the work."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, CrawlerlabError):
+            self.failure = error
+        else:
+            logger.error("The crawl stopped on an exception", exc_info=error)
+            self.failure = _component_error(error)
+
+    def _close_network(self, reason: str) -> None:
+        self.interrupted = reason == "shutdown"
+        self.network.resolver.close()
+
+    @property
+    def exit_status(self) -> int:
+        if self.failure:
+            return self.failure.exit_status
+        return INTERRUPTED if self.interrupted else 0
+
+    def say(self, text: str) -> None:
+        """Print for the person, but never into a feed that goes to standard output."""
+        feeds = self.settings.getdict("FEEDS")
+        taken = any(str(uri).startswith("stdout:") for uri in feeds)
+        print(text, file=sys.stderr if taken else sys.stdout, flush=True)
+
+
+def _component_error(error: BaseException | None) -> WorkError:
+    return WorkError(f"A component raised {type(error).__name__}; the log has its traceback.")

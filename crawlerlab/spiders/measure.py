@@ -1,0 +1,128 @@
+"""`scrapy crawl measure`: crawl one site or a list under a stated policy, into a run file."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from scrapy.http import Response
+
+from crawlerlab import scrapy_internals
+from crawlerlab.configuration import chosen_settings
+from crawlerlab.dupefilters import SimilarityDupeFilter
+from crawlerlab.errors import WorkError
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.components import checked, make_observer
+from crawlerlab.live.crawl import Crawl
+from crawlerlab.live.inputs import move_password
+from crawlerlab.live.messages import Reply
+from crawlerlab.live.parties import Parties
+from crawlerlab.live.session import Session
+from crawlerlab.live.site import Surroundings
+from crawlerlab.live.summary import closing_summary, no_page_message, opening_lines
+from crawlerlab.policy import make_policy
+from crawlerlab.spiders.base import PacedSpider
+from crawlerlab.store.items import VisitItems
+from crawlerlab.store.reader import Run
+from crawlerlab.store.staging import Staging
+from crawlerlab.store.totals import read_totals
+from crawlerlab.web.decoding import is_html
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.page import Page
+
+__all__ = ["MeasureSpider"]
+
+logger = logging.getLogger(__name__)
+
+
+class MeasureSpider(PacedSpider):
+    name = "measure"
+
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Values of options, which a preset, a setting or `-a` overrides."""
+
+    crawl: Crawl | None = None
+    visits_made = 0
+
+    def measure(self, page: Page) -> Mapping[str, Any]:
+        """Override this to record values of your own for each page. They must suit JSON."""
+        return {}
+
+    def configure(self, options: dict[str, object]) -> None:
+        policy = make_policy(move_password(options), self.defaults)
+        if not policy.url and not policy.sites:
+            policy = make_policy({"network": "local", **options}, self.defaults)
+        self.connect(checked(policy))
+        self.staging = Staging()
+        self._observer = make_observer(self.policy)
+        folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
+        notes = {"settings": chosen_settings(self.settings)}
+        self.session = Session(self.name, self.policy, self.network.manners, folder, **notes)
+        for entry in self.session.bad_entries:
+            logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
+        for line in opening_lines(self.session):
+            self.say(line)
+
+    async def work(self, dupefilter: SimilarityDupeFilter) -> None:
+        if self.session.has_work:
+            surroundings = Surroundings(
+                network=self.network,
+                writer=self.session.writer,
+                parties=Parties(),
+                credentials=self.session.credentials,
+                starts=self.session.starts,
+                make_seen=dupefilter.open_site,
+                deliver=self._deliver,
+            )
+            self.crawl = Crawl(surroundings)
+            await self.crawl.run()
+
+    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Reply | Batch]:
+        """Parse a page once, and yield its observation with the links as one batch."""
+        reply = self.reply_to(response)
+        if reply.ok and is_html(reply.headers.get("content-type"), reply.body):
+            party = response.meta["exchange"].call.frontier.rules.scope.party
+            try:
+                if self._observer.slow:
+                    yield await asyncio.to_thread(self._observe, reply, party)
+                else:
+                    yield self._observe(reply, party)
+            except LimitError as error:
+                reply.error = error.reason
+        yield reply
+
+    def _observe(self, reply: Reply, party: str) -> Batch:
+        page = Page(reply.url, reply.body, reply.headers.get("content-type"), party)
+        reply.refresh_url = page.refresh_url(reply.headers.get("refresh"))
+        observation = self._observer.observe(page, reply.headers.get("x-robots-tag"))
+        observation.measurements = dict(self.measure(page))
+        return Batch.of(observation)
+
+    async def _deliver(self, items: VisitItems) -> VisitItems:
+        for item in items:
+            await scrapy_internals.process_item(self.crawler.engine, item)
+        self.visits_made += 1
+        return self.staging.take(items.page.site, items.page.seq)
+
+    def _harvest_rate(self) -> float | None:
+        if not self.policy.topic:
+            return None
+        from crawlerlab.analysis.harvest import harvest_rate
+
+        with Run(self.session.writer.path) as run:
+            return harvest_rate(run)
+
+    def closed(self, reason: str) -> None:
+        writer = self.session.writer
+        try:
+            if not writer.failed:
+                writer.commit()
+                totals = read_totals(writer.connection)
+                self.say(closing_summary(writer, self.policy, totals, self._harvest_rate()))
+                if writer.manifest["end"] and not totals.succeeded and totals.outcomes:
+                    self.failure = self.failure or WorkError(no_page_message(writer, self.policy))
+        except WorkError as error:
+            self.fail(error)
+        finally:
+            self.session.close()
