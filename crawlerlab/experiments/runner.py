@@ -15,7 +15,6 @@ from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.experiments.executors import Backend
 from crawlerlab.experiments.folder import Folder
 from crawlerlab.experiments.results import figures_of, remove_run, write_results
-from crawlerlab.store.merge import merge_runs
 
 _WRITE_SECONDS = 2.0
 
@@ -96,6 +95,8 @@ class Runner:
         parts = [self._folder.done(job) for job in cell.jobs()]
         whole = parts[0]
         if len(parts) > 1:
+            from crawlerlab.store.merge import merge_runs
+
             remove_run(whole := self._folder.under_way(cell.name))
             merge_runs(parts, whole)
         figures = figures_of(whole)
