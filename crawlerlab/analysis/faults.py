@@ -2,8 +2,8 @@
 
 # A refusal to serve a crawler, or a timeout, does not show that a link is broken for a person.
 _VERDICT = """CASE
-    WHEN error IN ('dns', 'refused', 'tls', 'redirect_loop', 'bad_redirect') THEN 'broken'
-    WHEN error IN ('blocked', 'timeout', 'reset', 'incomplete') THEN 'unverified'
+    WHEN error IN ('dns', 'refused', 'redirect_loop', 'bad_redirect') THEN 'broken'
+    WHEN error IN ('blocked', 'tls', 'timeout', 'reset', 'incomplete') THEN 'unverified'
     WHEN status IN (401, 403, 407, 408, 429, 451) OR status >= 600 THEN 'unverified'
     WHEN status >= 400 THEN 'broken'
 END"""

@@ -40,15 +40,19 @@ def without_password(url: str) -> str:
     return re.sub(r"^(\w+://)?[^/]*@", r"\1", url)
 
 
+def shown_policy(policy: Policy) -> dict[str, Any]:
+    return policy.recorded() | {"url": policy.url and without_password(policy.url)}
+
+
 def _crawl_names(policy: Policy, spider: str) -> set[str]:
     if spider not in _SPIDER_DEFAULTS:  # a spider of the user's may have any defaults
-        return {name for name, found in OPTIONS.items() if found.role == "policy"} | _crawl_names(
-            policy, "measure"
-        )
+        decisive = {name for name, found in OPTIONS.items() if found.role == "policy"}
+        return decisive | _crawl_names(policy, "measure")
     defaults = _SPIDER_DEFAULTS[spider]
-    names = _ALWAYS_STATED | _differing(
-        policy, make_policy({"preset": policy.preset}, defaults).recorded() | {"preset": None}
-    )
+    implied = make_policy({"preset": policy.preset}, defaults).recorded() | {"preset": None}
+    names = _ALWAYS_STATED | _differing(policy, implied)
+    if not policy.url and not policy.sites:  # the demo site has a default of its own
+        names.add("network")
     # Some defaults follow from other options, such as `render` from `clicks`.
     return names | _differing(policy, make_policy(_options(policy, names), defaults).recorded())
 
@@ -65,11 +69,9 @@ def _differing(policy: Policy, other: Mapping[str, Any]) -> set[str]:
 
 
 def _options(policy: Policy, names: set[str]) -> dict[str, Any]:
-    values = {n: v for n, v in policy.recorded().items() if n in names - _ABOUT_THE_FILE}
+    values = {n: v for n, v in shown_policy(policy).items() if n in names - _ABOUT_THE_FILE}
     if policy.threshold is None:
         values.pop("threshold", None)
-    if policy.url and "url" in values:
-        values["url"] = without_password(policy.url)
     return values
 
 

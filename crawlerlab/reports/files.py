@@ -35,6 +35,15 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
 
 
+def check_page_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
+    check_destination(path, inputs)
+    if path.suffix.lower() not in {".html", ".htm"}:
+        raise InputError(
+            f"-o writes a web page, so name it {path.stem}.html. "
+            "For JSON use --json, and for tables `scrapy export`."
+        )
+
+
 @contextmanager
 def staging_folder(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A scratch folder whose files move next to `path` if the block ends well, `path` last."""

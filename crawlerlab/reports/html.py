@@ -40,6 +40,7 @@ def _environment() -> Environment:
         number=wording.number,
         percent=wording.percent,
         counted=wording.counted,
+        label=wording.label,
         listed=wording.listed,
         shortened=wording.shortened,
         cell=_cell,

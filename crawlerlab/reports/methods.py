@@ -1,6 +1,8 @@
 """The methods statement: a run's manifest as prose that can be pasted into a paper."""
 
+from collections.abc import Mapping
 from pathlib import PurePath
+from typing import Any
 
 from crawlerlab.analysis.caveats import caveats
 from crawlerlab.options import as_text
@@ -9,8 +11,10 @@ from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.wording import counted, listed, number, percent
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import read_totals
+from crawlerlab.web.addresses import is_loopback_host
+from crawlerlab.web.urls import host_of
 
-__all__ = ["methods_statement", "policy_statement", "subject_of"]
+__all__ = ["methods_statement", "period", "policy_statement", "subject_of"]
 
 
 def methods_statement(run: Run) -> str:
@@ -28,6 +32,8 @@ def subject_of(run: Run) -> str:
     (sites, first) = run.connection.execute("SELECT count(*), min(site) FROM site").fetchone()
     if run.manifest.get("demo"):
         return "the built-in demo site"
+    if "redacted" in run.manifest:
+        return counted(sites, "unnamed site")
     if sites == 1 and not run.policy.sites:
         return without_password(first)
     source = f" from {PurePath(run.policy.sites).name}" if run.policy.sites else ""
@@ -71,6 +77,11 @@ def _provenance(run: Run) -> list[str]:
     manifest, sentences = run.manifest, []
     if resumes := manifest.get("resumes"):
         sentences.append(f"The crawl was resumed {counted(resumes, 'time')}.")
+    for resume in manifest.get("resumed_at", ()):
+        if changed := [key for key in ("versions", "pace", "user_agent") if key in resume]:
+            sentences.append(
+                f"The {listed(changed)} changed on {resume['at'][:10]}, as the manifest records."
+            )
     if "replay_of" in manifest:
         sentences.append(
             f"On {manifest['start'][:10]} we replayed the recorded answers, without any request, "
@@ -91,11 +102,39 @@ def _method(run: Run) -> str:
 
 def _conduct(run: Run) -> list[str]:
     manifest, sentences = run.manifest, []
+    if pace := manifest.get("pace"):
+        sentences.append(_waits(pace, _on_loopback(run)))
     if agent := manifest.get("user_agent"):
         sentences.append(f"The User-Agent was “{agent}”.")
     if credentials := manifest.get("credentials"):
         sentences.append(f"The crawl was authenticated ({listed(credentials)}).")
     return sentences
+
+
+def _on_loopback(run: Run) -> set[bool]:
+    if "redacted" in run.manifest:
+        return {run.policy.network == "local"}
+    urls = run.connection.execute("SELECT url FROM site WHERE url IS NOT NULL")
+    return {is_loopback_host(host_of(url)) for (url,) in urls}
+
+
+def _waits(pace: Mapping[str, Any], on_loopback: set[bool]) -> str:
+    paces = []
+    for local in sorted(on_loopback or {False}):
+        each = pace["loopback_site" if local else "site"]
+        delay = f"{as_text(each['delay_seconds'])} s" if each["delay_seconds"] else "no wait"
+        if each["delay_seconds"] and each.get("jitter"):
+            delay += f" (±{percent(each['jitter'])})"
+        paces.append(
+            f"at most {counted(each['connections'], 'connection')} a "
+            f"{'loopback ' * local}site with {delay} between requests"
+        )
+    certificates = "" if pace["verify_tls"] else " Certificates were not verified."
+    return (
+        f"We used {', '.join(paces)}, a timeout of {as_text(pace['timeout_seconds'])} s and up to "
+        f"{counted(pace['retries'], 'retry', 'retries')}, and "
+        f"{'kept' if pace['cookies'] else 'refused'} cookies.{certificates}"
+    )
 
 
 def _results(run: Run) -> list[str]:
@@ -105,7 +144,7 @@ def _results(run: Run) -> list[str]:
     share = f" ({percent(failed / totals.visits)})" if failed else ""
     errors = listed(f"{number(n)} {error}" for error, n in totals.errors.items())
     return [
-        f"By outcome, the sites were: {outcomes or 'none'}.",
+        f"Outcomes, in sites: {outcomes or 'none'}.",
         f"Of {counted(totals.visits, 'visit')}, {number(failed)}{share} failed or answered with "
         f"a status outside 2xx{f' (errors: {errors})' if errors else ''}.",
         f"They covered {counted(totals.links, 'distinct link')} and "

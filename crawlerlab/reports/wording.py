@@ -58,3 +58,9 @@ def text_table(rows: Iterable[Sequence[object]], indent: str = "  ") -> str:
         width = max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
     return "\n".join(f"{indent}{'  '.join(line)}".rstrip() for line in zip(*columns, strict=True))
+
+
+def label(name: str) -> str:
+    """A column's name as a heading."""
+    words = name.replace("_", " ").replace("third party", "third-party")
+    return re.sub(r"\burl(s?)\b", r"URL\1", words.capitalize(), flags=re.IGNORECASE)

@@ -1,0 +1,120 @@
+"""Two runs side by side, as plain data. A is the baseline: B gains or misses against it."""
+
+from collections.abc import Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawlerlab.analysis.changes import KINDS, page_changes
+from crawlerlab.analysis.snapshots import Keys, Site, Snapshot, paired_sites, take_snapshot
+from crawlerlab.analysis.structure import structure
+from crawlerlab.analysis.summary import MOST_ROWS
+from crawlerlab.errors import InputError
+from crawlerlab.policy import differences
+from crawlerlab.store.lines import covered_lines
+from crawlerlab.store.reader import Run
+from crawlerlab.web.folding import Folding
+
+_SAME_REACH_IF_EXHAUSTED = set(
+    "url sites top strata shard preset strategy dive jaw_width topic seed window max_pages"
+    " max_depth max_seconds sample wait_seconds viewport screenshots fetch_scripts keep_bodies"
+    " check_external check_resources network".split()
+)
+"""With these changed, a site that was exhausted with nothing skipped has the same pages."""
+
+_CIRCUMSTANCES = ("spider", "crawler", "user_agent", "pace", "credentials", "input_hash")
+
+
+@dataclass
+class _List:
+    """Counts every row, and keeps the first."""
+
+    total: int = 0
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, **row: object) -> None:
+        self.total += 1
+        if self.total <= MOST_ROWS:
+            self.rows.append(row)
+
+
+@dataclass
+class _Overlap:
+    shared: int = 0
+    gained: _List = field(default_factory=_List)
+    missed: _List = field(default_factory=_List)
+
+    def add(self, site: str, a: dict[str, str], b: dict[str, str]) -> None:
+        """Each side maps its keys to how they are shown."""
+        self.shared += len(a.keys() & b.keys())
+        for only, own, other in ((self.gained, b, a), (self.missed, a, b)):
+            for key in sorted(own.keys() - other.keys()):
+                only.add(site=site, item=own[key])
+
+    def described(self) -> dict[str, Any]:
+        gained, missed = self.gained.total, self.missed.total
+        union = self.shared + gained + missed
+        return {
+            "a": self.shared + missed,
+            "b": self.shared + gained,
+            "shared": self.shared,
+            "gained": gained,
+            "missed": missed,
+            "jaccard": self.shared / union if union else None,
+            "first_gained": self.gained.rows,
+            "first_missed": self.missed.rows,
+        }
+
+
+def compare_runs(a: Run, b: Run) -> dict[str, Any]:
+    if a.manifest.get("redacted") != b.manifest.get("redacted"):
+        raise InputError(
+            "A redacted run has hashes of its own, which match no other run's. "
+            "Compare the originals."
+        )
+    changed = differences(a.manifest["policy"], b.manifest["policy"])
+    for name in _CIRCUMSTANCES:
+        if (pair := (a.manifest.get(name) or None, b.manifest.get(name) or None))[0] != pair[1]:
+            changed[name] = pair
+    same_reach = changed.keys() <= _SAME_REACH_IF_EXHAUSTED | {"spider", "pace", "input_hash"}
+    folding = Folding(
+        {*a.policy.fold, *b.policy.fold}, {*a.policy.ignore_parameters, *b.policy.ignore_parameters}
+    )
+    overlaps = {name: _Overlap() for name in ("sites", "pages", "links", "scripts")}
+    changes = {kind: _List() for kind in KINDS}
+    for site_a, site_b in paired_sites(a, b):
+        name = next(site.name for site in (site_a, site_b) if site)
+        old, new = _snapshot(a, site_a, None, folding), _snapshot(b, site_b, site_a, folding)
+        for metric, overlap in overlaps.items():
+            overlap.add(name, _items(metric, name, old), _items(metric, name, new))
+        same_view = a.policy.render == b.policy.render
+        for change in page_changes(old, new, same_reach=same_reach, same_view=same_view):
+            changes[change.kind].add(site=name, url=change.url, detail=change.detail)
+    lines = [{f"{file}:{line}" for file, line in covered_lines(run)} for run in (a, b)]
+    if all(lines):
+        overlaps.setdefault("lines", _Overlap()).add("", *map(_as_themselves, lines))
+    return {
+        "policy_differences": {name: {"a": x, "b": y} for name, (x, y) in changed.items()},
+        "overlap": {metric: overlap.described() for metric, overlap in overlaps.items()},
+        "changes": {kind: vars(found) for kind, found in changes.items()},
+        "structure": {"a": structure(a), "b": structure(b)},
+    }
+
+
+def _snapshot(run: Run, site: Site | None, like: Site | None, folding: Folding) -> Snapshot:
+    return take_snapshot(run, site, Keys(folding, site, like)) if site else Snapshot()
+
+
+def _items(metric: str, site: str, snapshot: Snapshot) -> dict[str, str]:
+    if metric == "sites":
+        return {site: site} if snapshot.outcome else {}
+    if metric == "pages":
+        return {key: document.url for key, document in snapshot.documents.items()}
+    if metric == "links":
+        return _as_themselves(snapshot.hrefs)
+    return {
+        digest: f"{url or 'inline'} ({digest[:12]})" for digest, url in snapshot.scripts.items()
+    }
+
+
+def _as_themselves(items: Set[str]) -> dict[str, str]:
+    return {item: item for item in items}

@@ -1,0 +1,106 @@
+"""Everything that a report states about one run, as plain data. `--json` prints it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from crawlerlab.analysis.caveats import caveats, not_recorded_share
+from crawlerlab.analysis.curves import coverage_curve
+from crawlerlab.analysis.estimates import estimate_run
+from crawlerlab.analysis.harvest import harvest_rate
+from crawlerlab.analysis.structure import landing_against_inner, structure
+from crawlerlab.analysis.tables import Tables, as_objects
+from crawlerlab.store.reader import Run
+from crawlerlab.store.totals import IS_PAGE, read_totals
+
+MOST_ROWS = 1000
+"""Of each list. Its `total` says how many there are, and an export has them all."""
+
+MOST_SOURCES = 20
+
+_LISTS = (
+    "sites external_domains site_links script_domains third_party_scripts request_domains"
+    " cookie_names redirect_chains duplicates sitemaps orphans unlisted"
+).split()
+
+
+def summarize(run: Run) -> dict[str, Any]:
+    tables = Tables(run)
+    return {
+        "finished": run.finished,
+        "caveats": caveats(run),
+        "not_recorded_share": not_recorded_share(run),
+        "totals": totals(tables),
+        **_tallies(tables),
+        "coverage": {
+            "by_visits": coverage_curve(run, "seq"),
+            "by_seconds": coverage_curve(run, "seconds"),
+        },
+        "structure": structure(run),
+        "landing_against_inner": landing_against_inner(tables),
+        "reference_kinds": as_objects(tables.select("reference_kinds")),
+        "broken_targets": _broken_targets(tables),
+        **{name: tables.first(name, MOST_ROWS) for name in _LISTS},
+        **_sampling_and_topic(run),
+    }
+
+
+def totals(tables: Tables) -> dict[str, int | None]:
+    """`links`, `scripts` and `lines` are coverage; the references are occurrences."""
+    tables.prepare("reference_kinds", "broken_targets")
+    stored = read_totals(tables.run.connection)
+    queries = {
+        "pages": f"SELECT count(*) FROM visit WHERE {IS_PAGE}",
+        "references": "SELECT total(occurrences) FROM reference_kinds",
+        "internal_references": "SELECT total(internal) FROM reference_kinds",
+        "external_references": "SELECT total(external) FROM reference_kinds",
+        "broken_targets": "SELECT count(*) FROM broken_targets WHERE verdict = 'broken'",
+        "unverified_targets": "SELECT count(*) FROM broken_targets WHERE verdict != 'broken'",
+        "redirected_visits": "SELECT count(DISTINCT visit_id) FROM hop",
+    }
+    query = tables.run.connection.execute
+    return {
+        "sites": sum(stored.outcomes.values()),
+        **{name: value for name, value in asdict(stored).items() if not isinstance(value, dict)},
+        **{name: int(query(sql).fetchone()[0]) for name, sql in queries.items()},
+        "skipped": sum(stored.skipped.values()),
+    }
+
+
+def _tallies(tables: Tables) -> dict[str, Any]:
+    query = tables.run.connection.execute
+    stored = read_totals(tables.run.connection)
+
+    def tally(expression: str, table: str, order: str) -> dict[str, int]:
+        rows = query(f"SELECT {expression}, count(*) FROM {table} GROUP BY 1 ORDER BY {order}")
+        return {"none" if key is None else str(key): count for key, count in rows}
+
+    examples = "SELECT reason, url FROM (SELECT reason, min(url_id) AS id FROM skip GROUP BY 1)"
+    return {
+        "outcomes": stored.outcomes,
+        "depths": tally("depth", "visit", "1"),
+        "statuses": tally("status", "visit", "1 NULLS LAST"),
+        "content_types": tally("content_type", "visit", "2 DESC, 1"),
+        "errors": stored.errors,
+        "skipped": stored.skipped,
+        "skipped_examples": dict(query(f"{examples} JOIN url USING (id)")),
+        "checks": tally("verdict", "target_check", "2 DESC, 1"),
+    }
+
+
+def _broken_targets(tables: Tables) -> dict[str, Any]:
+    targets = tables.first("broken_targets", MOST_ROWS)
+    sources = "SELECT source FROM broken_links WHERE url = ? LIMIT ?"
+    for target in targets["rows"]:
+        rows = tables.run.connection.execute(sources, (target["url"], MOST_SOURCES))
+        target["sources"] = [source for (source,) in rows]
+    return targets
+
+
+def _sampling_and_topic(run: Run) -> dict[str, Any]:
+    if "redacted" in run.manifest:  # both need the URLs or the text
+        return {"estimates": None, "harvest_rate": None}
+    estimates = None
+    if found := estimate_run(run):
+        statistics = {name: each._asdict() for name, each in found.statistics.items()}
+        estimates = vars(found) | {"statistics": statistics}
+    return {"estimates": estimates, "harvest_rate": harvest_rate(run)}

@@ -1,0 +1,31 @@
+"""`scrapy export`: a run in another format."""
+
+import argparse
+from pathlib import Path
+
+from crawlerlab import cli
+from crawlerlab.errors import InputError
+
+
+class Command(cli.OfflineCommand):
+    def syntax(self) -> str:
+        return "RUN -o FILE [--table NAME] [--redact]"
+
+    def short_desc(self) -> str:
+        return "Write a run as a table, workbook, graph, sitemap, URL list or web archive"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .warc .warc.gz"
+        add = parser.add_argument
+        add("-o", "--output", metavar="FILE", help=f"its extension is the format: {formats}")
+        add("--table", metavar="NAME", help="such as pages, links, external or broken_links")
+        add("--redact", action="store_true", help="hash URLs, remove text; .sqlite gives a run")
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawlerlab.reports.exports import export
+
+        if len(args) != 1 or not opts.output:
+            raise InputError(f"Name one run file and the file to write: export {self.syntax()}")
+        source, output = Path(args[0]).expanduser(), Path(opts.output).expanduser()
+        print(export(source, output, opts.table, redact=opts.redact))

@@ -1,0 +1,70 @@
+"""Writes a run in the format that a file's extension names. Every writer streams."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from crawlerlab.analysis.caveats import caveats
+from crawlerlab.analysis.tables import Tables
+from crawlerlab.errors import InputError, suggest
+from crawlerlab.reports.exports import flat, graph, redaction, urls, warc, workbook
+from crawlerlab.reports.files import atomic_path
+from crawlerlab.store.reader import Run
+
+__all__ = ["export"]
+
+Writer = Callable[[Tables, str | None, Path], str]
+"""Writes a table, or the format's own choice, to a path. Returns what it wrote, in words."""
+
+_WRITERS: dict[str, Writer] = {
+    ".csv": flat.write_table_csv,
+    ".jsonl": flat.write_json_lines,
+    ".ndjson": flat.write_json_lines,
+    ".parquet": flat.write_parquet,
+    ".xlsx": workbook.write_workbook,
+    ".graphml": graph.write_graphml,
+    ".xml": urls.write_sitemap,
+    ".txt": urls.write_url_list,
+    ".warc": warc.write_warc,
+    ".warc.gz": warc.write_warc,
+}
+_RUN_ENDINGS = (".sqlite", ".sqlite3", ".db")
+_WHOLE_RUN_ENDINGS = (".graphml", ".warc", ".warc.gz", *_RUN_ENDINGS)
+
+
+def export(source: Path, output: Path, table: str | None = None, *, redact: bool = False) -> str:
+    """Returns the text for the terminal."""
+    ending = _ending(output, table, redact)
+    with Run(source) as run:
+        if table is not None:
+            Tables(run).check(table)
+        with atomic_path(output, [run.path]) as path:
+            if ending in _RUN_ENDINGS:
+                written = redaction.write_redacted(run, path)
+            elif redact:
+                written = _write_redacted_as(_WRITERS[ending], run, table, path)
+            else:
+                written = _WRITERS[ending](Tables(run), table, path)
+        return "\n".join([f"Wrote {output}: {written}.", *caveats(run)])
+
+
+def _ending(output: Path, table: str | None, redact: bool) -> str:
+    endings = [*_WRITERS, *_RUN_ENDINGS]
+    ending = next((each for each in endings if output.name.lower().endswith(each)), None)
+    if ending is None:
+        raise InputError(f"{output} names no known format. {suggest(output.suffix, _WRITERS)}")
+    if ending in _RUN_ENDINGS and not redact:
+        raise InputError(f"{output} would be a copy of the run. Add --redact, or copy the file.")
+    if table is not None and ending in _WHOLE_RUN_ENDINGS:
+        raise InputError(f"A {ending} file holds the whole run. Leave out --table.")
+    if redact and ending.startswith(".warc"):
+        raise InputError("A redacted run has no bodies to archive. Leave out --redact.")
+    return ending
+
+
+def _write_redacted_as(writer: Writer, run: Run, table: str | None, path: Path) -> str:
+    copy = path.with_name("redacted.sqlite")
+    redaction.write_redacted(run, copy)
+    with Run(copy) as redacted:
+        written = writer(Tables(redacted), table, path)
+    copy.unlink()
+    return f"{written}, redacted"

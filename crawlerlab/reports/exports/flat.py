@@ -1,0 +1,80 @@
+"""One table as CSV, JSON Lines or Parquet."""
+
+import base64
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.analysis.tables import Tables, columns_of
+from crawlerlab.errors import require
+from crawlerlab.reports.files import write_csv
+from crawlerlab.reports.wording import counted
+
+_DEFAULT_TABLE = "pages"
+_BINARY = {"body", "image"}
+_INTEGERS = set(
+    "bytes depth duplicate_of elements entries external external_links forms hops images internal"
+    " invalid landing_pages line lines links nofollow occurrences of_pages of_sites other_scheme"
+    " pages parent_seq position rank scripts seq sites status third_party tree_depth urls".split()
+)
+"""SQLite does not type a view's columns, and a schema should not depend on the first rows."""
+
+_BATCH_ROWS = 50_000
+_BINARY_BATCH_ROWS = 100
+
+
+def textual_rows(tables: Tables, table: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+    """The columns and rows, with bytes in Base64."""
+    cursor = tables.select(table)
+    columns = columns_of(cursor)
+    if _BINARY.isdisjoint(columns):
+        return columns, cursor
+    return columns, (tuple(map(_as_text, row)) for row in cursor)
+
+
+def _as_text(value: object) -> object:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
+
+
+def write_table_csv(tables: Tables, table: str | None, path: Path) -> str:
+    table = table or _DEFAULT_TABLE
+    return _described(write_csv(path, *textual_rows(tables, table)), table)
+
+
+def write_json_lines(tables: Tables, table: str | None, path: Path) -> str:
+    table = table or _DEFAULT_TABLE
+    columns, rows = textual_rows(tables, table)
+    count = 0
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for row in rows:
+            file.write(json.dumps(dict(zip(columns, row, strict=True))) + "\n")
+            count += 1
+    return _described(count, table)
+
+
+def write_parquet(tables: Tables, table: str | None, path: Path) -> str:
+    arrow, parquet = (
+        require(module, extra="export", purpose="Parquet")
+        for module in ("pyarrow", "pyarrow.parquet")
+    )
+    table = table or _DEFAULT_TABLE
+    cursor = tables.select(table)
+    columns = columns_of(cursor)
+    types = {"seconds": arrow.float64()}
+    types |= dict.fromkeys(_INTEGERS, arrow.int64()) | dict.fromkeys(_BINARY, arrow.binary())
+    schema = arrow.schema([(name, types.get(name, arrow.string())) for name in columns])
+    batch_rows = _BATCH_ROWS if _BINARY.isdisjoint(columns) else _BINARY_BATCH_ROWS
+    count = 0
+    with path.open("wb") as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+        while rows := cursor.fetchmany(batch_rows):
+            values: dict[str, Any] = dict(zip(columns, zip(*rows, strict=True), strict=True))
+            if "value" in values:  # a spider's measurements may be of any type
+                values["value"] = [None if v is None else str(v) for v in values["value"]]
+            writer.write_table(arrow.table(values, schema=schema))
+            count += len(rows)
+    return _described(count, table)
+
+
+def _described(count: int, table: str) -> str:
+    return f"{counted(count, 'row')} of {table}"

@@ -1,0 +1,140 @@
+"""A run that can be shared: the same shape and figures, with no name or text of any site.
+
+Rows are copied into a fresh file, so nothing lingers in free pages. Numbers are copied; any other
+column, manifest key or option is left out unless a rule here says how to pass it on.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.errors import WorkError
+from crawlerlab.frontier.samplers import SAMPLERS
+from crawlerlab.frontier.strategies import STRATEGIES
+from crawlerlab.policy import OPTIONS
+from crawlerlab.reports.exports.pseudonyms import Pseudonyms
+from crawlerlab.similarity import MEASURES
+from crawlerlab.store.format import create_schema, format_version
+from crawlerlab.store.manifest import now, write_manifest
+from crawlerlab.store.reader import Run
+
+_HREF = "iif(typeof(@) = 'integer', (SELECT substr(url, -@) FROM url WHERE id = url_id), @)"
+
+# In a rule, @ stands for the column.
+_KEEP, _DROP, _HASH, _URL, _WORDS = "@", "NULL", "hashed(@)", "hashed_url(@)", "standard_words(@)"
+RULES: dict[str, dict[str, str]] = {
+    "site": {
+        "site": _HASH,
+        "urls": "json_array(hashed_url(url))",
+        "rank": _DROP,  # with a public list, a rank is a name
+        "stratum": _HASH,
+        "url": _URL,
+        "party": "hashed_party(@)",
+        "outcome": _KEEP,
+        "detail": _DROP,
+        "starts": _DROP,
+    },
+    "url": {"url": _URL},
+    "visit": {
+        "action": _HASH,
+        "via": _KEEP,
+        "error": _WORDS,
+        "fetched_at": "substr(@, 1, 10)",
+        "content_type": _WORDS,
+        "title": _DROP,
+        "headers": "'{}'",
+        "digest": "hashed_bytes(@)",
+    },
+    "reference": {
+        "kind": _KEEP,
+        "href": f"hashed({_HREF})",
+        "text": "''",
+        "rel": _WORDS,
+        "action": _HASH,
+    },
+    "link": {},
+    "script": {"sha512": "hashed_bytes(@)"},
+    "script_use": {},
+    "hop": {"url": _URL, "location": _URL},
+    "subrequest": {"method": _WORDS, "kind": _KEEP},
+    "cookie": {"name": _HASH},
+    "skip": {"action": _HASH, "reason": _KEEP},
+    "robots_answer": {"origin": _URL, "error": _WORDS, "body": "x''"},
+    "sitemap_entry": {},
+    "sitemap_file": {"url": _URL, "error": _WORDS},
+    "target_check": {
+        "url": _URL,
+        "verdict": _KEEP,
+        "error": _WORDS,
+        "final_url": _URL,
+        "checked_at": "substr(@, 1, 10)",
+    },
+}
+LEFT_OUT = {"manifest", "measurement", "feature", "capture", "source_line"}
+
+_MANIFEST_KEYS = "versions start end resumes pace limits".split()
+_CLOSED_OPTIONS = "preset shard duplicates fold scope robots pace_by network forms viewport".split()
+_NAMED_OPTIONS = {"strategy": STRATEGIES, "similarity": MEASURES, "sample": {"none", *SAMPLERS}}
+_REDACTED = "redacted"
+
+
+def write_redacted(run: Run, path: Path) -> str:
+    pseudonyms = Pseudonyms()
+    for name in ("hashed", "hashed_bytes", "hashed_party", "hashed_url", "standard_words"):
+        run.connection.create_function(name, 1, getattr(pseudonyms, name), deterministic=True)
+    # A site's id is its line in the list, so the sites are numbered again in a random order.
+    run.connection.execute("CREATE TEMP TABLE _renumbered (old INTEGER PRIMARY KEY, new INTEGER)")
+    run.connection.execute(
+        "INSERT INTO _renumbered SELECT id, row_number() OVER (ORDER BY hashed(site)) FROM site"
+    )
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as copy:
+            create_schema(copy)
+            write_manifest(copy, _manifest(run))
+            for table in RULES:
+                _copy_table(run.connection, copy, table)
+            copy.execute("COMMIT")
+    except sqlite3.OperationalError as error:
+        raise WorkError(f"Could not write the redacted run: {error}.") from None
+    return "a run with URLs hashed and text removed"
+
+
+def _copy_table(source: sqlite3.Connection, copy: sqlite3.Connection, table: str) -> None:
+    expressions = {}
+    for column, declared in source.execute("SELECT name, type FROM pragma_table_info(?)", [table]):
+        rule = RULES[table].get(column, _KEEP if declared in {"INTEGER", "REAL"} else _DROP)
+        if column == "site_id" or (table, column) == ("site", "id"):
+            rule = "(SELECT new FROM _renumbered WHERE old = @)"
+        expressions[column] = rule.replace("@", f"source.{column}")
+    copy.executemany(
+        f"INSERT INTO {table} ({', '.join(expressions)})"
+        f" VALUES ({', '.join('?' * len(expressions))})",
+        source.execute(f"SELECT {', '.join(expressions.values())} FROM {table} AS source"),
+    )
+
+
+def _manifest(run: Run) -> dict[str, Any]:
+    old = run.manifest
+    new = {key: old[key] for key in _MANIFEST_KEYS if key in old}
+    new["spider"] = old["spider"] if old["spider"] in {"measure", "inventory"} else _REDACTED
+    new["policy"] = {name: _option(name, value) for name, value in run.policy.recorded().items()}
+    if "pace" in new:
+        new["pace"] = {**new["pace"], "visit_header": None}
+    if origin := old.get("replay_of"):
+        new["replay_of"] = {"start": origin["start"], "end": origin["end"]}
+    if browser := old.get("browser"):
+        new["browser"] = {"version": browser.get("version")}
+    if "crawler" in old:
+        new["crawler"] = "another crawler"
+    if old.get("credentials"):
+        new["credentials"] = [name for name in old["credentials"] if name in OPTIONS]
+    return {**new, "format_version": format_version(), "redacted": now()}
+
+
+def _option(name: str, value: Any) -> Any:
+    if not value or name in _CLOSED_OPTIONS or not isinstance(value, str | list):
+        return value
+    if isinstance(value, list):
+        return value if name == "skip_extensions" else [_REDACTED]
+    return value if value.partition(":")[0] in _NAMED_OPTIONS.get(name, ()) else _REDACTED

@@ -1,0 +1,124 @@
+"""URLs as a plain list, or as a sitemap (sitemaps.org) with an index where one file is too small."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from urllib.parse import quote
+
+from crawlerlab.analysis.references import IS_WEB
+from crawlerlab.analysis.tables import Tables, columns_of
+from crawlerlab.errors import InputError
+from crawlerlab.reports.exports.markup import DECLARATION, escaped
+from crawlerlab.reports.wording import counted, printable
+from crawlerlab.store.totals import IS_PAGE, SUCCEEDED
+from crawlerlab.web.urls import origin_of
+
+MAX_URLS = 50_000
+MAX_BYTES = 50 * 1024 * 1024
+MAX_URL_LENGTH = 2047
+
+_NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
+_ENVELOPE_BYTES = 200
+
+
+def write_url_list(tables: Tables, table: str | None, path: Path) -> str:
+    """By default, everything that answered 2xx."""
+    count = 0
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for url, _ in _urls(tables, table, SUCCEEDED, "url IS NOT NULL"):
+            file.write(f"{printable(url)}\n")
+            count += 1
+    return counted(count, "URL") + (f" of {table}" if table else " that answered 2xx")
+
+
+def write_sitemap(tables: Tables, table: str | None, path: Path) -> str:
+    """By default, the pages that are not duplicates. `external` gives the external sitemap."""
+    states = f"{IS_PAGE} AND duplicate_of IS NULL"
+    too_long = path.with_name(f"{path.stem}-too-long.txt")
+    entries = _entries(_urls(tables, table, states, IS_WEB), too_long)
+    parts, count = [], 0
+    for number, part in groupby(_numbered(entries), itemgetter(0)):
+        parts.append(path.with_name(f"{path.stem}-{number}{path.suffix}"))
+        count += _write_xml(parts[-1], "urlset", map(itemgetter(1), part))
+    written = f"a sitemap of {counted(count, 'URL')}"
+    if len(parts) > 1:
+        _write_index(tables, path, parts)
+        written += f", as an index of {parts[0].name} to {parts[-1].name}"
+    elif parts:
+        parts[0].replace(path)
+    else:
+        _write_xml(path, "urlset", ())
+    if too_long.exists():
+        written += f"; URLs too long for a sitemap are in {too_long.name}"
+    return written
+
+
+def _urls(
+    tables: Tables, table: str | None, which_visits: str, which_urls: str
+) -> Iterator[tuple[str, str | None]]:
+    """Distinct URLs in the order they came, each with its Last-Modified header if known."""
+    query = tables.run.connection.execute
+    if table is None:
+        return query(
+            "SELECT url, json_extract(lower(headers), '$.last-modified') FROM visit JOIN url"
+            " ON url.id = final_url_id WHERE visit.id IN (SELECT min(visit.id) FROM visit JOIN url"
+            f" ON url.id = final_url_id WHERE {which_visits} AND action IS NULL GROUP BY url)"
+            " ORDER BY visit.site_id, seq"
+        )
+    if "url" not in columns_of(tables.select(table, 0)):
+        raise InputError(f"The table {table} has no URLs. Try pages, targets or external.")
+    return query(f"SELECT DISTINCT url, NULL FROM {table} WHERE {which_urls}")
+
+
+def _entries(urls: Iterable[tuple[str, str | None]], too_long: Path) -> Iterator[str]:
+    for url, modified in urls:
+        if len(url) > MAX_URL_LENGTH:
+            with too_long.open("a", encoding="utf-8") as file:
+                file.write(f"{url}\n")
+        else:
+            yield f"<url><loc>{escaped(url)}</loc>{_last_modified(modified)}</url>\n"
+
+
+def _last_modified(header: str | None) -> str:
+    with suppress(ValueError, OverflowError):
+        if header:
+            moment = parsedate_to_datetime(header)
+            return f"<lastmod>{moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()}</lastmod>"
+    return ""
+
+
+def _numbered(entries: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each entry with the number of the file that it fits in."""
+    number, count, size = 1, 0, _ENVELOPE_BYTES
+    for entry in entries:
+        length = len(entry.encode())
+        if count == MAX_URLS or size + length > MAX_BYTES:
+            number, count, size = number + 1, 0, _ENVELOPE_BYTES
+        count, size = count + 1, size + length
+        yield number, entry
+
+
+def _write_index(tables: Tables, path: Path, parts: list[Path]) -> None:
+    """An index needs absolute URLs, so it expects its parts at the root of the first site."""
+    (home,) = tables.run.connection.execute(
+        "SELECT url FROM visit JOIN url ON url.id = final_url_id"
+        f" ORDER BY {IS_PAGE} DESC, visit.site_id, seq LIMIT 1"
+    ).fetchone()
+    urls = (f"{origin_of(home)}/{quote(part.name)}" for part in parts)
+    entries = (f"<sitemap><loc>{escaped(url)}</loc></sitemap>\n" for url in urls)
+    _write_xml(path, "sitemapindex", entries)
+
+
+def _write_xml(path: Path, root: str, entries: Iterable[str]) -> int:
+    count = 0
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(f'{DECLARATION}<{root} xmlns="{_NAMESPACE}">\n')
+        for entry in entries:
+            file.write(entry)
+            count += 1
+        file.write(f"</{root}>\n")
+    return count

@@ -1,0 +1,146 @@
+"""The report of one run: for the terminal, as JSON, and as a page."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from crawlerlab.analysis import harvest
+from crawlerlab.analysis.curves import METRICS
+from crawlerlab.analysis.structure import STATISTICS, frequencies
+from crawlerlab.analysis.summary import summarize
+from crawlerlab.frontier import vocabulary
+from crawlerlab.reports import charts
+from crawlerlab.reports.command import repeat_command, secret_names, shown_policy
+from crawlerlab.reports.files import check_page_destination, write_text
+from crawlerlab.reports.html import render
+from crawlerlab.reports.methods import methods_statement, period, subject_of
+from crawlerlab.reports.wording import label, number, percent, printable, text_table
+from crawlerlab.store.reader import Run
+
+
+TOTALS = {
+    "sites": "Sites",
+    "visits": "Visits",
+    "succeeded": "Answered 2xx",
+    "pages": "HTML pages",
+    "states": "States",
+    "duplicates": "Duplicates",
+    "redirected_visits": "Redirected visits",
+    "skipped": "Skipped URLs",
+    "links": "Distinct links",
+    "scripts": "Distinct scripts",
+    "lines": "Server lines",
+    "references": "References",
+    "internal_references": "Internal references",
+    "external_references": "External references",
+    "broken_targets": "Broken targets",
+    "unverified_targets": "Unverified targets",
+}
+
+
+def report_run(path: Path, output: Path | None, as_json: bool) -> str:
+    """Write the page if `output` names one, and return the text for the terminal."""
+    with Run(path) as run:
+        if output:
+            check_page_destination(output, [run.path])
+        report = {**describe_run(run), **summarize(run)}
+        if output:
+            write_text(output, _page(run, report), [run.path])
+    if as_json:
+        return json.dumps(report, indent=2)
+    ending = f"The report is in {output}." if output else "For the full report, add -o report.html."
+    return f"{_text(report)}\n\n{ending}"
+
+
+def describe_run(run: Run) -> dict[str, Any]:
+    """Which run this is, and how it was made."""
+    return {
+        "run": run.path.name,
+        "subject": subject_of(run),
+        "period": period(run.manifest["start"], run.manifest["end"]),
+        "policy": shown_policy(run.policy),
+        "methods": methods_statement(run),
+        "command": repeat_command(run),
+        "secrets": secret_names(run),
+    }
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    lines = textwrap.TextWrapper(88, indent, indent, break_long_words=False, break_on_hyphens=False)
+    return "\n\n".join(lines.fill(printable(paragraph)) for paragraph in text.split("\n\n"))
+
+
+def _page(run: Run, report: Mapping[str, Any]) -> str:
+    histograms = {
+        name: charts.histogram(frequencies(run, name), label(name), "Pages") for name in STATISTICS
+    }
+    return render(
+        "run.html",
+        **report,
+        curves=_curves(report),
+        histograms=histograms,
+        vocabulary=vocabulary,
+        harvest_definition=harvest.DEFINITION,
+    )
+
+
+def _curves(report: Mapping[str, Any]) -> list[tuple[str, Markup]]:
+    each = " of each site" if report["totals"]["sites"] > 1 else ""
+    axes = (("by_visits", "seq", "visits"), ("by_seconds", "seconds", "seconds"))
+    figures = []
+    for metric in METRICS:
+        if report["totals"][metric] is None:
+            continue
+        for curve, x, unit in axes:
+            points = [(0, 0), *((p[x], p[metric] or 0) for p in report["coverage"][curve])]
+            series = [charts.Series(metric, points)]
+            chart = charts.line_chart(series, label(unit) + each, f"Distinct {metric}")
+            figures.append((f"{label(metric)} by {unit}", chart))
+    return figures
+
+
+def _estimates(estimates: Mapping[str, Any] | None) -> str:
+    if not estimates:
+        return ""
+    rows = (
+        (label(name), each["value"], f"{number(each['low'])} to {number(each['high'])}")
+        for name, each in estimates["statistics"].items()
+    )
+    return f"{text_table(rows)}\n{wrapped(estimates['assumptions'], '  ')}"
+
+
+def _text(report: Mapping[str, Any]) -> str:
+    totals = report["totals"]
+    figures = [(title, totals[name]) for name, title in TOTALS.items() if totals[name] is not None]
+    figures.append(("Sitemap orphans", report["orphans"]["total"]))
+    if report["not_recorded_share"] is not None:
+        figures.append(("Not recorded", percent(report["not_recorded_share"])))
+    if report["harvest_rate"] is not None:
+        figures.append(("Harvest rate", percent(report["harvest_rate"])))
+    tallies = [
+        (label(name), ", ".join(f"{key}: {number(n)}" for key, n in report[name].items()))
+        for name in ("outcomes", "statuses", "errors", "skipped", "checks")
+        if report[name]
+    ]
+    broken = [row for row in report["broken_targets"]["rows"] if row["verdict"] == "broken"]
+    sections = {
+        "Totals": text_table(figures),
+        "In detail": text_table(tallies),
+        "Most linked broken targets (pages, answer, URL)": text_table(
+            (row["pages"], row["error"] or str(row["status"]), row["url"]) for row in broken[:5]
+        ),
+        "Top external domains (references, domain)": text_table(
+            (row["occurrences"], row["domain"]) for row in report["external_domains"]["rows"][:5]
+        ),
+        "Estimates for the whole site (mean a page, 95% interval)": _estimates(report["estimates"]),
+        "Methods": wrapped(report["methods"], "  "),
+        "To repeat it": report["command"] and f"  {printable(report['command'])}",
+    }
+    parts = [printable(f"{report['run']}: {report['subject']}, {report['period']}")]
+    parts += [wrapped(caveat) for caveat in report["caveats"]]
+    parts += [f"{title}\n{body}" for title, body in sections.items() if body]
+    return "\n\n".join(parts)
