@@ -1,8 +1,41 @@
+import os
+import runpy
+import tempfile
+from itertools import count
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.commands import Command, crawl_arguments
+from tests.support.sites import Site
 
 ROOT = Path(__file__).parent.parent
+GUARD = ROOT / "tests" / "support" / "guard"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stray_connections():
+    """Fails the suite if any of its Python processes tries to reach beyond loopback."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        os.environ["TEST_STRAY_CONNECTIONS"] = log.name
+        os.environ["PYTHONPATH"] = os.pathsep.join([str(GUARD), str(ROOT)])
+        runpy.run_path(str(GUARD / "sitecustomize.py"))
+        yield
+        assert log.read() == ""
+
+
+def pytest_sessionfinish(session):
+    """In CI a skip is a failure, but for the public data that is no part of the project."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    skips = reporter.stats.get("skipped", []) if reporter and os.environ.get("CI") else []
+    if any(not report.nodeid.startswith("tests/shared_data/") for report in skips):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +44,53 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("The public test data is not beside the checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def serve():
+    """`serve(routes)` starts a `Site`."""
+    sites = []
+
+    def start(routes, **options):
+        sites.append(Site(routes, **options))
+        return sites[-1]
+
+    yield start
+    for site in sites:
+        site.close()
+
+
+@pytest.fixture
+def command(tmp_path):
+    """`command("report", path)` runs a verb in `tmp_path`, and gives its `Result`."""
+    return lambda *arguments, env=None: Command(arguments, tmp_path, env).wait()
+
+
+@pytest.fixture
+def start_crawl(tmp_path):
+    """Starts a crawl with `network=local` and a fresh `out`, unless they are given."""
+    numbers = count()
+    started = []
+
+    def start(url=None, *, env=None, max_file_bytes=None, **options):
+        options = {"network": "local", "out": tmp_path / f"run{next(numbers)}.sqlite", **options}
+        arguments = crawl_arguments(url=url, **options)
+        started.append(Command(arguments, tmp_path, env, options["out"], max_file_bytes))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.process.kill()
+
+
+@pytest.fixture
+def crawl(start_crawl):
+    """`crawl(url, max_pages=5, settings={...})` gives a `Result`. `status` is the one expected."""
+
+    def run(url=None, *, status=0, **options):
+        result = start_crawl(url, **options).wait()
+        assert result.status == status, result.err
+        assert "Traceback" not in result.err or status == 1, result.err
+        return result
+
+    return run
