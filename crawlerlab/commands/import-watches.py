@@ -1,0 +1,30 @@
+"""`scrapy import-watches FILE -o watches.toml`. Scrapy names a command after its file."""
+
+import argparse
+from pathlib import Path
+
+from crawlerlab import cli
+from crawlerlab.errors import InputError, require
+
+
+class Command(cli.OfflineCommand):
+    def syntax(self) -> str:
+        return "FILE [-o watches.toml]"
+
+    def short_desc(self) -> str:
+        return "Add the jobs of urlwatch or changedetection.io to a watch list"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument(
+            "-o", "--output", default="watches.toml", metavar="FILE", help="the list to add to"
+        )
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        if len(args) != 1:
+            raise InputError(f"Name one file: import-watches {self.syntax()}")
+        require("tomlkit", extra="watch", purpose="Importing watches")
+        from crawlerlab.watch.importers.importing import import_watches
+
+        source, target = Path(args[0]).expanduser(), Path(opts.output).expanduser()
+        print("\n".join(import_watches(source, target)))

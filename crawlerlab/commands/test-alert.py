@@ -1,0 +1,33 @@
+"""`scrapy test-alert watches.toml`. Scrapy names a command after its file."""
+
+import argparse
+from pathlib import Path
+
+from crawlerlab import cli
+from crawlerlab.errors import InputError, WorkError
+
+
+class Command(cli.OfflineCommand):
+    def syntax(self) -> str:
+        return "[watches.toml]"
+
+    def short_desc(self) -> str:
+        return "Send a test alert to every channel of a watch list"
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawlerlab.watch.alerts.messages import TEST_MESSAGE
+        from crawlerlab.watch.watchlist import load
+
+        if len(args) > 1:
+            raise InputError(f"Name one file: test-alert {self.syntax()}")
+        path = Path(args[0] if args else "watches.toml").expanduser()
+        channels = load(path).channels
+        if not channels:
+            raise InputError(f'{path} names no channel. Add notify = ["APPRISE-URL"] at its top.')
+        failures = 0
+        for number, channel in enumerate(channels, 1):
+            error = channel.send(TEST_MESSAGE.title, TEST_MESSAGE.body)
+            failures += error is not None
+            print(f"{number}. {channel.service_name}: {error or 'sent'}", flush=True)
+        if failures:
+            raise WorkError(f"{failures} of {len(channels)} channels failed. Check them in {path}.")

@@ -1,0 +1,53 @@
+"""`scrapy crawl watch`: check the watches that are due, send their alerts, and exit."""
+
+from contextlib import ExitStack, closing
+
+from crawlerlab import scrapy_internals
+from crawlerlab.dupefilters import SimilarityDupeFilter
+from crawlerlab.errors import InputError, WorkError, require
+from crawlerlab.spiders.base import PacedSpider
+
+__all__ = ["WatchSpider"]
+
+
+class WatchSpider(PacedSpider):
+    name = "watch"
+
+    def configure(self, options: dict[str, object]) -> None:
+        require("rapidfuzz", extra="watch", purpose="Watching")
+        from crawlerlab.watch.agenda import requested
+        from crawlerlab.watch.invocation import read_invocation
+        from crawlerlab.watch.store.database import BusyError, writing
+        from crawlerlab.watch.watchlist import load
+
+        own, policy = read_invocation(options, self.settings)
+        self._list = load(own.list_path)
+        if not self._list.watches:
+            raise InputError(f"{own.list_path} has no watch. Add [[watch]], and below it a url.")
+        self._recheck = requested(self._list, own.recheck)
+        self.connect(policy)
+        self._resources = ExitStack()
+        self._history = None
+        try:
+            opened = writing(own.history_path, wait_seconds=own.queue_seconds)
+            self._history = self._resources.enter_context(opened)
+        except BusyError as error:  # Under cron this is routine, and no failure.
+            self.say(f"{error} Leaving the checks to it.")
+
+    async def work(self, dupefilter: SimilarityDupeFilter) -> None:
+        from crawlerlab.watch.crawler import Crawler
+        from crawlerlab.watch.sweep import Sweep
+
+        if self._history is None:
+            return
+        with self._resources, closing(Crawler(self.network)) as fetcher:
+            sweep = Sweep(self._history, self._list, fetcher, self.policy.network)
+            tally = await sweep.run(self._recheck)
+        for change in tally.changes:
+            await scrapy_internals.process_item(self.crawler.engine, change)
+        self.say(str(tally))
+        if tally.crashed:
+            raise WorkError(f"{tally.crashed} checks raised an exception; the log has each one.")
+
+    def closed(self, reason: str) -> None:
+        self._resources.close()

@@ -1,0 +1,1 @@
+"""Tells people: wording, channels, the outbox and the Atom feed."""

@@ -1,0 +1,82 @@
+"""Delivers the outbox. Each channel goes at its own pace and fails on its own.
+
+An alert is marked as sent after the service accepted it. A crash between the two repeats it.
+"""
+
+import asyncio
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from crawlerlab.watch.alerts.channels import Channel
+from crawlerlab.watch.alerts.messages import compose
+from crawlerlab.watch.store.outbox import Outbox, Pending
+
+logger = logging.getLogger(__name__)
+
+RETRY_PAUSE_SECONDS = 1.0
+_SUSPECT_AFTER_ATTEMPTS = 3
+_FAILURES_PER_SWEEP = 5
+_SINGLE_ALERTS_PER_CHECK = 10
+_EVENTS_PER_MESSAGE = 100
+
+
+class Courier:
+    def __init__(
+        self, outbox: Outbox, channels: Sequence[Channel], digests: set[int], network: str
+    ) -> None:
+        """`digests` holds the ids of the watches whose alerts are sent as a digest."""
+        self.sent = 0
+        self._outbox = outbox
+        self._channels = channels
+        self._digests = digests
+        self._network = network
+
+    async def deliver(self) -> None:
+        if backlogs := self._outbox.backlogs():
+            waiting = [c for c in self._channels if self._outbox.key(c) in backlogs]
+            await asyncio.gather(*map(self._drain, waiting))
+
+    async def _drain(self, channel: Channel) -> None:
+        failures = 0
+        for bundle in self._bundles(self._outbox.due(channel, time.time())):
+            error = await self._send(channel, bundle)
+            if error and not bundle[0].attempts:
+                await asyncio.sleep(RETRY_PAUSE_SECONDS)
+                error = await self._send(channel, bundle)
+            self._outbox.settle(channel, bundle, time.time(), error)
+            if not error:
+                self.sent += 1
+                continue
+            logger.warning("An alert for %s stays pending: %s.", channel.service_name, error)
+            failures += 1
+            # Stopping keeps the order through an outage. But one message that a service always
+            # refuses must not hold back the rest for ever.
+            if bundle[0].attempts < _SUSPECT_AFTER_ATTEMPTS or failures == _FAILURES_PER_SWEEP:
+                return
+
+    async def _send(self, channel: Channel, bundle: list[Pending]) -> str | None:
+        message = compose([alert.event for alert in bundle])
+        return await asyncio.to_thread(
+            channel.send, message.title, message.body, tone=message.tone, network=self._network
+        )
+
+    def _bundles(self, alerts: list[Pending]) -> list[list[Pending]]:
+        """A site's new pages share a message, as do its lost ones, and a flood of changes."""
+        per_check = Counter((a.event.watch_id, a.event.at, a.event.kind) for a in alerts)
+        groups: defaultdict[Hashable, list[Pending]] = defaultdict(list)
+        for alert in alerts:
+            event = alert.event
+            check = (event.watch_id, event.at, event.kind)
+            if event.watch_id in self._digests:
+                groups["digest"].append(alert)
+            elif event.kind != "changed" or per_check[check] > _SINGLE_ALERTS_PER_CHECK:
+                groups[check].append(alert)
+            else:
+                groups[event.id].append(alert)
+        return [
+            group[start : start + _EVENTS_PER_MESSAGE]
+            for group in groups.values()
+            for start in range(0, len(group), _EVENTS_PER_MESSAGE)
+        ]

@@ -1,0 +1,61 @@
+"""The words of an alert."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawlerlab.watch.store.events import LoggedEvent
+from crawlerlab.watch.times import clock
+
+_TONES = {"gone": "failure", "failing": "warning", "recovered": "success"}
+_DIFF_LINES = 40
+_DIFF_LINES_IN_DIGEST = 10
+_LINE_CHARACTERS = 600
+_PAGES_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    tone: str = "info"
+
+
+TEST_MESSAGE = Message("crawlerlab: test alert", "This channel works. Alerts will arrive here.")
+
+
+def compose(events: Sequence[LoggedEvent]) -> Message:
+    """One event's alert, or a digest of several."""
+    first = events[0]
+    if len(events) == 1:
+        return Message(title_of(first), describe(first), _TONES.get(first.kind, "info"))
+    labels = {event.label for event in events}
+    subject = first.label if len(labels) == 1 else f"{len(labels)} watches"
+    kinds = Counter(event.kind for event in events)
+    sections = (
+        (f"{title_of(event)}\n" if len(labels) > 1 else "") + describe(event, _DIFF_LINES_IN_DIGEST)
+        for event in events
+    )
+    counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+    return Message(f"{subject}: {counts}", "\n\n\n".join(sections))
+
+
+def title_of(event: LoggedEvent) -> str:
+    return f"{event.label}: {event.kind}"
+
+
+def describe(event: LoggedEvent, most_lines: int = _DIFF_LINES) -> str:
+    parts = [f"{event.url}\n{clock(event.at)}: {event.summary}"]
+    if event.diff:
+        parts.append(abridge(event.diff.split("\n"), most_lines))
+    if event.other_urls:
+        parts.append(f"Also on:\n{abridge(event.other_urls, _PAGES_NAMED)}")
+    return "\n\n".join(parts)
+
+
+def abridge(lines: Sequence[str], most: int) -> str:
+    kept = [
+        line if len(line) <= _LINE_CHARACTERS else f"{line[:_LINE_CHARACTERS]}…"
+        for line in lines[:most]
+    ]
+    return "\n".join([*kept, "… and more"] if len(lines) > most else kept)

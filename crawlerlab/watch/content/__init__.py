@@ -1,0 +1,1 @@
+"""Reduces a response to the part that a watch cares about."""

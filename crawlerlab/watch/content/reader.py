@@ -1,0 +1,89 @@
+"""Chooses how to read a response, by what it is."""
+
+import hashlib
+import re
+
+from crawlerlab.watch.content.data import json_lines, xml_lines
+from crawlerlab.watch.content.html import read_html
+from crawlerlab.watch.content.media import pdf_text, read_picture
+from crawlerlab.watch.content.view import Capture, UnusableError, View, relevant_lines, tidy
+from crawlerlab.watch.options import Watch
+from crawlerlab.web.decoding import decode, is_html, media_type
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.page import Page
+from crawlerlab.web.sitemaps import parse_sitemap
+
+_IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+
+
+def read_view(capture: Capture, watch: Watch) -> View:
+    """Raises `UnusableError` for a response that is empty, damaged or not the expected page."""
+    if not capture.body.strip():
+        raise UnusableError("the body is empty")
+    view = _read(capture, watch)
+    for phrase in watch.expect:
+        if not phrase.search(" ".join(view.lines)):
+            raise UnusableError("the text that `expect` names is missing")
+    view.lines = relevant_lines(view.lines, watch)
+    if watch.ignore_order and format_of(capture) != "json":  # JSON sorts whole records instead.
+        view.lines.sort()
+    if capture.screenshot and watch.needs_screenshot:
+        view.picture = read_picture(capture.screenshot)
+    return view
+
+
+def format_of(capture: Capture) -> str:
+    """One of html, json, xml, pdf, image, text and binary."""
+    declared, body = media_type(capture.content_type) or "", capture.body
+    if body.startswith(b"%PDF-") or declared == "application/pdf":
+        return "pdf"
+    if _IMAGE_START.match(body) or (declared.startswith("image/") and "svg" not in declared):
+        return "image"
+    if is_html(capture.content_type, body):
+        return "html"
+    if declared.endswith(("json", "xml")):
+        return "json" if declared.endswith("json") else "xml"
+    return "text" if declared.startswith("text/") or b"\0" not in body[:1024] else "binary"
+
+
+def parse_page(capture: Capture) -> Page:
+    try:
+        return Page(capture.url, capture.body, capture.content_type)
+    except LimitError as error:
+        raise UnusableError(f"the page is past a limit ({error.reason})") from error
+
+
+def _read(capture: Capture, watch: Watch) -> View:
+    kind, body = format_of(capture), capture.body
+    wants_json = any(selector.language == "json" for selector in watch.select)
+    if kind == "json" or (wants_json and kind in ("html", "text")):
+        return View(json_lines(_json_sources(capture), watch))
+    if kind == "html" or (kind == "text" and watch.select):
+        root = parse_page(capture).tree.root
+        assert root is not None  # The parser always makes an html element.
+        return read_html(root, watch)
+    if kind == "xml":
+        return View(xml_lines(body, watch))
+    if watch.select:
+        raise UnusableError(f"select cannot search a response of the format {kind}")
+    if kind == "image":
+        picture = read_picture(body)
+        return View([f"An image of {picture.width} × {picture.height} pixels"], picture=picture)
+    if body.startswith(b"\x1f\x8b") and not (sitemap := parse_sitemap(body)).error:
+        return View([tidy(url) for url in sitemap.urls + sitemap.sitemaps])
+    text = "" if kind == "binary" else pdf_text(body) if kind == "pdf" else _text(capture)
+    lines = [line for line in map(tidy, text.splitlines()) if line]
+    # A scanned PDF has no text, so like any other opaque file it is compared as bytes.
+    return View(lines or [f"{len(body):,} bytes, SHA-256 {hashlib.sha256(body).hexdigest()}"])
+
+
+def _text(capture: Capture) -> str:
+    return decode(capture.body, capture.content_type)[0]
+
+
+def _json_sources(capture: Capture) -> list[str]:
+    """The body, or the JSON that a page embeds, such as a product's JSON-LD."""
+    text = _text(capture)
+    if format_of(capture) != "html" or not text.lstrip().startswith("<"):
+        return [text]
+    return [script.text() for script in parse_page(capture).tree.css("script[type*=json]")]

@@ -1,0 +1,106 @@
+"""Who may use the dashboard.
+
+Any page open in the user's browser can send requests to loopback. So a request must name a host
+that is ours (against DNS rebinding), and a change must come from one of our own forms.
+"""
+
+import hmac
+import re
+import secrets
+from collections.abc import Iterable
+
+from flask import Flask, Response, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from crawlerlab.errors import InputError
+from crawlerlab.web.addresses import is_loopback_host
+from crawlerlab.web.domains import is_address
+
+_SHORTEST_TOKEN = 16
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+class Access:
+    def __init__(self, host: str, token: str | None = None, names: Iterable[str] = ()) -> None:
+        self.host = host
+        self._names = {name.lower() for name in ("localhost", host, *names)}
+        self._exposed = not all(map(is_loopback_host, self._names))
+        if self._exposed and not token:
+            raise InputError(
+                "Beyond loopback the dashboard needs a token. Set CRAWLERLAB_DASHBOARD_TOKEN "
+                f"to a random text of {_SHORTEST_TOKEN} characters or more."
+            )
+        if token and len(token) < _SHORTEST_TOKEN:
+            raise InputError(
+                f"The token is too easy to guess. Use {_SHORTEST_TOKEN} characters or more."
+            )
+        self._token = token
+        self._session = secrets.token_urlsafe()
+        self._form_key = secrets.token_urlsafe()
+        # Cookies ignore the port, and one machine may run several dashboards.
+        self._cookie = f"crawlerlab-{secrets.token_hex(4)}"
+
+    def guard(self, app: Flask) -> None:
+        app.before_request(self._admit)
+        app.after_request(_harden)
+        app.add_url_rule("/login", "login", self._log_in, methods=["GET", "POST"])
+        app.jinja_env.globals["form_key"] = self._form_key
+
+    def _admit(self) -> ResponseReturnValue | None:
+        host = request.headers.get("Host", "").lower()
+        name = re.sub(r":\d+$", "", host)
+        # An address cannot be rebound, so an exposed dashboard answers to any.
+        by_address = is_address(name) and (self._exposed or is_loopback_host(name))
+        if name not in self._names and not by_address:
+            return Response("Unknown host name. See --allow-host.\n", 400, mimetype="text/plain")
+        if request.method not in ("GET", "HEAD"):
+            origin = request.headers.get("Origin")
+            if origin not in (None, f"http://{host}", f"https://{host}"):
+                abort(403, "This request came from another site.")
+            if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+                abort(403, "This request came from another site.")
+        if request.endpoint in ("login", "static"):
+            return None
+        if not self._is_known():
+            challenge = (
+                {"WWW-Authenticate": "Basic realm=feed"} if request.path == "/feed.atom" else {}
+            )
+            return render_template("login.html"), 401, challenge
+        if request.method == "POST" and not _same(request.form.get("form_key"), self._form_key):
+            abort(403, "The form has expired. Go back, reload the page and try again.")
+        return None
+
+    def _is_known(self) -> bool:
+        if self._token is None or _same(request.cookies.get(self._cookie), self._session):
+            return True
+        offered = request.authorization
+        return offered is not None and _same(offered.token or offered.password, self._token)
+
+    def _log_in(self) -> ResponseReturnValue:
+        if self._token and not _same(request.form.get("token"), self._token):
+            return render_template("login.html", wrong=request.method == "POST"), 401
+        response = redirect(url_for("watches.overview"), 303)
+        is_https = request.headers.get("Origin", "").startswith("https:")
+        response.set_cookie(
+            self._cookie, self._session, httponly=True, samesite="Lax", secure=is_https
+        )
+        return response
+
+
+def _same(offered: str | None, secret: str) -> bool:
+    return hmac.compare_digest((offered or "").encode(errors="replace"), secret.encode())
+
+
+def _harden(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

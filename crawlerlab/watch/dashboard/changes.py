@@ -1,0 +1,129 @@
+"""The change log, and the comparison of any two versions."""
+
+import io
+import sqlite3
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from flask import Blueprint, Response, abort, render_template, request
+
+from crawlerlab.watch.alerts.feed import atom_feed
+from crawlerlab.watch.content.media import read_picture
+from crawlerlab.watch.content.reader import format_of, read_view
+from crawlerlab.watch.content.view import Capture, UnusableError, View
+from crawlerlab.watch.dashboard.context import context, history, whole_number
+from crawlerlab.watch.diff.comparison import compare
+from crawlerlab.watch.diff.text import Edit, compare_lines
+from crawlerlab.watch.options import TREE_KINDS, Watch
+from crawlerlab.watch.store.events import find_events
+from crawlerlab.watch.store.versions import Version, find_version, load_capture
+
+pages = Blueprint("changes", __name__)
+
+_EVENTS = 50
+
+
+@pages.get("/changes")
+def log() -> str:
+    watch_id = whole_number("watch")
+    with history() as connection:
+        found = find_events(
+            connection, limit=_EVENTS + 1, up_to=whole_number("from"), watch_id=watch_id
+        )
+    older = found[_EVENTS].id if len(found) > _EVENTS else None
+    return render_template("changes.html", events=found[:_EVENTS], older=older, watch_id=watch_id)
+
+
+@pages.get("/changes/<int(max=1000000000000):event_id>")
+def change(event_id: int) -> str:
+    with history() as connection:
+        events = find_events(connection, limit=1, up_to=event_id)
+        if not events or events[0].id != event_id:
+            abort(404, "The log has no such change.")
+        old = find_version(connection, events[0].old_version)
+        new = find_version(connection, events[0].new_version)
+        is_kept = (old and new) if events[0].kind == "changed" else (old or new)
+        details = _comparison(connection, old, new) if is_kept else {}
+        return render_template("diff.html", event=events[0], **details)
+
+
+@pages.get("/compare")
+def any_two() -> str:
+    with history() as connection:
+        old, new = (find_version(connection, whole_number(side)) for side in ("old", "new"))
+        if not (old and new):
+            abort(404, "Choose two versions. Retention may have deleted one of these.")
+        return render_template("diff.html", **_comparison(connection, old, new))
+
+
+@pages.get("/picture")
+def picture() -> Response:
+    """Drawn afresh as a PNG, so that a site's own bytes never reach the browser as a document."""
+    from crawlerlab.watch.diff.visual import highlight
+
+    try:
+        shown = read_picture(_picture_bytes(_capture("version")))
+        if "against" in request.args:
+            earlier = read_picture(_picture_bytes(_capture("against")))
+            return Response(highlight(earlier, shown), mimetype="image/png")
+    except UnusableError:
+        abort(404, "This version has no picture.")
+    png = io.BytesIO()
+    shown.save(png, "PNG", compress_level=1)
+    return Response(png.getvalue(), mimetype="image/png")
+
+
+@pages.get("/raw")
+def raw() -> Response:
+    capture = _capture("version")
+    # Saved as .html, a page would run its scripts when the download is opened.
+    suffix = {"pdf": "pdf", "image": "bin", "binary": "bin"}.get(format_of(capture), "txt")
+    disposition = f"attachment; filename=version-{whole_number('version')}.{suffix}"
+    headers = {"Content-Disposition": disposition}
+    return Response(capture.body, mimetype="application/octet-stream", headers=headers)
+
+
+@pages.get("/feed.atom")
+def feed() -> Response:
+    with history() as connection:
+        return Response(atom_feed(connection), mimetype="application/atom+xml")
+
+
+def _capture(parameter: str) -> Capture:
+    with history() as connection:
+        return load_capture(connection, whole_number(parameter)) or abort(404, "No such version.")
+
+
+def _picture_bytes(capture: Capture) -> bytes:
+    return capture.screenshot or capture.body
+
+
+def _comparison(
+    connection: sqlite3.Connection, old: Version | None, new: Version | None
+) -> dict[str, Any]:
+    """A missing side is an empty page, for one that was added or removed."""
+    version = new or old
+    assert version is not None
+    records = context().workspace.agenda(connection).records
+    listed = [(n, w) for n, w in enumerate(records, 1) if records[w].id == version.watch_id]
+    number, watch = listed[0] if listed else (None, Watch(version.url))
+    captures = [load_capture(connection, side.id) if side else None for side in (old, new)]
+    whole = Watch(version.url, kinds=watch.kinds, score=watch.score)
+    details = {"old": old, "new": new, "number": number, "label": watch.label or version.url}
+    # Today's selector may find nothing in an old version.
+    for rules in (whole,) if "whole" in request.args else (replace(watch, expect=()), whole):
+        with suppress(UnusableError):
+            before, after = (read_view(side, rules) if side else View([]) for side in captures)
+            change = compare(before, after, rules)
+            findings = change.findings if change else []
+            runs = groupby(compare_lines(before.lines, after.lines), lambda x: isinstance(x, Edit))
+            return details | {
+                "whole": rules is whole,
+                "blocks": [(edited, list(lines)) for edited, lines in runs],
+                "markup": [found.lines[0][2:] for found in findings if found.kind in TREE_KINDS],
+                "score": change.score if change else 0,
+                "pictures": bool(before.picture and after.picture),
+            }
+    return details

@@ -1,0 +1,1 @@
+"""Compares two versions: as text, as trees and as pictures."""

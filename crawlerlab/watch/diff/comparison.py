@@ -1,0 +1,72 @@
+"""Compares two views, and decides whether the difference deserves an alert."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from crawlerlab.watch.content.view import View
+from crawlerlab.watch.diff.scores import TEXT_SCORES, words
+from crawlerlab.watch.diff.text import Edit, compare_lines
+from crawlerlab.watch.diff.tree import compare_trees, tree_score
+from crawlerlab.watch.options import TREE_KINDS, Watch
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One difference. Findings on different pages are the same change if their keys are equal."""
+
+    kind: str
+    key: Hashable
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    findings: list[Finding]
+    score: float
+    matters: bool
+
+
+def compare(old: View, new: View, watch: Watch) -> Comparison | None:
+    """None if the views differ in none of the kinds that the watch asks for."""
+    edits, findings, scores = [], [], {}
+    if "content" in watch.kinds or not (new.tree or new.picture):
+        edits = [line for line in compare_lines(old.lines, new.lines) if isinstance(line, Edit)]
+        findings += [Finding("content", edit.essence, tuple(edit.describe())) for edit in edits]
+    if old.tree and new.tree:
+        tree_edits = compare_trees(
+            old.tree, new.tree, ignore_order=watch.ignore_order, tolerance=watch.tolerance
+        )
+        tree_edits = [edit for edit in tree_edits if edit.kind in watch.kinds]
+        scores["tree"] = tree_score(tree_edits, old.tree, new.tree)
+        findings += [
+            Finding(edit.kind, (edit.kind, edit.node.tag, edit.what), (edit.describe(),))
+            for edit in tree_edits
+            if edit.kind in TREE_KINDS and edit.what
+        ]
+    if old.picture and new.picture:
+        from crawlerlab.watch.diff.visual import visual_score
+
+        scores["visual"] = share = visual_score(old.picture, new.picture)
+        if share:
+            size = f"{share:.2%}" if share >= 0.0001 else "under 0.01%"
+            findings.append(
+                Finding("visual", "visual", (f"* visual: {size} of the pixels differ",))
+            )
+    if not findings:
+        return None
+    if watch.score in TEXT_SCORES:
+        score = TEXT_SCORES[watch.score](old, new)
+    elif watch.score in scores:
+        score = scores[watch.score]
+    else:
+        score = max([words(old, new) if edits else 0.0, *scores.values()])
+    # Without a threshold any difference counts, also one that the chosen score cannot see.
+    large_enough = not watch.threshold or score > watch.threshold
+    return Comparison(findings, score, large_enough and _triggered(edits, findings, watch))
+
+
+def _triggered(edits: list[Edit], findings: list[Finding], watch: Watch) -> bool:
+    """A word that goes counts too: else the baseline would keep it and hide its return."""
+    texts = [side for edit in edits for side in (edit.before, edit.after)]
+    texts += [line for finding in findings if finding.kind != "content" for line in finding.lines]
+    return not watch.triggers or any(word.search(text) for word in watch.triggers for text in texts)

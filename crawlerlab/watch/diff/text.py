@@ -1,0 +1,97 @@
+"""Differences between texts: first by line, then by word within the lines that changed."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import Indel, Levenshtein
+
+# Chinese, Japanese and Thai put no spaces between words, so each character is a token.
+_UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
+_WORD = re.compile(rf"[{_UNSPACED}]\s*|[^\s{_UNSPACED}]+\s*")
+_MAX_TABLE_BITS = 400_000_000
+_PAIRING_REACH = 20
+_CONTEXT_CHARACTERS = 60
+
+
+def words_of(text: str) -> list[str]:
+    return [word.rstrip() for word in _WORD.findall(text)]
+
+
+def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bool, slice, slice]]:
+    """Cut both sequences into runs, and say of each pair of runs whether it is equal."""
+    numbers: dict[Hashable, int] = {}
+    left, right = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
+    if len(left) * len(right) <= _MAX_TABLE_BITS:
+        operations = Indel.editops(left, right)
+    else:  # Nearly as good an alignment, in linear memory.
+        operations = Levenshtein.editops(left, right, score_hint=64)
+    old_at = new_at = 0
+    for block in operations.as_matching_blocks():
+        if (old_at, new_at) != (block.a, block.b):
+            yield False, slice(old_at, block.a), slice(new_at, block.b)
+        old_at, new_at = block.a + block.size, block.b + block.size
+        if block.size:
+            yield True, slice(block.a, old_at), slice(block.b, new_at)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One line, before and after. A side is empty if the line was added or removed."""
+
+    before: str
+    after: str
+
+    @cached_property
+    def runs(self) -> list[tuple[bool, str, str]]:
+        """Both sides in pieces: whether a piece is equal, its old words, and its new ones."""
+        old, new = _WORD.findall(self.before), _WORD.findall(self.after)
+        return [
+            (equal, "".join(old[left]), "".join(new[right]))
+            for equal, left, right in align(words_of(self.before), words_of(self.after))
+        ]
+
+    @property
+    def essence(self) -> tuple[tuple[str, str], ...]:
+        """The words that changed, without the ones around them."""
+        return tuple((old.strip(), new.strip()) for equal, old, new in self.runs if not equal)
+
+    def describe(self) -> list[str]:
+        """A `-` and a `+` line, in which long unchanged stretches are shortened."""
+        before = "".join(_shorten(old) if equal else old for equal, old, _ in self.runs)
+        after = "".join(_shorten(new) if equal else new for equal, _, new in self.runs)
+        return [f"{sign} {text}" for sign, text in (("-", before), ("+", after)) if text]
+
+
+def _shorten(text: str) -> str:
+    if len(text) <= 3 * _CONTEXT_CHARACTERS:
+        return text
+    head, tail = text[:_CONTEXT_CHARACTERS], text[-_CONTEXT_CHARACTERS:]
+    return f"{head.rpartition(' ')[0] or head} … {tail.partition(' ')[2] or tail}"
+
+
+def compare_lines(old: list[str], new: list[str]) -> Iterator[str | Edit]:
+    """Every line in order: itself if it is unchanged, else an edit."""
+    for equal, left, right in align(old, new):
+        yield from old[left] if equal else _pair(old[left], new[right])
+
+
+def _pair(removed: list[str], added: list[str]) -> Iterator[Edit]:
+    """Take a removed line and a similar added one nearby for two states of one line."""
+    if len(removed) == len(added) == 1:
+        yield Edit(removed[0], added[0])
+        return
+    position = 0
+    for line in removed:
+        nearby = added[position : position + _PAIRING_REACH]
+        likeness = [fuzz.ratio(line[:500], other[:500], score_cutoff=55) for other in nearby]
+        if not any(likeness):
+            yield Edit(line, "")
+            continue
+        best = likeness.index(max(likeness))
+        yield from (Edit("", other) for other in nearby[:best])
+        yield Edit(line, nearby[best])
+        position += best + 1
+    yield from (Edit("", other) for other in added[position:])

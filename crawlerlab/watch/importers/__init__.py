@@ -1,0 +1,1 @@
+"""Turns the lists of urlwatch and changedetection.io into a watch list."""

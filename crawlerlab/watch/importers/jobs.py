@@ -1,0 +1,82 @@
+"""A job of another tool on its way to becoming a watch."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from crawlerlab.watch.options import TREE_KINDS
+from crawlerlab.watch.watchlist import WATCH_KEYS
+
+_JQ_PATH = re.compile(r"(?:\.[A-Za-z_]\w*|\.?\[\d*\]|\.)+")
+# Without these a watch would watch something else, so the job cannot do without them.
+_ESSENTIAL = ("url", "select")
+
+
+@dataclass
+class Job:
+    keys: dict[str, Any] = field(default_factory=dict)
+    differences: list[str] = field(default_factory=list)
+    refusal: str | None = None
+
+    @property
+    def verdict(self) -> str:
+        return "unsupported" if self.refusal else "approximate" if self.differences else "exact"
+
+    def set(self, key: str, value: Any) -> None:
+        """Keep a value only if the watch list would accept it."""
+        if value is not None and self._accepts(key, value):
+            self.keys[key] = value
+
+    def append(self, key: str, value: Any) -> None:
+        if self._accepts(key, [value]):
+            self.keys.setdefault(key, []).append(value)
+
+    def _accepts(self, key: str, value: Any) -> bool:
+        try:
+            if key in ("notify", "headers") and "${" in str(value):
+                raise ValueError("holds ${, which here would read an environment variable.")
+            WATCH_KEYS[key](value)
+        except ValueError as error:
+            if key in _ESSENTIAL:
+                self.refusal = self.refusal or f"{key} {error}"
+            else:
+                self.differences.append(f"left out: {key} {error}")
+            return False
+        return True
+
+    def compare_markup(self) -> None:
+        self.set("kinds", ["content", *TREE_KINDS])
+
+    def select_jq(self, query: Any) -> None:
+        steps = [step.strip() for step in query.split("|")] if isinstance(query, str) else [""]
+        if not all(_JQ_PATH.fullmatch(step) for step in steps):
+            self.differences.append(
+                "the jq program is no plain path, so all of the JSON is watched"
+            )
+            return
+        path = "".join(step.rstrip(".") for step in steps).replace(".[", "[").replace("[]", "[*]")
+        self.append("select", f"${path}")
+
+    def take_request(self, source: dict[str, Any], body_key: str) -> None:
+        """The method and the headers, which both tools write alike."""
+        if source.get(body_key) or scalar(source.get("method") or "GET").upper() != "GET":
+            self.refusal = "a watch sends only GET requests"
+        headers = {scalar(name): scalar(v) for name, v in table(source.get("headers")).items()}
+        if cookies := table(source.get("cookies")):
+            headers["Cookie"] = "; ".join(f"{scalar(n)}={scalar(v)}" for n, v in cookies.items())
+        self.set("headers", headers or None)
+
+
+def scalar(value: Any) -> str:
+    """Text for a plain value. A nested one is never expanded: YAML aliases can make it huge."""
+    text = "" if value is None or isinstance(value, dict | list | set | tuple) else str(value)
+    return text.encode(errors="replace").decode()
+
+
+def table(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def texts(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [text for item in items if (text := scalar(item).strip())]

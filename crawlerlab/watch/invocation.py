@@ -1,0 +1,46 @@
+"""The `-a` options of a sweep."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from crawlerlab.errors import InputError, suggest
+from crawlerlab.options import declared, number, option, optional, read_options, text
+from crawlerlab.policy import OPTIONS, Policy, make_policy
+from crawlerlab.watch.watchlist import default_history
+
+POLICY_OPTIONS = ("network", "robots", "contact", "opt_out", "viewport", "wait_seconds")
+"""The options of a crawl that mean the same for a sweep."""
+
+
+@dataclass(frozen=True)
+class SweepOptions:
+    watches: str = option("watches.toml", text, "The watch list.")
+    out: str | None = option(None, optional(text), "The history file; by default beside the list.")
+    recheck: str | None = option(None, optional(text), "`all`, a name or a URL: check it now.")
+    queue_seconds: float = option(0, number(zero=True), "How long to wait for a running sweep.")
+
+    @property
+    def list_path(self) -> Path:
+        return Path(self.watches).expanduser()
+
+    @property
+    def history_path(self) -> Path:
+        return Path(self.out).expanduser() if self.out else default_history(self.list_path)
+
+
+OPTION_NAMES = (*declared(SweepOptions), *POLICY_OPTIONS)
+
+
+def read_invocation(
+    given: Mapping[str, object], settings: Container[str] = ()
+) -> tuple[SweepOptions, Policy]:
+    """An option of other spiders is passed over if it comes from the project's `settings`."""
+    for name in given:
+        if name not in OPTION_NAMES and not (
+            name in OPTIONS and f"CRAWLERLAB_{name.upper()}" in settings
+        ):
+            raise InputError(f"Unknown option {name!r}. {suggest(name, OPTION_NAMES)}")
+    own = {name: value for name, value in given.items() if name in declared(SweepOptions)}
+    shared = {name: value for name, value in given.items() if name in POLICY_OPTIONS}
+    return SweepOptions(**read_options(SweepOptions, own)), make_policy(shared)

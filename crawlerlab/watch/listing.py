@@ -1,0 +1,44 @@
+"""Reads the pages that a sitemap names, through any index."""
+
+from collections import deque
+
+from crawlerlab.watch.content.view import UnusableError
+from crawlerlab.watch.pages import PageChecker
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.sitemaps import parse_sitemap
+from crawlerlab.web.urls import is_web, resolve
+
+MAX_SITEMAPS = 1000
+
+
+class GoneError(UnusableError):
+    """The watched sitemap itself answers 404 or 410."""
+
+
+async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
+    """Where the sitemap is, and its URLs. Half a listing would look like removals, so it raises."""
+    home = None
+    pending, seen = deque([checker.watch.url]), {checker.watch.url}
+    pages: list[str] = []
+    while pending:
+        url = pending.popleft()
+        answer = await checker.get(url, {})
+        sitemap = parse_sitemap(answer.body)
+        if failure := answer.failure or sitemap.error:
+            error = GoneError if answer.gone and home is None else UnusableError
+            raise error(f"the sitemap {url} cannot be read: {failure}")
+        home = home or answer.url
+        pages += _web_urls(sitemap.urls, answer.url)
+        for child in _web_urls(sitemap.sitemaps, answer.url):
+            if child not in seen and party_of(child) == party_of(home):
+                seen.add(child)
+                pending.append(child)
+        if len(seen) > MAX_SITEMAPS:
+            raise UnusableError(f"the index names more than {MAX_SITEMAPS:,} sitemaps")
+    if home is None or not pages:
+        raise UnusableError("the sitemap lists no pages")
+    return home, pages
+
+
+def _web_urls(written: list[str], base: str) -> list[str]:
+    return [url for entry in written if (url := resolve(entry, base)) and is_web(url)]

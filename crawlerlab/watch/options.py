@@ -1,0 +1,122 @@
+"""A watch, and every key that describes one, declared once."""
+
+# ruff: noqa: RUF009 (`_key` returns a dataclass field)
+
+import hashlib
+import re
+from dataclasses import MISSING, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from crawlerlab.watch import values as read
+from crawlerlab.watch.alerts.channels import Channel, channel_at
+from crawlerlab.watch.content.selectors import Selector, element_selector, parse_selector
+from crawlerlab.watch.times import MINUTE, WEEK
+
+TREE_KINDS = ("structure", "attribute", "behaviour", "type")
+KINDS = ("content", *TREE_KINDS, "visual")
+SCORES = ("words", "jaccard", "cosine", "johnson", "proportional", "tree", "visual")
+
+Patterns = tuple[re.Pattern[str], ...]
+
+
+def _key(reader: read.Reader[Any], default: Any = MISSING, *, secret: bool = False) -> Any:
+    return field(default=default, repr=not secret, metadata={"read": reader})
+
+
+def _channel(value: Any) -> Channel:
+    return channel_at(read.secret(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """One `[[watch]]` table, with the list's defaults filled in. docs/watch-list.md explains it."""
+
+    url: str = _key(read.web_url)
+    name: str = _key(read.line, "")
+    paused: bool = _key(read.flag, False)
+
+    render: bool = _key(read.flag, False)
+    headers: tuple[tuple[str, str], ...] = _key(read.headers, (), secret=True)
+
+    crawl: str = _key(read.choice("page", "site", "sitemap"), "page")
+    max_pages: int = _key(read.count(1), 1000)
+    max_depth: int | None = _key(read.unless("none", read.count(0)), None)
+    scope: str = _key(read.choice("domain", "host", "origin", "prefix"), "domain")
+    include: re.Pattern[str] | None = _key(read.pattern, None)
+    exclude: re.Pattern[str] | None = _key(read.pattern, None)
+
+    select: tuple[Selector, ...] = _key(read.several(lambda v: parse_selector(read.text(v))), ())
+    remove: tuple[Selector, ...] = _key(read.several(lambda v: element_selector(read.text(v))), ())
+    expect: Patterns = _key(read.several(read.phrase), ())
+    only_lines: Patterns = _key(read.several(read.pattern), ())
+    ignore_lines: Patterns = _key(read.several(read.pattern), ())
+    ignore: Patterns = _key(read.several(read.pattern), ())
+    ignore_order: bool = _key(read.flag, False)
+    ignore_case: bool = _key(read.flag, False)
+    ignore_attributes: tuple[str, ...] = _key(read.several(read.text), ("nonce",))
+
+    kinds: tuple[str, ...] = _key(read.several(read.choice(*KINDS)), ("content",))
+    tolerance: float = _key(read.number(0, 1), 0.0)
+    triggers: Patterns = _key(read.several(read.phrase), ())
+    score: str | None = _key(read.unless("auto", read.choice(*SCORES)), None)
+    threshold: float = _key(read.number(0), 0.0)
+
+    every: float | None = _key(read.unless("auto", read.duration), None)
+    min_every: float = _key(read.duration, 15 * MINUTE)
+    max_every: float = _key(read.duration, WEEK)
+
+    notify: tuple[Channel, ...] = _key(read.several(_channel), (), secret=True)
+    digest: float | None = _key(read.unless("none", read.duration), None)
+    tries: int | None = _key(read.count(1), None)
+    keep: int | None = _key(read.unless("all", read.count(1)), 30)
+
+    label: str = ""
+    """What people call it: its name, or else its URL. Unique within a list."""
+
+    @property
+    def needs_tree(self) -> bool:
+        return self.score == "tree" or any(kind in TREE_KINDS for kind in self.kinds)
+
+    @property
+    def needs_screenshot(self) -> bool:
+        return self.score == "visual" or "visual" in self.kinds
+
+    @property
+    def selection(self) -> str:
+        return ", ".join(selector.written for selector in self.select)
+
+    @cached_property
+    def source(self) -> str:
+        """Changes when stored responses no longer say what a new one should look like."""
+        return _fingerprint(self.url, self.crawl, self.render, self.needs_screenshot)
+
+    @cached_property
+    def reach(self) -> str:
+        """Changes when an edit could make pages of a site seem added or removed."""
+        patterns = [rule and rule.pattern for rule in (self.include, self.exclude)]
+        return _fingerprint(self.source, self.scope, self.max_depth, patterns)
+
+    @cached_property
+    def rules(self) -> str:
+        """Changes when the same response would be read differently."""
+        return _fingerprint(
+            self.selection,
+            [selector.written for selector in self.remove],
+            _written(self.expect, self.only_lines, self.ignore_lines, self.ignore),
+            (self.ignore_order, self.ignore_case, self.ignore_attributes),
+            (sorted(self.kinds), self.needs_tree),
+        )
+
+    @cached_property
+    def signature(self) -> str:
+        """Tells apart the unnamed watches of one URL."""
+        return _fingerprint(self.reach, self.rules, _written(self.triggers), self.threshold)
+
+
+def _written(*groups: Patterns) -> list[list[str]]:
+    return [[pattern.pattern for pattern in group] for group in groups]
+
+
+def _fingerprint(*parts: object) -> str:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,110 @@
+"""Checks one page against the version that was last reported."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from crawlerlab.watch.content.reader import read_view
+from crawlerlab.watch.content.view import Capture, UnusableError, View
+from crawlerlab.watch.diff.comparison import Comparison, compare
+from crawlerlab.watch.fetching import Answer, Fetcher
+from crawlerlab.watch.options import Watch
+from crawlerlab.watch.store.versions import Archive, PageState
+
+_DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
+_TELLING_START_BYTES = 12
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: PageState
+    """What to store. After a failure, the baseline in it is the old one."""
+    failure: str | None = None
+    moved: bool = False
+    """Whether what counts differs from the last check, even too little to report."""
+    change: Comparison | None = None
+    old_version: int | None = None
+
+
+@dataclass(frozen=True)
+class PageChecker:
+    watch: Watch
+    fetcher: Fetcher
+    archive: Archive
+    now: float
+
+    async def fetch(self, state: PageState) -> tuple[Answer, Capture | None]:
+        """Ask conditionally. A 304 comes back as a 200 with the stored response."""
+        rendered = self.watch.render or self.watch.needs_screenshot
+        validators = {"If-None-Match": state.etag, "If-Modified-Since": state.last_modified}
+        # Scripts can change a page whose document is unchanged.
+        conditions = {} if rendered else {k: value for k, value in validators.items() if value}
+        answer = await self.get(state.url, conditions, render=rendered)
+        stored = self.archive.load(state.latest)
+        if answer.status == 304 and conditions:
+            if stored and stored.url == answer.url:
+                known = {"etag": state.etag or "", "last-modified": state.last_modified or ""}
+                return Answer(answer.url, 200, headers=known), stored
+            answer = await self.get(state.url, {})  # The validators were of another URL.
+        if not answer.failure and not rendered and stored and _seems_cut(answer, stored):
+            answer = replace(answer, error="incomplete")
+        if answer.failure:
+            return answer, None
+        content_type = answer.headers.get("content-type", "")
+        return answer, Capture(answer.url, content_type, answer.body, answer.screenshot)
+
+    async def get(self, url: str, conditions: Mapping[str, str], *, render: bool = False) -> Answer:
+        return await self.fetcher.get(self.watch, url, conditions, render=render)
+
+    async def judge(self, state: PageState, answer: Answer, capture: Capture) -> Verdict:
+        is_latest = capture == self.archive.load(state.latest)
+        known = state.rules == self.watch.rules
+        if is_latest and known and state.baseline_digest == state.latest_digest:
+            return Verdict(_with_validators(state, answer))
+        try:
+            view = await asyncio.to_thread(read_view, capture, self.watch)
+        except UnusableError as error:
+            return Verdict(state, failure=str(error))
+        if not known:
+            # Under new rules only the latest response is a fair baseline: an older one would
+            # bring up changes from the time when nobody asked about them.
+            state = replace(state, baseline=state.latest, baseline_digest=None, latest_digest=None)
+        version = state.latest if is_latest else self.archive.add(state.url, capture, self.now)
+        updated = replace(state, latest=version, latest_digest=view.digest, rules=self.watch.rules)
+        updated = _with_validators(updated, answer)
+        moved = not is_latest and view.digest != state.latest_digest
+        if view.digest == state.baseline_digest:
+            return Verdict(updated, moved=moved)
+        rebased = replace(updated, baseline=version, baseline_digest=view.digest)
+        old = await self._view_of(state.baseline)
+        if old is None:
+            return Verdict(rebased)
+        updated = replace(updated, baseline_digest=old.digest)
+        change = await asyncio.to_thread(compare, old, view, self.watch)
+        if change and change.matters:
+            return Verdict(rebased, moved=True, change=change, old_version=state.baseline)
+        return Verdict(updated, moved=moved and change is not None)
+
+    async def _view_of(self, version: int | None) -> View | None:
+        if capture := self.archive.load(version):
+            with suppress(UnusableError):
+                return await asyncio.to_thread(read_view, capture, self.watch)
+        return None
+
+
+def _with_validators(state: PageState, answer: Answer) -> PageState:
+    modified = answer.headers.get("last-modified")
+    if modified == answer.headers.get("date"):
+        modified = None  # The page may change again within this second (RFC 9110, 8.8.2.2).
+    return replace(state, etag=answer.headers.get("etag") or None, last_modified=modified or None)
+
+
+def _seems_cut(answer: Answer, stored: Capture) -> bool:
+    """HTTP shows no cut if the server itself stopped halfway, or gave no length."""
+    if not _DOCUMENT_END.search(stored.body[-512:]) or _DOCUMENT_END.search(answer.body):
+        return False
+    # End tags are optional, so a page that was rewritten without them is not cut.
+    start = answer.body[:_TELLING_START_BYTES]
+    return 0 < len(answer.body) < len(stored.body) and stored.body.startswith(start)

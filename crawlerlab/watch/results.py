@@ -1,0 +1,52 @@
+"""What a check of one watch found, ready to be committed."""
+
+from dataclasses import dataclass, field
+
+from crawlerlab.watch.alerts.messages import abridge
+from crawlerlab.watch.diff.clusters import cluster
+from crawlerlab.watch.pages import Verdict
+from crawlerlab.watch.store.events import Event
+from crawlerlab.watch.store.versions import PageState
+
+_STORED_DIFF_LINES = 200
+
+
+@dataclass
+class Result:
+    verdicts: list[Verdict] = field(default_factory=list)
+    """One for every page that the watch should remember."""
+    events: list[Event] = field(default_factory=list)
+    """Pages added and removed. `changes` derives the rest."""
+    failure: str | None = None
+    gone: bool = False
+
+    @property
+    def pages(self) -> list[PageState]:
+        return [verdict.state for verdict in self.verdicts]
+
+    @property
+    def moved(self) -> bool:
+        return bool(self.events) or any(verdict.moved for verdict in self.verdicts)
+
+    def changes(self) -> list[Event]:
+        changed = {v.state.url: (v, v.change) for v in self.verdicts if v.change}
+        clusters = cluster({url: change.findings for url, (_, change) in changed.items()})
+        events = []
+        for (url, *other_urls), findings in clusters.items():
+            verdict, change = changed[url]
+            kinds = ", ".join(dict.fromkeys(finding.kind for finding in findings))
+            extent = f" on {len(other_urls) + 1} pages" if other_urls else ""
+            lines = [line for finding in findings for line in finding.lines]
+            events.append(
+                Event(
+                    "changed",
+                    url,
+                    f"{kinds} changed{extent}, score {change.score:.2g}",
+                    change.score,
+                    abridge(lines, _STORED_DIFF_LINES),
+                    tuple(other_urls),
+                    verdict.old_version,
+                    verdict.state.baseline,
+                )
+            )
+        return events

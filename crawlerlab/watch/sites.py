@@ -1,0 +1,185 @@
+"""Checks a whole site, by its links or its sitemap, with the frontier that measures sites.
+
+A page is only called added or removed on good evidence. A link that fails, a budget that ends, or
+an edit of the scope must not make pages seem to come and go.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from crawlerlab.frontier.answers import Answers
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.observer import AGENT
+from crawlerlab.frontier.visits import Visit
+from crawlerlab.policy import Policy
+from crawlerlab.watch.content.reader import format_of
+from crawlerlab.watch.content.view import Capture, UnusableError
+from crawlerlab.watch.fetching import Answer
+from crawlerlab.watch.listing import GoneError, listed_pages
+from crawlerlab.watch.pages import PageChecker, Verdict
+from crawlerlab.watch.results import Result
+from crawlerlab.watch.store.events import Event
+from crawlerlab.watch.store.versions import PageState
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.links import Link
+from crawlerlab.web.page import Page
+from crawlerlab.web.robots import says_nofollow
+
+logger = logging.getLogger(__name__)
+
+_WINDOW = 8
+
+
+class SiteCheck:
+    def __init__(self, checker: PageChecker, known: dict[str, PageState], *, quiet: bool) -> None:
+        """`quiet`: the set of pages is being learned, so none is added or removed."""
+        self._checker = checker
+        self._watch = watch = checker.watch
+        self._known = known
+        self._quiet = quiet
+        self._by_sitemap = watch.crawl == "sitemap"
+        self._verdicts: dict[str, Verdict] = {}
+        self._events: list[Event] = []
+        self._gone: dict[str, str] = {}
+        self._first_reads: set[int | None] = set()  # visits whose links are news only to us
+        self._complete = True
+        policy = Policy(
+            window=_WINDOW,
+            max_pages=watch.max_pages + self._by_sitemap,
+            max_depth=1 if self._by_sitemap else watch.max_depth,
+            scope=watch.scope,
+            include=watch.include.pattern if watch.include else None,
+            exclude=watch.exclude.pattern if watch.exclude else None,
+            robots="ignore",  # The fetcher applies robots.txt.
+        )
+        policy = replace(policy, skip_extensions=()) if self._by_sitemap else policy
+        self._frontier = Frontier(policy, watch.url, Answers())
+
+    async def run(self) -> Result:
+        try:
+            await self._crawl()
+        except UnusableError as error:
+            return Result(failure=str(error), gone=isinstance(error, GoneError))
+        failures = [verdict.failure for verdict in self._verdicts.values()]
+        if all(failures):
+            return Result(failure=next(iter(failures), "no page of it can be read"))
+        if problems := [(url, v.failure) for url, v in self._verdicts.items() if v.failure]:
+            message = "%s: %d pages keep their old baseline. The first is %s: %s."
+            logger.warning(message, self._watch.label, len(problems), *problems[0])
+        self._account_for_unvisited()
+        return Result(list(self._verdicts.values()), self._events)
+
+    async def _crawl(self) -> None:
+        frontier = self._frontier
+        if self._by_sitemap:
+            frontier.issue()
+            home, urls = await listed_pages(self._checker)
+            frontier.land(home)
+            links = [Link("a", url, url, frontier.rules.scope.owns(url)) for url in urls]
+            self._settle(Observation(final_url=home, status=200, links=links))
+        fetches = {}
+        try:
+            while True:
+                for visit in frontier.issue():
+                    fetch = self._checker.fetch(self._state_of(visit.url))
+                    fetches[visit] = asyncio.ensure_future(fetch)
+                if not frontier.under_way:
+                    return
+                visit = frontier.under_way[0]
+                self._settle(await self._observe(visit, *await fetches.pop(visit)))
+        finally:
+            for unfinished in fetches.values():
+                unfinished.cancel()
+
+    def _settle(self, observation: Observation) -> None:
+        self._frontier.settle(self._frontier.rules.apply(Batch.of(observation)))
+
+    def _state_of(self, url: str) -> PageState:
+        return self._known.get(url) or PageState(url)
+
+    async def _observe(self, visit: Visit, answer: Answer, capture: Capture | None) -> Observation:
+        url = answer.url
+        hops = [Hop(visit.url, 302, url)] if url != visit.url else []
+        observation = Observation(final_url=url, status=answer.status, hops=hops)
+        if visit.seq == 1:
+            if answer.failure:
+                raise (GoneError if answer.gone else UnusableError)(answer.failure)
+            self._frontier.land(url)
+        if answer.gone:
+            self._gone[url] = self._gone[visit.url] = answer.failure or ""
+        elif url not in self._verdicts and self._frontier.rules.scope.contains(url):
+            verdict = await self._judge(visit, answer, capture)
+            self._verdicts[url] = verdict
+            if not self._by_sitemap:
+                # A page that fails still leads on, through the links that it had.
+                stored = (
+                    self._checker.archive.load(verdict.state.latest) if verdict.failure else None
+                )
+                observation.links = self._links([capture, stored], answer)
+        return observation
+
+    async def _judge(self, visit: Visit, answer: Answer, capture: Capture | None) -> Verdict:
+        url = answer.url
+        state = self._known.get(url)
+        if state is None:
+            is_news = not self._quiet and visit.candidate.source.seq not in self._first_reads
+            state = PageState(url, unannounced=is_news)
+        if capture is None:
+            # It may be a redirect to known pages, which this crawl will then miss.
+            self._complete &= url in self._known
+            return Verdict(state, failure=answer.failure)
+        verdict = await self._checker.judge(state, answer, capture)
+        updated = verdict.state
+        if updated.latest is None:  # The page exists, even if the selector finds nothing on it.
+            updated = replace(
+                updated, latest=self._checker.archive.add(url, capture, self._checker.now)
+            )
+        if state.unannounced:
+            self._events.append(Event("added", url, "a new page", new_version=updated.latest))
+        elif state.latest is None:
+            self._first_reads.add(visit.seq)
+        return replace(verdict, state=replace(updated, unannounced=False))
+
+    def _links(self, captures: list[Capture | None], answer: Answer) -> list[Link]:
+        links: list[Link] = []
+        for capture in captures:
+            if capture and format_of(capture) == "html":
+                with suppress(LimitError):
+                    party = self._frontier.rules.scope.party
+                    page = Page(capture.url, capture.body, capture.content_type, party)
+                    directives = page.meta("name", "robots", AGENT)
+                    directives += answer.headers.get("x-robots-tag", "").splitlines()
+                    if not (
+                        self._checker.fetcher.obeys_robots and says_nofollow(directives, AGENT)
+                    ):
+                        links += page.links
+        return links
+
+    def _account_for_unvisited(self) -> None:
+        self._frontier.close()
+        waiting = [url for url, why in self._frontier.skips.drain().items() if why == "page_budget"]
+        if waiting:
+            logger.warning(
+                "%s: max_pages left %d pages unchecked. Raise it, or narrow it with include.",
+                self._watch.label,
+                len(waiting),
+            )
+        for url in waiting:
+            self._verdicts.setdefault(url, Verdict(self._state_of(url)))
+            if self._by_sitemap and not self._quiet and url not in self._known:
+                self._events.append(Event("added", url, "new in the sitemap"))
+        # A sitemap names all pages at once, while links beyond the budget stay unknown.
+        complete = self._complete and (self._by_sitemap or not waiting)
+        absence = "no longer in the sitemap" if self._by_sitemap else "no longer linked"
+        for url, state in self._known.items():
+            if url in self._verdicts or self._quiet:
+                continue
+            if url not in self._gone and not complete:
+                self._verdicts[url] = Verdict(state)
+            elif state.latest is not None or (self._by_sitemap and not state.unannounced):
+                why = self._gone.get(url, absence)
+                self._events.append(Event("removed", url, why, old_version=state.latest))

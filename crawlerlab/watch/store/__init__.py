@@ -1,0 +1,1 @@
+"""The history file: watches, raw versions, changes and pending alerts."""

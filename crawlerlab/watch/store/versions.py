@@ -1,0 +1,127 @@
+"""Raw responses, compressed and stored once each, and the state of every watched page."""
+
+import hashlib
+import sqlite3
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from crawlerlab.watch.content.view import Capture
+
+
+@dataclass(frozen=True)
+class PageState:
+    """A row of `pages`; schema.sql explains it."""
+
+    url: str
+    baseline: int | None = None
+    latest: int | None = None
+    rules: str | None = None
+    baseline_digest: str | None = None
+    latest_digest: str | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    unannounced: bool = False
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    watch_id: int
+    url: str
+    at: float
+
+
+def find_version(connection: sqlite3.Connection, version: int | None) -> Version | None:
+    query = "SELECT id, watch_id, url, at FROM versions WHERE id = ?"
+    row = connection.execute(query, (version,)).fetchone()
+    return Version(*row) if row else None
+
+
+def load_capture(connection: sqlite3.Connection, version: int | None) -> Capture | None:
+    row = connection.execute(
+        """SELECT final_url, content_type, (SELECT zlib FROM bodies WHERE sha256 = body),
+        (SELECT zlib FROM bodies WHERE sha256 = screenshot) FROM versions WHERE id = ?""",
+        (version,),
+    ).fetchone()
+    if row is None:
+        return None
+    return Capture(row[0], row[1], zlib.decompress(row[2]), row[3] and zlib.decompress(row[3]))
+
+
+class Archive:
+    """The pages and versions of one watch."""
+
+    def __init__(self, connection: sqlite3.Connection, watch_id: int) -> None:
+        self._connection = connection
+        self._watch_id = watch_id
+
+    def pages(self) -> dict[str, PageState]:
+        rows = self._connection.execute("SELECT * FROM pages WHERE watch_id = ?", (self._watch_id,))
+        return {row["url"]: PageState(*row[1:]) for row in rows}
+
+    def urls(self) -> list[str]:
+        """Every page that has a version, removed ones too."""
+        query = "SELECT DISTINCT url FROM versions WHERE watch_id = ? AND notable ORDER BY url"
+        return [row[0] for row in self._connection.execute(query, (self._watch_id,))]
+
+    def versions(self, url: str) -> list[Version]:
+        """The notable ones, newest first."""
+        rows = self._connection.execute(
+            """SELECT id, watch_id, url, at FROM versions
+            WHERE watch_id = ? AND url = ? AND notable ORDER BY id DESC""",
+            (self._watch_id, url),
+        )
+        return [Version(*row) for row in rows]
+
+    def load(self, version: int | None) -> Capture | None:
+        return load_capture(self._connection, version)
+
+    def add(self, url: str, capture: Capture, at: float) -> int:
+        """Committed at once, to keep a site out of memory. Until a page names it, it is inert."""
+        with self._connection:
+            body = self._store(capture.body)
+            screenshot = self._store(capture.screenshot) if capture.screenshot else None
+            (version,) = self._connection.execute(
+                "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id",
+                (self._watch_id, url, at, capture.url, capture.content_type, body, screenshot),
+            ).fetchone()
+        return int(version)
+
+    def _store(self, content: bytes) -> str:
+        name = hashlib.sha256(content).hexdigest()
+        row = (name, zlib.compress(content))
+        self._connection.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", row)
+        return name
+
+    def set_pages(self, pages: Iterable[PageState]) -> None:
+        self._connection.execute("DELETE FROM pages WHERE watch_id = ?", (self._watch_id,))
+        self._connection.executemany(
+            "INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((self._watch_id, *vars(page).values()) for page in pages),
+        )
+
+    def mark_notable(self, versions: Iterable[int | None]) -> None:
+        query = "UPDATE versions SET notable = 1 WHERE id = ?"
+        self._connection.executemany(query, ((version,) for version in versions))
+
+    def prune(self, keep: int | None) -> None:
+        """Leave each page its newest `keep` notable versions, its baseline and its latest."""
+        deleted = self._connection.execute(
+            """DELETE FROM versions WHERE id IN (
+                SELECT id FROM (
+                    SELECT id, url, notable,
+                           sum(notable) OVER (PARTITION BY url ORDER BY id DESC) AS place
+                    FROM versions WHERE watch_id = :watch
+                ) AS old WHERE (NOT notable OR place > :keep) AND NOT EXISTS (
+                    SELECT 1 FROM pages
+                    WHERE watch_id = :watch AND url = old.url AND old.id IN (baseline, latest)
+                )
+            ) RETURNING body, screenshot""",
+            {"watch": self._watch_id, "keep": keep},
+        ).fetchall()
+        self._connection.executemany(
+            """DELETE FROM bodies WHERE sha256 = :name
+            AND NOT EXISTS (SELECT 1 FROM versions WHERE body = :name OR screenshot = :name)""",
+            ({"name": name} for row in deleted for name in row if name),
+        )

@@ -1,0 +1,178 @@
+"""One pass over a watch list: check what is due, commit what was found, deliver the alerts."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from crawlerlab.errors import InputError
+from crawlerlab.watch.agenda import Agenda
+from crawlerlab.watch.alerts.courier import Courier
+from crawlerlab.watch.alerts.feed import atom_feed
+from crawlerlab.watch.fetching import Fetcher
+from crawlerlab.watch.files import replace_file
+from crawlerlab.watch.health import note_health
+from crawlerlab.watch.options import Watch
+from crawlerlab.watch.pages import PageChecker
+from crawlerlab.watch.results import Result
+from crawlerlab.watch.sites import SiteCheck
+from crawlerlab.watch.store.events import Event, log_event
+from crawlerlab.watch.store.outbox import Outbox
+from crawlerlab.watch.store.records import Record, add_check, enrol, save_allowance, save_record
+from crawlerlab.watch.store.versions import Archive, PageState
+from crawlerlab.watch.times import HOUR, iso
+from crawlerlab.watch.watchlist import WatchList
+from crawlerlab.web.domains import party_of
+
+logger = logging.getLogger(__name__)
+
+_SITES_AT_ONCE = 64
+_CHECKS_PER_SITE = 16
+_DELIVERY_PERIOD_SECONDS = 15
+
+
+@dataclass
+class Tally:
+    checked: int = 0
+    failed: int = 0
+    crashed: int = 0
+    """Checks that raised an exception, which is a fault of ours and not of the site."""
+    changes: list[dict[str, object]] = field(default_factory=list)
+    """As in the `changes` view."""
+    sent: int = 0
+    pending: int = 0
+
+    def __str__(self) -> str:
+        kinds = Counter(change["kind"] for change in self.changes)
+        found = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "no changes"
+        failed = f" ({self.failed} failed)" if self.failed else ""
+        return (
+            f"Checked {self.checked} watch{'es' * (self.checked != 1)}{failed}: {found}. "
+            f"Alerts: {self.sent} sent, {self.pending} pending."
+        )
+
+
+class Sweep:
+    def __init__(
+        self, connection: sqlite3.Connection, watch_list: WatchList, fetcher: Fetcher, network: str
+    ) -> None:
+        self._connection = connection
+        self._list = watch_list
+        self._fetcher = fetcher
+        self._network = network
+        self._outbox = Outbox(connection)
+        self._tally = Tally()
+
+    async def run(self, recheck: Sequence[Watch] = ()) -> Tally:
+        """Check the watches that are due, and those in `recheck` in any case."""
+        with self._connection:
+            records = enrol(self._connection, self._list.watches)
+            agenda = Agenda(self._connection, self._list, records, time.time())
+            due = list(dict.fromkeys([*recheck, *agenda.take_due()]))
+            if agenda.allowance:
+                save_allowance(self._connection, agenda.allowance)
+            channels = self._list.channels
+            by_watch = {record.id: watch.notify for watch, record in records.items()}
+            self._outbox.reroute(by_watch, self._list.defaults.notify, channels)
+        digests = {record.id for watch, record in records.items() if watch.digest}
+        courier = Courier(self._outbox, channels, digests, self._network)
+        checking = asyncio.ensure_future(self._check_all(due, records))
+        try:
+            while not (await asyncio.wait([checking], timeout=_DELIVERY_PERIOD_SECONDS))[0]:
+                await courier.deliver()
+            await checking
+        finally:
+            checking.cancel()
+        await courier.deliver()
+        if self._list.feed:
+            replace_file(self._list.feed, atom_feed(self._connection), new_mode=0o644)
+        self._tally.sent = courier.sent
+        self._tally.pending = sum(backlog.count for backlog in self._outbox.backlogs().values())
+        return self._tally
+
+    async def _check_all(self, due: list[Watch], records: dict[Watch, Record]) -> None:
+        """Places are given to sites, so that many watches of a slow one hold up no other."""
+        by_site = defaultdict(list)
+        for watch in due:
+            by_site[party_of(watch.url)].append(watch)
+        sites = iter(by_site.values())
+
+        async def check_each(watches: Iterator[Watch]) -> None:
+            for watch in watches:
+                await self._check(watch, records[watch])
+
+        async def check_sites() -> None:
+            for watches in sites:
+                queue, workers = iter(watches), min(len(watches), _CHECKS_PER_SITE)
+                await asyncio.gather(*(check_each(queue) for _ in range(workers)))
+
+        await asyncio.gather(*(check_sites() for _ in range(_SITES_AT_ONCE)))
+
+    async def _check(self, watch: Watch, record: Record) -> None:
+        archive = Archive(self._connection, record.id)
+        checker = PageChecker(watch, self._fetcher, archive, time.time())
+        known = archive.pages() if record.source == watch.source else {}
+        try:
+            if watch.crawl == "page":
+                result = await _check_page(checker, known.get(watch.url) or PageState(watch.url))
+            else:
+                quiet = record.reach != watch.reach or not known
+                result = await SiteCheck(checker, known, quiet=quiet).run()
+        except InputError as error:  # A library is missing for this kind of document.
+            result = Result(failure=str(error))
+        except sqlite3.Error:
+            raise
+        except Exception as error:  # One strange page must not stop the other watches.
+            logger.exception("Checking %s raised an exception", watch.label)
+            self._tally.crashed += 1
+            result = Result(failure=f"the check raised {type(error).__name__}")
+        with self._connection:
+            events = self._commit(checker, record, result)
+        self._tally.checked += 1
+        if result.failure:
+            self._tally.failed += 1
+            logger.warning("%s: %s", watch.label, result.failure)
+        for event in events:
+            logger.info("%s: %s: %s", event.url, event.kind, event.summary)
+            told = {key: getattr(event, key) for key in ("url", "kind", "score", "summary", "diff")}
+            self._tally.changes.append({"watch": watch.label, "at": iso(checker.now), **told})
+
+    def _commit(self, checker: PageChecker, record: Record, result: Result) -> list[Event]:
+        """In one transaction: the new baselines, the changes, and the alerts that tell of them."""
+        watch, archive, now = checker.watch, checker.archive, checker.now
+        if record.source != watch.source:
+            archive.set_pages([])
+            record.source, record.succeeded_at = watch.source, None
+        events = [*note_health(watch, record, result), *result.events, *result.changes()]
+        if not result.failure:
+            archive.set_pages(result.pages)
+            archive.mark_notable(
+                verdict.state.latest for verdict in result.verdicts if verdict.moved
+            )
+            archive.mark_notable(page.baseline for page in result.pages)
+            archive.mark_notable(verdict.old_version for verdict in result.verdicts)
+            archive.mark_notable(event.old_version or event.new_version for event in result.events)
+            if record.succeeded_at is not None:
+                add_check(self._connection, record.id, now, now - record.succeeded_at, result.moved)
+                record.forecast.learn(record.succeeded_at / HOUR, now / HOUR, result.moved)
+            record.succeeded_at, record.reach = now, watch.reach
+        archive.prune(watch.keep)
+        record.checked_at = now
+        save_record(self._connection, record)
+        # Digests close at round times, so watches with the same period share a message.
+        due_at = now + -now % watch.digest if watch.digest else 0
+        for event in events:
+            event_id = log_event(self._connection, record.id, now, event)
+            self._outbox.add(event_id, watch.notify, due_at)
+        return events
+
+
+async def _check_page(checker: PageChecker, state: PageState) -> Result:
+    answer, capture = await checker.fetch(state)
+    if capture is None:
+        return Result(failure=answer.failure, gone=answer.gone)
+    verdict = await checker.judge(state, answer, capture)
+    return Result([verdict], failure=verdict.failure)

@@ -1,0 +1,154 @@
+from pathlib import Path
+
+import pytest
+
+from crawlerlab.errors import InputError
+from crawlerlab.watch.editing import ListEditor
+from crawlerlab.watch.watchlist import WATCH_KEYS, load, parse
+from tests.watch.helpers import HOME, watch
+
+LIST = """\
+# My watches
+every = "6h"  # unless they say otherwise
+
+# The terms
+[[watch]]
+url = 'http://a.localhost/'  # keep an eye on it
+
+# The prices
+[[watch]]
+url = "http://b.localhost/"
+select = ".price"
+# the end
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ('selct = "main"', "unknown key 'selct'. Did you mean select"),
+        ('select = "p["', "select has 'p[', which is no valid CSS"),
+        ('select = "//p["', "no valid XPath"),
+        ('select = "$.a[["', "no valid JSON path"),
+        ('select = ["p", "$.a"]', "select mixes"),
+        ("select = 3", "select must be text"),
+        ('every = "often"', "every cannot be 'often'"),
+        ("every = 6", "every cannot be 6"),
+        ('every = "1 month"', "every cannot be"),
+        ('min_every = "9d"', "min_every is longer"),
+        ('ignore = "("', "ignore has a bad regular expression"),
+        ('kinds = ["structur"]', "kinds cannot be 'structur'. Did you mean structure?"),
+        ("kinds = []", "kinds is empty"),
+        ("threshold = 5", "threshold must be below 1"),
+        ("threshold = nan", "threshold must be a number"),
+        ("keep = 0", "keep must be a whole number"),
+        ("tries = true", "tries must be a whole number"),
+        ('paused = "yes"', "paused must be true or false"),
+        ('feed = "a.atom"', "feed belongs at the top"),
+        ('notify = "${CRAWLERLAB_UNSET}"', "notify needs the environment variable"),
+        ('headers = { A = "b\\nc" }', "headers holds a character"),
+        ('headers = { Cookie = "oops" }', "headers has a Cookie"),
+        ("select = main", "key select: not valid TOML"),
+        ('url = "http://twice.localhost/"', "key url: not valid TOML"),
+        ("[[watch]]", "watch 2: url is missing"),
+        ('[[watch]]\nurl = "file:///etc/passwd"', "watch 2: url must be an http"),
+        (f'name = "a"\n[[watch]]\nname = "a"\nurl = "{HOME}"', "watch 2: name 'a' is already"),
+    ],
+)
+def test_a_mistake_is_reported_with_its_key(keys, said):
+    with pytest.raises(InputError) as raised:
+        watch(keys)
+    assert said in str(raised.value)
+    assert str(raised.value).startswith("watches.toml")
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ['notify = "nope://hunter2"', 'notify = "hunter2"', "notify = json://u:hunter2@localhost"],
+)
+def test_a_mistake_does_not_repeat_a_secret(keys, caplog):
+    with pytest.raises(InputError, match="notify") as raised:
+        watch(keys)
+    assert "hunter2" not in str(raised.value) + caplog.text
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"), [("90s", 90), ("1h 30m", 5400), ("2 Days", 172_800), ("AUTO", None)]
+)
+def test_durations(written, seconds):
+    assert watch(f'every = "{written}"').every == seconds
+
+
+def test_keys_at_the_top_are_defaults():
+    watches = parse(LIST + 'every = "auto"', Path("w.toml")).watches
+    assert [item.every for item in watches] == [21_600, None]
+
+
+def test_a_password_in_the_url_becomes_a_header():
+    (found,) = parse('[[watch]]\nurl = "http://me:p%40ss@a.localhost/"', Path("w.toml")).watches
+    assert found.label == "http://a.localhost/"
+    assert found.headers == (("Authorization", "Basic bWU6cEBzcw=="),)
+    assert "bWU6" not in repr(found)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_list_saved_on_windows(tmp_path, encoding):
+    path = tmp_path / "watches.toml"
+    path.write_bytes((LIST + 'name = "Grün"').replace("\n", "\r\n").encode(encoding))
+    assert load(path).watches[1].label == "Grün"
+
+
+def test_edits_keep_every_comment_beside_its_watch(tmp_path):
+    path = tmp_path / "watches.toml"
+    path.write_text(LIST)
+    path.chmod(0o640)
+    editor = ListEditor(path)
+    editor.change(1, {"paused": True, "url": "http://c.localhost/"})
+    editor.change(2, {"select": None, "ignore": r"\d+"})
+    editor.save()
+    assert path.read_text() == LIST.replace(
+        "'http://a.localhost/'  # keep an eye on it\n",
+        '"http://c.localhost/"  # keep an eye on it\npaused = true\n',
+    ).replace('select = ".price"', r"ignore = '\d+'")
+    assert path.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_deleting_a_watch_keeps_the_comments_of_the_others(tmp_path, number):
+    path = tmp_path / "watches.toml"
+    path.write_text(LIST)
+    editor = ListEditor(path)
+    editor.delete(number)
+    editor.save()
+    assert [item.url for item in load(path).watches] == [f"http://{'ba'[number - 1]}.localhost/"]
+    for comment in ("# My watches", "# The terms", "# The prices\n", "# the end"):
+        assert comment in path.read_text()
+
+
+def test_a_list_of_inline_tables_can_be_edited(tmp_path):
+    path = tmp_path / "watches.toml"
+    path.write_text('watch = [{ url = "a.localhost" }, { url = "b.localhost" }]')
+    editor = ListEditor(path)
+    editor.add({"url": "c.localhost"})
+    editor.change(2, {"paused": True})
+    editor.delete(1)
+    editor.save()
+    assert [(item.url[8], item.paused) for item in load(path).watches] == [
+        ("b", True),
+        ("c", False),
+    ]
+
+
+def test_an_invalid_edit_is_not_written(tmp_path):
+    path = tmp_path / "watches.toml"
+    path.write_text(LIST)
+    editor = ListEditor(path)
+    editor.change(1, {"every": "often"})
+    with pytest.raises(InputError, match="watch 1: every"):
+        editor.save()
+    assert path.read_text() == LIST
+
+
+def test_the_manual_names_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "watch-list.md").read_text()
+    assert [key for key in WATCH_KEYS if f"`{key}`" not in manual] == []
