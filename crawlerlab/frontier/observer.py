@@ -7,6 +7,7 @@ from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
+from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
 
@@ -39,7 +40,14 @@ class Observer:
             images=page.count("img"),
             forms=page.count("form"),
             nofollow=bool(directives) and says_nofollow(directives, AGENT),
-            links=page.links,
+            links=self._links(page),
             scripts=page.scripts,
             features={name: extract(page) for name, extract in self.extractors.items()},
         )
+
+    def _links(self, page: Page) -> list[Link]:
+        if self._policy.forms == "none":
+            return page.links
+        from crawlerlab.web.forms import form_links
+
+        return page.links + form_links(page, self._policy.forms, self._policy.seed)

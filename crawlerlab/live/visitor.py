@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from crawlerlab.frontier.batch import Batch
@@ -32,15 +33,33 @@ class Visitor:
         self._claim = claim
         self._scripts: dict[str, Script] = {}
         self._script_requests = Once(self._fetch_script)
+        self._forms = None
+        if self._policy.forms == "all":
+            from crawlerlab.live.forms import Forms
+
+            self._forms = Forms(self._policy.seed)
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
         """The observation with its links, and the cookies to merge when it settles."""
         wants: Wants = "body" if self._policy.keep_bodies else "html"
+        judge = partial(self._judge_hop, visit)
         call = Call(visit.url, wants=wants, seq=visit.seq, frontier=self._frontier)
-        reply = await self._client.follow(call, jar, partial(self._judge_hop, visit))
+        cookies: list[Cookie] = []
+
+        async def get(url: str) -> Reply:
+            reply = await self._client.follow(Call(url, wants="html", seq=visit.seq), jar, judge)
+            cookies.extend(reply.cookies)
+            return reply
+
+        if self._forms and visit.action:
+            post = await self._forms.call_for(visit, get)
+            call = replace(call, method=post.method, headers=post.headers, body=post.body)
+        reply = await self._client.follow(call, jar.merged(cookies), judge)
         batch = reply.batch if reply.batch and reply.ok else Batch(Observation(final_url=reply.url))
         self._describe_transfer(reply, batch.observation)
-        cookies = reply.cookies
+        if self._forms:
+            self._forms.note(visit, batch.observation, reply)
+        cookies += reply.cookies
         del reply  # the body need not wait for the scripts
         if self._policy.fetch_scripts:
             await self._hash_scripts(batch.observation, visit.seq, jar.merged(cookies))
@@ -57,6 +76,8 @@ class Visitor:
     def remember(self, observation: Observation) -> None:
         """Learn from a stored visit which scripts have been fetched."""
         self._scripts.update({script.url: script for script in observation.scripts if script.url})
+        if self._forms:
+            self._forms.note(self._frontier.under_way[0], observation)
 
     async def _judge_hop(self, visit: Visit, url: str) -> str | None:
         scope = self._frontier.rules.scope

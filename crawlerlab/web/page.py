@@ -41,6 +41,7 @@ class Page:
         self.screenshot: bytes | None = None
         self.clickables: Sequence[tuple[str, str, str]] | None = None
         """The (event, tag, path) of each listener, which only a browser knows."""
+        self.rendered = False
 
     def _measure_tree(self) -> tuple[int, int]:
         level = [self.tree.root] if self.tree.root else []
@@ -91,6 +92,10 @@ class Page:
         if len({script.url for script in scripts}) > MAX_SCRIPTS:
             raise LimitError("too_many_links")
         return scripts
+
+    def is_scripted(self, form: LexborNode) -> bool:
+        """Whether a form names no target, so that on a rendered page a script is likely to act."""
+        return self.rendered and (form.attributes.get("action") or "").strip() in {"", "#"}
 
     def count(self, tag: str) -> int:
         return len(self.tree.tags(tag))
