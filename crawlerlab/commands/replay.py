@@ -4,6 +4,7 @@ import argparse
 import json
 import shlex
 from dataclasses import asdict
+from pathlib import Path
 
 from crawlerlab import cli
 from crawlerlab.errors import InputError, WorkError
@@ -33,12 +34,14 @@ class Command(cli.OfflineCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from tqdm import tqdm
 
+        from crawlerlab.configuration import given_options
         from crawlerlab.replay import Recording, replay_totals, write_replay
-        from crawlerlab.replay.writing import replay_path
+        from crawlerlab.store.naming import new_run_path
 
         if len(args) != 1:
             raise InputError("Name one recorded run: scrapy replay RUN -a strategy=dfs")
-        given = cli.read_assignments(opts.options)
+        assert self.settings is not None  # Scrapy sets it before a command runs
+        given = given_options(self.settings, cli.read_assignments(opts.options))
         with Recording(args[0], reuse=False) as recording:
             policy = recording.policy(given)
             if opts.totals:
@@ -49,7 +52,8 @@ class Command(cli.OfflineCommand):
                 figures["not_recorded_share"] = totals.not_recorded_share
                 print(json.dumps(figures, indent=2))
                 return
-            path = replay_path(recording, policy)
+            folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
+            path = Path(policy.out or new_run_path(folder, policy)).expanduser()
             with tqdm(unit=" visits", delay=1, disable=None, leave=False) as progress:
                 if not write_replay(recording, policy, path, progress.update):
                     print(f"{path} holds this replay already.")

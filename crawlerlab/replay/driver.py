@@ -12,8 +12,6 @@ from crawlerlab.replay.batches import BatchCache
 from crawlerlab.replay.site import Answer, SiteRecording
 from crawlerlab.web.urls import origin_of
 
-_NO_ROBOTS_FILE = RobotsAnswer(404)
-
 
 class SiteReplay:
     """Iterate it for the settled visits. After the last, `outcome` is known."""
@@ -78,9 +76,7 @@ class SiteReplay:
         return frontier.under_way[0] if frontier.under_way else None
 
     def _robots(self, origin: str) -> RobotsAnswer:
-        """An origin that the recording never asked has no pages in it: they show as missing."""
-        answer = self._site.answers.robots.get(origin, _NO_ROBOTS_FILE)
-        return self.frontier.answers.robots.setdefault(origin, answer)
+        return self.frontier.answers.robots.setdefault(origin, self._site.robots(origin))
 
     def _hop_refusal(self, url: str) -> str | None:
         scope = self.frontier.rules.scope

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
 from crawlerlab.store.reader import Run
@@ -27,6 +28,8 @@ def check_features(run: Run, policy: Policy) -> None:
         lacking = run.connection.execute(_CANNOT_DERIVE, {"name": name, "screenshot": screenshot})
         if lacking.fetchone():
             option = "similarity" if name == measure.feature else "strategy"
+            if policy.topic and name == Topic(policy.topic).feature:
+                option = "topic"
             raise InputError(
                 f"{option}={getattr(policy, option)} needs more of each page than {run.path} "
                 f"holds. Record again with -a keep_bodies=true"

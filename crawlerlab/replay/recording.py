@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
+from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
@@ -36,6 +37,9 @@ class Recording:
 
     def __init__(self, path: Path | str, *, reuse: bool = True) -> None:
         self.run = Run(path)
+        if self.run.manifest.get("redacted"):
+            self.close()
+            raise InputError(f"{path} is redacted, so its links are lost. Name the original run.")
         self._kept: dict[int, StoredSite] = {}
         self._room_visits = _MAX_KEPT_VISITS if reuse else 0
         self._checked: set[frozenset[str]] = set()
@@ -68,6 +72,13 @@ class Recording:
             else:
                 stored.extractors = extractors
                 yield recorded, SiteReplay(stored.site, policy, starts, stored.batches)
+
+    def sites(self, extractors: Extractors) -> Iterator[tuple[str, SiteRecording]]:
+        """The sites that answered, by name, with these features added to their pages."""
+        for recorded in recorded_sites(self.run.connection):
+            if stored := self._stored(recorded):
+                stored.extractors = extractors
+                yield recorded.entry.site, stored.site
 
     def _starts(self, policy: Policy) -> list[str] | None:
         """None stands for the recorded ones, so that their file is not needed again."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from crawlerlab.frontier.answers import Answers
+from crawlerlab.frontier.answers import Answers, RobotsAnswer
 from crawlerlab.frontier.batch import identity
 from crawlerlab.frontier.observation import Hop, Observation
-from crawlerlab.web.limits import MAX_REDIRECTS
+from crawlerlab.web.limits import MAX_REDIRECTS, MAX_URL_LENGTH
 from crawlerlab.web.urls import is_web
 
 NOT_RECORDED = "not_recorded"
@@ -15,7 +15,7 @@ NOT_RECORDED = "not_recorded"
 HopRefusal = Callable[[str], str | None]
 """Gives the error of a visit that may not be redirected to a URL."""
 
-_NOT_FOLLOWED = frozenset({"redirected_away", "robots", "unreachable", "redirect_loop"})
+_NO_ROBOTS_FILE = RobotsAnswer(404)
 
 
 class Route(NamedTuple):
@@ -29,10 +29,9 @@ class Route(NamedTuple):
     milliseconds: int
 
     @property
-    def arrived(self) -> bool:
-        """Whether the final URL gave an answer other than a redirect that was left alone."""
-        stopped = self.error in _NOT_FOLLOWED and bool(self.hops)
-        return not stopped and self.error != NOT_RECORDED
+    def stopped(self) -> bool:
+        """Whether it ended on a redirect that was not followed."""
+        return bool(self.error and self.hops) and self.final_url == self.hops[-1].url
 
 
 class Answer(NamedTuple):
@@ -61,12 +60,15 @@ class SiteRecording:
         self.total_milliseconds = sum(route.milliseconds for route in routes.values())
         self._visited: dict[str, int] = {}
         self._arrived: dict[str, int] = {}
+        self._stopped: dict[tuple[str, str | None], int] = {}
         self._redirects: dict[str, Hop] = {}
         for seq, route in routes.items():
             self._visited.setdefault(identity(route.url, route.action), seq)
             if route.action is None:  # what an action brings is not what lives at its URL
                 self._redirects.update((hop.url, hop) for hop in route.hops)
-                if route.arrived:
+                if route.stopped:
+                    self._stopped.setdefault((route.final_url, route.error), seq)
+                elif route.error != NOT_RECORDED:
                     self._arrived.setdefault(route.final_url, seq)
 
     @classmethod
@@ -81,6 +83,10 @@ class SiteRecording:
         }
         return cls(start_url, Answers(), routes, by_seq.__getitem__)
 
+    def robots(self, origin: str) -> RobotsAnswer:
+        """An origin that the recording never asked has no pages in it: they show as missing."""
+        return self.answers.robots.get(origin, _NO_ROBOTS_FILE)
+
     def milliseconds(self, url: str, action: str | None, answer: Answer) -> int:
         """How long a visit took; the site's mean for one that was never made."""
         if seq := self._visited.get(identity(url, action), answer.seq):
@@ -94,13 +100,13 @@ class SiteRecording:
             return self._walk(url, [], refusal) if action is None else _missing(url, [])
         # Its own chain comes first, since a redirect that sets a cookie answers only once.
         route = self.routes[seq]
-        for taken, hop in enumerate(route.hops, start=1):
-            if hop.location and is_web(hop.location) and (error := refusal(hop.location)):
-                same_end = error == route.error and taken == len(route.hops)
-                return Answer(self.load(seq), seq) if same_end else _stop(route.hops[:taken], error)
-        if route.arrived or route.error == "redirect_loop" or not route.hops:
-            return Answer(self.load(seq), seq)
-        return self._walk(route.hops[-1].location or url, list(route.hops), refusal)
+        dead_end = route.error in {"redirect_loop", "bad_redirect"}
+        for taken, hop in enumerate(route.hops[:-1] if dead_end else route.hops, start=1):
+            if error := refusal(hop.location or ""):
+                return self._stop(route.hops[:taken], error)
+        if route.stopped and not dead_end:
+            return self._walk(route.hops[-1].location or "", list(route.hops), refusal)
+        return Answer(self.load(seq), seq)
 
     def _walk(self, url: str, hops: list[Hop], refusal: HopRefusal) -> Answer:
         """Piece a visit together from the hops and final answers of others."""
@@ -108,21 +114,22 @@ class SiteRecording:
             if (hop := self._redirects.get(url)) is None:
                 return _missing(url, hops)
             hops.append(hop)
-            if not hop.location or not is_web(hop.location):
-                return _stop(hops, "bad_redirect")
-            if len(hops) > MAX_REDIRECTS:
-                return _stop(hops, "redirect_loop")
-            if error := refusal(url := hop.location):
-                return _stop(hops, error)
-        observation = self.load(seq)
-        if observation.error == "bad_redirect":
-            hops += observation.hops[-1:]
-        return Answer(replace(observation, hops=hops), seq)
+            url = hop.location or ""
+            if not is_web(url) or len(url) > MAX_URL_LENGTH:
+                return self._stop(hops, "bad_redirect")
+            circles = url not in self._arrived and any(url == earlier.url for earlier in hops)
+            if circles or len(hops) > MAX_REDIRECTS:
+                return self._stop(hops, "redirect_loop")
+            if error := refusal(url):
+                return self._stop(hops, error)
+        return Answer(replace(self.load(seq), hops=hops), seq)
 
-
-def _stop(hops: list[Hop], error: str) -> Answer:
-    last = hops[-1]
-    return Answer(Observation(final_url=last.url, status=last.status, error=error, hops=hops), None)
+    def _stop(self, hops: list[Hop], error: str) -> Answer:
+        """The headers of a redirect are known only where a recorded visit ended on it."""
+        url, status, _ = hops[-1]
+        if seq := self._stopped.get((url, error)):
+            return Answer(replace(self.load(seq), hops=hops), seq)
+        return Answer(Observation(final_url=url, status=status, error=error, hops=hops), None)
 
 
 def _missing(url: str, hops: list[Hop]) -> Answer:

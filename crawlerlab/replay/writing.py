@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +17,10 @@ from crawlerlab.store.reader import Run
 from crawlerlab.store.recording import RecordedSite, recorded_sites
 from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.writer import RunWriter
+from crawlerlab.web.domains import party_of
 
 _CARRIED_KEYS = "input_hash user_agent pace limits credentials demo browser".split()
 """They describe how the answers were obtained, so they hold for a replay too."""
-
-
-def replay_path(recording: Recording, policy: Policy) -> Path:
-    """The file that `out` names, or a new one under runs/."""
-    if policy.out:
-        return Path(policy.out).expanduser()
-    stem = f"{recording.run.path.stem}-replay-{datetime.now():%Y%m%d-%H%M%S}"
-    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(path for name in names if not (path := Path("runs", f"{name}.sqlite")).exists())
 
 
 def write_replay(
@@ -82,8 +72,11 @@ def _write_site(
     frontier, coverage = replay.frontier, Coverage()
     policy, answers = frontier.policy, frontier.answers
     site.begin(recorded.start_url or "", answers.starts)
+    moved_to = None
     for settled in replay:
         observation = settled.observation
+        if settled.visit.lands and observation.hops:
+            moved_to = observation.hops[-1].location
         coverage.add(observation)
         if replay.recorded_seq and (policy.keep_bodies or policy.screenshots):
             kept = recorded.visit(replay.recorded_seq, captures=True).observation
@@ -103,7 +96,10 @@ def _write_site(
         detail = "The recording ended before it read the sitemaps."
     elif answers.sitemaps is not None:
         site.add_sitemaps(answers.sitemaps)
-    site.finish(replay.outcome, frontier.skips.drain(), frontier.rules.scope.party, detail)
+    party = frontier.rules.scope.party
+    if replay.outcome == "redirected_away" and moved_to:
+        party, detail = party_of(moved_to), moved_to
+    site.finish(replay.outcome, frontier.skips.drain(), party, detail)
 
 
 def _copy_silent_site(site: SiteWriter, recorded: RecordedSite) -> None:

@@ -1,0 +1,104 @@
+"""The fixed web that a study crawls, in memory, whatever kind of file it came from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crawlerlab.analysis.simulation.edges import read_edges
+from crawlerlab.analysis.simulation.warc import is_warc, read_warc
+from crawlerlab.errors import InputError
+from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.observation import Observation
+from crawlerlab.policy import Policy, make_policy
+from crawlerlab.replay import Recording, SiteRecording
+from crawlerlab.replay.features import Extractors
+from crawlerlab.replay.policies import derive_policy
+from crawlerlab.similarity import load_measure
+from crawlerlab.web.urls import host_of
+
+Changes = Mapping[str, object]
+"""Options as they would follow `-a`."""
+
+_SQLITE_MARK = b"SQLite format 3\0"
+_EXACT = Policy(similarity="exact")
+
+
+@dataclass
+class Corpus:
+    path: Path
+    kind: str
+    """`run`, `WARC file` or `edge list`."""
+    recorded: Policy
+    sites: dict[str, SiteRecording]
+    duplicate_test: Changes = field(default_factory=lambda: {"similarity": "exact"})
+    """How a content crawl tells duplicates."""
+
+    def policy(self, changes: Changes) -> Policy:
+        return derive_policy(self.recorded, changes)
+
+
+def read_corpus(path: Path, uses: Sequence[Changes]) -> Corpus:
+    """`uses` are the policies to come. They are checked first, and their features derived."""
+    if _is_database(path):
+        corpus = _from_run(path, uses)
+    else:
+        corpus = _from_warc(path, uses) if is_warc(path) else _from_edges(path, uses)
+    if not any(s.load(seq).is_page for s in corpus.sites.values() for seq in s.routes):
+        raise InputError(f"The {corpus.kind} {path} holds no HTML page. Name another file.")
+    return corpus
+
+
+def _is_database(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Name a run file, a WARC file or an edge list."
+        ) from None
+
+
+def _extractors(policies: Iterable[Policy]) -> Extractors:
+    return {n: how for policy in policies for n, how in make_observer(policy).extractors.items()}
+
+
+def _from_run(path: Path, uses: Sequence[Changes]) -> Corpus:
+    with Recording(path, reuse=False) as recording:
+        recorded = recording.run.policy
+        policies = [recording.policy(changes) for changes in uses]
+        corpus = Corpus(path, "run", recorded, {})
+        if load_measure(recorded.similarity).feature:
+            corpus.duplicate_test = {n: getattr(recorded, n) for n in ("similarity", "threshold")}
+        for name, site in recording.sites(_extractors(policies)):
+            observations = {seq: site.load(seq) for seq in site.routes}
+            for page in observations.values():  # equal digests are equal bodies
+                page.features["exact"] = page.digest or page.final_url.encode()
+            site.load = observations.__getitem__
+            corpus.sites[name] = site
+    return corpus
+
+
+def _from_warc(path: Path, uses: Sequence[Changes]) -> Corpus:
+    recorded = make_policy({"robots": "ignore"})
+    policies = [derive_policy(recorded, changes) for changes in uses]
+    sites = _one_site(read_warc(path, _extractors([*policies, _EXACT])))
+    return Corpus(path, "WARC file", recorded, sites)
+
+
+def _from_edges(path: Path, uses: Sequence[Changes]) -> Corpus:
+    recorded = make_policy({"robots": "ignore", "skip_extensions": None, "scope": "all"})
+    if _extractors(derive_policy(recorded, changes) for changes in uses):
+        raise InputError(
+            "An edge list has no content for a similarity measure or a strategy to read. "
+            "Use a run recorded with keep_bodies, or a WARC file."
+        )
+    return Corpus(path, "edge list", recorded, _one_site(read_edges(path)), duplicate_test={})
+
+
+def _one_site(observations: list[Observation]) -> dict[str, SiteRecording]:
+    """It starts at the file's first page."""
+    for observation in observations:
+        if observation.is_page:
+            url = observation.final_url
+            return {host_of(url): SiteRecording.of(url, observations)}
+    return {}

@@ -1,0 +1,148 @@
+"""Reads an edge list: a source and a target a line."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from crawlerlab.errors import InputError
+from crawlerlab.frontier.observation import Observation
+from crawlerlab.web.links import Link
+from crawlerlab.web.sitelists.cells import Line, clean, is_blank_or_comment, rows
+from crawlerlab.web.sitelists.entries import printable
+from crawlerlab.web.textfiles import read_lines
+from crawlerlab.web.urls import is_web, resolve
+
+_BASE = "http://graph.invalid/"
+"""Nodes that are not URLs become pages of this host, which can never exist (RFC 2606)."""
+
+_SAMPLE_LINES = 200
+_DELIMITERS = ("\t", ",", ";", "|", " ")
+_KINDS = {
+    "url": re.compile(r"(?:https?://|/|(?:[\w-]+\.)+[a-z]{2,}(?::\d+)?/).*", re.I),
+    "number": re.compile(r"\d+(?:\.0+)?"),
+}
+_OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:\S", re.I)
+_NOUN = r"(?:url|uri|node|page|id)*"
+_HEADINGS = (
+    re.compile(rf"{_NOUN}(?:source|src|from|citing|parent|referr?er){_NOUN}"),
+    re.compile(rf"{_NOUN}(?:target|dst|dest|destination|to|cited|child|href|link){_NOUN}"),
+)
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    columns: tuple[int, int]
+    first_line: int
+    kind: str
+
+
+def read_edges(path: Path) -> list[Observation]:
+    """A page for each source. A row without a target names a page that has no links."""
+    lines = enumerate(read_lines(path, "edge list"), start=1)
+    sample = list(islice((n for n in lines if not is_blank_or_comment(n[1])), _SAMPLE_LINES))
+    layout = _find_layout(sample, path)
+    link_to = cache(lambda cell: _link(cell, layout.kind))
+    links: dict[str, list[Link]] = {}
+    for number, source, target in _edges(chain(sample, lines), layout):
+        page, cited = link_to(source), link_to(target) if target else None
+        if page is None or not page.internal or (target and cited is None):
+            if _heading_columns([source, target]):  # joined files repeat their header
+                continue
+            shown = printable(target if page and page.internal else source)
+            raise InputError(
+                f"Line {number} of the edge list {path} has {shown!r} where the others have a "
+                f"{'URL' if layout.kind == 'url' else layout.kind}. Correct or remove it."
+            )
+        links.setdefault(page.href, []).extend([cited] if cited else [])
+    return [
+        Observation(final_url=url, status=200, elements=0, links=named)
+        for url, named in links.items()
+    ]
+
+
+def _edges(lines: Iterator[Line], layout: _Layout) -> Iterator[tuple[int, str, str]]:
+    source, target = layout.columns
+    padding = [""] * max(layout.columns)
+    for number, cells in rows(lines, layout.delimiter):
+        if number >= layout.first_line:
+            cells += padding
+            yield number, cells[source], cells[target].strip()
+
+
+def _link(cell: str, kind: str) -> Link | None:
+    name = clean(cell)
+    if not name:
+        return None
+    if kind == "number":
+        url = f"{_BASE}{int(name.partition('.')[0])}" if _kind(name) == kind else None
+    elif _kind(name) == "url":
+        has_start = name.lower().startswith(("/", "http://", "https://"))
+        url = resolve(name if has_start else f"http://{name}", _BASE)
+    elif kind == "url":
+        url = resolve(name) if _OTHER_SCHEME.match(name) else None
+    else:
+        url = _BASE + quote(name, safe="")
+    return Link("a", url, url, is_web(url)) if url else None
+
+
+def _kind(cell: str) -> str:
+    return next((kind for kind, form in _KINDS.items() if form.fullmatch(cell)), "name")
+
+
+def _heading_columns(cells: list[str]) -> tuple[int, int] | None:
+    words = [re.sub(r"[^a-z/]", "", cell.lower()) for cell in cells]
+    found = [[i for i, word in enumerate(words) if form.fullmatch(word)] for form in _HEADINGS]
+    return (found[0][0], found[1][0]) if all(found) else None
+
+
+def _find_layout(sample: list[Line], path: Path) -> _Layout:
+    """Titles and a header may come first. They are told apart by their words or their kind."""
+    tables = {
+        delimiter: [(n, [clean(cell) for cell in cells]) for n, cells in rows(sample, delimiter)]
+        for delimiter in _DELIMITERS
+    }
+    delimiter = max(tables, key=lambda d: _fit([cells for _, cells in tables[d]], d))
+    table = tables[delimiter]
+    for index, (number, cells) in enumerate(table):
+        if columns := _heading_columns(cells):
+            below = [row[i] for _, row in table[index + 1 :] for i in columns if i < len(row)]
+            if kinds := Counter(map(_kind, filter(None, below))):
+                kind = kinds.most_common(1)[0][0]
+                kind = "name" if kind == "number" and len(kinds) > 1 else kind
+                return _Layout(delimiter, columns, number + 1, kind)
+        if sum(_kind(cell) != "name" for cell in cells) > 1:
+            break
+    for kind in ("url", "number", "name"):
+        edges = [(n, found) for n, cells in table if len(found := _columns_of(kind, cells)) > 1]
+        pairs = sum(sum(map(bool, cells)) > 1 for _, cells in table)
+        if edges and 2 * len(edges) >= pairs and (kind != "name" or _is_plain(table)):
+            source, target = Counter(found[:2] for _, found in edges).most_common(1)[0][0]
+            first = next(n for n, cells in table if source in _columns_of(kind, cells))
+            return _Layout(delimiter, (source, target), first, kind)
+    raise InputError(
+        f"{path} is not a run file, a WARC file or an edge list. "
+        "An edge list has a source and a target on each line, with a comma or a tab between."
+    )
+
+
+def _columns_of(kind: str, cells: list[str]) -> tuple[int, ...]:
+    return tuple(i for i, cell in enumerate(cells) if cell and kind in {"name", _kind(cell)})
+
+
+def _is_plain(table: list[tuple[int, list[str]]]) -> bool:
+    """Without a header or URLs, only two even columns are told from prose or a ranked list."""
+    kinds = {_kind(cell) == "number" for _, cells in table for cell in cells if cell}
+    return len(kinds) == 1 and all(len(cells) <= 2 for _, cells in table)
+
+
+def _fit(table: list[list[str]], delimiter: str) -> tuple[int, int, bool]:
+    """A URL may hold commas, so the delimiter is the one that leaves the most whole nodes."""
+    whole = [[cell for cell in cells if cell and not re.search(r"\s", cell)] for cells in table]
+    typed = sum(sum(_kind(cell) != "name" for cell in cells) > 1 for cells in whole)
+    divided = sum(len(cells) > 1 for cells in table)
+    return typed, divided, delimiter != " "

@@ -1,0 +1,200 @@
+"""Cothey's experiment (2004): crawls from random seed sets of growing size, under each policy."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from crawlerlab.analysis.simulation.corpus import Changes, Corpus, read_corpus
+from crawlerlab.analysis.simulation.graph import Graph, Reach, order_is_irrelevant
+from crawlerlab.analysis.simulation.web import Discovery, Web
+from crawlerlab.analysis.simulation.workers import run_trials
+from crawlerlab.errors import InputError
+from crawlerlab.policy import Policy
+from crawlerlab.web.urls import host_of
+
+COTHEY: dict[str, Changes] = {
+    "path ascent": {"ascend": True},
+    "no constraints": {},
+    "default port only": {"any_port": False},
+    "no queries": {"queries": False},
+    **{f"depth up to {depth}": {"max_depth": depth} for depth in (9, 6, 3)},
+}
+COTHEY_SIZES = range(50, 1001, 50)
+
+LINK_CRAWL, CONTENT_CRAWL, BY_HOST = "link crawl", "content crawl", "link crawl, host by host"
+
+_CONTROL: Changes = {
+    **dict.fromkeys(("max_pages", "max_depth", "max_seconds", "fold", "ignore_parameters")),
+    **dict.fromkeys(("dive", "ascend", "sitemaps"), False),
+    **{"strategy": "bfs", "similarity": "url", "duplicates": "skip", "sample": "none"},
+    **{"queries": True, "any_port": True, "topic": None, "seed": 0},
+}
+"""The control crawler. It keeps the recording's scope, exclusions and robots.txt."""
+
+
+class Trial(NamedTuple):
+    policy: str
+    seed_set_size: int
+    trial: int
+    source_nodes: int
+    cited_nodes: int
+    not_recorded_share: float
+
+
+class Summary(NamedTuple):
+    """Means over the trials. A standard error is None for a single trial."""
+
+    policy: str
+    seed_set_size: int
+    trials: int
+    source_nodes: float
+    source_nodes_se: float | None
+    cited_nodes: float
+    cited_nodes_se: float | None
+    cited_per_source: float | None
+    cited_per_source_se: float | None
+    not_recorded_share: float
+
+
+@dataclass(frozen=True)
+class PolicyStudy:
+    corpus: Corpus
+    source_nodes: int
+    cited_nodes: int
+    sizes: list[int]
+    control: Policy
+    changes: Mapping[str, Changes]
+    trials: list[Trial]
+    contrast: list[Trial]
+    """Content and link crawls from the largest seed sets."""
+
+
+def study_policies(
+    path: Path,
+    policies: Mapping[str, Changes] = COTHEY,
+    *,
+    shared: Changes | None = None,
+    sizes: Sequence[int] = (),
+    trials: int = 30,
+    workers: int = 1,
+) -> PolicyStudy:
+    """`shared` changes every policy. All policies of a trial start from the same seed set."""
+    control = {**_CONTROL, **(shared or {})}
+    corpus = read_corpus(path, [control, *({**control, **own} for own in policies.values())])
+    if corpus.kind != "run" or len(corpus.sites) > 1:
+        control = {"scope": "all", **control}
+    graph = Graph(Web(corpus))
+    sizes = _checked_sizes(sizes, len(graph.web.pages))
+    chosen = {name: corpus.policy({**control, **own}) for name, own in policies.items()}
+    seed = corpus.policy(control).seed
+    tasks = [(size, trial) for size in sizes for trial in range(trials)]
+    crawls = _Crawls(graph, seed, chosen)
+    rows = run_trials(crawls, tasks, workers)
+    contrast = crawls.further(_contrasted(corpus, graph.web, control))
+    return PolicyStudy(
+        corpus=corpus,
+        source_nodes=len(graph.web.pages),
+        cited_nodes=len(np.unique(graph.cites.indices)),
+        sizes=sizes,
+        control=corpus.policy(control),
+        changes=policies,
+        trials=rows,
+        contrast=run_trials(contrast, tasks[-trials:], workers),
+    )
+
+
+def _checked_sizes(sizes: Sequence[int], pages: int) -> list[int]:
+    if max(sizes, default=0) > pages:
+        raise InputError(
+            f"A seed set cannot have {max(sizes):,} pages: the graph has {pages:,}. "
+            "Lower --sizes, or leave it out."
+        )
+    if sizes or pages >= COTHEY_SIZES[-1]:
+        return sorted(set(sizes or COTHEY_SIZES))
+    steps = len(COTHEY_SIZES)
+    return sorted({math.ceil(pages / 2 * step / steps) for step in range(1, steps + 1)})
+
+
+def _contrasted(corpus: Corpus, web: Web, control: Changes) -> dict[str, Policy]:
+    link = corpus.policy({**control, "similarity": "url", "threshold": None})
+    content = corpus.policy({**control, "duplicates": "skip", **corpus.duplicate_test})
+    if content.similarity == "exact":
+        distinct = {page.features["exact"] for page in web.pages}
+        content = link if len(distinct) == len(web.pages) else content
+    policies = {LINK_CRAWL: link, CONTENT_CRAWL: content}
+    if order_is_irrelevant(link) and len({host_of(page.final_url) for page in web.pages}) > 1:
+        policies[BY_HOST] = link
+    return policies
+
+
+_Rules = tuple[Policy, bool]
+
+
+class _Crawls:
+    """One trial of each policy. Those that differ only in depth share one search."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        seed: int,
+        policies: Mapping[str, Policy],
+        reaches: Mapping[_Rules, Reach] | None = None,
+    ) -> None:
+        self._graph, self._seed, self._policies = graph, seed, policies
+        self._names: dict[_Rules, list[str]] = defaultdict(list)
+        for name, policy in policies.items():
+            if order_is_irrelevant(policy):
+                self._names[replace(policy, max_depth=None), name == BY_HOST].append(name)
+        self._reaches = dict(reaches or {})
+        for policy, by_host in self._names.keys() - self._reaches.keys():
+            self._reaches[policy, by_host] = Reach(graph, policy, by_host=by_host)
+
+    def further(self, policies: Mapping[str, Policy]) -> "_Crawls":
+        return _Crawls(self._graph, self._seed, policies, self._reaches)
+
+    def __call__(self, task: tuple[int, int]) -> list[Trial]:
+        size, trial = task
+        web = self._graph.web
+        random = np.random.default_rng([self._seed, size, trial])
+        seeds = random.choice(len(web.pages), size, replace=False).astype(np.int32)
+        found: dict[str, Discovery] = {}
+        for rules, names in self._names.items():
+            depths = [self._policies[name].max_depth for name in names]
+            found.update(zip(names, self._reaches[rules].crawl(seeds, depths), strict=True))
+        for name, policy in self._policies.items():
+            if name not in found:
+                found[name] = web.crawl(policy, seeds.tolist(), policy.seed + trial)
+        return [Trial(name, size, trial, *found[name]) for name in self._policies]
+
+
+def summarise(trials: Iterable[Trial]) -> list[Summary]:
+    groups: dict[tuple[str, int], list[Trial]] = defaultdict(list)
+    for trial in trials:
+        groups[trial.policy, trial.seed_set_size].append(trial)
+    summaries = []
+    for key, group in groups.items():
+        ratios = [each.cited_nodes / each.source_nodes for each in group if each.source_nodes]
+        ratio, ratio_error = _mean_and_error(ratios) if ratios else (None, None)
+        summaries.append(
+            Summary(
+                *key,
+                len(group),
+                *_mean_and_error([each.source_nodes for each in group]),
+                *_mean_and_error([each.cited_nodes for each in group]),
+                ratio,
+                ratio_error,
+                statistics.fmean(each.not_recorded_share for each in group),
+            )
+        )
+    return summaries
+
+
+def _mean_and_error(values: Sequence[float]) -> tuple[float, float | None]:
+    error = statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else None
+    return statistics.fmean(values), error

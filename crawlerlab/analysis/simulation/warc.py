@@ -1,0 +1,104 @@
+"""Reads the responses of a WARC file as observations."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.errors import InputError, require
+from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.policy import Policy
+from crawlerlab.replay.features import Extractors
+from crawlerlab.web.decoding import is_html, media_type
+from crawlerlab.web.limits import MAX_BODY_BYTES, LimitError
+from crawlerlab.web.page import Page
+from crawlerlab.web.urls import is_web, resolve
+
+_REDIRECTS = {301, 302, 303, 307, 308}
+_GZIP_MARK = b"\x1f\x8b"
+
+
+def is_warc(path: Path) -> bool:
+    try:
+        with _open(path) as file:
+            return bool(file.read(5) == b"WARC/")
+    except (OSError, EOFError, zlib.error):
+        return False
+
+
+def _open(path: Path) -> Any:
+    """Python's gzip reads a file that was packed whole too, and notices one that is cut short."""
+    with path.open("rb") as file:
+        packed = file.read(2) == _GZIP_MARK
+    return gzip.open(path) if packed else path.open("rb")
+
+
+def read_warc(path: Path, extractors: Extractors) -> list[Observation]:
+    """The first response for each URL. A redirect is an observation that stops at its one hop."""
+    observer = make_observer(Policy())
+    observer.extractors = dict(extractors)
+    found: dict[str, Observation] = {}
+    for url, status, headers, body in _responses(path):
+        if url in found:
+            continue
+        observation, location = Observation(final_url=url), None
+        content_type = headers.get("content-type")
+        if status in _REDIRECTS and "location" in headers:
+            location = resolve(headers["location"], url)
+        elif len(body) > MAX_BODY_BYTES:
+            observation.error = "too_large"
+        elif 200 <= status < 300 and is_html(content_type, body):
+            try:
+                page = Page(url, body, content_type)
+                if not (location := page.refresh_url(headers.get("refresh"))):
+                    observation = observer.observe(page, headers.get("x-robots-tag"))
+            except LimitError as error:
+                observation.error = error.reason
+        if location:
+            observation.hops = [Hop(url, status, location)]
+            observation.error = "redirected_away" if is_web(location) else "bad_redirect"
+        observation.status, observation.size_bytes = status, len(body)
+        observation.content_type = media_type(content_type)
+        found[url] = observation
+    return list(found.values())
+
+
+def _responses(path: Path) -> Iterator[tuple[str, int, dict[str, str], bytes]]:
+    warcio = require("warcio", extra="export", purpose="Reading a WARC file")
+    pages: dict[str, bytes] = {}  # by digest, for the revisit records that point at them
+    try:
+        with _open(path) as file:
+            for record in warcio.ArchiveIterator(file):
+                url = resolve(record.rec_headers.get("WARC-Target-URI") or "")
+                if record.rec_type in {"response", "revisit", "resource"} and url and is_web(url):
+                    status, headers = _head(record)
+                    yield url, status, headers, _body(record, headers, pages)
+                while record.raw_stream.read(2**20):
+                    pass
+                if getattr(record.raw_stream, "limit", 0):
+                    raise EOFError("it ends inside a record")
+    except (OSError, EOFError, zlib.error, warcio.exceptions.ArchiveLoadFailed) as error:
+        cause = " ".join(str(error).split())[:100]
+        raise InputError(
+            f"The WARC file {path} is damaged or cut short ({cause!r}). Get a whole copy."
+        ) from error
+
+
+def _head(record: Any) -> tuple[int, dict[str, str]]:
+    if record.http_headers is None:
+        return 200, {"content-type": record.content_type or ""}
+    code = record.http_headers.get_statuscode()
+    headers = {name.lower(): value for name, value in record.http_headers.headers}
+    return int(code) if code.isdecimal() else 0, headers
+
+
+def _body(record: Any, headers: dict[str, str], pages: dict[str, bytes]) -> bytes:
+    digest = record.rec_headers.get("WARC-Payload-Digest")
+    if record.rec_type == "revisit":
+        return zlib.decompress(pages[digest]) if digest in pages else b""
+    body: bytes = record.content_stream().read(MAX_BODY_BYTES + 1)
+    if digest and is_html(headers.get("content-type"), body):
+        pages[digest] = zlib.compress(body, 1)
+    return body

@@ -1,0 +1,112 @@
+"""`scrapy simulate`: thousands of crawls of one recorded graph."""
+
+import argparse
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from crawlerlab import cli
+from crawlerlab.errors import InputError, suggest
+from crawlerlab.options import Parser, integer
+
+_STUDIES = ("policies", "sampling")
+_MAX_TRIALS = 10_000
+_MAX_WORKERS = 1024
+_NOT_FOR_STUDIES = ("out", "overwrite", "starts")
+
+
+class Command(cli.OfflineCommand):
+    def syntax(self) -> str:
+        return "RUN|WARC|EDGES [--study policies|sampling] -o FOLDER"
+
+    def short_desc(self) -> str:
+        return "Simulate many crawls of a recording, to compare policies or samplers"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        add = parser.add_argument
+        add("-o", "--output", metavar="FOLDER", help="where the CSV files and the report go")
+        add("--study", default="policies", help="policies (Cothey's experiment) or sampling")
+        add("--trials", default="30", metavar="N", help="trials of each policy and size (30)")
+        add("--workers", metavar="N", help="processes (one for each core)")
+        add(
+            "--sizes",
+            metavar="A,B",
+            help="seed-set sizes (50,100,…,1000); for sampling, shares of the site (0.05,…,1)",
+        )
+        for flag, form, meaning in (
+            ("-a", "NAME=VALUE", "change an option in every crawl"),
+            ("--policy", "'NAME=VALUE …'", "a policy to compare, in place of Cothey's seven"),
+            ("--sampler", "SAMPLE", "a sampler to compare, in place of the usual five"),
+        ):
+            add(flag, action="append", default=[], metavar=form, help=f"{meaning} (repeatable)")
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawlerlab.analysis.simulation import policies, sampling
+        from crawlerlab.analysis.simulation.workers import available_cores
+        from crawlerlab.reports import simulation as reports
+        from crawlerlab.reports.files import check_destination
+
+        if len(args) != 1 or not opts.output:
+            raise InputError("Name one recording and a folder: scrapy simulate RUN -o FOLDER")
+        if opts.study not in _STUDIES:
+            raise InputError(f"Unknown study {opts.study!r}. {suggest(opts.study, _STUDIES)}")
+        is_sampling = opts.study == "sampling"
+        if opts.policy if is_sampling else opts.sampler:
+            raise InputError(
+                "--policy goes with --study policies, --sampler with --study sampling."
+            )
+        source, folder = Path(args[0]).expanduser(), Path(opts.output).expanduser()
+        size = _share if is_sampling else integer(1)
+        sizes = [_flag("sizes", size, each) for each in re.findall(r"[^,\s]+", opts.sizes or "")]
+        workers = opts.workers or str(available_cores())
+        arguments = {
+            "shared": _changes(opts.a),
+            "sizes": sizes,
+            "trials": _flag("trials", integer(1, _MAX_TRIALS), opts.trials),
+            "workers": _flag("workers", integer(1, _MAX_WORKERS), workers),
+        }
+        own = {text.strip() or "no constraints": _changes(_split(text)) for text in opts.policy}
+        if source.exists():  # else the study says so, and no folder is left behind
+            for name in reports.FILES[opts.study]:
+                check_destination(folder / name, [source])
+        command = shlex.join(["scrapy", *sys.argv[1:]])
+        if is_sampling:
+            samples = sampling.study_sampling(
+                source, opts.sampler or sampling.SAMPLERS, **arguments
+            )
+            print(reports.write_sampling_study(samples, folder, command))
+        else:
+            study = policies.study_policies(source, own or policies.COTHEY, **arguments)
+            print(reports.write_policy_study(study, folder, command))
+
+
+def _flag(name: str, parse: Parser, value: str) -> Any:
+    try:
+        return parse(value.strip())
+    except ValueError as error:
+        raise InputError(f"Bad value {value!r} for --{name}. It {error}") from None
+
+
+def _share(value: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+%?", value):
+        value = "0"
+    share = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+    if not 0 < share <= 1:
+        raise ValueError("must be a share above 0 and up to 1, such as 0.2 or 20%.")
+    return share
+
+
+def _split(policy: str) -> list[str]:
+    """A new option starts after a space, so a value needs no further quotes."""
+    return re.split(r",?\s+(?=\w+=)", policy.strip()) if policy.strip() else []
+
+
+def _changes(assignments: list[str]) -> Mapping[str, str]:
+    changes = cli.read_assignments(assignments)
+    for name in changes.keys() & _NOT_FOR_STUDIES:
+        raise InputError(f"A study has no use for {name}. It draws the seeds, and writes to -o.")
+    return changes
