@@ -14,7 +14,9 @@ from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy
 
 PREFIX = "CRAWLERLAB_"
 
-_NOT_OPTIONS = {"CRAWLERLAB_RUNS_FOLDER", "CRAWLERLAB_VISIT_HEADER", "CRAWLERLAB_CHROMIUM"}
+_NOT_OPTIONS = {
+    PREFIX + name for name in ("CHROMIUM", "COMMIT_SECONDS", "RUNS_FOLDER", "VISIT_HEADER")
+}
 _MANNERS = (
     "CONCURRENT_REQUESTS CONCURRENT_REQUESTS_PER_DOMAIN COOKIES_ENABLED DOWNLOAD_DELAY"
     " DOWNLOAD_DELAY_JITTER DOWNLOAD_MAXSIZE DOWNLOAD_TIMEOUT DOWNLOAD_VERIFY_CERTIFICATES"
@@ -88,5 +90,6 @@ def read_manners(settings: BaseSettings, policy: Policy) -> Manners:
         max_body_bytes=read("DOWNLOAD_MAXSIZE", integer(0)) or _UNLIMITED,
         verify_tls=read("DOWNLOAD_VERIFY_CERTIFICATES", boolean),
         cookies=read("COOKIES_ENABLED", boolean),
+        commit_seconds=read("CRAWLERLAB_COMMIT_SECONDS", number(zero=False)),
         visit_header=settings.get("CRAWLERLAB_VISIT_HEADER"),
     )

@@ -20,6 +20,8 @@ DOWNLOAD_MAXSIZE = MAX_BODY_BYTES
 DOWNLOAD_VERIFY_CERTIFICATES = True
 REDIRECT_MAX_TIMES = MAX_REDIRECTS
 
+CRAWLERLAB_COMMIT_SECONDS = 1.0
+
 SCHEDULER = "crawlerlab.scheduler.FrontierScheduler"
 DUPEFILTER_CLASS = "crawlerlab.dupefilters.SimilarityDupeFilter"
 

@@ -46,7 +46,7 @@ class LinkRules:
 
     def ascend(self, batch: Batch) -> None:
         """Cothey's path ascent: add the folders above each link, and above the page itself."""
-        if not self._policy.ascend or not batch.observation.is_page:
+        if not self._policy.ascend or batch.observation.elements is None:
             return
         urls = [*(link.url or "" for link in batch.links.values()), batch.observation.final_url]
         folders = dict.fromkeys(folder for url in urls for folder in _folders_above(url))

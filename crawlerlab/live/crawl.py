@@ -11,8 +11,6 @@ from crawlerlab.store.checks import CheckList
 from crawlerlab.store.recording import RecordedSite, recorded_sites
 from crawlerlab.web.domains import party_of
 
-_COMMIT_INTERVAL_SECONDS = 1.0
-
 
 class Crawl:
     def __init__(self, surroundings: Surroundings) -> None:
@@ -31,7 +29,7 @@ class Crawl:
 
     async def _keep_committing(self) -> None:
         while True:
-            await asyncio.sleep(_COMMIT_INTERVAL_SECONDS)
+            await asyncio.sleep(self._around.network.manners.commit_seconds)
             self._around.writer.commit()
 
     async def _crawl_sites(self) -> None:

@@ -26,6 +26,8 @@ class Manners:
     max_body_bytes: int
     verify_tls: bool
     cookies: bool
+    commit_seconds: float = 1.0
+    """The most work that a crash can make us ask a site for again."""
     visit_header: str | None = None
     """Names a header that tells the target which visit a request belongs to."""
 

@@ -15,7 +15,9 @@ from crawlerlab.web.sitelists import Entry
 
 _SITES_AT_A_TIME = 500
 
-_OBSERVED = "status error fetched_at content_type title elements tree_depth images forms nofollow digest".split()
+_OBSERVED = (
+    "status error fetched_at content_type title elements tree_depth images forms nofollow digest"
+).split()
 _VISIT = f"""
     SELECT v.id, u.url, v.action, v.seconds, f.url, v.bytes, v.headers, {", ".join(_OBSERVED)}
     FROM visit v JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
