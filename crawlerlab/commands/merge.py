@@ -1,0 +1,31 @@
+"""`scrapy merge`"""
+
+import argparse
+from pathlib import Path
+
+from crawlerlab import cli
+from crawlerlab.errors import InputError
+
+
+class Command(cli.OfflineCommand):
+    def syntax(self) -> str:
+        return "RUN... -o RUN"
+
+    def short_desc(self) -> str:
+        return "Join the shards of a site list into one run"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("-o", "--output", metavar="RUN", help="the run file to write")
+        parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from crawlerlab.store.merge import merge_runs
+
+        if not args or not opts.output:
+            raise InputError("Name the shards and the result: merge RUN... -o RUN")
+        out = Path(opts.output).expanduser()
+        if out.exists() and not opts.overwrite:
+            raise InputError(f"{out} exists. Name a new file, or add --overwrite.")
+        merge_runs([Path(argument) for argument in args], out)
+        print(f"Merged {len(args)} shards into {out}")

@@ -1,0 +1,124 @@
+"""Joins the shards of a site list into the run that one crawl would have made."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from crawlerlab.errors import InputError
+from crawlerlab.policy import describe_differences, differences
+from crawlerlab.store.format import stored_version
+from crawlerlab.store.reader import Run
+from crawlerlab.store.writer import RunWriter
+
+_NUMBERED_TABLES = ("url", "visit", "reference", "script")
+"""Each shard counts these ids from 1. Sites need no new ids: theirs are lines of the same list."""
+
+
+def merge_runs(paths: Sequence[Path], out: Path) -> None:
+    """Write `out` whole or not at all. It may replace a run file, but never one of `paths`."""
+    with ExitStack() as stack:
+        runs = [stack.enter_context(Run(path)) for path in paths]
+        if out.exists() and any(out.samefile(run.path) for run in runs):
+            raise InputError(f"{out} is one of the shards. Name a new file with -o.")
+        stored_version(out)
+        _check_alike(runs)
+        _check_complete(runs)
+        runs.sort(key=_shard_of)
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            scratch = stack.enter_context(TemporaryDirectory(prefix=".merge-", dir=out.parent))
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {out}: {error.strerror}. Choose another place."
+            ) from None
+        with RunWriter(Path(scratch, out.name)) as writer:
+            writer.create(_merged_manifest(runs), [])
+            for run in runs:
+                with writer.writing() as connection:
+                    _copy(run.connection, connection)
+                writer.commit()
+        RunWriter(out, overwrite=True).close()  # refuses a run that is being written
+        writer.path.replace(out)
+
+
+def _shard_of(run: Run) -> tuple[int, int]:
+    index, _, parts = (run.policy.shard or "").partition("/")
+    return int(index), int(parts)
+
+
+def _check_alike(runs: Sequence[Run]) -> None:
+    first = runs[0]
+    for run in runs:
+        if not run.policy.shard or run.manifest.get("redacted"):
+            raise InputError(f"{run.path} is not a shard as crawled with -a shard=I/N.")
+        changed = differences(first.manifest["policy"], run.manifest["policy"])
+        changed.pop("shard", None)
+        if changed:
+            raise InputError(
+                f"{first.path} and {run.path} have different policies: "
+                f"{describe_differences(changed)}. Crawl every shard with the same options."
+            )
+        for key, what in (("input_hash", "site lists"), ("spider", "spiders")):
+            if run.manifest[key] != first.manifest[key]:
+                raise InputError(f"{first.path} and {run.path} come from different {what}.")
+        if _shard_of(run)[1] != _shard_of(first)[1]:
+            raise InputError(
+                f"{first.path} is shard {first.policy.shard} but {run.path} is "
+                f"{run.policy.shard}. Every shard must divide the list into the same number."
+            )
+
+
+def _check_complete(runs: Sequence[Run]) -> None:
+    parts = _shard_of(runs[0])[1]
+    given = Counter(_shard_of(run)[0] for run in runs)
+    faults = {
+        "missing": [n for n in range(1, min(parts, len(runs) + 20) + 1) if n not in given],
+        "repeated": [n for n in sorted(given) if given[n] > 1],
+        "unfinished": [_shard_of(run)[0] for run in runs if not run.finished],
+    }
+    found = [
+        f"{fault} {', '.join(f'{n}/{parts}' for n in numbers)}"
+        for fault, numbers in faults.items()
+        if numbers
+    ]
+    if found:
+        raise InputError(f"Shards: {'; '.join(found)}. Give each shard once, crawled to its end.")
+
+
+def _merged_manifest(runs: Sequence[Run]) -> dict[str, Any]:
+    manifests = [run.manifest for run in runs]
+    own = ("start", "end", "resumes", "pace", "versions", "user_agent")
+    return manifests[0] | {
+        "policy": manifests[0]["policy"] | {"shard": None, "out": None},
+        "start": min(manifest["start"] for manifest in manifests),
+        "end": max(manifest["end"] for manifest in manifests),
+        "resumes": sum(manifest["resumes"] for manifest in manifests),
+        "resumed_at": [at for manifest in manifests for at in manifest.get("resumed_at", [])],
+        "shards": [{key: manifest.get(key) for key in own} for manifest in manifests],
+    }
+
+
+def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    offsets = {
+        table: target.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
+        for table in _NUMBERED_TABLES
+    }
+
+    def shifted(table: str, column: str) -> str:
+        """`final_url_id` points into `url`, and a plain `id` into its own table."""
+        *words, last = [table, *column.split("_")]
+        offset = offsets.get(words[-1]) if last == "id" else None
+        return f"{column} + {offset}" if offset else column
+
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'manifest'"
+    for (table,) in target.execute(tables).fetchall():
+        columns = [shifted(table, row[1]) for row in target.execute(f"PRAGMA table_info({table})")]
+        conflict = "OR IGNORE" if table == "target_check" else ""  # shards may share a target
+        target.executemany(
+            f"INSERT {conflict} INTO {table} VALUES ({', '.join('?' * len(columns))})",
+            source.execute(f"SELECT {', '.join(columns)} FROM {table}"),
+        )

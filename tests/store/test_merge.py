@@ -1,0 +1,36 @@
+import random
+
+from tests.support.commands import findings, query
+from tests.support.graphs import random_graph, routes_of
+
+
+def test_three_shards_merged_equal_the_unsharded_run(serve, crawl, command, tmp_path):
+    site = serve(routes_of(random_graph(random.Random(7), 30)))
+    entries = [
+        *(site.at(f"s{n}.localhost") for n in range(12)),
+        site.at("www.s1.localhost"),
+        "bad-",
+    ]
+    (tmp_path / "list.txt").write_text("\n".join(entries))
+    options = {"sites": "list.txt", "max_pages": 8, "strategy": "rndbfs", "keep_bodies": True}
+    whole = crawl(**options).path
+    one, two, three = (crawl(**options, shard=f"{n}/3").path for n in (1, 2, 3))
+    merged = tmp_path / "merged.sqlite"
+
+    other_policy = crawl(**options, shard="3/3", seed=1).path
+    for paths, words in {
+        (one, one): "missing 2/3, 3/3; repeated 1/3",
+        (one, two, other_policy): "seed was 0, now 1",
+        (one, whole): "not a shard",
+    }.items():
+        refused = command("merge", *paths, "-o", merged)
+        assert (refused.status, merged.exists()) == (2, False)
+        assert words in refused.err
+    assert command("merge", one, two, three, "-o", one, "--overwrite").status == 2
+
+    assert command("merge", three, one, two, "-o", merged).status == 0
+    assert findings(merged) == findings(whole)
+    for sql in ("SELECT * FROM sites", "SELECT count(*) FROM capture"):
+        assert query(merged, sql) == query(whole, sql)
+    assert "already finished" in crawl(**options, out=merged).out
+    assert not list(tmp_path.glob(".merge*"))
