@@ -29,11 +29,12 @@ _UNLIMITED = 2**31
 def install_defaults(settings: BaseSettings) -> None:
     """Add what a foreign project, or a dictionary given with `-s`, has left out."""
     for name, value in vars(project).items():
-        if not name.isupper() or name.startswith("MAX_"):
+        if not name.isupper() or name.startswith("MAX_") or name == "ADDONS":
             continue
         priority = settings.getpriority(name) or 0
         if isinstance(value, dict):
-            settings.set(name, value | settings.getdict(name), max(priority, 1))
+            # One step up, because the runner applies its own settings to a crawler once more.
+            settings.set(name, value | settings.getdict(name), priority + 1)
         elif priority == SETTINGS_PRIORITIES["default"]:
             settings.set(name, value, "default")
 

@@ -49,7 +49,7 @@ class LinkRules:
         if not self._policy.ascend or batch.observation.elements is None:
             return
         urls = [*(link.url or "" for link in batch.links.values()), batch.observation.final_url]
-        folders = dict.fromkeys(folder for url in urls for folder in _folders_above(url))
+        folders = dict.fromkeys(folder for url in urls for folder in folders_above(url))
         batch.add(
             Link("ascent", folder, folder, self.scope.owns(folder))
             for folder in folders
@@ -94,7 +94,7 @@ def is_trap(path: str) -> bool:
     return max(Counter(path.split("/")[1:]).values()) > MAX_SEGMENT_REPEATS
 
 
-def _folders_above(url: str) -> Iterator[str]:
+def folders_above(url: str) -> Iterator[str]:
     if len(url) > MAX_URL_LENGTH:
         return
     origin, path = origin_of(url), path_of(url)

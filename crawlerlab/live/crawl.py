@@ -34,9 +34,10 @@ class Crawl:
 
     async def _crawl_sites(self) -> None:
         sites = recorded_sites(self._around.writer.connection, "pending")
+        # Twice the connections, since a polite site spends most of its time between requests.
+        open_sites = self._around.open_sites or 2 * self._around.network.manners.connections
         async with asyncio.TaskGroup() as workers:
-            # Twice the connections, since a polite site spends most of its time between requests.
-            for _ in range(2 * self._around.network.manners.connections):
+            for _ in range(open_sites):
                 workers.create_task(self._work(sites))
 
     async def _work(self, sites: Iterator[RecordedSite]) -> None:

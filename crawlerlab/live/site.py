@@ -46,6 +46,9 @@ class Surroundings:
     make_seen: Callable[[], Seen]
     deliver: Callable[[VisitItems], Awaitable[VisitItems]]
     """Takes a visit's items through the pipelines."""
+    make_visitor: Callable[[Client, Frontier, Callable[[str], Awaitable[None]]], Visitor] = Visitor
+    open_sites: int | None = None
+    """The most sites under way at once, if the connections are not what limits them."""
 
 
 class SiteCrawl:
@@ -96,7 +99,7 @@ class SiteCrawl:
     async def _crawl(self, start_url: str) -> None:
         self._writer.begin(start_url, self._answers.starts)
         frontier = Frontier(self._policy, start_url, self._answers, self._around.make_seen())
-        visitor = Visitor(self._client, frontier, self._claim.move_to)
+        visitor = self._around.make_visitor(self._client, frontier, self._claim.move_to)
         try:
             await visitor.land(start_url)
             await self._catch_up(frontier, visitor)
