@@ -31,7 +31,11 @@ class GuardedDownloadHandler:
 
     async def download_request(self, request: Request) -> Response:
         exchange = request.meta["exchange"]
-        transfer = await self._transport.send(exchange, self._route(request))
+        if rendered := exchange.call.rendered:
+            lines = {name: value.split("\n") for name, value in rendered.headers.items()}
+            return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
+        send = exchange.call.carrier or self._transport.send
+        transfer = await send(exchange, self._route(request))
         if transfer.error or transfer.status is None:
             headers = read_headers(transfer.headers)
             raise TransferError(

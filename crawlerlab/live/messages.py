@@ -1,15 +1,19 @@
 """What a crawl asks of the network, and what comes back."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 from urllib.parse import quote_from_bytes
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.web.cookies import Cookie
+
+if TYPE_CHECKING:
+    from crawlerlab.live.rendering import Rendering
+    from crawlerlab.live.transport import Route, Transfer
 
 Wants = Literal["body", "html", "status"]
 
@@ -37,6 +41,10 @@ class Call:
     """The visit that it serves, or 0. A site's lowest goes first."""
     frontier: HasRules | None = None
     """Set if the answer is a page to observe, under these rules."""
+    rendered: "Reply | None" = field(default=None, repr=False)
+    """Set if a browser already has the answer, which then only passes through the spider."""
+    carrier: "Callable[[Exchange, Route], Awaitable[Transfer]] | None" = None
+    """Sends it in place of the usual transport, as for a WebSocket."""
 
 
 @dataclass(slots=True)
@@ -56,6 +64,7 @@ class Reply:
     batch: Batch | None = None
     """The page's observation and links, if it was observed."""
     refresh_url: str | None = None
+    rendering: "Rendering | None" = None
 
     @property
     def ok(self) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
@@ -19,18 +20,28 @@ from crawlerlab.web.domains import party_of
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web
 
+if TYPE_CHECKING:
+    from crawlerlab.live.access import Access
+
 _SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
 
 
 class Visitor:
     def __init__(
-        self, client: Client, frontier: Frontier, claim: Callable[[str], Awaitable[None]]
+        self,
+        client: Client,
+        frontier: Frontier,
+        claim: Callable[[str], Awaitable[None]],
+        *,
+        access: "Access | None" = None,
     ) -> None:
         """`claim` waits until no other site of the run is crawling a party."""
         self._client = client
         self._frontier = frontier
         self._policy = frontier.policy
         self._claim = claim
+        self._access = access
+        self._wants: Wants = "body" if self._policy.keep_bodies else "html"
         self._scripts: dict[str, Script] = {}
         self._script_requests = Once(self._fetch_script)
         self._forms = None
@@ -41,9 +52,8 @@ class Visitor:
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
         """The observation with its links, and the cookies to merge when it settles."""
-        wants: Wants = "body" if self._policy.keep_bodies else "html"
         judge = partial(self._judge_hop, visit)
-        call = Call(visit.url, wants=wants, seq=visit.seq, frontier=self._frontier)
+        call = Call(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
         cookies: list[Cookie] = []
 
         async def get(url: str) -> Reply:
@@ -67,6 +77,10 @@ class Visitor:
 
     async def open(self) -> None:
         """Prepare for the first visit that is made in this process."""
+        if self._access:
+            self._access.restore(self._client)
+            if self._access.recipe:
+                await self._access.recipe.follow(self._client)
 
     async def land(self, url: str) -> None:
         await self._claim(party_of(url))

@@ -1,9 +1,10 @@
 """What the spiders share: Scrapy carries the calls that one coroutine of theirs makes."""
 
 import logging
+import os
 import sys
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
@@ -20,6 +21,9 @@ from crawlerlab.live.messages import Exchange, Reply, read_headers
 from crawlerlab.live.network import Network
 from crawlerlab.policy import Policy
 from crawlerlab.web.challenges import is_challenge
+
+if TYPE_CHECKING:
+    from crawlerlab.browser.setup import Setup
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +47,7 @@ class PacedSpider(Spider):
     failure: CrawlerlabError | None = None
     """Why the work failed, if it did."""
     interrupted = False
+    rendering: "Setup | None" = None
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -66,6 +71,13 @@ class PacedSpider(Spider):
     def connect(self, policy: Policy) -> None:
         self.policy = policy
         self.network = Network(policy, read_manners(self.crawler.settings, policy))
+
+    def prepare_browser(self) -> "Setup":
+        """Call it after `connect`. The browser starts when first used, and ends with the spider."""
+        from crawlerlab.browser.setup import Setup
+
+        self.rendering = self.rendering or Setup(self.crawler, self.network)
+        return self.rendering
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
         """The whole job. The scheduler runs it, and cancels it on Ctrl-C."""
@@ -127,9 +139,11 @@ class PacedSpider(Spider):
             logger.error("The crawl stopped on an exception", exc_info=error)
             self.failure = _component_error(error)
 
-    def _close_network(self, reason: str) -> None:
+    async def _close_network(self, reason: str) -> None:
         self.interrupted = reason == "shutdown"
         self.network.resolver.close()
+        if self.rendering:
+            await self.rendering.browser.close()
 
     @property
     def exit_status(self) -> int:
@@ -141,7 +155,11 @@ class PacedSpider(Spider):
         """Print for the person, but never into a feed that goes to standard output."""
         feeds = self.settings.getdict("FEEDS")
         taken = any(str(uri).startswith("stdout:") for uri in feeds)
-        print(text, file=sys.stderr if taken else sys.stdout, flush=True)
+        stream = sys.stderr if taken else sys.stdout
+        try:
+            print(text, file=stream, flush=True)
+        except BrokenPipeError:  # as under `| head`: the reader has left, and the crawl goes on
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _component_error(error: BaseException | None) -> WorkError:

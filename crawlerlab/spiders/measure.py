@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from scrapy.http import Response
 
@@ -21,6 +22,7 @@ from crawlerlab.live.parties import Parties
 from crawlerlab.live.session import Session
 from crawlerlab.live.site import Surroundings
 from crawlerlab.live.summary import closing_summary, no_page_message, opening_lines
+from crawlerlab.live.visitor import Visitor
 from crawlerlab.policy import make_policy
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.store.items import VisitItems
@@ -30,6 +32,9 @@ from crawlerlab.store.totals import read_totals
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
+
+if TYPE_CHECKING:
+    from crawlerlab.live.access import Access
 
 __all__ = ["MeasureSpider"]
 
@@ -44,6 +49,7 @@ class MeasureSpider(PacedSpider):
 
     crawl: Crawl | None = None
     visits_made = 0
+    _access: "Access | None" = None
 
     def measure(self, page: Page) -> Mapping[str, Any]:
         """Override this to record values of your own for each page. They must suit JSON."""
@@ -57,7 +63,13 @@ class MeasureSpider(PacedSpider):
         self.staging = Staging()
         self._observer = make_observer(self.policy)
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
-        notes = {"settings": chosen_settings(self.settings)}
+        notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
+        if self.policy.login or self.policy.storage_state:
+            from crawlerlab.live.access import Access
+
+            self._access = Access(self.policy)
+        if self.policy.render:
+            notes["browser"] = self.prepare_browser().notes
         self.session = Session(self.name, self.policy, self.network.manners, folder, **notes)
         for entry in self.session.bad_entries:
             logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
@@ -74,15 +86,26 @@ class MeasureSpider(PacedSpider):
                 starts=self.session.starts,
                 make_seen=dupefilter.open_site,
                 deliver=self._deliver,
+                make_visitor=partial(self._visitor_class(), access=self._access),
+                open_sites=self.rendering.open_sites if self.rendering else None,
             )
             self.crawl = Crawl(surroundings)
             await self.crawl.run()
+
+    def _visitor_class(self) -> Callable[..., Visitor]:
+        if self.rendering is None:
+            return Visitor
+        from crawlerlab.browser.visitor import BrowserVisitor
+
+        return partial(BrowserVisitor, browser=self.rendering.browser)
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Reply | Batch]:
         """Parse a page once, and yield its observation with the links as one batch."""
         reply = self.reply_to(response)
         if reply.ok and is_html(reply.headers.get("content-type"), reply.body):
-            party = response.meta["exchange"].call.frontier.rules.scope.party
+            call = response.meta["exchange"].call
+            party = call.frontier.rules.scope.party
+            reply.rendering = call.rendered and call.rendered.rendering
             try:
                 if self._observer.slow:
                     yield await asyncio.to_thread(self._observe, reply, party)
@@ -95,7 +118,11 @@ class MeasureSpider(PacedSpider):
     def _observe(self, reply: Reply, party: str) -> Batch:
         page = Page(reply.url, reply.body, reply.headers.get("content-type"), party)
         reply.refresh_url = page.refresh_url(reply.headers.get("refresh"))
+        if reply.rendering:
+            reply.rendering.inform(page)
         observation = self._observer.observe(page, reply.headers.get("x-robots-tag"))
+        if reply.rendering:
+            reply.rendering.complete(observation, keep_screenshot=self.policy.screenshots)
         observation.measurements = dict(self.measure(page))
         return Batch.of(observation)
 

@@ -42,6 +42,7 @@ class Field(NamedTuple):
     """Whether the value stays out of the link."""
     control: int | None = None
     """Which of the document's controls gets this value, if we chose it."""
+    invented: bool = False
     is_file: bool = False
 
 
@@ -156,7 +157,7 @@ def _fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[Field]:
             value = "" if kind == "password" else re.sub(r"\r?\n|\r", "\r\n", value)
             yield Field(name, value, withheld=not plain)
         else:
-            yield Field(name, suitable_value(kind, attributes, seed), control=position)
+            yield Field(name, suitable_value(kind, attributes, seed), False, position, True)
 
 
 def _options(select: LexborNode, seed: str) -> list[str]:

@@ -121,7 +121,7 @@ class Page:
                 if target.startswith(("'", '"')):
                     target = target[1:].partition(target[0])[0]
                 url = resolve(target, self.base_url, self.encoding) if target else None
-                return url if url != self.url else None
+                return url if url != self.url.partition("#")[0] else None
         return None
 
 

@@ -1,0 +1,80 @@
+"""Finds Chromium, and says how to start it."""
+
+import re
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crawlerlab.errors import InputError, require
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome", "chromium-headless-shell")
+_HOW_TO_GET_ONE = (
+    "Install it (apt-get install chromium, or: playwright install chromium), "
+    "or name it with -s CRAWLERLAB_CHROMIUM=PATH."
+)
+_FLAGS = (
+    # No name and no address resolves, so whatever escapes interception connects to nothing.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+    "--block-new-web-contents",
+    # Frames stay in their page's process, where its session sees their scripts and requests.
+    "--disable-site-isolation-trials",
+    "--disable-gpu",
+)
+
+
+@dataclass(frozen=True)
+class Chromium:
+    path: str
+    version: str
+
+    def launch_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """`given` is PLAYWRIGHT_LAUNCH_OPTIONS, which cannot give the browser a network."""
+        return {
+            "executable_path": self.path,
+            "handle_sigint": False,  # the crawl closes it, after saving its work
+            "ignore_default_args": ["--disable-popup-blocking"],
+            **{name: value for name, value in given.items() if name != "proxy"},
+            "args": [*given.get("args", ()), *_FLAGS],
+        }
+
+
+def find_chromium(named: str | None) -> Chromium:
+    """The one in the setting, or on PATH, or Playwright's own. Raises `InputError`."""
+    require("scrapy_playwright", extra="browser", purpose="Rendering")
+    if named:
+        if (path := shutil.which(Path(named).expanduser())) is None:
+            raise InputError(f"CRAWLERLAB_CHROMIUM: {named} is not a program. {_HOW_TO_GET_ONE}")
+    elif (path := next(filter(None, map(shutil.which, _NAMES)), None)) is None:
+        with ThreadPoolExecutor(1) as thread:  # Playwright refuses to block an event loop's thread
+            path = shutil.which(thread.submit(_playwrights_own).result())
+    if path is None:
+        raise InputError(f"Rendering needs Chromium, and none was found. {_HOW_TO_GET_ONE}")
+    return Chromium(str(path), _version(str(path)))
+
+
+def _playwrights_own() -> str:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        return playwright.chromium.executable_path
+
+
+def _version(path: str) -> str:
+    try:
+        said = subprocess.run([path, "--version"], capture_output=True, timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        said = b""
+    if (version := re.search(rb"\d+(\.\d+){3}", said)) is None:
+        raise InputError(f"{path} does not answer --version as Chromium does. {_HOW_TO_GET_ONE}")
+    return version[0].decode()

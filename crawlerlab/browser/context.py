@@ -1,0 +1,114 @@
+"""One site's browser context: its cookies, its storage and its one tab."""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+from playwright.async_api import BrowserContext
+
+from crawlerlab.browser.process import Browser, quietly
+from crawlerlab.browser.tab import Tab, Waits
+from crawlerlab.browser.traffic import Traffic
+from crawlerlab.live.client import Client
+from crawlerlab.live.network import Network
+from crawlerlab.web.cookies import Cookie, Jar
+from crawlerlab.web.storage_state import from_playwright, to_playwright
+
+_DOCUMENTS_A_TAB = 100
+"""A tab is reused, which saves starting a process, but not for ever, since it hoards memory."""
+_LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
+
+_numbers = count(1)
+
+
+def waits_of(network: Network) -> Waits:
+    patience = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.manners.timeout_seconds)
+    return Waits(network.policy.wait_seconds, patience)
+
+
+class Context:
+    """`client.jar` mirrors the browser's cookies, so that they outlive a crash."""
+
+    def __init__(self, browser: Browser, client: Client, *, execution: bool) -> None:
+        self.traffic = Traffic(client)
+        self.origins: list[Any] = []
+        """The local storage that a new context starts with."""
+        self._browser = browser
+        self._client = client
+        self._execution = execution
+        self._name = f"site-{next(_numbers)}"
+        self._context: BrowserContext | None = None
+        self._tab: Tab | None = None
+        self._mirrored: dict[tuple[str, str, str], Cookie] = {}
+
+    async def tab(self) -> Tab:
+        """The tab, with the cookies that the client has received meanwhile."""
+        if self._tab is None:
+            page = await self._browser.open_page(self._name, self._options())
+            if page.context is not self._context:
+                self._context, self._mirrored = page.context, {}
+            waits = waits_of(self._client.network)
+            self._tab = await Tab.on(page, self.traffic, waits, execution=self._execution)
+        await self._push_cookies(self._tab.page.context)
+        return self._tab
+
+    def _options(self) -> dict[str, Any]:
+        network = self._client.network
+        width, height = map(int, network.policy.viewport.split("x"))
+        return {
+            "viewport": {"width": width, "height": height},
+            "user_agent": network.manners.user_agent,
+            "locale": "en-US",
+            "timezone_id": "UTC",
+            "accept_downloads": False,
+            "storage_state": {"cookies": [], "origins": self.origins} if self.origins else None,
+        }
+
+    async def _push_cookies(self, context: BrowserContext) -> None:
+        wanted = _by_key(self._client.jar)
+        changed = [each for key, each in wanted.items() if self._mirrored.get(key) != each]
+        gone = [each for key, each in self._mirrored.items() if key not in wanted]
+        rows: list[Any] = [*map(to_playwright, changed)]
+        rows += [to_playwright(cookie) | {"expires": 1} for cookie in gone]
+        if rows and not await quietly(context.add_cookies(rows)):
+            for row in rows:  # one that the browser rejects must not take the others with it
+                await quietly(context.add_cookies([row]))
+        self._mirrored = wanted
+
+    async def pull_cookies(self) -> list[str]:
+        """Their names."""
+        rows = await self._context.cookies() if self._context else []
+        if self._client.network.manners.cookies:
+            self._client.jar = Jar().merged(from_playwright(row) for row in rows if row["name"])
+            self._mirrored = _by_key(self._client.jar)
+        return sorted({row["name"] for row in rows})
+
+    async def keep_storage(self) -> None:
+        if self._context:
+            self.origins = list((await self._context.storage_state())["origins"])
+
+    async def rest(self) -> None:
+        """Between visits."""
+        if self._tab:
+            self._tab.end()
+            if self._tab.documents >= _DOCUMENTS_A_TAB:
+                await self.discard_tab()
+
+    async def discard_tab(self) -> None:
+        tab, self._tab = self._tab, None
+        if tab:
+            tab.end()
+            if not await quietly(tab.page.close()):
+                await self.close()
+
+    async def close(self) -> None:
+        if self._tab:
+            self._tab.end()
+        context, self._context, self._tab = self._context, None, None
+        self._name = f"site-{next(_numbers)}"
+        if context:
+            await quietly(context.close())
+
+
+def _by_key(cookies: Iterable[Cookie]) -> dict[tuple[str, str, str], Cookie]:
+    return {(cookie.domain, cookie.path, cookie.name): cookie for cookie in cookies}

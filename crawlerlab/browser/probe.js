@@ -1,0 +1,209 @@
+// Runs in every document before its own scripts. The crawler calls it through window[KEY].
+(KEY => {
+  const now = performance.now.bind(performance);
+  const after = setTimeout.bind(window);
+  const nextFrame = requestAnimationFrame.bind(window);
+  const sleep = milliseconds => new Promise(done => after(done, milliseconds));
+  const TICK_MILLISECONDS = 20;
+
+  // Knowing the page's timers, we need not sit out the whole wait on a page that has none.
+  const timers = new Map();
+  let restless = false;
+  let frozen = false;
+  let savedStorage = null;
+  const tap = (name, note) => {
+    const pass = (result, given) => (note(result, given), result);
+    window[name] = new Proxy(window[name], {
+      apply: (original, self, given) => pass(Reflect.apply(original, self, given), given),
+      construct: (original, given, type) => pass(Reflect.construct(original, given, type), given),
+    });
+  };
+  const track = repeats => (id, [, delay]) =>
+    frozen ? clearTimeout(id) : timers.set(id, { due: now() + (+delay || 0), repeats });
+  tap("setTimeout", track(false));
+  tap("setInterval", track(true));
+  for (const name of ["clearTimeout", "clearInterval"]) tap(name, (_, [id]) => timers.delete(id));
+  for (const name of ["Worker", "WebSocket"]) tap(name, () => (restless = true));
+
+  function busyUntil(deadline) {
+    const animated = document.getAnimations().some(each => each.playState === "running");
+    let until = restless || animated || window.length ? deadline : 0;
+    for (const { due, repeats } of timers.values())
+      if (due <= deadline) until = Math.max(until, repeats ? deadline : due);
+    return until;
+  }
+
+  /** Waits until nothing changes any more, and returns how much of the allowance that took. */
+  async function settle(allowance) {
+    while (document.readyState === "loading") await sleep(5);
+    const start = now();
+    let changed = false;
+    const observer = new MutationObserver(() => (changed = true));
+    observer.observe(document, { subtree: true, childList: true, characterData: true });
+    let since;
+    do {
+      [since, changed] = [now(), false];
+      const pause = Math.max(TICK_MILLISECONDS, busyUntil(start + allowance) - since + 1);
+      await Promise.all([sleep(pause), Promise.race([new Promise(nextFrame), sleep(1000)])]);
+    } while (now() < start + allowance && (changed || busyUntil(start + allowance) > since));
+    observer.disconnect();
+    return now() - start;
+  }
+
+  function markup() {
+    // With scripts on, these hold only text, but a parser without scripts would find elements.
+    for (const element of document.querySelectorAll("noscript")) element.textContent = "";
+    const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
+    return (doctype + (document.documentElement?.outerHTML ?? "")).toWellFormed();
+  }
+
+  function names(fragment) {
+    try {
+      fragment = decodeURIComponent(fragment);
+    } catch {}
+    const found = document.getElementById(fragment) ?? document.getElementsByName(fragment)[0];
+    return fragment === "top" || Boolean(found);
+  }
+
+  /** The address, with its fragment only if that is a route and not a place on the page. */
+  function address() {
+    return names(location.hash.slice(1)) ? location.href.split("#")[0] : location.href;
+  }
+
+  function selectorOf(element) {
+    const steps = [];
+    for (; element.parentElement; element = element.parentElement) {
+      const id = element.getAttribute("id") ?? "";
+      // An id with digits is often made up anew on every load.
+      if (/^[a-z][a-z_-]*$/i.test(id) && document.getElementById(id) === element)
+        return [`#${id}`, ...steps].join(">");
+      let position = 1;
+      for (let other = element; (other = other.previousElementSibling); )
+        position += other.localName === element.localName;
+      steps.unshift(`${CSS.escape(element.localName)}:nth-of-type(${position})`);
+    }
+    return ["html", ...steps].join(">");
+  }
+
+  function tagPath(element) {
+    const tags = [];
+    for (; element; element = element.parentElement) tags.unshift(element.localName);
+    return tags.join("/");
+  }
+
+  const PRESSES = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
+  const BUTTONS = "button, input[type=button], [role=button], [role=tab], [role=menuitem]";
+  const looksClickable = element => getComputedStyle(element).cursor === "pointer";
+
+  function offersClick(element, events) {
+    if (element.matches("html, body, form, :disabled")) return false;
+    if (element.form && ["submit", "image", "reset"].includes(element.type)) return false;
+    const listens = PRESSES.some(event => events.includes(event));
+    if (element.matches("a[href], area[href]")) {
+      const href = element.getAttribute("href").trim();
+      if (/^javascript:|^#[!/]?$|^$/i.test(href)) return true;
+      return /^#[^!/]/.test(href) && (listens || !names(href.slice(1)));
+    }
+    if (listens || element.matches(BUTTONS)) return true;
+    // A listener on an ancestor leaves only the cursor as a sign.
+    const native = element.closest("a[href], label, input, select, summary");
+    return !native && looksClickable(element) && !looksClickable(element.parentElement);
+  }
+
+  function survey(listenersOf, limit) {
+    const listeners = [];
+    const clicks = [];
+    for (const element of document.querySelectorAll("*")) {
+      const events = Object.keys(listenersOf(element));
+      if (element.matches(BUTTONS) && !events.includes("click")) events.push("click");
+      if (listeners.length < 10 * limit)
+        for (const event of events) listeners.push([event, element.localName, tagPath(element)]);
+      if (clicks.length === limit || !element.checkVisibility({ visibilityProperty: true })) continue;
+      if (!offersClick(element, events)) continue;
+      const labels = ["aria-label", "title", "value", "alt"].map(name => element.getAttribute(name));
+      const text = [element.textContent.trim(), ...labels].find(Boolean) ?? "";
+      clicks.push([selectorOf(element), text.slice(0, 1000).toWellFormed()]);
+    }
+    return { listeners, clicks };
+  }
+
+  /** What the page has become. Afterwards it does nothing more, and its clicks leave no trace. */
+  function harvest(listenersOf, limit) {
+    frozen = true;
+    for (const id of [...timers.keys()]) clearTimeout(id);
+    for (const [storage, items] of savedStorage ?? []) {
+      storage.clear();
+      for (const [name, value] of items) storage.setItem(name, value);
+    }
+    return { address: address(), html: markup(), ...(limit ? survey(listenersOf, limit) : {}) };
+  }
+
+  function saveStorage() {
+    try {
+      savedStorage ??= [localStorage, sessionStorage].map(each => [each, Object.entries(each)]);
+    } catch {} // a sandboxed document has none
+  }
+
+  function press(element) {
+    if (!element) return false;
+    for (const type of PRESSES) {
+      const Kind = type.startsWith("mouse") ? MouseEvent : PointerEvent;
+      element.dispatchEvent(new Kind(type, { bubbles: true, cancelable: true, view: window }));
+    }
+    return true;
+  }
+
+  function click(selector) {
+    saveStorage();
+    return press(document.querySelector(selector));
+  }
+
+  function enter(control, value) {
+    if (["checkbox", "radio"].includes(control.type)) return control.checked || control.click();
+    // Through the prototype, or a framework that watches the property would miss the change.
+    if (control.multiple && control.options)
+      for (const option of control.options) option.selected ||= option.value === value;
+    else Reflect.set(Object.getPrototypeOf(control), "value", value, control);
+    for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
+  }
+
+  function send(form, button) {
+    if (!form) return press(button);
+    form.noValidate = true; // the server's answer to a poor value is worth seeing too
+    for (const [element, name] of [[form, "target"], [button, "formtarget"]])
+      element?.removeAttribute(name);
+    if (button) return press(button);
+    HTMLFormElement.prototype.requestSubmit.call(form);
+    return true;
+  }
+
+  /** Forms, controls and the button are given by their positions in the document. */
+  async function submit(form, values, button) {
+    saveStorage();
+    const controls = document.querySelectorAll("input, select, textarea, button");
+    form = document.querySelectorAll("form")[form];
+    if (!form || !values.every(([position]) => controls[position])) return false;
+    for (const [position, value] of values) enter(controls[position], value);
+    await sleep(0);
+    return send(form, controls[button]);
+  }
+
+  /** Fields are given by their names or ids. */
+  async function logIn(fields, buttonSelector) {
+    const scopes = [...document.querySelectorAll("form"), document];
+    const find = (scope, name) =>
+      scope.querySelector(`[name="${CSS.escape(name)}"]`) ??
+      scope.querySelector(`[id="${CSS.escape(name)}"]`);
+    const scope = scopes.find(each => fields.every(([name]) => find(each, name)));
+    if (!scope) return false;
+    for (const [name, value] of fields) enter(find(scope, name), value);
+    await sleep(0);
+    const form = scope === document ? null : scope;
+    const usual = form ? ":is(button, input)[type=submit], button:not([type])" : "button";
+    const button = (buttonSelector ? document : scope).querySelector(buttonSelector ?? usual);
+    return send(form, button);
+  }
+
+  const value = { settle, markup, address, harvest, click, submit, logIn };
+  Object.defineProperty(window, KEY, { value });
+})

@@ -1,0 +1,135 @@
+"""Makes one site's visits in the browser."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from crawlerlab.browser.paths import MAX_STEPS, Path
+from crawlerlab.browser.process import Browser
+from crawlerlab.browser.renderer import Extras, Renderer
+from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.strategies import load_strategy
+from crawlerlab.frontier.visits import Visit
+from crawlerlab.live.access import Access
+from crawlerlab.live.client import Client
+from crawlerlab.live.messages import Call, Exchange, Reply
+from crawlerlab.live.pace import Lane, Pace
+from crawlerlab.live.rendering import Rendering
+from crawlerlab.live.visitor import Visitor
+from crawlerlab.similarity import load_measure
+from crawlerlab.web.cookies import Cookie, Jar
+from crawlerlab.web.forms import is_form_action
+from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
+from crawlerlab.web.urls import resolve
+
+
+class BrowserVisitor(Visitor):
+    """Visits take turns in one tab, so that timing cannot reach the site's cookies or storage."""
+
+    def __init__(
+        self,
+        client: Client,
+        frontier: Frontier,
+        claim: Callable[[str], Awaitable[None]],
+        *,
+        browser: Browser,
+        access: Access | None = None,
+    ) -> None:
+        super().__init__(client, frontier, claim, access=access)
+        policy = self._policy
+        extras = Extras(
+            screenshot=policy.screenshots or load_measure(policy.similarity).needs_screenshot,
+            listeners=policy.clicks or policy.similarity == "jaek",
+            execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
+        )
+        self._renderer = Renderer(browser, client, extras)
+        self._turn = asyncio.Lock()
+        self._paths: dict[int, Path] = {}  # to each visit that offers a form
+        self._first_paths: dict[str, Path] = {}  # to each address
+
+    async def open(self) -> None:
+        if not self._access:
+            return
+        context = self._renderer.context
+        context.origins = self._access.restore(self._client)
+        if recipe := self._access.recipe:
+            step = "logIn", list(recipe.fields.items()), recipe.submit
+            call = Call(recipe.page_url(self._client))
+            reply = await self._renderer.load(call, recipe.judge(self._client), [step])
+            recipe.check(reply)
+            await context.keep_storage()
+
+    async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
+        async with self._turn:
+            path = self._path_of(visit)
+            call = Call(path.url, wants=self._wants, seq=visit.seq)
+            steps = path.instructions(self._policy.seed, visit.url)
+            reply = await self._renderer.load(call, partial(self._judge_move, visit), steps)
+            batch = Batch(Observation(final_url=reply.url))
+            if reply.ok and reply.rendering:
+                if self._policy.clicks:
+                    reply.rendering.links = self._clicks(visit, reply, reply.rendering)
+                observed = await self._observe(visit, reply)
+                reply.error = observed.error
+                batch = observed.batch if observed.batch and observed.ok else batch
+            self._describe_transfer(reply, batch.observation)
+            self._note(visit, batch.observation)
+        return batch, []
+
+    def remember(self, observation: Observation) -> None:
+        self._note(self._frontier.under_way[0], observation)
+
+    async def close(self) -> None:
+        await super().close()
+        await self._renderer.context.close()
+
+    def _path_of(self, visit: Visit) -> Path:
+        if not visit.action:
+            return Path(visit.url)
+        if is_form_action(visit.action):
+            return self._paths[visit.candidate.source.seq or 0].then(visit.action)
+        return Path.of_click(visit.url, visit.action)
+
+    def _path_to(self, visit: Visit, final_url: str, *, hopped: bool) -> Path:
+        """After a hop, the page was got by its URL, which is then the shorter way."""
+        return Path(final_url) if hopped else self._path_of(visit)
+
+    def _note(self, visit: Visit, observation: Observation) -> None:
+        if observation.is_page and (self._policy.clicks or self._policy.forms == "all"):
+            path = self._path_to(visit, observation.final_url, hopped=bool(observation.hops))
+            self._first_paths.setdefault(observation.final_url, path)
+            if any(is_form_action(link.action) for link in observation.links):
+                self._paths[visit.seq] = path
+
+    def _clicks(self, visit: Visit, reply: Reply, rendering: Rendering) -> list[Link]:
+        path = self._path_to(visit, reply.url, hopped=bool(reply.hops))
+        if rendering.moved:  # a route is one address, by whichever clicks it was reached
+            path = self._first_paths.get(reply.url, path)
+        owns = self._frontier.rules.scope.owns
+        links = [
+            Link(
+                "click", selector, path.url, owns(path.url), text, None, path.then(selector).action
+            )
+            for selector, label in (rendering.clickables if len(path.steps) < MAX_STEPS else ())
+            for text in [" ".join(label.split())[:MAX_TEXT_LENGTH]]
+        ]
+        opened = filter(None, map(resolve, rendering.windows))
+        return links + [Link("click", url, url, owns(url)) for url in opened]
+
+    async def _judge_move(self, visit: Visit, url: str) -> str | None:
+        """A click shows where it leads only now, so now it must pass the rules for links."""
+        if visit.action:
+            batch = Batch(Observation(final_url=url))
+            batch.add([Link("click", url, url, True)])
+            self._frontier.rules.constrain(batch)
+            if batch.refused.get(url) in {"logout", "excluded"}:
+                return "redirected_away"
+        return await self._judge_hop(visit, url)
+
+    async def _observe(self, visit: Visit, reply: Reply) -> Reply:
+        """Take the rendered page through the spider and its middlewares, as a response."""
+        call = Call(reply.url, seq=visit.seq, frontier=self._frontier, rendered=reply)
+        exchange = Exchange(call, False, asyncio.get_running_loop().create_future())
+        return await self._client.network.pacer.send(Lane(Pace(1, 0)), exchange)

@@ -1,0 +1,134 @@
+"""A recipe for a login form, and following it without a browser."""
+
+import os
+from dataclasses import dataclass, field, replace
+from html import unescape
+from typing import Any
+
+from crawlerlab.errors import InputError, WorkError, suggest
+from crawlerlab.live.client import Client, Judge
+from crawlerlab.live.forms import post, read_submissions
+from crawlerlab.live.messages import Call, Reply
+from crawlerlab.web.decoding import decode
+from crawlerlab.web.forms import Field, Submission
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.page import Page
+from crawlerlab.web.textfiles import read_toml
+from crawlerlab.web.urls import resolve
+
+_KEYS = ("page", "fields", "expect", "submit")
+_EXAMPLE = 'page = "/login" and, under [fields], username = "me" and password = "env:PASSWORD"'
+
+
+@dataclass(frozen=True)
+class Recipe:
+    page: str
+    fields: dict[str, str] = field(repr=False)
+    expect: str | None = None
+    """Text that shows once logged in. Without it, the password field must have gone."""
+    submit: str | None = None
+    """In a browser: a CSS selector of the button, if it is not the form's first."""
+
+    def page_url(self, client: Client) -> str:
+        scope = client.target.scope
+        url = resolve(self.page, scope.home)
+        if not url or not scope.owns(url):
+            raise InputError(f"The login page must belong to {scope.party}. Give its path there.")
+        return url
+
+    def judge(self, client: Client) -> Judge:
+        """The password stays with the site. The user named the page, so robots.txt is not asked."""
+
+        async def judge(url: str) -> str | None:
+            return None if client.target.scope.owns(url) else "redirected_away"
+
+        return judge
+
+    async def follow(self, client: Client) -> None:
+        async def send(call: Call) -> Reply:
+            if refusal := await judge(call.url):
+                return Reply(call.url, error=refusal)
+            reply = await client.follow(call, client.jar, judge)
+            client.jar = client.jar.merged(reply.cookies)
+            return reply
+
+        judge = self.judge(client)
+        page = await send(Call(self.page_url(client)))
+        if not page.ok:
+            self.check(page)
+        for form in read_submissions(page, 0):
+            if self.fields.keys() <= {each.name for each in form.fields} and form.link.action:
+                self.check(await send(post(self._filled(form), page.url)))
+                return
+        raise self._failure(
+            f"no POST form there has the fields {', '.join(self.fields)}",
+            "Check their names. If a script builds the form, add -a render=true.",
+        )
+
+    def _filled(self, form: Submission) -> Submission:
+        """A field that the recipe leaves out stays empty: it may be there to catch robots."""
+        fields = [
+            Field(each.name, self.fields.get(each.name, "" if each.invented else each.value))
+            for each in form.fields
+        ]
+        return replace(form, fields=fields)
+
+    def check(self, reply: Reply) -> None:
+        """Raises `WorkError` unless this is the answer to a login that worked."""
+        if reply.error == "browser":
+            names = ", ".join(self.fields)
+            raise self._failure(f"found no fields {names} with a button", "Check their names.")
+        if reply.error == "redirected_away":
+            remedy = "Log in by hand, and give the session with storage_state."
+            raise self._failure("it leads to another site", remedy)
+        if not reply.ok:
+            cause = reply.error or f"status {reply.status}"
+            raise self._failure(f"the answer was {cause}", "Check page and fields in the recipe.")
+        content_type = reply.headers.get("content-type")
+        if self.expect:
+            text = " ".join(unescape(decode(reply.body, content_type)[0]).split())
+            if " ".join(self.expect.split()) not in text:
+                raise self._failure(f"the answer lacks {self.expect!r}", "Check fields and expect.")
+        elif _asks_for_password(reply):
+            raise self._failure("the answer asks for a password again", "Check the fields.")
+
+    def _failure(self, cause: str, remedy: str) -> WorkError:
+        return WorkError(f"Logging in at {self.page} failed: {cause}. {remedy}")
+
+
+def _asks_for_password(reply: Reply) -> bool:
+    try:
+        page = Page(reply.url, reply.body, reply.headers.get("content-type"))
+    except LimitError:
+        return False
+    return page.tree.css_first("input[type=password i]") is not None
+
+
+def read_recipe(path: str) -> Recipe:
+    """Raises `InputError`, which never shows a field's value."""
+    table = read_toml(path, "login recipe")
+    if set(table) == {"login"} and isinstance(table["login"], dict):
+        table = table["login"]
+    table = {key.lower(): value for key, value in table.items()}
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise InputError(
+                f"The login recipe {path} has an unknown key {key!r}. {suggest(key, _KEYS)}"
+            )
+        if key != "fields" and not isinstance(value, str):
+            raise InputError(f"In the login recipe {path}, {key} must be text in quotes.")
+    fields = table.get("fields")
+    if not table.get("page", "").strip() or not fields or not isinstance(fields, dict):
+        raise InputError(f"The login recipe {path} needs page and fields, such as {_EXAMPLE}.")
+    values = {name: _value(path, name, value) for name, value in fields.items()}
+    return Recipe(table["page"].strip(), values, table.get("expect"), table.get("submit") or None)
+
+
+def _value(path: str, name: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise InputError(f"In the login recipe {path}, quote the name and the value of {name}.")
+    if (variable := str(value).removeprefix("env:")) == str(value):
+        return variable
+    if variable.strip() not in os.environ:
+        raise InputError(f"The login recipe {path} takes {name} from ${variable}. Set it.")
+    return os.environ[variable.strip()]
