@@ -1,12 +1,15 @@
-"""Reads the pages that a sitemap names, through any index."""
+"""Reads the pages that a sitemap names, through any index. A front page stands for its site's."""
 
 from collections import deque
 
+from crawlerlab.frontier.observer import AGENT
 from crawlerlab.watch.content.view import UnusableError
 from crawlerlab.watch.pages import PageChecker
+from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.sitemaps import parse_sitemap
-from crawlerlab.web.urls import is_web, resolve
+from crawlerlab.web.robots import Robots
+from crawlerlab.web.sitemaps import Sitemap, parse_sitemap
+from crawlerlab.web.urls import is_web, origin_of, path_of, resolve
 
 MAX_SITEMAPS = 1000
 
@@ -24,6 +27,10 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
         url = pending.popleft()
         answer = await checker.get(url, {})
         sitemap = parse_sitemap(answer.body)
+        is_front_page = is_html(answer.headers.get("content-type"), answer.body) and sitemap.error
+        if home is None and is_front_page and not answer.failure and path_of(url) == "/":
+            home = answer.url
+            sitemap = Sitemap(sitemaps=await _declared_sitemaps(checker, origin_of(home)))
         if failure := answer.failure or sitemap.error:
             error = GoneError if answer.gone and home is None else UnusableError
             raise error(f"the sitemap {url} cannot be read: {failure}")
@@ -38,6 +45,12 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
     if home is None or not pages:
         raise UnusableError("the sitemap lists no pages")
     return home, pages
+
+
+async def _declared_sitemaps(checker: PageChecker, origin: str) -> list[str]:
+    robots = await checker.get(f"{origin}/robots.txt", {})
+    declared = () if robots.failure else Robots.parse(robots.body, AGENT).sitemaps
+    return list(declared) or [f"{origin}/sitemap.xml"]
 
 
 def _web_urls(written: list[str], base: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from crawlerlab.watch.content.reader import read_view
+from crawlerlab.watch.content.reader import format_of, read_view
 from crawlerlab.watch.content.view import Capture, UnusableError, View
 from crawlerlab.watch.diff.comparison import Comparison, compare
 from crawlerlab.watch.fetching import Answer, Fetcher
@@ -15,6 +15,7 @@ from crawlerlab.watch.store.versions import Archive, PageState
 
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
 _TELLING_START_BYTES = 12
+_QUICK_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class PageChecker:
         if is_latest and known and state.baseline_digest == state.latest_digest:
             return Verdict(_with_validators(state, answer))
         try:
-            view = await asyncio.to_thread(read_view, capture, self.watch)
+            view = await self._read(capture)
         except UnusableError as error:
             return Verdict(state, failure=str(error))
         if not known:
@@ -90,8 +91,15 @@ class PageChecker:
     async def _view_of(self, version: int | None) -> View | None:
         if capture := self.archive.load(version):
             with suppress(UnusableError):
-                return await asyncio.to_thread(read_view, capture, self.watch)
+                return await self._read(capture)
         return None
+
+    async def _read(self, capture: Capture) -> View:
+        """Slow work leaves the event loop, or the downloads under way would time out."""
+        is_small = len(capture.body) <= _QUICK_BYTES and not capture.screenshot
+        if is_small and format_of(capture) not in ("pdf", "image"):
+            return read_view(capture, self.watch)
+        return await asyncio.to_thread(read_view, capture, self.watch)
 
 
 def _with_validators(state: PageState, answer: Answer) -> PageState:

@@ -34,14 +34,14 @@ class Result:
         events = []
         for (url, *other_urls), findings in clusters.items():
             verdict, change = changed[url]
-            kinds = ", ".join(dict.fromkeys(finding.kind for finding in findings))
+            kinds = " and ".join(dict.fromkeys(finding.kind for finding in findings))
             extent = f" on {len(other_urls) + 1} pages" if other_urls else ""
             lines = [line for finding in findings for line in finding.lines]
             events.append(
                 Event(
                     "changed",
                     url,
-                    f"{kinds} changed{extent}, score {change.score:.2g}",
+                    f"{kinds} change{extent}, score {change.score:.2g}",
                     change.score,
                     abridge(lines, _STORED_DIFF_LINES),
                     tuple(other_urls),

@@ -14,6 +14,7 @@ T = TypeVar("T")
 Reader = Callable[[Any], T]
 
 _LONGEST_DURATION = 3650 * DAY
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _COOKIE = re.compile(rf"\s*{_HEADER_NAME.pattern}\s*=", re.ASCII)
 
@@ -27,7 +28,7 @@ def text(value: Any) -> str:
 
 
 def line(value: Any) -> str:
-    return " ".join(text(value).split())
+    return " ".join(_CONTROL.sub(" ", text(value)).split())
 
 
 def flag(value: Any) -> bool:
@@ -36,11 +37,19 @@ def flag(value: Any) -> bool:
     raise ValueError("must be true or false, without quotes.")
 
 
+def _unquoted(value: Any) -> Any:
+    """A number that was written in quotes is still that number."""
+    if isinstance(value, str) and re.fullmatch(r"\d{1,9}(\.\d+)?", value.strip()):
+        return float(value) if "." in value else int(value)
+    return value
+
+
 def number(least: float, most: float = math.inf) -> Reader[float]:
     def read(value: Any) -> float:
+        value = _unquoted(value)
         if type(value) not in (int, float) or not least <= value <= most or value == math.inf:
             span = f"{least:g} or more" if most == math.inf else f"from {least:g} to {most:g}"
-            raise ValueError(f"must be a number, {span}, without quotes.")
+            raise ValueError(f"must be a number, {span}.")
         return float(value)
 
     return read
@@ -48,9 +57,10 @@ def number(least: float, most: float = math.inf) -> Reader[float]:
 
 def count(least: int) -> Reader[int]:
     def read(value: Any) -> int:
+        value = _unquoted(value)
         if type(value) is not int or not least <= value < 2**31:
-            raise ValueError(f"must be a whole number, {least} or more, without quotes.")
-        return value
+            raise ValueError(f"must be a whole number, {least} or more.")
+        return int(value)
 
     return read
 

@@ -105,6 +105,8 @@ def _document(text: str, path: Path) -> dict[str, Any]:
         hint = "Text needs straight quotes, and 'single' ones if it holds a backslash."
         if "overwrite" in str(error):
             hint = "A key stands once in each [[watch]]."
+        elif "\N{NO-BREAK SPACE}" in culprit:
+            hint = "Replace the no-break space with a plain one."
         raise InputError(f"{place}: not valid TOML: {error}. {hint}") from None
 
 

@@ -7,6 +7,7 @@ import io
 import json
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -69,12 +70,15 @@ class Lab:
         """Serve `page` at the root, sweep, and return the kinds of the new changes."""
         if page is not None:
             self.pages["/"] = page
-        watch_list = load(self.list_path)
-        with writing(self.history_path) as connection:
-            sweep = Sweep(connection, watch_list, self, "local")
-            self.tally = asyncio.run(sweep.run(requested(watch_list, recheck)))
+        with ThreadPoolExecutor(1) as thread:  # Playwright may have an event loop in this one.
+            self.tally = thread.submit(self._sweep, load(self.list_path), recheck).result()
         assert not self.tally.crashed
         return [change["kind"] for change in self.tally.changes]
+
+    def _sweep(self, watch_list, recheck):
+        with writing(self.history_path) as connection:
+            sweep = Sweep(connection, watch_list, self, "local")
+            return asyncio.run(sweep.run(requested(watch_list, recheck)))
 
     def serve(self, *pages):
         return [self.sweep(page) for page in pages]

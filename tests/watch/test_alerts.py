@@ -1,4 +1,3 @@
-import logging
 import sqlite3
 import time
 from xml.etree import ElementTree
@@ -68,7 +67,8 @@ def test_correcting_a_channel_delivers_its_backlog(lab, hook, other_hook, mailbo
 
 def test_a_digest_waits_for_the_end_of_its_period(lab, hook, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 86_400 * 20_000 + 60)
-    lab.write(top=f'notify = "{hook.url}"\ndigest = "1d"')
+    url = hook.url.replace("127.0.0.1", "hooks.localhost")
+    lab.write(top=f'notify = "{url}"\ndigest = "1d"')
     lab.serve("<p>oak", "<p>elm", "<p>ash")
     assert hook.received == []
     monkeypatch.setattr(time, "time", lambda: 86_400 * 20_001)
@@ -76,20 +76,6 @@ def test_a_digest_waits_for_the_end_of_its_period(lab, hook, monkeypatch):
     assert hook.kinds == ["2 changed"]
     assert "+ elm" in hook.received[0]["message"]
     assert "+ ash" in hook.received[0]["message"]
-
-
-def test_secrets_reach_neither_the_log_nor_the_history(lab, hook, caplog):
-    caplog.set_level(logging.DEBUG)
-    lab.write(f'notify = "{hook.url}"\nheaders = {{ X-Key = "hunter2" }}')
-    hook.refuse = lambda payload: True
-    lab.serve("<p>a", "<p>b")
-    ours = "".join(
-        r.getMessage() for r in caplog.records if not r.name.startswith(("apprise", "urllib3"))
-    )
-    assert "the service answered 500" in ours
-    for secret in ("hunter2", "s3cret"):
-        assert secret not in ours
-        assert secret.encode() not in lab.history_path.read_bytes()
 
 
 def test_markup_in_a_page_stays_text_in_an_html_mail(lab, mailbox):

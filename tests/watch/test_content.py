@@ -8,7 +8,7 @@ from pypdf.generic import DictionaryObject, NameObject, StreamObject
 from crawlerlab.watch.content.view import UnusableError
 from tests.watch.helpers import png, view
 
-PAGE = """<title>Shop</title><nav>Menu</nav>
+PAGE = """<!doctype html><title>Shop</title><nav>Menu</nav>
 <main><h1>Oak <b>ta</b>ble</h1><p class=ad>Buy<p>Price: <span id=price>€9</span>
 <table><tr><td>wide<td>2 m</table><a href=/more>More</a></main>"""
 JSON = '{"shop": {"items": [{"name": "oak", "price": 9}, {"name": "elm", "price": 12}]}}'
@@ -81,6 +81,7 @@ def test_xpath_copes_with_markup_that_is_no_xml():
         ),
         (ATOM, "application/atom+xml", "", ["id: 1", "title: Oak"]),
         (ATOM, "text/xml", 'select = "//entry/title"', ["title: Oak"]),
+        ("<rss><x:item>oak & elm</x:item></rss>", "text/xml", "", ["item: oak elm"]),
         (ATOM, "text/xml", 'remove = "entry"', ["id: 1"]),
         ("é\r\n\r\nb".encode("cp1252"), "text/plain; charset=latin1", "", ["é", "b"]),
         (
@@ -91,7 +92,7 @@ def test_xpath_copes_with_markup_that_is_no_xml():
         ),
         (pdf("Fee: 10", "Monday"), "application/octet-stream", "", ["Fee: 10"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_formats(body, content_type, keys, lines):
     assert view(body, keys, content_type).lines == lines
@@ -133,7 +134,7 @@ def test_xml_entities_are_not_read(tmp_path):
         (JSON[:30], "application/json", "", "not valid JSON"),
         ("[" * 100_000, "application/json", "", "not valid JSON"),
         (JSON, "application/json", 'select = "$.shop[3].x"', "nothing matches"),
-        (ATOM[:70], "text/xml", "", "not well-formed"),
+        (ATOM[:70], "text/xml", "", "cut short"),
         (pdf("Fee", "a")[:400], "application/pdf", "", "cut short"),
         (png((0, 0, 9, 9))[:90], "image/png", "", "damaged"),
     ],

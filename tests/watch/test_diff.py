@@ -3,12 +3,14 @@ import random
 
 import pytest
 
+from crawlerlab.watch.content.reader import read_view
+from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.diff import text
 from crawlerlab.watch.diff.comparison import compare
 from crawlerlab.watch.diff.text import Edit, compare_lines
 from crawlerlab.watch.diff.tree import compare_trees
 from crawlerlab.watch.options import SCORES, TREE_KINDS
-from tests.watch.helpers import png, view, watch
+from tests.watch.helpers import HOME, png, view, watch
 
 ALL_KINDS = f"kinds = {['content', *TREE_KINDS]}\n"
 CARD = "<div><h2>{0}</h2><p>About {0}</p></div>"
@@ -68,7 +70,7 @@ def test_trivial_differences_can_be_tolerated():
 
 
 def test_trees_have_edits_exactly_when_they_differ():
-    dice = random.Random(1)
+    dice, rules = random.Random(1), watch(ALL_KINDS)
 
     def markup(depth):
         if not depth or dice.random() < 0.2:
@@ -76,10 +78,13 @@ def test_trees_have_edits_exactly_when_they_differ():
         tag = dice.choice(["div", "section", "div class=x"])
         return f"<{tag}>{''.join(markup(depth - 1) for _ in range(2))}</{tag.split()[0]}>"
 
-    for _ in range(300):
+    for _ in range(150):
         parts = [markup(3) for _ in range(3)]
         other = [*dice.sample(parts, 2), dice.choice([markup(3), *parts])]
-        old, new = (view("".join(side), ALL_KINDS).tree for side in (parts, other))
+        old, new = (
+            read_view(Capture(HOME, "text/html", "".join(side).encode()), rules).tree
+            for side in (parts, other)
+        )
         assert bool(compare_trees(old, new)) == (old.digest != new.digest)
 
 

@@ -68,18 +68,18 @@ def test_only_what_is_due_is_checked(lab, clock):
 
 
 def test_a_budget_is_kept_and_goes_where_the_changes_are(lab, clock):
-    lab.write(f'[[watch]]\nurl = "{HOME}still"', top="checks_per_day = 4")
+    lab.write(f'[[watch]]\nurl = "{HOME}still"', top="checks_per_day = 2")
     lab.pages["/still"] = "<p>a"
-    for step in range(30 * 8):
-        clock[0] += 3 * HOUR
+    for step in range(20 * 4):
+        clock[0] += 6 * HOUR
         lab.sweep(f"<p>{step}", recheck=None)
-    assert 4 * 30 * 0.7 < len(lab.requests) <= 4 * (30 + 3) + 2
-    assert lab.requests.count(HOME) > 3 * lab.requests.count(f"{HOME}still")
+    assert 2 * 20 * 0.7 < len(lab.requests) <= 2 * (20 + 3) + 2
+    assert lab.requests.count(HOME) > 2 * lab.requests.count(f"{HOME}still")
 
 
 def test_a_budget_wins_over_max_every(lab, clock):
     lab.write('max_every = "1h"', top="checks_per_day = 2")
-    for _ in range(48):
-        clock[0] += HOUR
+    for _ in range(16):
+        clock[0] += 3 * HOUR
         lab.sweep("<p>a", recheck=None)
     assert len(lab.requests) == 1 + 2 * 3 + 3

@@ -113,6 +113,16 @@ def test_a_sitemap_with_an_index(lab):
     assert f"{HOME}unlisted" not in lab.requests
 
 
+@pytest.mark.parametrize("path", ["sitemap.xml", "named-in-robots.xml"])
+def test_a_front_page_stands_for_its_sitemap(lab, path):
+    lab.write('crawl = "sitemap"')
+    lab.pages = {"/": page("home"), f"/{path}": sitemap("a"), "/a": page("a")}
+    lab.pages["/robots.txt"] = f"Sitemap: {HOME}{path}" if "robots" in path else 404
+    assert found(lab) == []
+    lab.pages["/a"] = page("a!")
+    assert found(lab) == [("changed", "a")]
+
+
 def test_a_sitemap_reports_pages_beyond_the_budget(lab):
     lab.write('crawl = "sitemap"\nmax_pages = 1')
     lab.pages = {"/": sitemap("a", "b"), "/a": page("a")}

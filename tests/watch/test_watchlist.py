@@ -62,14 +62,13 @@ def test_a_mistake_is_reported_with_its_key(keys, said):
     assert str(raised.value).startswith("watches.toml")
 
 
-@pytest.mark.parametrize(
-    "keys",
-    ['notify = "nope://hunter2"', 'notify = "hunter2"', "notify = json://u:hunter2@localhost"],
-)
-def test_a_mistake_does_not_repeat_a_secret(keys, caplog):
-    with pytest.raises(InputError, match="notify") as raised:
-        watch(keys)
-    assert "hunter2" not in str(raised.value) + caplog.text
+@pytest.mark.parametrize("url", ['"nope://hunter2"', '"hunter2"', "json://u:hunter2@localhost"])
+def test_a_mistake_does_not_repeat_a_secret(url, command, tmp_path):
+    (tmp_path / "watches.toml").write_text(f'notify = {url}\n[[watch]]\nurl = "{HOME}"')
+    result = command("crawl", "watch", "-a", "network=local", "-L", "DEBUG")
+    assert result.status == 2
+    assert "notify" in result.err
+    assert "hunter2" not in result.err + result.out
 
 
 @pytest.mark.parametrize(
@@ -77,6 +76,11 @@ def test_a_mistake_does_not_repeat_a_secret(keys, caplog):
 )
 def test_durations(written, seconds):
     assert watch(f'every = "{written}"').every == seconds
+
+
+def test_numbers_in_quotes_and_terminal_codes_in_names():
+    found = watch('threshold = "0.05"\nkeep = "3"\nname = "\\u001b[32mOak\\u0000"')
+    assert (found.threshold, found.keep, found.label) == (0.05, 3, "Oak")
 
 
 def test_keys_at_the_top_are_defaults():

@@ -33,6 +33,9 @@ class Channel:
                 f'has {which} rejects. One that works is "json://localhost:9000/hook".'
             )
         self.service_name = str(self._service.service_name)
+        for attribute in ("host", "smtp_host"):  # RFC 6761, which not every resolver knows.
+            if str(getattr(self._service, attribute, "")).lower().endswith(".localhost"):
+                setattr(self._service, attribute, "127.0.0.1")
 
     def __repr__(self) -> str:
         return f"<{self.service_name} channel>"

@@ -1,6 +1,7 @@
 """Reads JSON and XML as lines that name their field, so that a diff says what changed."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -54,15 +55,9 @@ def _flatten(value: Any, path: str, unordered: bool) -> Iterator[str]:
 
 def xml_lines(body: bytes, watch: Watch) -> list[str]:
     """Namespaces are dropped, so `//entry/title` finds the titles of an Atom feed."""
-    parser = etree.XMLParser(
-        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
-    )
-    try:
-        root = etree.fromstring(body.lstrip(), parser)
-    except etree.XMLSyntaxError as error:
-        raise UnusableError("the body is not well-formed XML") from error
+    root = _parse_xml(body.strip())
     for element in root.iter(etree.Element):
-        element.tag = element.tag.rpartition("}")[2]
+        element.tag = re.split("[}:]", element.tag)[-1] or "unnamed"
     for selector in watch.remove:
         for unwanted in _select_xml(root, selector):
             if not isinstance(unwanted, str):
@@ -71,6 +66,22 @@ def xml_lines(body: bytes, watch: Watch) -> list[str]:
     if watch.select and not parts:
         raise UnusableError(f"nothing matches {watch.selection}")
     return [line for part in parts or [root] for line in _xml_fields(part) if line]
+
+
+def _parse_xml(body: bytes) -> Any:
+    """Feeds are often ill-formed, which is forgiven if the root is closed and so nothing is cut."""
+    parser = etree.XMLParser(
+        recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
+    )
+    try:
+        root = etree.fromstring(body, parser)
+    except etree.XMLSyntaxError:
+        root = None
+    if root is not None:
+        name = re.escape(re.split("[}:]", root.tag)[-1]).encode()
+        if not parser.error_log or re.search(rb"</(\w+:)?%s\s*>" % name, body[-4096:]):
+            return root
+    raise UnusableError("the XML is damaged or cut short")
 
 
 def _select_xml(root: Any, selector: Selector) -> list[Any]:

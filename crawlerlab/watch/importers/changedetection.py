@@ -78,8 +78,8 @@ def _convert(source: dict[str, Any], settings: dict[str, Any]) -> Job:
     backend = scalar(source.get("fetch_backend"))
     backend = scalar(application.get("fetch_backend")) if backend in ("", "system") else backend
     job.set("render", backend not in ("", "html_requests") or None)
-    own = not source.get("time_between_check_use_default") and _interval(source)
-    job.set("every", own or _interval(table(settings.get("requests"))))
+    own = not source.get("time_between_check_use_default") and _interval(job, source)
+    job.set("every", own or _interval(job, table(settings.get("requests"))))
     groups = [table(table(application.get("tags")).get(tag)) for tag in texts(source.get("tags"))]
     _filters(job, [source, *groups], application)
     if source.get("notification_muted"):
@@ -138,14 +138,14 @@ def _as_pattern(text: str) -> str | None:
     return f"(?{match[2] or 'i'}){match[1]}" if match else None
 
 
-def _interval(source: dict[str, Any]) -> str | None:
-    parts = table(source.get("time_between_check"))
-    counts = {unit: scalar(parts.get(unit)) for unit in _UNITS}
-    seconds = sum(
-        float(count) * _UNITS[unit]
-        for unit, count in counts.items()
-        if re.fullmatch(r"\d{1,9}(\.\d+)?", count)
-    )
+def _interval(job: Job, source: dict[str, Any]) -> str | None:
+    seconds = 0.0
+    for unit, size in _UNITS.items():
+        count = scalar(table(source.get("time_between_check")).get(unit))
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", count):
+            seconds += float(count) * size
+        elif count:
+            job.differences.append(f"left out: the {unit} of time_between_check are no number")
     return write_duration(round(seconds)) if seconds else None
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from crawlerlab.errors import InputError
+from crawlerlab.watch import values
 from crawlerlab.watch.editing import ListEditor
 from crawlerlab.watch.importers.changedetection import backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import Job
@@ -56,7 +57,7 @@ def _read(source: Path) -> tuple[list[Job], list[str]]:
     if (source.is_dir() or zipfile.is_zipfile(source)) and (files := backup_files(source)):
         return read_changedetection(files)
     text = read_text(source, "list to import")
-    if re.match(r'\s*\{\s*"', text):
+    if source.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text):
         return read_changedetection({str(source): text})
     return read_urlwatch(text, source), []
 
@@ -76,7 +77,7 @@ def _label(job: Job, number: int) -> str:
 
 
 def _name_uniquely(job: Job, taken: set[str]) -> None:
-    name = unique = " ".join(job.keys.get("name", "").split())
+    name = unique = values.line(job.keys["name"]) if "name" in job.keys else ""
     copy = 1
     while name and unique in taken:
         copy += 1

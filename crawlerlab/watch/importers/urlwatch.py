@@ -12,6 +12,7 @@ _KNOWN_KEYS = {
     *("name", "kind", "url", "navigate", "filter", "max_tries", "headers", "cookies"),
     *("method", "data", "enabled", "tags", "ignore_cached", "user_visible_url"),
 }
+_YAML_HINT = "Check that line for tabs, no-break spaces and text that needs quotes."
 _TO_TEXT = {"html2text", "pdf2text", "jq", "format-json", "format-xml", "pretty-xml"}
 _ONLY_LAYOUT = {"strip", "striplines", "beautify", "reverse", *_TO_TEXT}
 _ELEMENT_SELECTORS = {
@@ -29,7 +30,9 @@ def read_urlwatch(text: str, path: Path) -> list[Job]:
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)  # The error's own text quotes the line.
         place = f", line {mark.line + 1}," if mark else ""
-        raise InputError(f"{path}{place} is not the plain YAML that urlwatch reads.") from None
+        raise InputError(
+            f"{path}{place} is not the plain YAML that urlwatch reads. {_YAML_HINT}"
+        ) from None
     sources = [job for doc in documents for job in (doc if isinstance(doc, list) else [doc])]
     if not any(table(source).keys() & {"url", "navigate", "command"} for source in sources):
         return []
