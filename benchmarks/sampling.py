@@ -82,7 +82,8 @@ def main() -> None:
             *map(percent, (row.median_interval_width, row.pages_saved, row.bytes_saved)),
         )
         for row in summarise(study.trials)
-        if (row.sampler, row.size) in {("alternate", 1), ("alternate", FIFTH), ("stratified", FIFTH)}
+        if (row.sampler, row.size)
+        in {("alternate", 1), ("alternate", FIFTH), ("stratified", FIFTH)}
         and (row.truth or row.site == row.statistic == ALL)
     ]
     header = "site statistic sampler budget truth estimate median mean hold width saved bytes"

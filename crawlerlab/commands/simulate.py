@@ -1,6 +1,7 @@
 """`scrapy simulate`: thousands of crawls of one recorded graph."""
 
 import argparse
+import gc
 import re
 import shlex
 import sys
@@ -73,6 +74,7 @@ class Command(cli.OfflineCommand):
         if source.exists():  # else the study says so, and no folder is left behind
             for name in reports.FILES[opts.study]:
                 check_destination(folder / name, [source])
+        gc.set_threshold(1_000_000)  # a graph is millions of objects, and none is garbage
         command = shlex.join(["scrapy", *sys.argv[1:]])
         if is_sampling:
             samples = sampling.study_sampling(

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawlerlab.frontier.batch import Batch
@@ -15,6 +16,8 @@ _LEAST_PAGES = 2
 """A template needs two pages to show its variance."""
 _LEAST_INDEXES = 32
 """Index pages reveal the URLs that the rest of the sample is drawn from."""
+_LEAST_LISTED = 3
+"""A page that names this many new URLs is a list."""
 _MAX_TEMPLATES = 200
 """Where each item has a folder of its own, the least pages of each would add up to the site."""
 
@@ -51,11 +54,19 @@ def template_of(url: str) -> Template:
     return Template(host_of(url), _DIGITS.sub("#", folder), kind, tuple(sorted(names)))
 
 
+def _next_pages(url: str) -> Iterator[str]:
+    """The URL with one number raised by one."""
+    for match in _DIGITS.finditer(url, len(url) - len(target_of(url))):
+        if len(digits := match[0]) < 10:
+            yield f"{url[: match.start()]}{int(digits) + 1:0{len(digits)}}{url[match.end() :]}"
+
+
 class Stratified(Sampler):
     """Keeps each template at its share of the URLs found so far. A URL gets one chance.
 
     Among a page's new URLs of one template, the draw is systematic in alphabetical order from a
-    random start, which spreads it over families of names.
+    random start, which spreads it over families of names. The next page of a numbered series is
+    always taken, since nothing else may lead to the rest of it.
     """
 
     def __init__(self, argument: str, seed: int) -> None:
@@ -79,6 +90,11 @@ class Stratified(Sampler):
         for template, identities in new.items():
             verdicts.update(dict.fromkeys(identities, False))
             verdicts.update(dict.fromkeys(self._draw(template, identities), True))
+        fresh = {identity for identities in new.values() for identity in identities}
+        for identity in _next_pages(batch.observation.final_url):
+            # A list goes on while it names new URLs; an item's "next" leads to a known one.
+            if identity in batch.links and (identity in fresh or len(fresh) >= _LEAST_LISTED):
+                verdicts[identity] = True
         for identity in [identity for identity in batch.links if not verdicts[identity]]:
             del batch.links[identity]
             batch.refused[identity] = "sampled"

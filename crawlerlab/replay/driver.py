@@ -46,23 +46,24 @@ class SiteReplay:
         while visit := self._next_visit():
             self._landing = visit.lands
             answer = site.answer(visit.url, visit.action, self._hop_refusal)
-            self._milliseconds += site.milliseconds(visit.url, visit.action, answer)
-            if self._out_of_time(visit):
+            milliseconds = self._milliseconds + site.milliseconds(visit.url, visit.action, answer)
+            if self._is_too_late(visit, milliseconds):
                 self.outcome = frontier.close(out_of_time=True)
                 return
+            self._milliseconds = milliseconds
             if visit.lands:
                 frontier.land(answer.observation.final_url)
             self.recorded_seq = answer.seq
             yield frontier.settle(self._batch(answer))
         self.outcome = frontier.close()
 
-    def _out_of_time(self, visit: Visit) -> bool:
+    def _is_too_late(self, visit: Visit, milliseconds: int) -> bool:
         limit, site = self._policy.max_seconds, self._site
         if limit is None:
             return False
         if limit == site.cut_at_seconds:  # the recording shows exactly what fitted
-            return visit.seq > len(site.routes) or self._milliseconds > site.total_milliseconds
-        return self.seconds > limit
+            return visit.seq > len(site.routes) or milliseconds > site.total_milliseconds
+        return milliseconds / 1000 > limit
 
     def _next_visit(self) -> Visit | None:
         frontier = self.frontier

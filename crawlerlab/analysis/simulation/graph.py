@@ -1,45 +1,34 @@
-"""The shortcut: where only the reached set matters, a crawl is a search in a sparse matrix.
+"""A web as sparse matrices."""
 
-`Web.crawl` is the slow, obvious twin, and a property test holds the two equal.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
-from crawlerlab.analysis.simulation.web import Discovery, Web
-from crawlerlab.frontier.batch import Batch
-from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.rules import LinkRules, _folders_above
+from crawlerlab.analysis.simulation.web import Web
+from crawlerlab.frontier.rules import folders_above
 from crawlerlab.frontier.scope import Scope
 from crawlerlab.policy import Policy
 from crawlerlab.replay import NOT_RECORDED
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.links import NAVIGATION_KINDS, Link
-from crawlerlab.web.urls import host_of, is_web, origin_of
+from crawlerlab.web.urls import is_web, origin_of
 
 Matrix = Any
-Indexes = NDArray[np.int32]
-
-_EXHAUSTIVE = {"bfs", "rndbfs", "dfs", "rndstate", "pagerank", "focused", "shark"}
 
 
-def order_is_irrelevant(policy: Policy) -> bool:
-    """Whether a crawl reaches the same pages in any order that the policy can give."""
-    by_level = policy.strategy in {"bfs", "rndbfs"} and not policy.dive
-    return (
-        policy.strategy in _EXHAUSTIVE
-        and (policy.max_depth is None or by_level)
-        and (policy.similarity, policy.sample) == ("url", "none")
-        and not (policy.max_pages or policy.max_seconds or policy.sitemaps)
-        and not (policy.fold or policy.ignore_parameters)
-    )
+class Destinations(NamedTuple):
+    """Where requests end, which the constraints on links do not affect."""
+
+    links: dict[str, Link]
+    """The URLs that are in scope and open, but for those that lead off the recorded sites."""
+    ends: Matrix
+    """For each URL, the page that it ends on."""
+    missing: NDArray[np.bool_]
 
 
 class Graph:
@@ -48,6 +37,7 @@ class Graph:
     def __init__(self, web: Web) -> None:
         self.web = web
         self.ids = {page.final_url: index for index, page in enumerate(web.pages)}
+        self._destinations: dict[tuple[str, str, int], Destinations] = {}
         self.cites = self.matrix([link.url for link in p.links if link.url] for p in web.pages)
         self.offers = self.matrix(
             [link.url for link in page.links if link.url and link.kind in NAVIGATION_KINDS]
@@ -70,121 +60,39 @@ class Graph:
     @cached_property
     def folders(self) -> Matrix:
         """For each URL that is known so far, the folders above it."""
-        return self.matrix(list(_folders_above(u)) if is_web(u) else [] for u in list(self.ids))
+        return self.matrix(list(folders_above(u)) if is_web(u) else [] for u in list(self.ids))
 
+    def scope(self, policy: Policy) -> Scope:
+        return Scope(policy.scope, self.web.site.start_url, self.web.site.start_url)
 
-class Reach:
-    """The graph under one set of link rules. With `by_host`, no link between hosts is followed."""
+    def destinations(self, policy: Policy) -> Destinations:
+        key = (policy.scope, policy.robots, len(self.ids))
+        if key not in self._destinations:
+            self._destinations[key] = self._request_all(policy)
+        return self._destinations[key]
 
-    def __init__(self, graph: Graph, policy: Policy, *, by_host: bool = False) -> None:
-        self._graph, self._policy = graph, policy
-        entrance = graph.web.site.start_url
-        self._scope = Scope(policy.scope, entrance, entrance)
-        pages = len(graph.web.pages)
-        asks = self._asks()
-        urls = list(graph.ids)
-        allowed, ends, self._missing = self._resolve(urls)
-        self._may_start = allowed[:pages] > 0
-        follows = [not (page.nofollow and policy.robots == "obey") for page in graph.web.pages]
-        asks = _diagonal(follows) @ asks @ _diagonal(allowed)
-        if by_host:
-            hosts = np.unique([host_of(u) if is_web(u) else "" for u in urls], return_inverse=True)
-            asks = asks.tocoo()
-            asks.data[hosts[1][asks.row] != hosts[1][asks.col]] = 0
-        self._asks_for = sparse.csr_array(asks)
-        self._asks_for.eliminate_zeros()
-        steps = sparse.csr_array(self._asks_for @ ends)
-        # One more row leads to the seeds, so that a single search starts from them all.
-        self._starts = np.append(steps.indptr, steps.nnz).astype(np.int32)
-        self._steps = np.append(steps.indices, np.zeros(pages)).astype(np.int32)
-        self._ones = np.ones(len(self._steps))
+    def _request_all(self, policy: Policy) -> Destinations:
+        web, scope = self.web, self.scope(policy)
 
-    def _asks(self) -> Matrix:
-        """For each page, the URLs that it offers or that ascent adds, before any constraint."""
-        graph = self._graph
-        folders = graph.folders if self._policy.ascend else None
-        asks = graph.offers.copy()
-        if folders is not None:
-            pages, known = asks.shape[0], folders.shape[0]
-            asks.resize(pages, known)
-            in_scope = [self._scope.contains(url) for url in list(graph.ids)[:known]]
-            above = (asks @ _diagonal(in_scope) + sparse.eye_array(pages, known)) @ folders
-            asks.resize(above.shape)
-            asks = sparse.csr_array(asks + above)
-        asks.resize(asks.shape[0], len(graph.ids))
-        return asks
+        def refusal(url: str) -> str | None:
+            if not scope.contains(url):
+                return "redirected_away"
+            return web.site.robots(origin_of(url)).refusal(url) if policy.robots == "obey" else None
 
-    def _resolve(self, urls: list[str]) -> tuple[NDArray[np.float32], Matrix, NDArray[np.bool_]]:
-        """For each URL: whether it may be requested, the page it ends on, and whether it lacks."""
-        web, ids = self._graph.web, self._graph.ids
-        batch = Batch(Observation(final_url=self._scope.home))
-        batch.add(Link("a", url, url, True) for url in urls if self._scope.contains(url))
-        LinkRules(self._policy, self._scope, None).constrain(batch)
-        allowed, missing = np.zeros(len(urls), np.float32), np.zeros(len(urls), np.bool_)
-        starts, ends = [], []
-        for url in batch.links:
-            if self._robots_refusal(url):
+        links, starts, ends = {}, [], []
+        missing = np.zeros(len(self.ids), np.bool_)
+        for url, column in self.ids.items():
+            if refusal(url):
                 continue
-            observation = web.site.answer(url, None, self._hop_refusal).observation
-            lacks = observation.error == NOT_RECORDED
-            if observation.is_page:
-                starts.append(ids[url])
-                ends.append(ids[observation.final_url])
-            elif lacks and not (web.parties and party_of(observation.final_url) in web.parties):
-                continue
-            allowed[ids[url]], missing[ids[url]] = 1, lacks
-        shape = (len(urls), len(web.pages))
-        return allowed, sparse.csr_array((np.ones(len(starts)), (starts, ends)), shape), missing
-
-    def _robots_refusal(self, url: str) -> str | None:
-        obeys = self._policy.robots == "obey"
-        return self._graph.web.site.robots(origin_of(url)).refusal(url) if obeys else None
-
-    def _hop_refusal(self, url: str) -> str | None:
-        return self._robots_refusal(url) if self._scope.contains(url) else "redirected_away"
-
-    def crawl(self, seeds: Indexes, depths: Iterable[int | None]) -> Iterator[Discovery]:
-        """One search answers for every depth limit."""
-        seeds = seeds[self._may_start[seeds]]
-        order, parents = self._search(seeds)
-        for depth in depths:
-            inner, reached = _within(parents, depth)
-            cited = self._columns(self._graph.cites, order[1:reached])
-            share = 0.0
-            if self._missing.any():
-                asked = self._columns(self._asks_for, order[1:inner])
-                asked[seeds] = True
-                share = self._missing[asked].mean() if asked.any() else 0.0
-            yield Discovery(reached - 1, int(np.count_nonzero(cited)), float(share))
-
-    def _search(self, seeds: Indexes) -> tuple[Indexes, Indexes]:
-        """The pages in breadth-first order after the extra row, and where each parent stands."""
-        root, end = len(self._may_start), self._starts[-2] + len(seeds)
-        self._steps[self._starts[-2] : end], self._starts[-1] = seeds, end
-        steps = sparse.csr_array(
-            (self._ones[:end], self._steps[:end], self._starts), shape=(root + 1, root + 1)
-        )
-        order, parents = breadth_first_order(steps, root)
-        positions = np.empty(root + 1, np.int32)
-        positions[order] = np.arange(len(order))
-        return order, positions[parents[order[1:]]]
-
-    @staticmethod
-    def _columns(matrix: Matrix, rows: Indexes) -> NDArray[np.bool_]:
-        chosen = np.zeros(matrix.shape[0], matrix.dtype)
-        chosen[rows] = 1
-        return np.asarray(matrix.T @ chosen > 0)
-
-
-def _within(parents: Indexes, depth: int | None) -> tuple[int, int]:
-    """Where the pages above a depth end in the order of a search, and where those at it do."""
-    if depth is None:
-        return len(parents) + 1, len(parents) + 1
-    inner = reached = 1
-    for _ in range(min(depth, len(parents)) + 1):
-        inner, reached = reached, 1 + int(np.searchsorted(parents, reached))
-    return inner, reached
-
-
-def _diagonal(values: Any) -> Matrix:
-    return sparse.diags_array(np.asarray(values, np.float32), format="csr")
+            answer = web.site.answer(url, None, refusal).observation
+            if answer.is_page:
+                starts.append(column)
+                ends.append(self.ids[answer.final_url])
+            elif answer.error == NOT_RECORDED:
+                if not (web.parties and party_of(answer.final_url) in web.parties):
+                    continue
+                missing[column] = True
+            links[url] = Link("a", url, url, True)
+        shape = (len(self.ids), len(web.pages))
+        matrix = sparse.csr_array((np.ones(len(starts)), (starts, ends)), shape)
+        return Destinations(links, matrix, missing)

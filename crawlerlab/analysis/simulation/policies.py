@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crawlerlab.analysis.simulation.corpus import Changes, Corpus, read_corpus
-from crawlerlab.analysis.simulation.graph import Graph, Reach, order_is_irrelevant
+from crawlerlab.analysis.simulation.graph import Graph
+from crawlerlab.analysis.simulation.reach import Reach, order_is_irrelevant
 from crawlerlab.analysis.simulation.web import Discovery, Web
 from crawlerlab.analysis.simulation.workers import run_trials
 from crawlerlab.errors import InputError
@@ -152,8 +153,9 @@ class _Crawls:
             if order_is_irrelevant(policy):
                 self._names[replace(policy, max_depth=None), name == BY_HOST].append(name)
         self._reaches = dict(reaches or {})
-        for policy, by_host in self._names.keys() - self._reaches.keys():
-            self._reaches[policy, by_host] = Reach(graph, policy, by_host=by_host)
+        for policy, by_host in self._names:
+            if (policy, by_host) not in self._reaches:
+                self._reaches[policy, by_host] = Reach(graph, policy, by_host=by_host)
 
     def further(self, policies: Mapping[str, Policy]) -> "_Crawls":
         return _Crawls(self._graph, self._seed, policies, self._reaches)

@@ -69,6 +69,7 @@ def _responses(path: Path) -> Iterator[tuple[str, int, dict[str, str], bytes]]:
     warcio = require("warcio", extra="export", purpose="Reading a WARC file")
     pages: dict[str, bytes] = {}  # by digest, for the revisit records that point at them
     try:
+        _check_whole(path)
         with _open(path) as file:
             for record in warcio.ArchiveIterator(file):
                 url = resolve(record.rec_headers.get("WARC-Target-URI") or "")
@@ -84,6 +85,16 @@ def _responses(path: Path) -> Iterator[tuple[str, int, dict[str, str], bytes]]:
         raise InputError(
             f"The WARC file {path} is damaged or cut short ({cause!r}). Get a whole copy."
         ) from error
+
+
+def _check_whole(path: Path) -> None:
+    """warcio takes an early end for the end of the archive."""
+    tail = b""
+    with _open(path) as file:
+        while chunk := file.read(2**20):
+            tail = (tail + chunk)[-4:]
+    if not tail.endswith((b"\r\n\r\n", b"\n\n")):
+        raise EOFError("it ends inside a record")
 
 
 def _head(record: Any) -> tuple[int, dict[str, str]]:

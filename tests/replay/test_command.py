@@ -1,0 +1,148 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from crawlerlab.errors import InputError
+from crawlerlab.frontier.components import checked
+from crawlerlab.policy import make_policy
+from crawlerlab.replay import Recording, replay_totals, write_replay
+from crawlerlab.replay.policies import derive_policy
+from crawlerlab.store.lines import attach_lines, covered_lines
+from crawlerlab.store.reader import Run
+from tests.support.commands import query
+from tests.support.sites import page, redirect
+
+
+def derived(recorded, given):
+    return derive_policy(checked(make_policy(recorded)), given)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "given", "expected"),
+    [
+        ({}, {"strategy": "dfs"}, {"window": 1}),
+        ({"strategy": "dfs"}, {"strategy": "bfs"}, {"window": 32}),
+        ({"window": 5}, {"strategy": "dfs"}, {"window": 5}),
+        ({"similarity": "simhash", "threshold": 9}, {"seed": 2}, {"threshold": 9}),
+        ({"similarity": "simhash", "threshold": 9}, {"similarity": "url"}, {"threshold": None}),
+        ({"similarity": "simhash"}, {"preset": "cothey"}, {"similarity": "exact"}),
+        ({"preset": "cothey"}, {"preset": "gwetu"}, {"similarity": "url", "exclude": None}),
+        ({}, {"max_seconds": 5}, {"max_pages": None}),
+        ({"max_pages": 7}, {"max_seconds": 5}, {"max_pages": 7}),
+        ({"out": "a.sqlite", "overwrite": True}, {}, {"out": None, "overwrite": False}),
+    ],
+)
+def test_defaults_follow_the_options_that_change(recorded, given, expected):
+    policy = derived(recorded, given)
+    assert {name: getattr(policy, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("recorded", "given", "words"),
+    [
+        ({}, {"url": "example.org"}, "cannot change url"),
+        ({}, {"render": True}, "cannot change render"),
+        ({}, {"sitemaps": True}, "-a sitemaps=true"),
+        ({"robots": "ignore"}, {"robots": "obey"}, "-a robots=obey"),
+        ({}, {"strategy": "shark"}, "needs a topic"),
+    ],
+)
+def test_what_a_recording_cannot_answer_is_refused(recorded, given, words):
+    with pytest.raises(InputError, match=words):
+        derived(recorded, given)
+
+
+def test_a_partial_recording_marks_and_states_what_it_lacks(serve, crawl, command, tmp_path):
+    site = serve({"/": page("/a", "/b", "/c"), "/a": page("/deep"), "*": "<p>end"})
+    recorded = crawl(site.url, max_pages=3).path
+
+    result = command("replay", recorded, "-a", "strategy=dfs", "-a", "max_pages=4")
+    (result.path,) = (tmp_path / "runs").iterdir()
+    assert result.pages == {
+        "/": (200, None),
+        "/a": (200, None),
+        "/deep": (None, "not_recorded"),
+        "/b": (200, None),
+    }
+    assert "Not recorded: 1 visits (25.0%)" in result.out
+    totals = json.loads(command("replay", recorded, "-a", "max_pages=9", "--totals").out)
+    assert (totals["visits"], totals["not_recorded_share"]) == (5, 0.4)
+
+    for option in ("similarity=shapes", "topic=comets"):
+        refused = command("replay", recorded, "-a", option, "-a", "out=never.sqlite")
+        assert refused.status == 2
+        assert option in refused.err
+        assert "keep_bodies=true" in refused.err
+    assert not (tmp_path / "never.sqlite").exists()
+
+
+def test_no_file_is_lost(complete, tmp_path):
+    source, out, notes = tmp_path / "source.sqlite", tmp_path / "out.sqlite", tmp_path / "notes"
+    shutil.copy(complete, source)
+    other_run = shutil.copy(complete, tmp_path / "other.sqlite")
+    notes.write_text("mine")
+    with Recording(source) as recording:
+
+        def write(path, **given):
+            return write_replay(recording, recording.policy({"max_pages": 3} | given), path)
+
+        assert write(out)
+        assert not write(out)
+        for path, given, words in [
+            (out, {"strategy": "dfs"}, "strategy was bfs, now dfs"),
+            (source, {"overwrite": True}, "recording itself"),
+            (other_run, {}, "another run"),
+            (notes, {"overwrite": True}, "run file"),
+        ]:
+            before = path.read_bytes()
+            with pytest.raises(InputError, match=words):
+                write(path, **given)
+            assert path.read_bytes() == before
+        assert write(out, max_pages=5, overwrite=True)
+    assert query(out, "SELECT pages FROM sites") == [(5,)]
+
+
+def test_a_time_budget_spends_the_recorded_times(complete, tmp_path):
+    path = shutil.copy(complete, tmp_path / "timed.sqlite")
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE visit SET seconds = seq * 0.5")
+    with Recording(path) as recording:
+        totals = replay_totals(recording, recording.policy({"strategy": "dfs", "max_seconds": 3.2}))
+    assert (totals.visits, totals.seconds, totals.outcomes) == (6, 3.0, {"time_budget": 1})
+
+
+def test_server_lines_follow_their_pages(complete, tmp_path):
+    path = shutil.copy(complete, tmp_path / "probed.sqlite")
+    seqs = dict(query(path, "SELECT url, seq FROM pages"))
+    attach_lines(path, {seq: {("index.php", 0), ("index.php", seq)} for seq in seqs.values()})
+    with Recording(path) as recording:
+        policy = recording.policy({"strategy": "dfs", "max_pages": 3})
+        write_replay(recording, policy, tmp_path / "out.sqlite")
+        assert replay_totals(recording, policy).lines == 4
+    with Run(tmp_path / "out.sqlite") as run:
+        ran = {seqs[url] for (url,) in run.connection.execute("SELECT url FROM pages")}
+        assert covered_lines(run) == {("index.php", line) for line in ran | {0}}
+
+
+def test_every_site_of_a_list_keeps_its_outcome(serve, crawl, tmp_path):
+    closed = serve({})
+    closed.close()
+    site = serve(
+        {
+            "moved.localhost/": redirect("http://new.localhost:{port}/"),
+            "shut.localhost/robots.txt": "User-agent: *\nDisallow: /",
+            "/": page("/a"),
+        }
+    )
+    hosts = ("up.localhost", "moved.localhost", "shut.localhost")
+    (tmp_path / "sites.txt").write_text("\n".join([*map(site.at, hosts), closed.url, "ftp://x"]))
+    recorded = crawl(sites="sites.txt")
+    assert recorded.outcomes == ["exhausted", "redirected_away", "robots", "refused", "invalid"]
+    with Recording(recorded.path) as recording:
+        write_replay(recording, recording.policy({"strategy": "dfs"}), tmp_path / "out.sqlite")
+    for view in ("sites", "skipped", "robots"):
+        sql = f"SELECT * FROM {view} ORDER BY site"
+        assert query(tmp_path / "out.sqlite", sql) == recorded.rows(sql)
