@@ -25,6 +25,7 @@ from crawlerlab.experiments.values import (
 from crawlerlab.frontier.components import checked
 from crawlerlab.options import as_text
 from crawlerlab.policy import Policy, differences, make_policy
+from crawlerlab.replay import Recording
 
 MAX_CELLS = 100_000
 SITES_A_SHARD = 1_000
@@ -137,13 +138,13 @@ class _Design:
 
     def _check(self, target: Target, options: Values, point: Values) -> Policy:
         """Each value is good by itself; this is whether they go together."""
-        inherited = {k: v for k, v in target.recorded.items() if k in ("strategy", "similarity")}
         try:
-            policy = make_policy(inherited | options)
+            if target.recording:
+                with Recording(target.recording) as recording:
+                    return recording.policy(options)
+            policy = checked(make_policy(options))
             if policy.shard and target.shards:
                 raise InputError("Give either shard or shards.")
-            if not target.recording:  # a recording may hold the screenshots that a measure needs
-                checked(policy)
         except InputError as error:
             problem = re.sub(r"-a (\w+)=", r"\1 = ", str(error))
             where = "".join(f"grid.{key} = {value}, " for key, value in point.items())
@@ -152,7 +153,7 @@ class _Design:
         return policy
 
     def _shards(self, target: Target, policy: Policy) -> int:
-        if target.shards or not self.on_cluster or not policy.sites or policy.shard:
+        if target.shards or not self.on_cluster or not target.parties or policy.shard:
             return target.shards or 1
         sites = min(len(target.parties), policy.top or math.inf)
         return 1 if policy.strata else min(math.ceil(sites / SITES_A_SHARD), MAX_AUTOMATIC_SHARDS)
@@ -166,7 +167,9 @@ def _identity(target: Target, policy: Policy, settings: Values, other: Contestan
     """All that decides a cell's result. An option left out equals one set to its default."""
     changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}
     changed.pop("url", None)  # it may hold a password, and the target stands for it
-    starts = digest(Path(policy.starts)) if policy.starts else None
+    starts = (
+        digest(Path(policy.starts)) if policy.starts and Path(policy.starts).is_file() else None
+    )
     return json.dumps(
         [target.identity, changed, starts, settings, other and other.command], sort_keys=True
     )

@@ -4,10 +4,10 @@ import csv
 import re
 from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import Any
 
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.experiments.cells import Plan
+from crawlerlab.reports.files import inert
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import IS_PAGE, read_totals
 
@@ -16,7 +16,7 @@ COLUMNS = (
     *("pages", "links", "scripts", "lines", "seconds", "run"),
 )
 
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
+_NUMBER = re.compile(r"-?[0-9.]+")
 
 
 def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str]]) -> None:
@@ -25,12 +25,12 @@ def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str
     draft = path.with_suffix(".draft")
     try:
         with draft.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, columns, lineterminator="\n")
+            writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
             writer.writeheader()
             for cell in plan.cells:
                 if cell.name in figures:
                     row = {**cell.columns, **figures[cell.name]}
-                    writer.writerow({key: _as_text(value) for key, value in row.items()})
+                    writer.writerow({key: _shown(value) for key, value in row.items()})
         draft.replace(path)
     except OSError as error:
         raise WorkError(
@@ -38,9 +38,8 @@ def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str
         ) from error
 
 
-def _as_text(value: str) -> str:
-    """A spreadsheet must not take it for a formula."""
-    return f"'{value}" if _FORMULA.match(value) else value
+def _shown(value: str) -> object:
+    return value if _NUMBER.fullmatch(value) else inert(value)
 
 
 def figures_of(path: Path) -> dict[str, str]:
@@ -60,12 +59,8 @@ def figures_of(path: Path) -> dict[str, str]:
         "scripts": str(totals.scripts),
         "lines": "" if totals.lines is None else str(totals.lines),
         "seconds": f"{seconds:.3f}",
+        "not_recorded": str(totals.errors.get("not_recorded", "")),
     }
-
-
-def recorded_policy(path: Path) -> dict[str, Any]:
-    with Run(path) as run:
-        return dict(run.manifest["policy"])
 
 
 def finished_without_a_page(path: Path) -> bool:

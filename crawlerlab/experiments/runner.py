@@ -15,8 +15,10 @@ from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.experiments.executors import Backend
 from crawlerlab.experiments.folder import Folder
 from crawlerlab.experiments.results import figures_of, remove_run, write_results
+from crawlerlab.store.merge import merge_runs
 
-_WRITE_SECONDS = 2.0
+_WRITING_SHARE = 0.05
+"""Of the time, at most. Rewriting results.csv after every cell of a large grid would take more."""
 
 
 class Runner:
@@ -31,15 +33,15 @@ class Runner:
 
     def run(self, backend: Backend) -> None:
         done, total = len(self._figures), len(self._plan.cells)
-        written = time.monotonic()
+        next_write = 0.0
         try:
             with tqdm(total=total, initial=done, unit="cell", disable=None, leave=False) as bar:
                 for number, cell in enumerate(self._finished_cells(backend), done + 1):
                     bar.write(f"[{number}/{total}] {self._conclude(cell)}", file=sys.stderr)
                     bar.update()
-                    if time.monotonic() > written + _WRITE_SECONDS:
+                    if (began := time.monotonic()) > next_write:
                         self.write()
-                        written = time.monotonic()
+                        next_write = began + (time.monotonic() - began) / _WRITING_SHARE
         finally:
             self.write()
 
@@ -89,14 +91,14 @@ class Runner:
         if cell.name in self.failures:
             return f"{cell.name} FAILED: {self.failures[cell.name]}"
         counts = [f"{figures[k]} {k}" for k in ("pages", "links", "scripts", "lines") if figures[k]]
+        if missing := figures.get("not_recorded"):
+            counts.append(f"but the recording lacks {missing} of those pages")
         return f"{cell.name}: {', '.join(counts)}"
 
     def _publish(self, cell: Cell) -> dict[str, str]:
         parts = [self._folder.done(job) for job in cell.jobs()]
         whole = parts[0]
         if len(parts) > 1:
-            from crawlerlab.store.merge import merge_runs
-
             remove_run(whole := self._folder.under_way(cell.name))
             merge_runs(parts, whole)
         figures = figures_of(whole)

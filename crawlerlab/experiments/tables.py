@@ -57,7 +57,9 @@ class Table:
         return value
 
     def count(self, key: str, default: int) -> int:
-        if (value := self.get(key, int, default)) < 1:
+        text = self.values.get(key)
+        quoted = isinstance(text, str) and text.strip().isdecimal() and len(text) < 20
+        if (value := int(str(text)) if quoted else self.get(key, int, default)) < 1:
             raise self.mistake(key, "must be 1 or more.")
         return value
 

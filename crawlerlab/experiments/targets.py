@@ -3,14 +3,13 @@
 import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.experiments.results import recorded_policy
 from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.testbed.description import App, find_app, read_app
 from crawlerlab.experiments.values import existing_file, read_policy
 from crawlerlab.policy import OPTIONS
+from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.sitelists import Entry, parse_entry, read_site_list
 
@@ -31,7 +30,6 @@ class Target:
     """An application's, which [policy] wins over."""
     app: App | None = None
     recording: Path | None = None
-    recorded: dict[str, Any] = field(default_factory=dict)
     parties: frozenset[str] = frozenset()
     """The live sites that it may contact."""
     shards: int | None = None
@@ -93,8 +91,8 @@ def _sites(table: Table, name: str) -> Target:
 
 def _run(table: Table, name: str) -> Target:
     file = existing_file(table, name)
-    recorded = recorded_policy(file)
-    return Target(name=name, identity=digest(file), table=table, recording=file, recorded=recorded)
+    Run(file).close()
+    return Target(name=name, identity=digest(file), table=table, recording=file)
 
 
 def _app(table: Table, name: str) -> Target:

@@ -2,11 +2,10 @@
 
 import csv
 import socket
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request
@@ -55,11 +54,6 @@ def rows(output):
 
 def figures(output):
     return [[row[column] for column in FIGURES] for row in rows(output)]
-
-
-def query(run, sql):
-    with closing(sqlite3.connect(run)) as connection:
-        return connection.execute(sql).fetchall()
 
 
 def eventually(condition, seconds=120):

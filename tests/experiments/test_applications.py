@@ -6,7 +6,8 @@ import pytest
 
 from crawlerlab.store.lines import covered_lines
 from crawlerlab.store.reader import Run
-from tests.experiments.helpers import experiment, need_php, query, rows, write
+from tests.experiments.helpers import experiment, need_php, rows, write
+from tests.support.commands import query
 from tests.support.programs import need
 
 PAGES = 60

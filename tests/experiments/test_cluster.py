@@ -15,11 +15,11 @@ from tests.experiments.helpers import (
     experiment,
     figures,
     listening,
-    query,
     rows,
     running,
     write,
 )
+from tests.support.commands import query
 
 PAGES = "SELECT site, seq, url, status FROM pages ORDER BY site, seq"
 

@@ -5,6 +5,8 @@ from itertools import groupby
 import pytest
 
 from crawlerlab.demo import serve
+from crawlerlab.errors import InputError
+from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.testbed.instance import free_port
 from tests.experiments.helpers import (
     command,
@@ -12,11 +14,11 @@ from tests.experiments.helpers import (
     experiment,
     figures,
     listening,
-    query,
     rows,
     running,
     write,
 )
+from tests.support.commands import query
 
 DEMO = """
 repeats = 2
@@ -59,10 +61,14 @@ def test_an_experiment_killed_halfway_ends_like_an_unbroken_one(unbroken, tmp_pa
 
 
 def test_a_replayed_cell_has_the_figures_of_its_recording(unbroken, tmp_path):
-    recorded = rows(unbroken)[0]
-    text = f'[[target]]\nrun = "{unbroken / recorded["run"]}"\nname = "demo"'
-    experiment(write(tmp_path, text), tmp_path)
-    assert figures(tmp_path) == figures(unbroken)[:1]
+    target = f'[[target]]\nrun = "{unbroken / rows(unbroken)[0]["run"]}"\nname = "demo"\n'
+    grid = '[grid]\nstrategy = ["rndbfs", "dfs"]'
+    said = experiment(write(tmp_path, target + grid), tmp_path).stderr.splitlines()
+    assert figures(tmp_path)[0] == figures(unbroken)[0]
+    assert ["demo-dfs" in line for line in said if "the recording lacks" in line] == [True]
+
+    with pytest.raises(InputError, match=r"grid\.similarity = simhash, target\[1\]: .*keep_bodies"):
+        read_plan(write(tmp_path, target + '[grid]\nsimilarity = ["simhash"]'))
 
 
 def test_a_dry_run_lists_the_cells_and_a_mistake_starts_nothing(tmp_path):

@@ -5,7 +5,8 @@ import pytest
 from crawlerlab.demo import serve
 from crawlerlab.experiments.jobs import do_job
 from crawlerlab.experiments.plan import read_plan
-from tests.experiments.helpers import need_php, query, write
+from tests.experiments.helpers import need_php, write
+from tests.support.commands import query
 
 APP = """
 source = "{here}"

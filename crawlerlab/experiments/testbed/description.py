@@ -81,8 +81,8 @@ def _succeeds(command: list[str]) -> bool:
 def find_app(name: str, folder: Path) -> Path:
     """The file of a built-in application, or of the user's own, relative to `folder`."""
     built_in = {file.stem: file for file in sorted(BUILT_IN.glob("*.toml"))}
-    if name in built_in:
-        return built_in[name]
+    if name.lower() in built_in:
+        return built_in[name.lower()]
     if name.lower().endswith(".toml"):
         return (folder / Path(name).expanduser()).resolve()
     raise InputError(
