@@ -32,11 +32,12 @@ def install_defaults(settings: BaseSettings) -> None:
         if not name.isupper() or name.startswith("MAX_") or name == "ADDONS":
             continue
         priority = settings.getpriority(name) or 0
+        # One step up, because the runner applies its own settings to a crawler once more.
         if isinstance(value, dict):
-            # One step up, because the runner applies its own settings to a crawler once more.
             settings.set(name, value | settings.getdict(name), priority + 1)
         elif priority == SETTINGS_PRIORITIES["default"]:
-            settings.set(name, value, "default")
+            settings.set(name, value, priority + 1)
+    settings.set("SCHEDULER", project.SCHEDULER, "spider")
 
 
 def given_options(settings: BaseSettings, arguments: Mapping[str, object]) -> dict[str, object]:

@@ -7,6 +7,9 @@ BOT_NAME = "crawlerlab"
 SPIDER_MODULES = ["crawlerlab.spiders"]
 COMMANDS_MODULE = "crawlerlab.commands"
 
+# For any spider here that is not one of ours, such as that of `scrapy shell`.
+ADDONS = {"crawlerlab.addon.Addon": 0}
+
 USER_AGENT = f"crawlerlab/{__version__} (a crawler for web measurement)"
 
 # Pace, for each site. A loopback site has no delay and 16 connections unless these are set anew.

@@ -1,0 +1,28 @@
+"""The options that make sense for a spider that does its own fetching and parsing."""
+
+from scrapy.crawler import Crawler
+
+from crawlerlab.configuration import given_options
+from crawlerlab.errors import InputError
+from crawlerlab.frontier.components import checked
+from crawlerlab.policy import OPTIONS, Policy, make_policy
+
+SUPPORTED = (
+    "strategy dive jaw_width topic similarity threshold duplicates fold ignore_parameters sample"
+    " seed window max_pages max_depth max_seconds scope include exclude queries any_port"
+    " skip_extensions"
+).split()
+
+# The spider has already chosen its links, and its project deals with robots.txt.
+_DEFAULTS = {"scope": "all", "skip_extensions": (), "max_pages": None, "robots": "ignore"}
+
+
+def read_policy(crawler: Crawler) -> Policy:
+    """From the `CRAWLERLAB_*` settings, and from `-a`, which Scrapy turns into attributes."""
+    attributes = vars(crawler.spider)
+    arguments = {n: attributes[n] for n in SUPPORTED if isinstance(attributes.get(n), str)}
+    given = given_options(crawler.settings, arguments)
+    for name in given:
+        if name in OPTIONS and name not in SUPPORTED:
+            raise InputError(f"The add-on has no option {name}. Subclass MeasureSpider to use it.")
+    return checked(make_policy(given, _DEFAULTS))

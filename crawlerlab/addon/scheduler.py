@@ -1,0 +1,144 @@
+"""Schedules a foreign spider's requests through one frontier for each site that it starts on."""
+
+import inspect
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import pairwise
+from typing import Any, Self
+
+from scrapy import Request, signals
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.misc import arg_to_iter
+from twisted.python.failure import Failure
+
+from crawlerlab import scrapy_internals
+from crawlerlab.addon.options import read_policy
+from crawlerlab.addon.site import RequestSite
+from crawlerlab.addon.ticket import META_KEY, Ticket, is_link, redirect_chain
+from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.policy import Policy
+from crawlerlab.web.decoding import is_html
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.page import Page
+from crawlerlab.web.urls import resolve
+
+
+class RequestScheduler(BaseScheduler):
+    def __init__(self, crawler: Crawler, policy: Policy) -> None:
+        self._crawler = crawler
+        self._policy = policy
+        self._observer = make_observer(policy)
+        self._sites: list[RequestSite] = []
+        self._ready: deque[Request] = deque()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler, read_policy(crawler))
+
+    def start(self, requests: Iterable[Request]) -> None:
+        by_party: dict[str, list[Request]] = {}
+        for request in filter(self._is_welcome, requests):
+            by_party.setdefault(party_of(resolve(request.url) or ""), []).append(request)
+        for starts in by_party.values():
+            self._sites.append(RequestSite(self._policy, starts))
+            self._advance(self._sites[-1])
+
+    def report(self, request: Request, response: Response | None, found: Sequence[Request]) -> None:
+        """Tell the frontier how a visit ended, and which requests its callback made."""
+        ticket: Ticket = request.meta[META_KEY]
+        chain = redirect_chain(request)
+        observation = self._observe(chain[-1], response)
+        observation.hops = [Hop(url, 302, location) for url, location in pairwise(chain)]
+        ticket.site.observe(ticket.visit, observation, list(filter(self._is_welcome, found)))
+        self._advance(ticket.site)
+
+    def _observe(self, url: str, response: Response | None) -> Observation:
+        observation = Observation(final_url=url, error=None if response else "refused")
+        if response is None:
+            return observation
+        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+        if 200 <= response.status < 300 and is_html(content_type, response.body):
+            try:
+                observation = self._observer.observe(Page(url, response.body, content_type))
+            except LimitError as error:
+                observation.error = error.reason
+        observation.status = response.status
+        return observation
+
+    def _is_welcome(self, request: Request) -> bool:
+        """Ask as the engine would, so that an offsite request costs no budget."""
+        answers = self._crawler.signals.send_catch_log(
+            signals.request_scheduled,
+            request=request,
+            spider=self._crawler.spider,
+            dont_log=IgnoreRequest,
+        )
+        return not any(isinstance(a, Failure) and a.check(IgnoreRequest) for _, a in answers)
+
+    def _advance(self, site: RequestSite) -> None:
+        for visit, request in site.advance():
+            meta = {**request.meta, META_KEY: Ticket(site, visit, request)}
+            self._ready.append(request.replace(meta=meta, errback=self._errback))
+            scrapy_internals.wake(self._crawler.engine)
+
+    async def _errback(self, failure: Failure) -> AsyncIterator[Any]:
+        """What an errback yields may go past the spider middlewares, so it is gathered here."""
+        request: Request = failure.request  # type: ignore[attr-defined]
+        errback = request.meta[META_KEY].request.errback
+        found = []
+        try:
+            result = errback(failure) if errback else failure
+            result = await result if inspect.isawaitable(result) else result
+            if isinstance(result, Failure):
+                self._note_unhandled(request, result)
+                return
+            is_stream = isinstance(result, AsyncIterator)
+            async for output in result if is_stream else as_async_generator(arg_to_iter(result)):
+                if is_link(output):
+                    found.append(output)
+                else:
+                    yield output
+        finally:
+            self.report(request, getattr(failure.value, "response", None), found)
+
+    def _note_unhandled(self, request: Request, failure: Failure) -> None:
+        if self._crawler.spider and not failure.check(IgnoreRequest):
+            self._crawler.spider.logger.error("Error downloading %s: %r", request, failure.value)
+
+    def enqueue_request(self, request: Request) -> bool:
+        """Redirects and retries belong to a visit under way, so they go first."""
+        self._ready.appendleft(request)
+        return True
+
+    def next_request(self) -> Request | None:
+        while self._ready:
+            request = self._ready.popleft()
+            if META_KEY not in request.meta or not request.meta[META_KEY].site.is_over():
+                return request
+        return None
+
+    def has_pending_requests(self) -> bool:
+        return bool(self._ready)
+
+    def open(self, spider: object) -> None:
+        self._crawler.signals.connect(self._settle_lost_visits, signals.spider_idle)
+
+    def _settle_lost_visits(self) -> None:
+        """Scrapy drops some requests without a word, such as a redirect that leaves the site."""
+        for site in self._sites:
+            for visit in list(site.frontier.under_way):
+                site.observe(visit, self._observe(visit.url, None), ())
+            self._advance(site)
+
+    def close(self, reason: str) -> None:
+        for site in self._sites:
+            counts = Counter(f"skipped/{why}" for why in site.frontier.skips.drain().values())
+            counts.update({"visits": site.frontier.issued, f"sites/{site.outcome or 'pending'}": 1})
+            for name, count in counts.items():
+                self._crawler.stats.inc_value(f"crawlerlab/{name}", count)
