@@ -11,6 +11,9 @@ from w3lib.encoding import (
 
 _HTML_TYPES = {"text/html", "application/xhtml+xml"}
 _UNKNOWN_TYPES = {"unknown/unknown", "application/unknown", "*/*"}
+_PRESCAN_BYTES = 1024
+_PADDED_PRAGMA = re.compile(rb"""http-equiv=["'](?:\s+content-type\s*|content-type\s+)["']""", re.I)
+_RAW_TEXT_TAG = re.compile(rb"<(?:script|style|title|textarea)", re.I)
 _HTML_START = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a"
     rb"|style|title|b|body|br|p|meta|base)[\s>])",
@@ -42,11 +45,17 @@ def decode(body: bytes, content_type: str | None) -> tuple[str, str]:
     if encoding and mark:
         return to_unicode(body[len(mark) :], encoding), encoding
     encoding = (
-        http_content_type_encoding(content_type)
-        or html_body_declared_encoding(body)
-        or _guess(body, content_type)
+        http_content_type_encoding(content_type) or _declared(body) or _guess(body, content_type)
     )
     return to_unicode(body, encoding), encoding
+
+
+def _declared(body: bytes) -> str | None:
+    """w3lib, bent to the HTML Standard's prescan in the two places where it is more lenient."""
+    head = _PADDED_PRAGMA.sub(b"", body[:_PRESCAN_BYTES])
+    return html_body_declared_encoding(head + body[_PRESCAN_BYTES:]) or html_body_declared_encoding(
+        _RAW_TEXT_TAG.sub(b"<x", head)
+    )
 
 
 def _guess(body: bytes, content_type: str | None) -> str:

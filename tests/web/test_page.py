@@ -1,0 +1,98 @@
+import pytest
+
+from crawlerlab.web.decoding import decode, is_html
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.nesting import check_markup
+from crawlerlab.web.page import Page
+from crawlerlab.web.urls import resolve
+
+URL = "http://site.localhost/x/y/p"
+
+
+def urls(html, content_type="text/html; charset=utf-8"):
+    return [link.url for link in Page(URL, html.encode(), content_type).links]
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ('<a href="a"></a><base target=x><base href="/1/"><base href="/2/">', ["/1/a"]),
+        ('<base href="http://[bad/"><a href="a">', ["/x/y/a"]),
+        ('<base href="javascript:0"><a href="a">', ["/x/y/a"]),
+        ('<a href></a><a href="#top"></a><a href="?"></a><a>', ["/x/y/p", "/x/y/p", "/x/y/p?"]),
+        (r'<a href="\a\..\b^"></a><a href="//SITE.localhost:80">', ["/b%5E", "/"]),
+        ('<a href="http://site.localhost:/e">', ["/e"]),
+        ('<a href="/q?a=1&copy=2&amp;b">', ["/q?a=1&copy=2&b"]),
+        ("<!--<a href=a>--><template><a href=b></template><textarea><a href=c>", []),
+        ("<img srcset='/a, /b 2x,/c,d 100w (x, y),/e' src=/f>", ["/f", "/a", "/b", "/c,d", "/e"]),
+        ("<img src=''><iframe src=/a srcdoc=x></iframe><div href=/b src=/c>", []),
+    ],
+)
+def test_references(html, expected):
+    assert urls(html) == [f"http://site.localhost{target}" for target in expected]
+
+
+def test_a_lone_surrogate_becomes_the_replacement_character():
+    assert resolve("/\ud800", URL) == "http://site.localhost/%EF%BF%BD"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("0;url=/a", "/a"),
+        ("5 , URL = &quot;/a&quot;x", "/a"),
+        ("0.5 /a", "/a"),
+        ("0", None),
+        ("0; url=p", None),
+        ("soon; url=/a", None),
+    ],
+)
+def test_meta_refresh(content, expected):
+    page = Page(URL, f'<meta http-equiv="Refresh" content="{content}">'.encode())
+    assert page.refresh_url() == (expected and f"http://site.localhost{expected}")
+
+
+def test_a_refresh_for_browsers_without_scripts_is_no_hop():
+    assert not Page(
+        URL, b"<noscript><meta http-equiv=refresh content=0;/a></noscript>"
+    ).refresh_url()
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type"),
+    [
+        ("é€".encode("utf-16"), "text/html; charset=utf-8"),
+        ("é€".encode("cp1252"), "text/html; charset=ISO-8859-1"),
+        ("<meta charset=utf-8>é€".encode("cp1252"), 'text/html; charset="windows-1252"'),
+        ("<meta charset=utf-16>é€".encode(), "text/html; charset=nonsense"),
+        ("é€".encode(), None),
+        ("é€".encode("cp1252"), None),
+    ],
+)
+def test_decoding(body, content_type):
+    assert decode(body, content_type)[0].endswith("é€")
+
+
+def test_only_an_undeclared_body_is_sniffed():
+    assert is_html(None, b" <!DOCTYPE html>")
+    assert not is_html("text/plain", b"<!DOCTYPE html>")
+    assert not is_html(None, b"%PDF-")
+
+
+def test_title_and_text_are_what_a_reader_sees():
+    page = Page(URL, b"<svg><title>icon</title></svg><script>x</script><p>a\n<b>b</b>")
+    assert page.title is None
+    assert page.text.endswith("a b")
+    assert len(page.scripts) == 1
+
+
+def test_sloppy_but_real_markup_is_within_the_limits():
+    assert Page(URL, b"<table>" + b"<tr><td><font>x<td><p>y" * 20_000).elements > 100_000
+    assert Page(URL, b"<ul>" + b"<li><span><b>x</li><p><font>y" * 20_000).tree_depth < 20
+    assert Page(URL, b"<font>x" * 4_000).tree_depth == 4_002
+
+
+@pytest.mark.parametrize("unit", ["<div></x>", "<p><div>", "<li><ul>", "<table><td>", "<svg/><g>"])
+def test_nesting_in_disguise_is_refused_before_parsing(unit):
+    with pytest.raises(LimitError, match="too_deep"):
+        check_markup(unit * 20_000)
