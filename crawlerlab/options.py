@@ -65,7 +65,7 @@ def read_options(holder: type[Any], given: Mapping[str, object]) -> dict[str, An
 
 
 def _shown(value: object) -> str:
-    return re.sub(r"(^|//)[^/]*@", r"\1", as_text(value))  # a URL may hold a password
+    return re.sub(r"(^|//)[^/]*@", r"\1", as_text(value))[:200]  # a URL may hold a password
 
 
 def text(value: str) -> str:
@@ -86,7 +86,7 @@ def boolean(value: str) -> bool:
 
 def integer(minimum: int, maximum: int = _LARGEST_INTEGER) -> Parser:
     def parse(value: str) -> int:
-        if not re.fullmatch(r"[+-]?\d+(_\d+)*", value[:30]) or not minimum <= int(value) <= maximum:
+        if not re.fullmatch(r"[+-]?\d(_?\d){0,20}", value) or not minimum <= int(value) <= maximum:
             upper = f"to {maximum}" if maximum < _LARGEST_INTEGER else "upwards"
             raise ValueError(f"must be a whole number from {minimum} {upper}.")
         return int(value)

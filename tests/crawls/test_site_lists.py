@@ -1,0 +1,71 @@
+"""Every entry of a list ends with one outcome."""
+
+import socket
+from collections import Counter
+
+from tests.support.commands import findings
+from tests.support.sites import DROP, Answer, page, redirect
+
+CHALLENGE = Answer("<title>Just a moment...</title>", 403, {"cf-mitigated": "challenge"})
+BROKEN = {
+    "closed.localhost/robots.txt": ("User-agent: *\nDisallow: /", "robots"),
+    "erring.localhost/robots.txt": (Answer(status=500), "robots"),
+    "hanging.localhost/": (Answer(delay=30), "timeout"),
+    "dropping.localhost/": (DROP, "refused"),
+    "challenging.localhost/": (CHALLENGE, "blocked"),
+    "missing.localhost/": (Answer(status=404), "http_error"),
+    "looping.localhost/": (redirect("/"), "unreadable"),
+    "moved.localhost/": (redirect("http://s0.localhost:{port}/"), "redirected_away"),
+}
+
+
+def test_a_study_accounts_for_every_entry_and_retries_only_the_failed(serve, crawl, tmp_path):
+    site = serve({"/": page(*range(30)), "*": "leaf", "/robots.txt": ""})
+    site.routes |= {key: answer for key, (answer, _) in BROKEN.items()}
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        entries = [
+            *(site.at(key.partition("/")[0]) for key in BROKEN),
+            f"http://127.0.0.1:{unused.getsockname()[1]}/",
+            site.at("plain.localhost").replace("http", "https"),
+            "bad-.localhost",
+            *(site.at(f"s{n}.localhost") for n in [*range(100), 0]),
+        ]
+        listing = "\n".join(f"{rank},{entry}" for rank, entry in enumerate(entries, start=1))
+        (tmp_path / "list.csv").write_text(listing)
+        settings = {"DOWNLOAD_TIMEOUT": 3, "RETRY_TIMES": 0, "CONCURRENT_REQUESTS": 16}
+        options = {"sites": "list.csv", "max_pages": 5, "settings": settings}
+        run = crawl(**options)
+        failures = [*(outcome for _, outcome in BROKEN.values()), "refused", "tls", "invalid"]
+        assert run.outcomes == failures + ["page_budget"] * 100
+        assert "line 11" in run.err
+        assert run.column("SELECT same_as FROM sites WHERE same_as NOT NULL") == [entries[7]]
+
+        site.requests.clear()
+        for key in BROKEN:
+            del site.routes[key]
+        again = crawl(**options, out=run.path, retry_failed=True)
+    assert Counter(again.outcomes) == {"page_budget": 108, "refused": 1, "tls": 1, "invalid": 1}
+    assert {seen.host for seen in site.requests} == {key.partition("/")[0] for key in BROKEN}
+    assert again.column("SELECT count(*) FROM pages WHERE status = 200") == [108 * 5]
+
+
+def test_entries_that_land_on_one_site_are_flagged_and_take_turns(serve, crawl, tmp_path):
+    site = serve({"/": page(1, 2, 3), "*": Answer("leaf", delay=0.05), "/robots.txt": ""})
+    site.routes["old.localhost/"] = redirect("http://new.site.localhost:{port}/")
+    hosts = ["site.localhost", "www.site.localhost", "old.localhost"]
+    (tmp_path / "list.txt").write_text("\n".join(map(site.at, hosts)))
+    run = crawl(sites="list.txt", follow_away=True)
+    assert run.column("SELECT same_as FROM sites") == [None, site.url, site.url]
+    turns = [s.host for s in site.requests if "site" in s.host and s.target != "/robots.txt"]
+    assert turns == sorted(turns, key=turns.index)
+    assert len(turns) == 12
+
+
+def test_shards_divide_the_top_of_a_list(serve, crawl, tmp_path):
+    site = serve({"/": page("/a")})
+    (tmp_path / "list.txt").write_text("\n".join(site.at(f"s{n}.localhost") for n in range(30)))
+    whole = findings(crawl(sites="list.txt", top=12).path)["pages"]
+    parts = [findings(crawl(sites="list.txt", top=12, shard=f"{n}/2").path) for n in (1, 2)]
+    assert len(whole) == 24
+    assert sorted(parts[0]["pages"] + parts[1]["pages"], key=repr) == whole
