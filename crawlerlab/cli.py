@@ -5,9 +5,11 @@ import os
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
+from scrapy.settings import BaseSettings
 
 from crawlerlab.errors import CrawlerlabError, InputError
 
@@ -18,6 +20,13 @@ def complain(message: object) -> None:
     print(f"crawlerlab: {message}", file=sys.stderr)
 
 
+def copy_to_log_file(settings: BaseSettings | None, text: object) -> None:
+    """Under scrapyd or cron, the log file is the only place where anyone looks."""
+    if settings and (path := settings.get("LOG_FILE")):
+        with suppress(OSError), Path(path).open("a", encoding="utf-8") as log:
+            print(text, file=log)
+
+
 @contextmanager
 def reporting_errors(command: ScrapyCommand) -> Iterator[None]:
     """Turn an expected failure into a short message and the exit status."""
@@ -25,6 +34,7 @@ def reporting_errors(command: ScrapyCommand) -> Iterator[None]:
         yield
     except CrawlerlabError as error:
         complain(error)
+        copy_to_log_file(command.settings, error)
         command.exitcode = error.exit_status
     except KeyboardInterrupt:
         complain("Interrupted.")
