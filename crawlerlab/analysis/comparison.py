@@ -7,7 +7,6 @@ from typing import Any
 from crawlerlab.analysis.changes import KINDS, page_changes
 from crawlerlab.analysis.snapshots import Keys, Site, Snapshot, paired_sites, take_snapshot
 from crawlerlab.analysis.structure import structure
-from crawlerlab.analysis.summary import MOST_ROWS
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
 from crawlerlab.store.lines import covered_lines
@@ -23,35 +22,23 @@ _SAME_REACH_IF_EXHAUSTED = set(
 
 _CIRCUMSTANCES = ("spider", "crawler", "user_agent", "pace", "credentials", "input_hash")
 
-
-@dataclass
-class _List:
-    """Counts every row, and keeps the first."""
-
-    total: int = 0
-    rows: list[dict[str, Any]] = field(default_factory=list)
-
-    def add(self, **row: object) -> None:
-        self.total += 1
-        if self.total <= MOST_ROWS:
-            self.rows.append(row)
+Rows = list[dict[str, str]]
 
 
 @dataclass
 class _Overlap:
     shared: int = 0
-    gained: _List = field(default_factory=_List)
-    missed: _List = field(default_factory=_List)
+    gained: Rows = field(default_factory=list)
+    missed: Rows = field(default_factory=list)
 
     def add(self, site: str, a: dict[str, str], b: dict[str, str]) -> None:
         """Each side maps its keys to how they are shown."""
         self.shared += len(a.keys() & b.keys())
         for only, own, other in ((self.gained, b, a), (self.missed, a, b)):
-            for key in sorted(own.keys() - other.keys()):
-                only.add(site=site, item=own[key])
+            only.extend({"site": site, "item": own[key]} for key in sorted(own.keys() - other))
 
     def described(self) -> dict[str, Any]:
-        gained, missed = self.gained.total, self.missed.total
+        gained, missed = len(self.gained), len(self.missed)
         union = self.shared + gained + missed
         return {
             "a": self.shared + missed,
@@ -60,8 +47,8 @@ class _Overlap:
             "gained": gained,
             "missed": missed,
             "jaccard": self.shared / union if union else None,
-            "first_gained": self.gained.rows,
-            "first_missed": self.missed.rows,
+            "gained_items": self.gained,
+            "missed_items": self.missed,
         }
 
 
@@ -80,7 +67,7 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
         {*a.policy.fold, *b.policy.fold}, {*a.policy.ignore_parameters, *b.policy.ignore_parameters}
     )
     overlaps = {name: _Overlap() for name in ("sites", "pages", "links", "scripts")}
-    changes = {kind: _List() for kind in KINDS}
+    changes: dict[str, Rows] = {kind: [] for kind in KINDS}
     for site_a, site_b in paired_sites(a, b):
         name = next(site.name for site in (site_a, site_b) if site)
         old, new = _snapshot(a, site_a, None, folding), _snapshot(b, site_b, site_a, folding)
@@ -88,14 +75,14 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
             overlap.add(name, _items(metric, name, old), _items(metric, name, new))
         same_view = a.policy.render == b.policy.render
         for change in page_changes(old, new, same_reach=same_reach, same_view=same_view):
-            changes[change.kind].add(site=name, url=change.url, detail=change.detail)
+            changes[change.kind].append({"site": name, "url": change.url, "detail": change.detail})
     lines = [{f"{file}:{line}" for file, line in covered_lines(run)} for run in (a, b)]
     if all(lines):
         overlaps.setdefault("lines", _Overlap()).add("", *map(_as_themselves, lines))
     return {
         "policy_differences": {name: {"a": x, "b": y} for name, (x, y) in changed.items()},
         "overlap": {metric: overlap.described() for metric, overlap in overlaps.items()},
-        "changes": {kind: vars(found) for kind, found in changes.items()},
+        "changes": {kind: {"total": len(rows), "rows": rows} for kind, rows in changes.items()},
         "structure": {"a": structure(a), "b": structure(b)},
     }
 

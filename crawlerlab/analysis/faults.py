@@ -22,7 +22,7 @@ SELECT url, verdict, status, error FROM target_check WHERE verdict != 'ok'
 """
 
 _BROKEN_LINKS = """
-CREATE TEMP TABLE _faulty (id INTEGER PRIMARY KEY, url, verdict, status, error, kind, text);
+CREATE TEMP TABLE _faulty (id INTEGER PRIMARY KEY, url TEXT, verdict, status, error, kind, text);
 INSERT INTO _faulty
 SELECT r.id, f.url, f.verdict, f.status, f.error, r.kind, r.text
 FROM reference r CROSS JOIN url u ON u.id = r.url_id CROSS JOIN _fault f ON f.url = u.url

@@ -11,7 +11,7 @@ INSERT INTO _boundary
 SELECT site_id, coalesce(min(iif(via = 'sitemap', id, NULL)), max(id) + 1) FROM visit
 WHERE site_id IN (SELECT site_id FROM sitemap_entry) GROUP BY 1;
 
-CREATE TEMP TABLE _linked (site_id, key, PRIMARY KEY (site_id, key)) WITHOUT ROWID;
+CREATE TEMP TABLE _linked (site_id INTEGER, key TEXT, PRIMARY KEY (site_id, key)) WITHOUT ROWID;
 INSERT OR IGNORE INTO _linked
 SELECT site_id, folded(url) FROM _use JOIN url ON id = url_id JOIN _boundary USING (site_id)
 WHERE first < visit_id AND {NAVIGATES}
@@ -35,7 +35,7 @@ ORDER BY s.id, e.position
 """
 
 _UNLISTED = f"""
-CREATE TEMP TABLE _listed (site_id, key, PRIMARY KEY (site_id, key)) WITHOUT ROWID;
+CREATE TEMP TABLE _listed (site_id INTEGER, key TEXT, PRIMARY KEY (site_id, key)) WITHOUT ROWID;
 INSERT OR IGNORE INTO _listed
 SELECT e.site_id, folded(url) FROM sitemap_entry e JOIN url ON id = url_id;
 

@@ -48,6 +48,7 @@ CREATE TEMP TABLE _foreign (url_id INTEGER PRIMARY KEY, site_id INTEGER, url TEX
 INSERT INTO _foreign
 SELECT id, site_id, url, party_of(url) FROM url
 WHERE id IN (SELECT url_id FROM _use WHERE NOT internal) AND {IS_WEB};
+CREATE INDEX _foreign_by_domain ON _foreign (domain);
 
 CREATE TEMP TABLE _outward AS
 SELECT r.url_id, l.visit_id, count(*) AS uses
@@ -79,10 +80,10 @@ FROM _outward CROSS JOIN _foreign USING (url_id) GROUP BY 1, 2
 
 _EXTERNAL_DOMAINS = """
 CREATE TEMP TABLE external_domains AS
-SELECT domain, sum(occurrences) AS occurrences, urls, sum(pages) AS pages, count(*) AS sites
-FROM _site_domain
-JOIN (SELECT domain, count(DISTINCT url) AS urls FROM _foreign GROUP BY 1) USING (domain)
-GROUP BY 1 ORDER BY 2 DESC, 1
+SELECT domain, sum(occurrences) AS occurrences,
+    (SELECT count(DISTINCT url) FROM _foreign WHERE domain = d.domain) AS urls,
+    sum(pages) AS pages, count(*) AS sites
+FROM _site_domain d GROUP BY 1 ORDER BY 2 DESC, 1
 """
 
 _SITE_LINKS = """

@@ -31,6 +31,7 @@ class Document(NamedTuple):
 
     url: str
     parent_key: str | None
+    """Empty for a start URL, and None for one from a sitemap."""
     digest: bytes | None
     validator: str | None
     title: str | None
@@ -112,15 +113,15 @@ def take_snapshot(run: Run, site: Site, keys: Keys) -> Snapshot:
 
 def _add_visits(snapshot: Snapshot, run: Run, site: Site, keys: Keys) -> None:
     rows = run.connection.execute(
-        f"SELECT seq, parent_seq, action, status, error, {SUCCEEDED}, u.url, f.url,"
-        " (SELECT json_group_array(url) FROM hop WHERE visit_id = v.id), digest,"
+        f"SELECT seq, iif(via = 'start', 0, parent_seq), action, status, error, {SUCCEEDED},"
+        " u.url, f.url, (SELECT json_group_array(url) FROM hop WHERE visit_id = v.id), digest,"
         " iif(elements IS NULL, json_extract(lower(headers), '$.etag', '$.last-modified'), NULL),"
         " title, bytes, elements, tree_depth, images, forms, external_links"
         " FROM visit v JOIN url u ON u.id = url_id JOIN url f ON f.id = final_url_id"
         " WHERE v.site_id = ? ORDER BY seq",
         [site.id],
     )
-    key_by_seq: dict[int, str] = {}
+    key_by_seq = {0: ""}
     for seq, parent, action, status, error, succeeded, url, final_url, hops, *facts in rows:
         key = key_by_seq[seq] = keys(final_url, action)
         for requested in (url, *json.loads(hops), final_url):

@@ -67,7 +67,8 @@ def landing_against_inner(tables: Tables) -> dict[str, Any]:
         return dict(zip(names, row, strict=True))
 
     links, hashes = query(
-        "SELECT total(links_so_far), total(scripts_so_far) FROM _landing JOIN visit ON id = visit_id"
+        "SELECT total(links_so_far), total(scripts_so_far)"
+        " FROM _landing JOIN visit ON id = visit_id"
     ).fetchone()
     (domains,) = query("SELECT count(*) FROM script_domains WHERE landing_pages").fetchone()
     return {

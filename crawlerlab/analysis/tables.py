@@ -8,7 +8,7 @@ import sqlite3
 from typing import Any
 
 from crawlerlab.analysis import faults, orphans, references, third_parties
-from crawlerlab.errors import InputError, suggest
+from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.folding import Folding
@@ -51,8 +51,16 @@ class Tables:
                 continue
             needs, recipe = _RECIPES[name]
             self.prepare(*needs)
-            for statement in recipe.split(";"):  # `executescript` would end the snapshot
-                connection.execute(statement)
+            try:
+                for statement in recipe.split(";"):  # `executescript` would end the snapshot
+                    connection.execute(statement)
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                    raise
+                raise WorkError(
+                    f"Cannot write a temporary table ({error}). "
+                    "Free some disk space, or point TMPDIR at a larger disk."
+                ) from None
 
     def select(self, name: str, limit: int = -1) -> sqlite3.Cursor:
         self.prepare(name)

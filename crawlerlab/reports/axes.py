@@ -97,6 +97,6 @@ def y_axis(y: Scale, left: float, right: float, label: str) -> list[Markup]:
     for tick in y.ticks:
         parts += [
             element("line", x1=left, x2=right, y1=y(tick), y2=y(tick), class_="grid"),
-            element("text", tick_label(tick), x=left - 8, y=y(tick) + 4, text_anchor="end"),
+            element("text", tick_label(tick), x=left - 11, y=y(tick) + 4, text_anchor="end"),
         ]
     return parts

@@ -70,8 +70,8 @@ def line_chart(
             )
     for index, each in enumerate(series):
         plot.parts.append(_line(index, plot.path(_thinned(each.points)), each.name))
-        if len(each.points) == 1:
-            plot.parts.append(_marker(index, *plot.place(each.points[0]), each.name))
+        if len(points := _finite(each.points)) == 1:
+            plot.parts.append(_marker(index, *plot.place(points[0]), each.name))
     return plot.drawn() + _legend(series, [_line(i, "0,6 28,6") for i in range(len(series))])
 
 
@@ -102,13 +102,17 @@ def histogram(
     bins: Counter[float] = Counter()
     for value, count in counts.items():
         bins[math.floor(value / width + 1e-9) * width] += count
+    single = whole and width == 1  # a bin of one value stands over that value, not after it
     corners = [(edge, count) for low, count in bins.items() for edge in (low, low + width)]
     plot = _Plot(corners, x_label, y_label, wide=wide)
+    bin_width = plot.x(min(bins) + width) - plot.x(min(bins))
+    drawn_width = min(bin_width - 1, 16) if single else max(bin_width - 1, 1)
     for low, count in sorted(bins.items()):
-        (left, top), (right, bottom) = plot.place((low, count)), plot.place((low + width, 0))
-        tip = element("title", f"{number(low)} to under {number(low + width)}: {number(count)}")
-        size = {"width": max(right - left - 1, 1), "height": max(bottom - top, 1)}
-        plot.parts.append(element("rect", tip, x=left, y=top, fill=COLOURS[0], **size))
+        left, top = plot.place((low, count))
+        span = number(low) if single else f"{number(low)} to under {number(low + width)}"
+        tip = element("title", f"{span}: {number(count)}")
+        box = {"x": left - single * drawn_width / 2, "y": top, "height": max(plot.y(0) - top, 1)}
+        plot.parts.append(element("rect", tip, width=drawn_width, fill=COLOURS[0], **box))
     return plot.drawn()
 
 
@@ -143,7 +147,13 @@ class _Plot:
     """Two axes that enclose some points, and what is drawn between them."""
 
     def __init__(
-        self, extent: list[Point], x_label: str, y_label: str, *, log_x: bool = False, wide: bool
+        self,
+        extent: Sequence[Point],
+        x_label: str,
+        y_label: str,
+        *,
+        log_x: bool = False,
+        wide: bool,
     ) -> None:
         self.width, self.height = _width(wide), 380 if wide else 280
         self.label = f"{y_label} by {x_label}"

@@ -60,7 +60,8 @@ def _crawl_names(policy: Policy, spider: str) -> set[str]:
 def _replay_names(policy: Policy, recorded: Mapping[str, Any]) -> set[str]:
     names = _ALWAYS_STATED | _differing(policy, recorded)
     if "preset" in names:
-        names.update(*(PRESETS.get(name, {}) for name in (policy.preset, recorded["preset"])))
+        for preset in filter(None, (policy.preset, recorded["preset"])):
+            names.update(PRESETS[preset])
     return names
 
 

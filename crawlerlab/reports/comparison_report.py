@@ -11,6 +11,7 @@ from crawlerlab.analysis.caveats import caveats, not_recorded_share
 from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
 from crawlerlab.analysis.curves import coverage_curve
+from crawlerlab.analysis.summary import MOST_ROWS
 from crawlerlab.options import as_text
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import without_password
@@ -34,9 +35,8 @@ def report_comparison(first: Path, second: Path, output: Path | None, as_json: b
             urls.update({side: url and without_password(url) for side, url in urls.items()})
         tables = _tables(report)
         if output:
-            page = render(
-                "comparison.html", **report, tables=tables, curves=_curves(a, b), kinds=KINDS
-            )
+            context = {"tables": tables, "curves": _curves(a, b), "most_rows": MOST_ROWS}
+            page = render("comparison.html", **report, **context)
             write_text(output, page, [a.path, b.path])
     if as_json:
         return json.dumps(report, indent=2)

@@ -75,6 +75,8 @@ def _selection(run: Run) -> list[str]:
 
 def _provenance(run: Run) -> list[str]:
     manifest, sentences = run.manifest, []
+    if shards := manifest.get("shards"):
+        sentences.append(f"The run was merged from {counted(len(shards), 'shard')}.")
     if resumes := manifest.get("resumes"):
         sentences.append(f"The crawl was resumed {counted(resumes, 'time')}.")
     for resume in manifest.get("resumed_at", ()):

@@ -106,6 +106,9 @@ def _scope(policy: Policy) -> list[str]:
     }
     if any(added.values()):
         sentences.append(f"We also visited {listed(k for k, on in added.items() if on)}.")
+    if policy.network != "public":
+        reach = "loopback addresses only" if policy.network == "local" else "any address"
+        sentences.append(f"Connections were allowed to {reach}.")
     return sentences
 
 

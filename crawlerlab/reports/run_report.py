@@ -21,7 +21,6 @@ from crawlerlab.reports.methods import methods_statement, period, subject_of
 from crawlerlab.reports.wording import label, number, percent, printable, text_table
 from crawlerlab.store.reader import Run
 
-
 TOTALS = {
     "sites": "Sites",
     "visits": "Visits",

@@ -1,4 +1,4 @@
-"""URLs as a plain list, or as a sitemap (sitemaps.org) with an index where one file is too small."""
+"""URLs as a plain list, or as a sitemap (sitemaps.org) that is split where it must be."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,0 +1,139 @@
+"""Inventories a generated site at two sizes, and checks that the cost a page stays flat.
+
+    python -m benchmarks.inventory                  # 15,000 and 150,000 pages
+    python -m benchmarks.inventory --pages 10000    # a quick look
+
+The exit status is 1 if a limit is broken. Run it on an otherwise idle Linux or macOS machine.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from crawlerlab.reports.wording import text_table
+from crawlerlab.store.reader import Run
+
+MAX_MEGABYTES = 500
+MAX_BYTES_A_REFERENCE = 100
+MAX_SLOWDOWN = 1.3
+MAX_REPORT_SECONDS = 60
+
+_RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Cost(NamedTuple):
+    wall_seconds: float
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+class Result(NamedTuple):
+    pages: int
+    references: int
+    file_bytes: int
+    crawl: Cost
+    report: Cost
+    start_up: Cost
+    """Of a crawl of one page. Left in, it would flatter the larger site."""
+
+    @property
+    def wall_ms_a_page(self) -> float:
+        return 1000 * (self.crawl.wall_seconds - self.start_up.wall_seconds) / self.pages
+
+    @property
+    def cpu_ms_a_page(self) -> float:
+        return 1000 * (self.crawl.cpu_seconds - self.start_up.cpu_seconds) / self.pages
+
+
+@contextmanager
+def demo_site(pages: int, links: int) -> Iterator[str]:
+    """The site has a process of its own, so its cost is not counted as the crawler's."""
+    command = [sys.executable, "-m", "crawlerlab.demo", f"--size={pages}", f"--links={links}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            if not server.stdout or not (url := server.stdout.readline().strip()):
+                sys.exit("The demo site did not start.")
+            yield url
+        finally:
+            server.terminate()
+
+
+def cost_of(*arguments: str) -> Cost:
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "crawlerlab", *arguments]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"crawlerlab {arguments[0]} ended with status {process.returncode}.")
+    megabytes = usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def measure(pages: int, links: int, folder: Path) -> Result:
+    path = folder / f"inventory-{pages}.sqlite"
+    with demo_site(pages, links) as url:
+        options = (f"url={url}", "network=local", f"out={path}", "overwrite=true")
+        inventory = ["crawl", "inventory", *(word for o in options for word in ("-a", o))]
+        start_up = cost_of(*inventory, "-a", "max_pages=1")
+        crawl = cost_of(*inventory)
+    report = cost_of("report", str(path), "-o", str(path.with_suffix(".html")))
+    with Run(path) as run:
+        visits, references, outcome = run.connection.execute(
+            "SELECT pages, (SELECT count(*) FROM link), outcome FROM sites"
+        ).fetchone()
+    if outcome != "exhausted":
+        sys.exit(f"The crawl ended as {outcome}, so it did not cover the site.")
+    return Result(visits, references, path.stat().st_size, crawl, report, start_up)
+
+
+def figures(result: Result) -> dict[str, float]:
+    return {
+        "Pages": result.pages,
+        "References": result.references,
+        "Crawl, s": result.crawl.wall_seconds,
+        "Wall time a page, ms": result.wall_ms_a_page,
+        "CPU time a page, ms": result.cpu_ms_a_page,
+        "Peak memory, MB": result.crawl.peak_megabytes,
+        "File, MB": result.file_bytes / 1e6,
+        "Bytes a reference": result.file_bytes / result.references,
+        "Report, s": result.report.wall_seconds,
+        "Report's peak memory, MB": result.report.peak_megabytes,
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=(__doc__ or "").splitlines()[0])
+    add = parser.add_argument
+    add("--pages", type=int, default=150_000, help="of the large site; the small has a tenth")
+    add("--links", type=int, default=44, help="anchors a page (%(default)s)")
+    add("--keep", type=Path, metavar="FOLDER", help="leave the runs and reports here")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        small, large = (
+            measure(pages, options.links, folder) for pages in (options.pages // 10, options.pages)
+        )
+    before, after = figures(small), figures(large)
+    print(text_table([("", "small", "large"), *((n, before[n], after[n]) for n in before)]))
+    limits = [
+        ("Peak memory, MB", large.crawl.peak_megabytes, MAX_MEGABYTES),
+        ("Bytes a reference", after["Bytes a reference"], MAX_BYTES_A_REFERENCE),
+        ("Wall time a page, ratio", large.wall_ms_a_page / small.wall_ms_a_page, MAX_SLOWDOWN),
+        ("CPU time a page, ratio", large.cpu_ms_a_page / small.cpu_ms_a_page, MAX_SLOWDOWN),
+        ("Report, s", large.report.wall_seconds, MAX_REPORT_SECONDS),
+    ]
+    rows = [(*row, "holds" if row[1] <= row[2] else "BROKEN") for row in limits]
+    print(f"\n{text_table([('', 'measured', 'limit', ''), *rows])}")
+    return int(any(value > limit for _, value, limit in limits))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
