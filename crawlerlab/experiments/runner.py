@@ -68,7 +68,7 @@ class Runner:
                 cell, job = running.pop(future)
                 run, log = self._files(job)
                 if failure := backend.collect(future, run, log):
-                    self.failures[cell.name] = f"{failure} See {log}"
+                    self.failures[cell.name] = f"{failure}\n    Log: {log}"
                 else:
                     run.replace(self._folder.done(job))
                     remove_run(run)
@@ -107,7 +107,9 @@ class Runner:
             figures["run"] = f"runs/{cell.name}.sqlite"
         else:
             log = self._folder.log(cell.jobs()[0].name)
-            self.failures[cell.name] = f"No site gave a page ({figures['outcome']}). See {log}"
+            self.failures[cell.name] = (
+                f"No site gave a page ({figures['outcome']}).\n    Log: {log}"
+            )
         for file in (*parts, whole):
             remove_run(file)
         return figures

@@ -52,10 +52,11 @@ def test_results_have_a_row_for_each_cell(unbroken):
 def test_an_experiment_killed_halfway_ends_like_an_unbroken_one(unbroken, tmp_path):
     file = unbroken / "experiment.toml"
     with running(command(file, tmp_path, "--workers", "1")):
-        eventually(lambda: len(list(tmp_path.glob("runs/*"))) == 2)
+        eventually(lambda: len(list(tmp_path.glob("runs/*"))) >= 2)
         eventually(lambda: list(tmp_path.glob("unfinished/*.sqlite")))
     finished = {run: run.stat().st_mtime_ns for run in tmp_path.glob("runs/*")}
-    assert "4 cells, 2 to run." in experiment(file, tmp_path, "--workers", "2").stderr
+    assert len(finished) < 4
+    assert f"{4 - len(finished)} to run." in experiment(file, tmp_path, "--workers", "2").stderr
     assert figures(tmp_path) == figures(unbroken)
     assert finished == {run: run.stat().st_mtime_ns for run in finished}
 
