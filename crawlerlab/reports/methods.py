@@ -104,6 +104,9 @@ def _method(run: Run) -> str:
 
 def _conduct(run: Run) -> list[str]:
     manifest, sentences = run.manifest, []
+    waits = (manifest.get("browser") or {}).get("waits", {})
+    if seconds := waits.get("requests_seconds"):
+        sentences.append(f"A page's open requests were given up to {as_text(seconds)} s.")
     if pace := manifest.get("pace"):
         sentences.append(_waits(pace, _on_loopback(run)))
     if agent := manifest.get("user_agent"):

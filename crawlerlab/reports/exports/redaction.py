@@ -124,7 +124,7 @@ def _manifest(run: Run) -> dict[str, Any]:
     if origin := old.get("replay_of"):
         new["replay_of"] = {"start": origin["start"], "end": origin["end"]}
     if browser := old.get("browser"):
-        new["browser"] = {"version": browser.get("version")}
+        new["browser"] = {key: browser[key] for key in ("version", "waits") if key in browser}
     if "crawler" in old:
         new["crawler"] = "another crawler"
     if old.get("credentials"):
