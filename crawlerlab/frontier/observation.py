@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
-from crawlerlab.web.urls import origin_of
+from crawlerlab.web.urls import port_of
 
 
 def body_digest(url: str, body: bytes) -> bytes:
-    """Tells whether a page changed between runs. Its own host and port do not count."""
-    authority = origin_of(url).partition("://")[2].encode()
-    return hashlib.sha1(body.replace(authority, b""), usedforsecurity=False).digest()[:8]
+    """Tells whether a page changed between runs. Its own port does not count."""
+    if port := port_of(url):
+        body = body.replace(b":%d" % port, b"")
+    return hashlib.sha1(body, usedforsecurity=False).digest()[:8]
 
 
 class Hop(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.samplers import Sampler
@@ -12,6 +13,7 @@ from crawlerlab.web.limits import MAX_SEGMENT_REPEATS, MAX_URL_LENGTH
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import origin_of, path_of, port_of, target_of
 
+_REMEMBERED_URLS = 4096
 _LOGOUT = re.compile(r"(?<![a-z])(?:log|sign)(?:[-_+ ]|%20)?(?:out|off)(?![a-z])|userlogout", re.I)
 
 
@@ -27,6 +29,7 @@ class LinkRules:
         self._extensions = frozenset(policy.skip_extensions)
         logs_in = policy.login or policy.storage_state or policy.cookies
         self._avoids_logout = bool(logs_in or policy.clicks or policy.forms != "none")
+        self._url_reason = lru_cache(_REMEMBERED_URLS)(self._url_constraint)  # menus repeat
 
     def apply(self, batch: Batch) -> Batch:
         self.keep_in_scope(batch)
@@ -67,7 +70,12 @@ class LinkRules:
             batch.refuse(lambda link: None if link in kept else "sampled")
 
     def _constraint(self, link: Link) -> str | None:
-        url = link.url or ""
+        reason = self._url_reason(link.url or "")
+        if not reason and self._avoids_logout and _LOGOUT.match(link.text):
+            return "logout"
+        return reason
+
+    def _url_constraint(self, url: str) -> str | None:
         if len(url) > MAX_URL_LENGTH:
             return "too_long"
         if (self._include and not self._include.search(url)) or (
@@ -83,7 +91,7 @@ class LinkRules:
             return "query"
         if not self._policy.any_port and port_of(url) not in {None, port_of(self.scope.home)}:
             return "port"
-        if self._avoids_logout and (_LOGOUT.search(target) or _LOGOUT.match(link.text)):
+        if self._avoids_logout and _LOGOUT.search(target):
             return "logout"
         return "trap" if is_trap(path) else None
 

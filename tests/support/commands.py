@@ -21,6 +21,8 @@ _context.set_forkserver_preload(
         "scrapy.extensions.remote_control",
         "crawlerlab.spiders.measure",
         "crawlerlab.handlers",
+        "crawlerlab.watch.sweep",  # passed over where the extra is missing
+        "apprise",
         __name__,
     ]
 )

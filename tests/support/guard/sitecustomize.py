@@ -28,6 +28,8 @@ def _audit(event, arguments):
         host = arguments[0]
     else:
         return
+    if event == "socket.gethostbyname" and host == socket.gethostname():
+        raise socket.gaierror(socket.EAI_NONAME, "smtplib wants this only for its greeting")
     if not _is_local(host):
         if log := os.environ.get("TEST_STRAY_CONNECTIONS"):
             with Path(log).open("a") as file:
