@@ -1,0 +1,49 @@
+"""Rewrites the tables in the docs that derive from the code. Run it with `make docs`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from crawlerlab.frontier.vocabulary import ERRORS, OUTCOMES, REASONS
+from crawlerlab.options import as_text
+from crawlerlab.policy import OPTIONS, make_policy
+
+_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def _table(header: str, rows: Iterable[Iterable[str]]) -> str:
+    lines = [header, "|".join("---" for _ in header.split("|")), *map(" | ".join, rows)]
+    return "".join(f"| {line} |\n" for line in lines)
+
+
+def _default(name: str) -> str:
+    value = getattr(make_policy({}), name)
+    if isinstance(value, tuple) and value:
+        return "media, archives, documents"
+    return "" if value is None else f"`{as_text(value)}`"
+
+
+TABLES = {
+    "options": _table(
+        "Option | Default | Meaning",
+        ((f"`{name}`", _default(name), option.help) for name, option in OPTIONS.items()),
+    ),
+    **{
+        name: _table(f"{heading} | Meaning", ((f"`{word}`", text) for word, text in words.items()))
+        for name, heading, words in (
+            ("outcomes", "Outcome", OUTCOMES),
+            ("reasons", "Reason", REASONS),
+            ("errors", "Error", ERRORS),
+        )
+    },
+}
+
+
+def regenerated(text: str) -> str:
+    return _BLOCK.sub(lambda block: block[1] + TABLES[block[2]] + block[3], text)
+
+
+if __name__ == "__main__":
+    for page in Path(__file__).parent.glob("*.md"):
+        if (text := regenerated(page.read_text())) != page.read_text():
+            page.write_text(text)
