@@ -1,0 +1,132 @@
+"""Runs crawlerlab and its rivals in turn over the same sites, and prints their costs as ratios.
+
+    python -m benchmarks.speed --crawlee ENV/bin/python        # everything; it takes hours
+    python -m benchmarks.speed --sites postgresql python --rivals stock
+
+It needs: apt-get install nginx-light wget2 postgresql-doc-15 python3.11-doc
+and for Crawlee, in an environment of its own: pip install 'crawlee[parsel]'
+"""
+
+import argparse
+import random
+import shutil
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.support import Cost, Verdicts, cost_of, crawl_command
+from crawlerlab.reports.wording import text_table
+from tests.support.servers import DOCUMENTATION, nginx
+
+RIVALS = Path(__file__).parent / "rivals"
+REAL_SITES = dict(zip(("postgresql", "python"), DOCUMENTATION.values(), strict=True))
+LEAST_GAIN_ON_STOCK = {"postgresql": 2.2, "python": 7}
+SCRAPY_SETTINGS = [
+    *("-sCONCURRENT_REQUESTS=16", "-sCONCURRENT_REQUESTS_PER_DOMAIN=16", "-sLOG_LEVEL=WARNING"),
+    *("-sTELNETCONSOLE_ENABLED=0", "-sREMOTE_CONTROL_ENABLED=0"),
+]
+
+
+def generate_site(folder: Path, pages: int) -> None:
+    """A menu, a binary tree that reaches every page, and twenty links at random."""
+    chance = random.Random(0)
+    names = ["index.html", *(f"{number % 100}/{number}.html" for number in range(1, pages))]
+    for number, name in enumerate(names):
+        children = [child for child in (2 * number + 1, 2 * number + 2) if child < pages]
+        targets = [*range(min(8, pages)), *children, *chance.choices(range(pages), k=20)]
+        items = "".join(
+            f'<li><a href="/{names[n]}">Page {n}</a> and some words</li>' for n in targets
+        )
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(f"<!doctype html><title>{number}</title><ul>{items}</ul>")
+
+
+def commands(url: str, crawlee: str | None) -> dict[str, list[object]]:
+    scrapy = [sys.executable, "-m", "scrapy", "runspider", *SCRAPY_SETTINGS]
+    return {
+        "crawlerlab": [*crawl_command(url=url, max_pages="none")],
+        "stock": [*scrapy, RIVALS / "stock.py", f"-aurl={url}"],
+        "crawlee": [crawlee, RIVALS / "with_crawlee.py", url],
+        "wget2": ["wget2", "-q", "-r", "-l0", "--max-threads=16", "--delete-after", url],
+        "floor": [*scrapy, RIVALS / "floor.py", "-aurls=urls.txt"],
+    }
+
+
+def race(root: object, arguments: argparse.Namespace, verdicts: Verdicts) -> tuple[int, dict]:
+    """The number of pages, and each crawler's median cost."""
+    costs: dict[str, list[Cost]] = {name: [] for name in ("crawlerlab", *arguments.rivals)}
+    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    with nginx(program, root) as site, tempfile.TemporaryDirectory() as folder:
+        expected: set[str] = set()
+        for _ in range(arguments.runs):
+            for name, found in costs.items():
+                command = commands(site.url, arguments.crawlee)[name]
+                found.append(cost_of(*command, folder=folder, statuses=(0, 8)))  # 8: wget's 404
+                pages = set(site.take_pages())
+                if not expected:
+                    expected, origin = pages, site.url.removesuffix("/index.html")
+                    Path(folder, "urls.txt").write_text("\n".join(origin + page for page in pages))
+                if pages != expected:
+                    verdicts.hold(False, f"{name} differs in {len(pages ^ expected)} pages")
+    medians = {n: Cost(*map(statistics.median, zip(*c, strict=True))) for n, c in costs.items()}
+    return len(expected), medians
+
+
+def show(site: str, pages: int, costs: dict[str, Cost]) -> None:
+    rows = [[f"{site}, {pages:,} pages", "CPU s", "ratio", "wall s", "ratio", "peak MB", "ratio"]]
+    for name, cost in costs.items():
+        pairs = zip(cost, costs["crawlerlab"], strict=True)
+        rows.append(
+            [name, *(f"{n:.2f}" for theirs, ours in pairs for n in (theirs, theirs / ours))]
+        )
+    print(f"\n{text_table(rows)}", flush=True)
+
+
+def judge(site: str, costs: dict[str, Cost], verdicts: Verdicts) -> None:
+    gains = {
+        name: cost.cpu_seconds / costs["crawlerlab"].cpu_seconds for name, cost in costs.items()
+    }
+    if site in REAL_SITES:
+        verdicts.hold(costs["crawlerlab"].peak_megabytes < 200, "we stay under 200 MB")
+        for name, least in (("stock", LEAST_GAIN_ON_STOCK[site]), ("crawlee", 1)):
+            if name in gains:
+                verdicts.hold(gains[name] >= least, f"{name} uses at least {least} times our CPU")
+    if site == "1" and "floor" in gains:
+        verdicts.hold(1 / gains["floor"] <= 1.3, "one page costs at most 1.3 of Scrapy's start-up")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    sites = [*REAL_SITES, "1", "10000", "100000"]
+    parser.add_argument("--sites", nargs="+", default=sites, help="a number generates a site")
+    parser.add_argument("--rivals", nargs="*", default=["stock", "crawlee", "wget2", "floor"])
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--crawlee", metavar="PYTHON", help="an interpreter that has Crawlee")
+    arguments = parser.parse_args()
+    if "crawlee" in arguments.rivals and not arguments.crawlee:
+        print("Crawlee is left out; to include it, see --help.")
+        arguments.rivals.remove("crawlee")
+
+    verdicts, ours = Verdicts(), {}
+    for site in arguments.sites:
+        with tempfile.TemporaryDirectory() as folder:
+            if site not in REAL_SITES:
+                generate_site(Path(folder), int(site))
+            pages, costs = race(REAL_SITES.get(site, folder), arguments, verdicts)
+        show(site, pages, costs)
+        judge(site, costs, verdicts)
+        ours[site] = costs["crawlerlab"].cpu_seconds
+    if {"1", "10000", "100000"} <= ours.keys():
+        small, large = ((ours[site] - ours["1"]) / int(site) for site in ("10000", "100000"))
+        figures = f"{1000 * large:.2f} ms against {1000 * small:.2f} ms, start-up aside"
+        verdicts.hold(
+            large <= 1.2 * small, f"a page costs at most 1.2 times more at 100,000: {figures}"
+        )
+    return verdicts.failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,49 @@
+"""What the benchmarks share: the cost of a whole process, and a verdict on a figure."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+CRAWLERLAB = (sys.executable, "-m", "crawlerlab")
+
+_RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    wall_seconds: float
+    peak_megabytes: float
+
+
+def cost_of(*command: object, folder: str | None = None, statuses: tuple[int, ...] = (0,)) -> Cost:
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [str(part) for part in command], cwd=folder, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
+        sys.exit(f"{command} ended with status {process.returncode}")
+    return Cost(
+        usage.ru_utime + usage.ru_stime,
+        time.perf_counter() - started,
+        usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6,
+    )
+
+
+def crawl_command(**options: object) -> list[str]:
+    """Upper-case names are Scrapy settings."""
+    options = {"network": "local", "out": "run.sqlite", "overwrite": True, **options}
+    flags = [f"-{'s' if name.isupper() else 'a'}{name}={value}" for name, value in options.items()]
+    return [*CRAWLERLAB, "crawl", "measure", *flags]
+
+
+class Verdicts:
+    def __init__(self) -> None:
+        self.failed = False
+
+    def hold(self, holds: bool, claim: str) -> None:
+        print(f"{'holds' if holds else 'FAILS'}  {claim}", flush=True)
+        self.failed |= not holds
