@@ -1,6 +1,6 @@
 """Replays recorded change times: the mean delay of `every = "auto"` against a fixed interval.
 
-    python benchmarks/schedule.py FOLDER
+    python -m benchmarks.schedule FOLDER
 
 FOLDER holds caltrans-roads/timestamps.csv and github-terms/timestamps.csv. The schedule learns
 only what a real one would: whether each of its own checks found a change.

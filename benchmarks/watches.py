@@ -1,6 +1,6 @@
 """Times whole sweeps over many watches on loopback. Exits with 1 if one takes 60 s or more.
 
-    python benchmarks/watches.py [--watches 5000]
+    python -m benchmarks.watches [--watches 5000]
 
 The pages are 12 KB each and lie on 50 hosts. The server shares the machine with the sweep.
 """

@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing
 from crawlerlab import scrapy_internals
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import InputError, WorkError, require
+from crawlerlab.live.client import Client, Judge
+from crawlerlab.live.messages import Call, Reply
 from crawlerlab.spiders.base import PacedSpider
 
 __all__ = ["WatchSpider"]
@@ -26,6 +28,9 @@ class WatchSpider(PacedSpider):
             raise InputError(f"{own.list_path} has no watch. Add [[watch]], and below it a url.")
         self._recheck = requested(self._list, own.recheck)
         self.connect(policy)
+        active = (watch for watch in self._list.watches if not watch.paused)
+        if any(watch.needs_browser for watch in (*self._recheck, *active)):
+            self.prepare_browser()
         self._resources = ExitStack()
         self._history = None
         try:
@@ -40,7 +45,9 @@ class WatchSpider(PacedSpider):
 
         if self._history is None:
             return
-        with self._resources, closing(Crawler(self.network)) as fetcher:
+        tabs = self.rendering.open_sites if self.rendering else 1
+        fetcher = Crawler(self.network, self._render, tabs)
+        with self._resources, closing(fetcher):
             sweep = Sweep(self._history, self._list, fetcher, self.policy.network)
             tally = await sweep.run(self._recheck)
         for change in tally.changes:
@@ -48,6 +55,15 @@ class WatchSpider(PacedSpider):
         self.say(str(tally))
         if tally.crashed:
             raise WorkError(f"{tally.crashed} checks raised an exception; the log has each one.")
+
+    async def _render(self, client: Client, url: str, judge: Judge, screenshot: bool) -> Reply:
+        from crawlerlab.browser.renderer import Extras, Renderer
+
+        renderer = Renderer(self.prepare_browser().browser, client, Extras(screenshot=screenshot))
+        try:
+            return await renderer.load(Call(url), judge)
+        finally:
+            await renderer.context.close()
 
     def closed(self, reason: str) -> None:
         self._resources.close()

@@ -1,10 +1,12 @@
 """Fetches for the checks with the crawler's own client: robots.txt, pace, retries and guard."""
 
+import asyncio
 import json
-from collections.abc import Hashable, Mapping
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
 
-from crawlerlab.live.client import Client
+from crawlerlab.live.client import Client, Judge
 from crawlerlab.live.credentials import Credentials
 from crawlerlab.live.messages import Call, Reply
 from crawlerlab.live.network import Network
@@ -18,28 +20,41 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, origin_of
 
+Render = Callable[[Client, str, Judge, bool], Awaitable[Reply]]
+"""Loads a URL in the browser. The last argument asks for a screenshot."""
+
 _MOST_REFRESHES = 3
 _LARGEST_REFRESHING_PAGE_BYTES = 4096
 
 
 class Crawler:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, render: Render, tabs: int) -> None:
         self.obeys_robots = network.policy.robots == "obey"
         self._network = network
+        self._render = render
+        self._tabs = asyncio.Semaphore(tabs)
         self._clients: dict[Hashable, Client] = {}
+        self._turns: defaultdict[Client, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def get(
         self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False
     ) -> Answer:
-        client = self._client_for(watch)
-        # What the user named may move anywhere. A link of a site may not lead the crawl off it.
-        party = None if url == watch.url else party_of(url)
-        reply = await _fetch(client, url.partition("#")[0], headers, party)
-        for _ in range(_MOST_REFRESHES):
-            if not (target := _refresh_target(reply)) or party not in (None, party_of(target)):
-                break
-            reply = await _fetch(client, target, {}, party)
-        return Answer(reply.url, reply.status, reply.error, reply.headers, reply.body)
+        client, document = self._client_for(watch), url.partition("#")[0]
+
+        async def judge(hop: str) -> str | None:
+            """What the user named may move anywhere. A site's link may not lead off the site."""
+            stays = url == watch.url or party_of(hop) == party_of(url)
+            return await client.refusal(hop) if stays else "redirected_away"
+
+        if await client.refusal(document):
+            reply = await client.get(document)  # Sends nothing, and gives the reason.
+        elif render:
+            async with self._turns[client], self._tabs:  # A client's jar mirrors one tab at a time.
+                reply = await self._render(client, url, judge, watch.needs_screenshot)
+        else:
+            reply = await _fetch(client, Call(document, headers=headers), judge)
+        screenshot = reply.rendering.screenshot if reply.rendering else None
+        return Answer(reply.url, reply.status, reply.error, reply.headers, reply.body, screenshot)
 
     def _client_for(self, watch: Watch) -> Client:
         """Watches share robots.txt and cookies only if they would send the same credentials."""
@@ -55,14 +70,13 @@ class Crawler:
             client.close()
 
 
-async def _fetch(client: Client, url: str, headers: Mapping[str, str], party: str | None) -> Reply:
-    async def judge(hop: str) -> str | None:
-        return "redirected_away" if party_of(hop) != party else await client.refusal(hop)
-
-    if party is None or await client.refusal(url):
-        return await client.get(url, headers)
-    reply = await client.follow(Call(url, headers=headers), client.jar, judge)
-    client.jar = client.jar.merged(reply.cookies)
+async def _fetch(client: Client, call: Call, judge: Judge) -> Reply:
+    for _ in range(_MOST_REFRESHES + 1):
+        reply = await client.follow(call, client.jar, judge)
+        client.jar = client.jar.merged(reply.cookies)
+        if not (target := _refresh_target(reply)) or await judge(target):
+            break
+        call = Call(target)
     return reply
 
 

@@ -83,6 +83,10 @@ class Watch:
         return self.score == "visual" or "visual" in self.kinds
 
     @property
+    def needs_browser(self) -> bool:
+        return self.render or self.needs_screenshot
+
+    @property
     def selection(self) -> str:
         return ", ".join(selector.written for selector in self.select)
 

@@ -38,7 +38,7 @@ class PageChecker:
 
     async def fetch(self, state: PageState) -> tuple[Answer, Capture | None]:
         """Ask conditionally. A 304 comes back as a 200 with the stored response."""
-        rendered = self.watch.render or self.watch.needs_screenshot
+        rendered = self.watch.needs_browser
         validators = {"If-None-Match": state.etag, "If-Modified-Since": state.last_modified}
         # Scripts can change a page whose document is unchanged.
         conditions = {} if rendered else {k: value for k, value in validators.items() if value}

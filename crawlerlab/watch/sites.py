@@ -45,6 +45,7 @@ class SiteCheck:
         self._verdicts: dict[str, Verdict] = {}
         self._events: list[Event] = []
         self._gone: dict[str, str] = {}
+        self._moved: dict[str, str] = {}
         self._first_reads: set[int | None] = set()  # visits whose links are news only to us
         self._complete = True
         policy = Policy(
@@ -109,6 +110,8 @@ class SiteCheck:
             if answer.failure:
                 raise (GoneError if answer.gone else UnusableError)(answer.failure)
             self._frontier.land(url)
+        if hops:
+            self._moved[visit.url] = url
         if answer.gone:
             self._gone[url] = self._gone[visit.url] = answer.failure or ""
         elif url not in self._verdicts and self._frontier.rules.scope.contains(url):
@@ -116,9 +119,8 @@ class SiteCheck:
             self._verdicts[url] = verdict
             if not self._by_sitemap:
                 # A page that fails still leads on, through the links that it had.
-                stored = (
-                    self._checker.archive.load(verdict.state.latest) if verdict.failure else None
-                )
+                is_amiss = verdict.failure and (capture is None or verdict.state.baseline)
+                stored = self._checker.archive.load(verdict.state.latest) if is_amiss else None
                 observation.links = self._links([capture, stored], answer)
         return observation
 
@@ -127,6 +129,8 @@ class SiteCheck:
         state = self._known.get(url)
         if state is None:
             is_news = not self._quiet and visit.candidate.source.seq not in self._first_reads
+            if (alias := self._known.get(visit.url)) and alias.latest is None:
+                is_news = alias.unannounced
             state = PageState(url, unannounced=is_news)
         if capture is None:
             # It may be a redirect to known pages, which this crawl will then miss.
@@ -178,8 +182,10 @@ class SiteCheck:
         for url, state in self._known.items():
             if url in self._verdicts or self._quiet:
                 continue
-            if url not in self._gone and not complete:
+            moved = f"it moved to {self._moved[url]}" if url in self._moved else None
+            why = self._gone.get(url) or moved
+            was_listed = self._by_sitemap and not (state.unannounced or moved)
+            if not why and not complete:
                 self._verdicts[url] = Verdict(state)
-            elif state.latest is not None or (self._by_sitemap and not state.unannounced):
-                why = self._gone.get(url, absence)
-                self._events.append(Event("removed", url, why, old_version=state.latest))
+            elif state.latest is not None or was_listed:
+                self._events.append(Event("removed", url, why or absence, old_version=state.latest))

@@ -127,8 +127,9 @@ def test_the_visual_score_is_the_share_of_pixels():
     )
 
 
-@pytest.mark.parametrize("table_bits", [0, 10**9])
-def test_a_line_diff_holds_both_texts(monkeypatch, table_bits):
+@pytest.mark.parametrize(("table_bits", "most_edits"), [(10**9, 0), (0, 99), (0, 1)])
+def test_a_line_diff_holds_both_texts(monkeypatch, table_bits, most_edits):
+    monkeypatch.setattr(text, "_MAX_EDITS", most_edits)
     monkeypatch.setattr(text, "_MAX_TABLE_BITS", table_bits)
     dice = random.Random(2)
     for _ in range(200):

@@ -87,6 +87,20 @@ def test_a_redirect_is_no_page_of_its_own(shop):
     assert found(shop) == []
 
 
+def test_a_page_that_moved_says_where(shop):
+    shop.pages["/b"] = Answer(f"{HOME}new", 200, headers={"content-type": "text/html"}, body=b"b")
+    assert found(shop) == [("added", "new"), ("removed", "b")]
+    assert shop.rows()[-1]["summary"] == f"it moved to {HOME}new"
+
+
+def test_a_page_without_the_selected_part_still_gives_its_links(lab):
+    lab.write('crawl = "site"\nselect = "p"')
+    lab.pages = {"/": "<a href=a>A</a><a href=b>B</a>", "/a": page("a"), "/b": page("b")}
+    assert found(lab) == []
+    lab.pages["/"] = "<a href=a>A</a>"
+    assert found(lab) == [("removed", "b")]
+
+
 def test_a_budget_or_a_new_scope_adds_and_removes_nothing(lab):
     lab.pages = {"/": page("home", "1"), **{f"/{n}": page("p", n + 1) for n in range(1, 6)}}
     for keys in ("max_pages = 2", "max_pages = 9", "max_pages = 3", "exclude = '/2$'", ""):

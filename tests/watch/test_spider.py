@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.support.programs import need
 from tests.support.sites import Answer, page, redirect
 
 
@@ -122,6 +123,24 @@ def test_a_redirect_takes_no_credentials_along(write, sweep, site):
     sweep(redirect(site.at("other.localhost", "/moved")))
     keys = {(seen.host, seen.headers["X-Key"]) for seen in site.requests}
     assert keys == {("site.localhost", "hunter2"), ("other.localhost", None)}
+
+
+def test_a_rendered_page_and_its_screenshot(write, sweep, site):
+    need("chromium", "apt-get install chromium")
+    app = "<link rel=stylesheet href=/look.css><p id=price></p><script src=/app.js></script>"
+    write(f'render = true\nname = "text"\n[[watch]]\nurl = "{site.url}"\nkinds = "visual"')
+    for price, colour in ((10, "white"), (11, "navy")):
+        site.routes["/app.js"] = Answer(
+            f"price.innerText = {price}", headers={"Content-Type": "text/javascript"}
+        )
+        site.routes["/look.css"] = Answer(
+            f"html {{ background: {colour} }}", headers={"Content-Type": "text/css"}
+        )
+        result = sweep(Answer(app, headers={"ETag": '"same"'}))
+    text, visual = result.rows("SELECT diff, score FROM changes ORDER BY watch DESC")
+    assert text[0] == "- 10\n+ 11"
+    assert visual[0].startswith("* visual")
+    assert visual[1] > 0.99
 
 
 def test_nothing_is_fetched_before_it_is_due(write, sweep, site):

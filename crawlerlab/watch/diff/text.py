@@ -12,6 +12,7 @@ from rapidfuzz.distance import Indel, Levenshtein
 _UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
 _WORD = re.compile(rf"[{_UNSPACED}]\s*|[^\s{_UNSPACED}]+\s*")
 _MAX_TABLE_BITS = 400_000_000
+_MAX_EDITS = 10_000
 _PAIRING_REACH = 20
 _CONTEXT_CHARACTERS = 60
 
@@ -26,8 +27,11 @@ def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bo
     left, right = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
     if len(left) * len(right) <= _MAX_TABLE_BITS:
         operations = Indel.editops(left, right)
-    else:  # Nearly as good an alignment, in linear memory.
-        operations = Levenshtein.editops(left, right, score_hint=64)
+    elif (edits := Levenshtein.distance(left, right, score_cutoff=_MAX_EDITS)) <= _MAX_EDITS:
+        operations = Levenshtein.editops(left, right, score_hint=edits)  # In linear memory.
+    else:  # Aligning so many would take quadratic time, and nobody would read the result.
+        yield False, slice(0, len(left)), slice(0, len(right))
+        return
     old_at = new_at = 0
     for block in operations.as_matching_blocks():
         if (old_at, new_at) != (block.a, block.b):
@@ -78,7 +82,7 @@ def compare_lines(old: list[str], new: list[str]) -> Iterator[str | Edit]:
         yield from old[left] if equal else _pair(old[left], new[right])
 
 
-def _pair(removed: list[str], added: list[str]) -> Iterator[Edit]:
+def _pair(removed: list[str], added: list[str]) -> Iterator[str | Edit]:
     """Take a removed line and a similar added one nearby for two states of one line."""
     if len(removed) == len(added) == 1:
         yield Edit(removed[0], added[0])
@@ -92,6 +96,6 @@ def _pair(removed: list[str], added: list[str]) -> Iterator[Edit]:
             continue
         best = likeness.index(max(likeness))
         yield from (Edit("", other) for other in nearby[:best])
-        yield Edit(line, nearby[best])
+        yield line if line == nearby[best] else Edit(line, nearby[best])
         position += best + 1
     yield from (Edit("", other) for other in added[position:])
