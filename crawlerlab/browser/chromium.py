@@ -15,7 +15,17 @@ _HOW_TO_GET_ONE = (
     "Install it (apt-get install chromium, or: playwright install chromium), "
     "or name it with -s CRAWLERLAB_CHROMIUM=PATH."
 )
+# Chromium heeds only the last such list, so this one repeats what matters of Playwright's.
+_DISABLED_FEATURES = (
+    "AvoidUnnecessaryBeforeUnloadCheckSync AvoidCorsURLLoaderRestartOnRedirect HttpsUpgrades"
+    " DestroyProfileOnBrowserClose HttpsFirstBalancedModeAutoEnable PaintHolding LensOverlay"
+    " ThirdPartyStoragePartitioning MediaRouter OptimizationHints AimEnabled Translate"
+    # These cost a process for each window's unseen toolbar, or a new frame for each page.
+    " WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup InitialWebUI"
+    " PreloadTopChromeWebUI SpareRendererForSitePerProcess RenderDocument"
+).split()
 _FLAGS = (
+    f"--disable-features={','.join(_DISABLED_FEATURES)}",
     # No name and no address resolves, so whatever escapes interception connects to nothing.
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",

@@ -151,10 +151,12 @@ class Tab:
         return None
 
     async def _settle(self) -> None:
-        recorder, quiet, patience = self.recorder, *vars(self._waits).values()
+        """Wait for the page and for its requests by turns, until neither has anything new."""
+        recorder = self.recorder
+        quiet, patience = self._waits.quiet_seconds, self._waits.requests_seconds
         while True:
             before, was_idle = len(recorder.statuses), recorder.idle.is_set()
-            quiet -= await self.ask("settle", max(quiet, 0) * 1000) / 1000
+            quiet -= await self.ask("settle", quiet * 1000) / 1000
             if (was_idle and before == len(recorder.statuses)) or patience <= 0:
                 return
             start = monotonic()

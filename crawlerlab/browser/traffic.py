@@ -42,7 +42,7 @@ class Traffic:
         self._lanes = {}
 
     async def answer(self, request: Mapping[str, Any], kind: str) -> Answer | None:
-        """None if the request is refused or fails. The browser follows redirects by asking again."""
+        """None if the request is refused or fails. After a redirect, the browser asks again."""
         call = call_of(request)
         if call is None or kind in _ENDLESS_KINDS or not await self.allows(call.url):
             return None
@@ -56,7 +56,8 @@ class Traffic:
             return None
         if not self._manners.cookies:
             reply.headers.pop("set-cookie", None)
-        if kind == "Script" and reply.ok:
+        for_worker = kind == "Other" and "script" in reply.headers.get("content-type", "")
+        if reply.ok and (kind == "Script" or for_worker):
             self.scripts[call.url] = hash_script(call.url, reply.body)
             if len(self.scripts) > _KNOWN_SCRIPTS:
                 self.scripts.popitem(last=False)

@@ -1,0 +1,75 @@
+import pytest
+
+from crawlerlab.demo import serve as serve_demo
+from tests.support.commands import findings
+from tests.support.sites import Answer, page, redirect
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with serve_demo() as server:
+        yield server
+
+
+def test_clicks_find_every_state_of_the_application_and_a_resumed_crawl_the_same(demo, crawl):
+    url, states = f"{demo.url}app/", demo.site.truth().app_states
+    options = {"clicks": True, "strategy": "rndbfs", "seed": 3}
+    whole = crawl(url, **options)
+    found = dict(whole.rows("SELECT title, final_url FROM pages WHERE duplicate_of IS NULL"))
+    assert found.keys() == {state.title for state in states}
+    assert all(found[state.title].endswith(state.route) for state in states if state.route)
+
+    part = crawl(url, max_pages=4, **options)
+    assert findings(crawl(url, out=part.path, **options).path) == findings(whole.path)
+
+    static = crawl(url)
+    assert len(static.visited) == 1
+    assert "render=true" in static.out
+
+
+SHOP = """<body><script>
+const show = text => document.title = text;
+if (!localStorage.agreed) document.write(`<button id=agree
+  onclick="localStorage.agreed = 1; this.remove(); show('agreed')">Agree</button>`);
+document.addEventListener("click", event => event.target.id == "delegated" && show("delegated"));
+</script>
+<span id=delegated style="cursor: pointer">More</span>
+<button hidden onclick="show('hidden')">x</button><button disabled onclick="show('off')">x</button>
+<button onclick="fetch('/logout')">Log out</button>
+<button id=door onclick="location = '/signout'">🚪</button>
+<button id=go onclick="location = '/reached'">Go</button>
+<button id=window onclick="window.open('/opened')">Open</button>
+<form onsubmit="show('typed ' + this.mail.value); return false"><input type=email name=mail></form>
+<form method=post action=/order><input type=hidden name=token value=%s>
+  <input type=number name=count min=3 max=3><button name=do value=buy>Buy</button></form>"""
+
+
+def test_clicks_and_forms_act_as_a_user_would_but_never_log_out(serve, crawl):
+    tokens = []
+
+    def shop(request):
+        tokens.append(f"secret{len(tokens)}")
+        return SHOP % tokens[-1]
+
+    def order(request):
+        good = request.body.decode() == f"token={tokens[-1]}&count=3&do=buy"
+        return redirect("/ordered", 303) if good else Answer(status=403)
+
+    site = serve({"/": shop, "/order": order, "*": lambda seen: f"<title>{seen.target}</title>"})
+    result = crawl(site.url, clicks=True, forms="all", max_depth=1)
+    titles = set(result.column("SELECT title FROM pages WHERE title IS NOT NULL"))
+    assert titles == {"agreed", "delegated", "/reached", "typed fern@example.com", "/ordered"}
+    assert result.rows("SELECT action, error FROM pages WHERE error IS NOT NULL") == [
+        ('click ["#door"]', "redirected_away")
+    ]
+    assert not {"/logout", "/signout"} & {*site.targets()}
+    assert f"{site.url}opened" in result.column("SELECT url FROM links WHERE kind = 'click'")
+    assert b"secret" not in result.path.read_bytes()
+
+
+def test_a_route_is_one_address_by_whichever_clicks_it_is_reached(serve, crawl):
+    button = """<button id={0} onclick="history.pushState(0, '', '/{0}')">{0}</button>"""
+    site = serve({"/": page(body=button.format("a") + button.format("b"))})
+    result = crawl(site.url, clicks=True, similarity="url", max_pages=20)
+    assert result.outcomes == ["exhausted"]
+    assert result.column("SELECT count(DISTINCT final_url) FROM pages") == [3]

@@ -1,0 +1,31 @@
+import json
+
+from tests.support.sites import Answer, page
+
+LOGIN = """<body><script>
+document.body.innerHTML = "<input id=user><input type=password id=word><button>Enter</button>";
+document.querySelector("button").onclick = async () => {
+  const answer = await fetch("/session", {method: "POST", body: `${user.value}:${word.value}`});
+  localStorage.pass = await answer.text();
+  location = "/inside";
+};</script>"""
+HOME = "<script>fetch(`/with?${localStorage.pass}-${localStorage.saved}`)</script>"
+
+
+def test_a_scripted_login_and_a_storage_state_reach_every_visit(serve, crawl, tmp_path):
+    def session(request):
+        assert request.body == b"me:open sesame"
+        return Answer("granted", headers={"Set-Cookie": "session=1; HttpOnly"})
+
+    site = serve({"/login": LOGIN, "/session": session, "/inside": page(body="Hello"), "/": HOME})
+    recipe = 'page = "/login"\nexpect = "Hello"\nfields = {user = "me", word = "open sesame"}'
+    state = {
+        "cookies": [{"name": "saved", "value": "1", "domain": "site.localhost", "path": "/"}],
+        "origins": [{"origin": site.url, "localStorage": [{"name": "saved", "value": "kept"}]}],
+    }
+    (tmp_path / "login.toml").write_text(recipe)
+    (tmp_path / "state.json").write_text(json.dumps(state))
+    result = crawl(site.url, render=True, login="login.toml", storage_state="state.json")
+    assert site.targets()[-2:] == ["/", "/with?granted-kept"]
+    assert {seen.headers["Cookie"] for seen in site.requests[-2:]} == {"saved=1; session=1"}
+    assert b"sesame" not in result.path.read_bytes()

@@ -1,0 +1,52 @@
+import secrets
+from urllib.parse import parse_qs
+
+from tests.support.commands import findings
+from tests.support.sites import Answer, page, redirect
+
+FORMS = """<form action=/search><input name=q></form>
+<form method=post action=/join><input type=hidden name=t value=%s>
+<input type=email name=mail></form>
+<form method=post action=/logout><button>Leave</button></form>"""
+CONFIRM = "<form method=post action=/confirm><input type=hidden name=step value=%s></form>"
+
+
+def site_with_tokens(serve):
+    """Only the latest token is good, and only with the cookie that came with it."""
+    tokens = []
+
+    def with_forms(request):
+        tokens.append(secrets.token_hex(8))
+        return Answer(
+            page("/a", "/b", body=FORMS % tokens[-1]), headers={"Set-Cookie": f"t={tokens[-1]}"}
+        )
+
+    def join(request):
+        form = parse_qs(request.body.decode())
+        good = form["t"] == [tokens[-1]] and request.headers["Cookie"] == f"t={tokens[-1]}"
+        return CONFIRM % tokens[-1] if good and "@" in form["mail"][0] else Answer(status=403)
+
+    def confirm(request):
+        good = request.body.decode() == f"step={tokens[-1]}"
+        return redirect("/welcome", 303) if good else Answer(status=403)
+
+    routes = {"/join": join, "/confirm": confirm, "*": page()}
+    return serve(dict.fromkeys(["/", "/a", "/b"], with_forms) | routes), tokens
+
+
+def test_each_form_is_sent_once_with_a_fresh_token_also_after_a_resume(serve, crawl):
+    site, tokens = site_with_tokens(serve)
+    whole = crawl(site.url, forms="all")
+    assert whole.visited == ["/", "/a", "/b", "/search?q=pebble", "/join", "/confirm"]
+    assert set(whole.pages.values()) == {(200, None)}
+    assert whole.skipped == {"/logout": "logout"}
+    assert not any(token.encode() in whole.path.read_bytes() for token in tokens)
+
+    part = crawl(site.url, forms="all", max_pages=3)
+    assert findings(crawl(site.url, forms="all", out=part.path).path) == findings(whole.path)
+
+
+def test_get_sends_no_post(serve, crawl):
+    site, _ = site_with_tokens(serve)
+    assert crawl(site.url, forms="get").visited == ["/", "/a", "/b", "/search?q=pebble"]
+    assert {seen.method for seen in site.requests} == {"GET"}
