@@ -1,0 +1,178 @@
+"""Spends each visit on the link most likely to show something new. See docs/novelty.md.
+
+Links are filed in three trees: by the words of their path, by each parameter's name and the words
+of its value, and by their place in the page. A link is worth what the siblings of its
+first untried word have brought so far.
+"""
+
+import heapq
+import math
+from collections.abc import Hashable
+from itertools import count
+from random import Random
+
+from crawlerlab.frontier.strategies.base import Strategy
+from crawlerlab.frontier.strategies.novelty.findings import Findings, News
+from crawlerlab.frontier.strategies.novelty.traits import Sketch, checksum, parameters, path_words
+from crawlerlab.frontier.strategies.novelty.tree import Entry, Node
+from crawlerlab.frontier.visits import Candidate, Settled, Source
+from crawlerlab.policy import Policy
+from crawlerlab.web.page import Page
+
+# What a link offers, against a word that no visit has had yet.
+_WORD_KNOWN_ELSEWHERE = 0.5
+_NO_NEW_WORD = 0.3
+
+# Scores are logarithms, so these are powers.
+_MENTIONS = 0.3
+_WEAR = -0.2
+_DRY_STRIKE = -2.0
+_BREEDING_STRIKE = -1.25
+
+# These bound the work of a choice, whatever is pending.
+_DRAWS_A_REVIEW = 4
+_REVIEWS_A_CHOICE = 6
+
+
+class Novelty(Strategy):
+    """A bandit over families of links. It demotes look-alikes, and never drops a link."""
+
+    feature: str = "novelty"
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        super().__init__(policy, random)
+        self._paths, self._parameters, self._places = Node(), Node(), Node()
+        self._findings = Findings()
+        self._tried_words: set[Hashable] = set()
+        self._pending: dict[str, Entry] = {}
+        self._taken: dict[str, tuple[Entry, list[Node]]] = {}
+        self._queue: list[tuple[float, int, Node]] = []
+        self._ticks = count()
+
+    def describe(self, page: Page) -> bytes:
+        return Sketch.of(page).pack()
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        if settled is None:
+            risen = self._enter(source, {}, None)
+        else:
+            taken, arms = self._taken.pop(settled.visit.candidate.identity)
+            sketch = Sketch.unpack(settled.observation.features.get(self.feature))
+            mentioned = self._mention(settled)
+            names_before = len(self._parameters.children)
+            entered = self._enter(source, sketch.places, taken.family)
+            news = self._findings.add(settled.observation, sketch)
+            self._learn(arms, news, len(self._parameters.children) - names_before, entered)
+            risen = entered + mentioned
+        for entry in risen:
+            for node, score in self._scores(entry):
+                if score > node.score:
+                    self._rank(node, score, entry)
+
+    def choose(self) -> Candidate:
+        """Scores mostly fall, so only the leaders of the queue need a fresh look."""
+        champions: dict[Node, Entry] = {}
+        while self._queue and len(champions) < _REVIEWS_A_CHOICE:
+            negated, _, node = self._queue[0]
+            current = -negated == node.score
+            if current and node in champions:
+                break
+            heapq.heappop(self._queue)
+            if current and (champion := self._review(node)):
+                champions[node] = champion
+        return champions[max(champions, key=lambda node: node.score)].candidate
+
+    def discard(self, candidate: Candidate) -> None:
+        """A trial counts at once, so that a wide window does not fill with one family."""
+        entry = self._pending.pop(candidate.identity)
+        entry.alone.clear()
+        nodes = entry.nodes()
+        untried = [node for node in nodes if not node.visits]
+        arms = list(dict.fromkeys([entry.family, *(node.parent or node for node in untried)]))
+        self._taken[candidate.identity] = entry, arms
+        for arm in arms:
+            arm.trials += 1
+        for node in nodes:
+            node.visits += 1
+        for node in untried:
+            node.links.clear()
+            self._tried_words.add(node.word)
+        for node in untried:
+            self._review(node)
+
+    def _enter(self, source: Source, places: dict[int, int], origin: Node | None) -> list[Entry]:
+        entries = [Entry(candidate, origin) for candidate in source.pending.values()]
+        for entry in entries:
+            link, url = entry.candidate.link, entry.candidate.url
+            path = path_words(url)
+            entry.address = [self._paths.grow(path, entry)]
+            entry.address += [self._parameters.grow(each, entry) for each in parameters(link, url)]
+            place = places.get(checksum(link.href), link.kind)
+            entry.place = self._places.grow((place, path[:2]), entry)
+            entry.alone.append(entry)
+            entry.family.offers.append(entry.alone)
+            self._pending[entry.candidate.identity] = entry
+        return entries
+
+    def _mention(self, settled: Settled) -> list[Entry]:
+        """Count a page's links to what is pending. Returns those whose count has doubled."""
+        entries = [self._pending[link] for link in settled.links if link in self._pending]
+        for entry in entries:
+            entry.mentions += 1
+        return [entry for entry in entries if entry.mentions.bit_count() == 1]
+
+    def _learn(self, arms: list[Node], news: News, new_names: int, entered: list[Entry]) -> None:
+        bred = set() if news.structures else {node for entry in entered for node in entry.nodes()}
+        for arm in arms:
+            arm.reward += news.reward(new_names)
+            arm.dry = 0 if news.structures or news.text else arm.dry + 1
+            arm.breeding = arm.breeding + 1 if arm in bred else 0
+        for arm in arms:
+            self._review(arm)
+
+    def _scores(self, entry: Entry) -> list[tuple[Node, float]]:
+        """Each node that offers the link, and the logarithm of what it is worth there."""
+        offers, wear = [], 1
+        for branch in entry.address:
+            last_tried, word = _fork(branch)
+            if word is not None:
+                known = word in self._tried_words
+                offers.append((last_tried, _WORD_KNOWN_ELSEWHERE if known else 1))
+            wear *= 1 + last_tried.visits
+        last_tried, word = _fork(entry.place)
+        offers.append((last_tried, _NO_NEW_WORD if word is None else 1))
+
+        family, origin = entry.family, entry.origin or entry.family
+        breeding = max(family.strikes(family.breeding), origin.strikes(origin.breeding))
+        standing = (
+            _MENTIONS * math.log(entry.mentions)
+            + _WEAR * math.log(wear)
+            + _DRY_STRIKE * family.strikes(family.dry)
+            + _BREEDING_STRIKE * breeding
+        )
+        return [(node, math.log(share * node.expectation()) + standing) for node, share in offers]
+
+    def _review(self, node: Node) -> Entry | None:
+        """Score a node afresh, by the best of its champion and a few links drawn at random."""
+        drawn = [node.champion, *(node.draw(self.random) for _ in range(_DRAWS_A_REVIEW))]
+        best, champion = -math.inf, None
+        for entry in dict.fromkeys(drawn):
+            if entry and entry.alone:
+                for offering, score in self._scores(entry):
+                    if offering is node and score > best:
+                        best, champion = score, entry
+        self._rank(node, best, champion)
+        return champion
+
+    def _rank(self, node: Node, score: float, champion: Entry | None) -> None:
+        node.score, node.champion = score, champion
+        if champion:
+            heapq.heappush(self._queue, (-score, next(self._ticks), node))
+
+
+def _fork(branch: list[Node]) -> tuple[Node, Hashable]:
+    """The last tried node on a branch, or else its root, and the untried word that follows."""
+    for node in branch:
+        if not node.visits:
+            return node.parent or node, node.word
+    return branch[-1], None

@@ -1,0 +1,109 @@
+"""What `novelty` can see: the sketch of a page, and the words of a link."""
+
+import re
+import struct
+from typing import NamedTuple, Self
+from urllib.parse import unquote_plus
+from zlib import crc32
+
+from selectolax.lexbor import LexborNode
+
+from crawlerlab.web.links import Link
+from crawlerlab.web.page import Page
+from crawlerlab.web.urls import host_of, target_of
+
+_PLACE_LEVELS = 4
+_PASSAGE_LENGTH = 40
+_MOST_WORDS = 6
+_MOST_PARAMETERS = 12
+
+_NUMBERS = re.compile(r"[0-9a-f]{8,}|\d+")
+_SEPARATORS = re.compile(r"[/:]")
+_NO_SPACES = str.maketrans("", "", " _")
+_TARGETS = {"a": "href", "area": "href", "frame": "src", "iframe": "src"}
+_CONTROLS = {"button", "input", "select", "textarea"}
+_UNSEEN = {"script", "style"}
+
+Words = tuple[str, ...]
+
+
+def checksum(text: str) -> int:
+    return crc32(text.encode(errors="replace"))
+
+
+def _without_numbers(text: str) -> str:
+    """Ids, dates and tokens tell records apart, not kinds of page."""
+    return _NUMBERS.sub("#", text.lower())
+
+
+class Sketch(NamedTuple):
+    """A page, as checksums."""
+
+    structure: set[int]
+    """Each element with its parent, by tag and first class, and the names of form controls."""
+    passages: set[int]
+    """The longer runs of text."""
+    places: dict[int, int]
+    """For each link's `href`, the elements nearest around it."""
+
+    @classmethod
+    def of(cls, page: Page) -> Self:
+        sketch = cls(set(), set(), {})
+        pairs = set()
+        waiting: list[tuple[LexborNode, Words]] = [(page.tree.root, ())] if page.tree.root else []
+        while waiting:
+            node, place = waiting.pop()
+            tag, attributes = node.tag or "", node.attributes
+            # The classes of `body` often name the very page.
+            classes = (attributes.get("class") or "").split()[:1] if len(place) > 1 else []
+            place = (".".join([tag, *classes]), *place[: _PLACE_LEVELS - 1])
+            pairs.add(place[:2])
+            if tag in _CONTROLS:
+                pairs.add((tag, attributes.get("name") or ""))
+            elif tag in _TARGETS and (href := attributes.get(_TARGETS[tag])) is not None:
+                sketch.places.setdefault(checksum(href), _blurred(" ".join(place)))
+            if len(text := node.text(deep=False, strip=True)) >= _PASSAGE_LENGTH:
+                sketch.passages.add(_blurred(text))
+            children = [c for c in node.iter() if c.is_element_node and c.tag not in _UNSEEN]
+            waiting += [(child, place) for child in reversed(children)]
+        sketch.structure.update(_blurred(" ".join(pair)) for pair in pairs)
+        return sketch
+
+    def pack(self) -> bytes:
+        numbers = [len(self.structure), len(self.passages)]
+        numbers += [*sorted(self.structure), *sorted(self.passages)]
+        numbers += [number for pair in self.places.items() for number in pair]
+        return struct.pack(f"<{len(numbers)}I", *numbers)
+
+    @classmethod
+    def unpack(cls, packed: bytes | None) -> Self:
+        if not packed:
+            return cls(set(), set(), {})
+        structures, passages, *numbers = struct.unpack(f"<{len(packed) // 4}I", packed)
+        end = structures + passages
+        places = dict(zip(numbers[end::2], numbers[end + 1 :: 2], strict=True))
+        return cls(set(numbers[:structures]), set(numbers[structures:end]), places)
+
+
+def _blurred(text: str) -> int:
+    return checksum(_without_numbers(text))
+
+
+def _words(text: str) -> Words:
+    plain = _without_numbers(unquote_plus(text)).translate(_NO_SPACES)
+    return tuple(filter(None, _SEPARATORS.split(plain)))[:_MOST_WORDS]
+
+
+def path_words(url: str) -> Words:
+    """The host and the path, which a `?` ends if there is a query."""
+    path, mark, _ = target_of(url).partition("?")
+    route = url.partition("#")[2]  # only a rendered hash route has a fragment
+    return (host_of(url), *_words(path), *_words(route), *mark)
+
+
+def parameters(link: Link, url: str) -> list[Words]:
+    """Each name with the words of its value. A click or a form counts as one more."""
+    pairs = [pair.partition("=") for pair in target_of(url).partition("?")[2].split("&") if pair]
+    found = {("".join(_words(name)), *_words(value)): None for name, _, value in pairs}
+    action = [(f" {link.kind}", _without_numbers(link.action))] if link.action else []
+    return [*list(found)[:_MOST_PARAMETERS], *action]
