@@ -1,3 +1,3 @@
-"""A crawler for measurement. docs/api.md lists the public names; all else is internal."""
+"""A crawler for measurement. docs/extending.md lists the public names; all else is internal."""
 
 __version__ = "1.0.0"
