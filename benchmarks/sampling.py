@@ -4,6 +4,7 @@ python benchmarks/sampling.py [-o FOLDER] [--trials N] [--sizes A,B] [NAME=FOLDE
 """
 
 import argparse
+import shlex
 import subprocess
 import sys
 import threading
@@ -72,7 +73,7 @@ def main() -> None:
         record(dict(site.split("=", 1) for site in arguments.sites) or SITES, run)
     sizes = [FIFTH, *map(float, arguments.sizes.split(","))]
     study = study_sampling(run, sizes=sizes, trials=arguments.trials, workers=available_cores())
-    print(write_sampling_study(study, arguments.output, "python benchmarks/sampling.py"))
+    print(write_sampling_study(study, arguments.output, shlex.join(["python", *sys.argv])))
 
     rows = [
         (

@@ -57,24 +57,32 @@ class Command(cli.OfflineCommand):
             with tqdm(unit=" visits", delay=1, disable=None, leave=False) as progress:
                 if not write_replay(recording, policy, path, progress.update):
                     print(f"{path} holds this replay already.")
-        _summarise(str(path))
+        _summarise(path)
 
 
-def _summarise(path: str) -> None:
+def _summarise(path: Path) -> None:
+    from crawlerlab.analysis.harvest import harvest_rate
     from crawlerlab.replay import NOT_RECORDED
+    from crawlerlab.reports.wording import counted, percent, text_table
     from crawlerlab.store.reader import Run
     from crawlerlab.store.totals import read_totals
 
     with Run(path) as run:
-        totals = read_totals(run.connection)
+        totals, harvest = read_totals(run.connection), harvest_rate(run)
     missing = totals.errors.get(NOT_RECORDED, 0)
-    outcomes = ", ".join(f"{count:,} {name}" for name, count in totals.outcomes.items())
-    lines = "" if totals.lines is None else f", {totals.lines:,} lines"
-    print(f"Replayed {totals.visits:,} visits: {totals.states:,} states, ", end="")
-    print(f"{totals.duplicates:,} duplicates. Sites: {outcomes}.")
-    print(f"Coverage: {totals.links:,} links, {totals.scripts:,} scripts{lines}.")
-    print(f"Not recorded: {missing:,} visits ({missing / max(totals.visits, 1):.1%}).", end="")
-    print(" Their links are unknown, so a live crawl would go elsewhere." if missing else "")
-    print(f"Next: scrapy report {shlex.quote(path)}")
+    gaps = f"{counted(missing, 'visit')} ({percent(missing / max(totals.visits, 1))})"
+    rows = {
+        "Sites": ", ".join(f"{count:,} {name}" for name, count in totals.outcomes.items()),
+        "Pages": f"{totals.visits:,} visited",
+        "Not recorded": gaps + (": a live crawl would find their links too" if missing else ""),
+        "States": f"{totals.states:,}, and {counted(totals.duplicates, 'duplicate')}",
+        "Links": f"{totals.links:,} distinct",
+        "Scripts": f"{totals.scripts:,} distinct",
+        "Lines": None if totals.lines is None else f"{totals.lines:,} distinct",
+        "Harvest rate": None if harvest is None else percent(harvest),
+        "Run file": str(path),
+        "Next": f"scrapy report {shlex.quote(str(path))} -o report.html",
+    }
+    print(text_table([row for row in rows.items() if row[1]], indent=""))
     if not totals.succeeded:
         raise WorkError("No site gave a page. The sites table of the file says why.")

@@ -22,6 +22,9 @@ class BatchCache:
         self._key: tuple[Policy, str] | None = None
         self._batches: dict[int | None, Batch] = {}
 
+    def __reduce__(self) -> tuple[type["BatchCache"], tuple[()]]:
+        return BatchCache, ()  # rules cannot be pickled, so a spawned worker starts afresh
+
     def apply(self, policy: Policy, rules: LinkRules, answer: Answer) -> Batch:
         if rules is not self._rules:
             self._adopt(policy, rules)

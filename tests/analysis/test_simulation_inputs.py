@@ -38,6 +38,7 @@ def test_an_edge_list_reads_the_same_however_it_is_saved(tmp_path, text, encodin
     ("text", "names"),
     [
         ("% a header line\n1 2\n2 3\n3\n", "123"),
+        ("1\t2\n2\t1 000\n1E+03\n", ("1", "2", "1000")),
         ("from,to\nx,y\ny,z\nz,\n", "xyz"),
         ("x y\ny z\nz\n", "xyz"),
         ("/x,/y\n/y,/z\n/z\n", "xyz"),
@@ -53,6 +54,7 @@ def test_nodes_need_not_be_urls(tmp_path, text, names):
     [
         ("", "not a run file, a WARC file or an edge list"),
         ("Dear reader, this is a letter.\nIt has no edges at all.\n", "or an edge list"),
+        ("n/a\t1\n1\t2\n2\t3\n", "Line 1 .* 'n/a'"),
         ("1,example.org\n2,example.net\n", "or an edge list"),
         (f"{A},{C}\n{C},{A}\n{C},oops\n", "Line 3 .* 'oops'"),
     ],

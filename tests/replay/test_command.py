@@ -67,7 +67,7 @@ def test_a_partial_recording_marks_and_states_what_it_lacks(serve, crawl, comman
         "/deep": (None, "not_recorded"),
         "/b": (200, None),
     }
-    assert "Not recorded: 1 visits (25.0%)" in result.out
+    assert "Not recorded  1 visit (25%)" in result.out
     totals = json.loads(command("replay", recorded, "-a", "max_pages=9", "--totals").out)
     assert (totals["visits"], totals["not_recorded_share"]) == (5, 0.4)
 

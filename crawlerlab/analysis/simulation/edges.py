@@ -12,7 +12,7 @@ from urllib.parse import quote
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.web.links import Link
-from crawlerlab.web.sitelists.cells import Line, clean, is_blank_or_comment, rows
+from crawlerlab.web.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
 from crawlerlab.web.sitelists.entries import printable
 from crawlerlab.web.textfiles import read_lines
 from crawlerlab.web.urls import is_web, resolve
@@ -22,10 +22,7 @@ _BASE = "http://graph.invalid/"
 
 _SAMPLE_LINES = 200
 _DELIMITERS = ("\t", ",", ";", "|", " ")
-_KINDS = {
-    "url": re.compile(r"(?:https?://|/|(?:[\w-]+\.)+[a-z]{2,}(?::\d+)?/).*", re.I),
-    "number": re.compile(r"\d+(?:\.0+)?"),
-}
+_URL = re.compile(r"https?://|/|(?:[\w-]+\.)+[a-z]{2,}(?::\d+)?/", re.I)
 _OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:\S", re.I)
 _NOUN = r"(?:url|uri|node|page|id)*"
 _HEADINGS = (
@@ -44,7 +41,7 @@ class _Layout(NamedTuple):
 def read_edges(path: Path) -> list[Observation]:
     """A page for each source. A row without a target names a page that has no links."""
     lines = enumerate(read_lines(path, "edge list"), start=1)
-    sample = list(islice((n for n in lines if not is_blank_or_comment(n[1])), _SAMPLE_LINES))
+    sample = list(islice((n for n in lines if _has_content(n[1])), _SAMPLE_LINES))
     layout = _find_layout(sample, path)
     link_to = cache(lambda cell: _link(cell, layout.kind))
     links: dict[str, list[Link]] = {}
@@ -65,13 +62,18 @@ def read_edges(path: Path) -> list[Observation]:
     ]
 
 
+def _has_content(line: str) -> bool:
+    return not (line.startswith("% ") or is_blank_or_comment(line))  # KONECT comments with %
+
+
 def _edges(lines: Iterator[Line], layout: _Layout) -> Iterator[tuple[int, str, str]]:
     source, target = layout.columns
     padding = [""] * max(layout.columns)
     for number, cells in rows(lines, layout.delimiter):
         if number >= layout.first_line:
             cells += padding
-            yield number, cells[source], cells[target].strip()
+            if (named := cells[target].strip()) or cells[source].strip():
+                yield number, cells[source], named
 
 
 def _link(cell: str, kind: str) -> Link | None:
@@ -79,7 +81,7 @@ def _link(cell: str, kind: str) -> Link | None:
     if not name:
         return None
     if kind == "number":
-        url = f"{_BASE}{int(name.partition('.')[0])}" if _kind(name) == kind else None
+        url = f"{_BASE}{whole_number(name)}" if _kind(name) == kind else None
     elif _kind(name) == "url":
         has_start = name.lower().startswith(("/", "http://", "https://"))
         url = resolve(name if has_start else f"http://{name}", _BASE)
@@ -91,7 +93,9 @@ def _link(cell: str, kind: str) -> Link | None:
 
 
 def _kind(cell: str) -> str:
-    return next((kind for kind, form in _KINDS.items() if form.fullmatch(cell)), "name")
+    if _URL.match(cell):
+        return "url"
+    return "name" if whole_number(cell) is None else "number"
 
 
 def _heading_columns(cells: list[str]) -> tuple[int, int] | None:
@@ -122,7 +126,7 @@ def _find_layout(sample: list[Line], path: Path) -> _Layout:
         pairs = sum(sum(map(bool, cells)) > 1 for _, cells in table)
         if edges and 2 * len(edges) >= pairs and (kind != "name" or _is_plain(table)):
             source, target = Counter(found[:2] for _, found in edges).most_common(1)[0][0]
-            first = next(n for n, cells in table if source in _columns_of(kind, cells))
+            first = next(n for n, cells in table if {source, target} & {*_columns_of(kind, cells)})
             return _Layout(delimiter, (source, target), first, kind)
     raise InputError(
         f"{path} is not a run file, a WARC file or an edge list. "
@@ -140,9 +144,13 @@ def _is_plain(table: list[tuple[int, list[str]]]) -> bool:
     return len(kinds) == 1 and all(len(cells) <= 2 for _, cells in table)
 
 
+def _is_whole_node(cell: str) -> bool:
+    kind = _kind(cell)
+    return kind == "number" or (kind == "url" and len(cell.split()) == 1)
+
+
 def _fit(table: list[list[str]], delimiter: str) -> tuple[int, int, bool]:
     """A URL may hold commas, so the delimiter is the one that leaves the most whole nodes."""
-    whole = [[cell for cell in cells if cell and not re.search(r"\s", cell)] for cells in table]
-    typed = sum(sum(_kind(cell) != "name" for cell in cells) > 1 for cells in whole)
+    typed = sum(sum(map(_is_whole_node, cells)) > 1 for cells in table)
     divided = sum(len(cells) > 1 for cells in table)
     return typed, divided, delimiter != " "

@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.errors import InputError, require
+from warcio import ArchiveIterator
+from warcio.exceptions import ArchiveLoadFailed
+
+from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.policy import Policy
@@ -66,12 +69,11 @@ def read_warc(path: Path, extractors: Extractors) -> list[Observation]:
 
 
 def _responses(path: Path) -> Iterator[tuple[str, int, dict[str, str], bytes]]:
-    warcio = require("warcio", extra="export", purpose="Reading a WARC file")
     pages: dict[str, bytes] = {}  # by digest, for the revisit records that point at them
     try:
         _check_whole(path)
         with _open(path) as file:
-            for record in warcio.ArchiveIterator(file):
+            for record in ArchiveIterator(file):
                 url = resolve(record.rec_headers.get("WARC-Target-URI") or "")
                 if record.rec_type in {"response", "revisit", "resource"} and url and is_web(url):
                     status, headers = _head(record)
@@ -80,7 +82,7 @@ def _responses(path: Path) -> Iterator[tuple[str, int, dict[str, str], bytes]]:
                     pass
                 if getattr(record.raw_stream, "limit", 0):
                     raise EOFError("it ends inside a record")
-    except (OSError, EOFError, zlib.error, warcio.exceptions.ArchiveLoadFailed) as error:
+    except (OSError, EOFError, zlib.error, ArchiveLoadFailed) as error:
         cause = " ".join(str(error).split())[:100]
         raise InputError(
             f"The WARC file {path} is damaged or cut short ({cause!r}). Get a whole copy."
