@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import gc
+import logging
 from contextlib import suppress
 
 from scrapy.commands import BaseRunSpiderCommand
@@ -36,6 +37,8 @@ class Command(BaseRunSpiderCommand):
             raise InputError(f"Unknown spider {args[0]!r}. {suggest(args[0], spiders)}")
         _prepare_process()
         crawler = self._create_crawler(args[0])
+        # Scrapy would build a record for every response and item, only for the handler to drop it.
+        logging.getLogger("scrapy").setLevel(crawler.settings["LOG_LEVEL"])
         task = process.crawl(crawler, **arguments)
         if isinstance(task, asyncio.Task):
             task.add_done_callback(lambda _: task.cancelled() or task.exception())

@@ -8,14 +8,14 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_LINKS, LimitError
-from crawlerlab.web.urls import is_web, resolve
+from crawlerlab.web.urls import is_web, origin_of, resolve
 
 NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click"})
 """Kinds of link that a crawl may follow. The others are only recorded."""
 
 MAX_TEXT_LENGTH = 200
 
-_REFERRING = "[href], [src], [srcset], video[poster], object[data]"
+_REFERRING = ":is([href], [src], [srcset], [poster], object[data])"
 _SOURCE_KINDS = {
     **{tag: tag for tag in ("frame", "iframe", "img", "script")},
     **dict.fromkeys(("audio", "embed", "object", "source", "track", "video"), "media"),
@@ -45,29 +45,48 @@ def find_links(
     tree: LexborHTMLParser, base: str, encoding: str, party: str
 ) -> Iterator[tuple[Link, LexborNode]]:
     """Each reference with the element that makes it."""
-    targets: dict[str, tuple[str | None, bool]] = {}
-
-    def link(kind: str, href: str, text: str, rel: str | None) -> Link:
-        address = href[: href.find("#") + 1] or href  # most repeats differ only in the fragment
-        if (target := targets.get(address)) is None:
-            url = resolve(address, base, encoding)
-            target = targets[address] = url, bool(url and is_web(url) and party_of(url) == party)
-        return Link(kind, href, *target, " ".join(text.split())[:MAX_TEXT_LENGTH], rel)
-
-    nodes = tree.css(f":is({_REFERRING})")
+    nodes = tree.css(_REFERRING)
     if len(nodes) > MAX_LINKS:
         raise LimitError("too_many_links")
+    targets = _Targets(base, encoding, party)
     for node in nodes:
-        tag, attributes = node.tag or "", node.attributes
+        tag, attributes = node.tag, node.attributes
         rel = attributes.get("rel")
-        if tag in {"a", "area"} and "href" in attributes:
-            text = node.text() if tag == "a" else attributes.get("alt") or ""
-            yield link(tag, attributes["href"] or "", text, rel), node
+        if tag == "a" and "href" in attributes:
+            # The hottest lines of a crawl, so they go round the named tuple's slow constructor.
+            href = attributes["href"] or ""
+            url, internal = targets[href[: href.find("#") + 1] or href]
+            text = " ".join(node.text().split())[:MAX_TEXT_LENGTH]
+            yield tuple.__new__(Link, ("a", href, url, internal, text, rel, None)), node
             continue
-        for kind, href in _embedded(tag, attributes):
-            if href and href.strip() and not href.lstrip().lower().startswith("data:"):
-                label = attributes.get("alt") or attributes.get("hreflang") or ""
-                yield link(kind, href, label, rel), node
+        label = " ".join((attributes.get("alt") or attributes.get("hreflang") or "").split())
+        for kind, reference in _other_references(tag or "", attributes):
+            yield Link(kind, reference, *targets[reference], label[:MAX_TEXT_LENGTH], rel), node
+
+
+class _Targets(dict[str, tuple[str | None, bool]]):
+    """A reference's URL and whether it is internal, worked out once a page."""
+
+    def __init__(self, base: str, encoding: str, party: str) -> None:
+        self._base, self._encoding, self._party = base, encoding, party
+        is_own = is_web(base) and party_of(base) == party
+        self._own_origin = (f"{origin_of(base)}/",) if is_own else ()
+
+    def __missing__(self, reference: str) -> tuple[str | None, bool]:
+        url = resolve(reference, self._base, self._encoding)
+        internal = url is not None and (
+            url.startswith(self._own_origin) or (is_web(url) and party_of(url) == self._party)
+        )
+        self[reference] = url, internal
+        return url, internal
+
+
+def _other_references(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[str, str]]:
+    if tag == "area" and "href" in attributes:
+        yield tag, attributes["href"] or ""
+    for kind, href in _embedded(tag, attributes):
+        if href and href.strip() and not href.lstrip().lower().startswith("data:"):
+            yield kind, href
 
 
 def _embedded(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[str, str | None]]:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from crawlerlab.web.limits import MAX_ELEMENTS, MAX_NESTING, LimitError
 
-_HARMLESS_TAGS = 15_000
+_HARMLESS_TAGS = 20_000
 _HARMLESS_UNCLOSED_TAGS = 2_000
 _HARMLESS_FORMATTING = 16
 
@@ -26,8 +26,10 @@ _TABLE_PARTS = frozenset({"tbody", "td", "tfoot", "th", "thead", "tr"})
 
 def check_markup(html: str) -> None:
     """Raises `LimitError`. Most pages are too small to need more than two counts."""
+    if (tags := html.count("<")) <= _HARMLESS_UNCLOSED_TAGS:
+        return
     end_tags = html.count("</")
-    start_tags = html.count("<") - end_tags
+    start_tags = tags - end_tags
     if start_tags <= _HARMLESS_TAGS and start_tags - end_tags <= _HARMLESS_UNCLOSED_TAGS:
         return
     stack = _OpenElements()
