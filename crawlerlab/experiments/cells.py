@@ -27,6 +27,8 @@ class Job:
     settings: dict[str, str] = field(repr=False)
     recording: Path | None = None
     app_file: Path | None = None
+    app_digest: str | None = None
+    """Of the file when the cell was named, so that an edit cannot mix two applications."""
     contestant: Contestant | None = None
 
     live_group: int | None = None

@@ -12,6 +12,7 @@ from crawlerlab.experiments.contestants.contest import run_contestant
 from crawlerlab.experiments.probes.records import VISIT_HEADER
 from crawlerlab.experiments.processes import Cancelled, ProcessGroup
 from crawlerlab.experiments.results import finished_without_a_page, remove_run, unrecorded_pages
+from crawlerlab.experiments.targets import digest
 from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import Instance
 from crawlerlab.experiments.values import SECRET_OPTIONS
@@ -37,6 +38,8 @@ def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str
 
 def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> None:
     remove_run(run)  # the state that an unfinished crawl left in the application is gone
+    if digest(file) != job.app_digest:
+        raise WorkError(f"{file.name} has changed since the experiment began. Run it again.")
     app = read_app(file)
     app.check_needs()
     instance = Instance(app, group)

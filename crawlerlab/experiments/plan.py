@@ -121,6 +121,7 @@ class _Design:
             options |= {"network": "local", "exclude": as_text(exclude)}
         strategy, similarity = (other.name, "") if other else (policy.strategy, policy.similarity)
         identity = _identity(target, policy, settings, other)
+        app_digest = digest(target.app.file) if target.app else None
         for repeat in range(self.repeats):
             seed = str(policy.seed + repeat)
             job = Job(
@@ -129,6 +130,7 @@ class _Design:
                 settings=settings,
                 recording=target.recording,
                 app_file=target.app.file if target.app else None,
+                app_digest=app_digest,
                 contestant=other,
                 live_group=target.live_group,
             )

@@ -1,6 +1,7 @@
 import pytest
 
 from crawlerlab.errors import InputError
+from crawlerlab.experiments.jobs import do_job
 from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.results import write_results
 from crawlerlab.experiments.values import either_pattern
@@ -131,3 +132,11 @@ def test_patterns_keep_their_own_flags_when_joined():
 @pytest.mark.parametrize(("name", "cells"), [("demo-experiment", 12), ("sok-grid", 900)])
 def test_the_examples_are_valid(name, cells):
     assert len(read_plan(ROOT / "examples" / f"{name}.toml", on_cluster=True).cells) == cells
+
+
+def test_a_cell_refuses_an_application_file_that_was_edited_after_planning(tmp_path):
+    write(tmp_path, 'start = ["false"]', "own.toml")
+    (cell,) = plan(tmp_path, '[[target]]\napp = "own.toml"').cells
+    write(tmp_path, 'start = ["false", "edited"]', "own.toml")
+    failure = do_job(cell.job, tmp_path / "run.sqlite", tmp_path / "log", lambda: False)
+    assert failure.startswith("own.toml has changed")
