@@ -95,4 +95,4 @@ def test_sloppy_but_real_markup_is_within_the_limits():
 @pytest.mark.parametrize("unit", ["<div></x>", "<p><div>", "<li><ul>", "<table><td>", "<svg/><g>"])
 def test_nesting_in_disguise_is_refused_before_parsing(unit):
     with pytest.raises(LimitError, match="too_deep"):
-        check_markup(unit * 20_000)
+        check_markup(unit * 50_000)
