@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from operator import attrgetter
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.samplers import Sampler
@@ -13,6 +14,7 @@ from crawlerlab.web.limits import MAX_SEGMENT_REPEATS, MAX_URL_LENGTH
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import origin_of, path_of, port_of, target_of
 
+_URL = attrgetter("url")
 _REMEMBERED_URLS = 4096
 _LOGOUT = re.compile(r"(?<![a-z])(?:log|sign)(?:[-_+ ]|%20)?(?:out|off)(?![a-z])|userlogout", re.I)
 
@@ -60,7 +62,9 @@ class LinkRules:
         )
 
     def constrain(self, batch: Batch) -> None:
-        batch.refuse(self._constraint)
+        # Most pages have nothing to refuse, and this finds that out without a Python call a link.
+        if self._avoids_logout or any(map(self._url_reason, map(_URL, batch.links.values()))):
+            batch.refuse(self._constraint)
         if batch.observation.nofollow and self._policy.robots == "obey":
             batch.refuse(lambda link: "robots")
 
