@@ -90,20 +90,20 @@ class Context:
     async def rest(self) -> None:
         """Between visits."""
         if self._tab:
-            self._tab.end()
+            self._tab.gate.shut()
             if self._tab.documents >= _DOCUMENTS_A_TAB:
                 await self.discard_tab()
 
     async def discard_tab(self) -> None:
         tab, self._tab = self._tab, None
         if tab:
-            tab.end()
+            tab.gate.shut()
             if not await quietly(tab.page.close()):
                 await self.close()
 
     async def close(self) -> None:
         if self._tab:
-            self._tab.end()
+            self._tab.gate.shut()
         context, self._context, self._tab = self._context, None, None
         self._name = f"site-{next(_numbers)}"
         if context:

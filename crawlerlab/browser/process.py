@@ -73,10 +73,10 @@ async def _finished_even_if_cancelled(opening: "asyncio.Future[Page]") -> Page:
         raise
 
 
-async def quietly(work: Awaitable[object], seconds: float | None = _CLOSE_SECONDS) -> bool:
+async def quietly(work: Awaitable[object]) -> bool:
     """Do what may fail or hang because the page or the browser has gone. True if it was done."""
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(_CLOSE_SECONDS):
             await work
     except Exception as error:
         logger.debug("The browser did not respond: %s", type(error).__name__)

@@ -6,6 +6,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Page, Request, Response
 
+from crawlerlab.browser.injected import KEY
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.sockets import Socket
 from crawlerlab.browser.traffic import Traffic
@@ -24,12 +25,9 @@ _NOT_AWAITED = {"media", "eventsource", "ping", "websocket"}
 
 
 class Recorder:
-    def __init__(self, page: Page, session: CDPSession, traffic: Traffic, own_mark: str) -> None:
-        """Our own scripts carry `own_mark` as their source URL."""
-        self._page = page
+    def __init__(self, page: Page, session: CDPSession, traffic: Traffic) -> None:
         self._session = session
         self._traffic = traffic
-        self._own_mark = own_mark
         self._sources: dict[str, Script] = {}  # by V8's hash
         self.idle = asyncio.Event()
         self.begin()
@@ -38,12 +36,14 @@ class Recorder:
         page.on("requestfinished", self._ended)
         page.on("requestfailed", self._ended)
         page.on("worker", lambda worker: self._workers.append(worker.url))
+        session.on("Page.windowOpen", lambda event: self.windows.append(event["url"]))
         session.on("Debugger.scriptParsed", self._parsed)
 
     def begin(self) -> None:
         self.recording = False
         """Set once the visit's first document has replaced the last visit's."""
         self.frame_urls: dict[str, str] = {}
+        self.windows: list[str] = []
         self.sockets: dict[str, Socket] = {}
         self.statuses: dict[Request, int | None] = {}
         self._navigated = False
@@ -82,7 +82,7 @@ class Recorder:
     def _parsed(self, event: Mapping[str, Any]) -> None:
         name = event.get("embedderName", "")
         in_page = event.get("executionContextAuxData", {}).get("isDefault")
-        ours = event["url"] == self._own_mark or name.startswith("chrome")
+        ours = event["url"] == KEY or name.startswith("chrome")
         if not (self.recording and in_page and event.get("length")) or ours:
             return
         if len(self._parsed_scripts) < MAX_SCRIPTS:
@@ -107,8 +107,9 @@ class Recorder:
         rows = [(r.url, r.method, r.resource_type, status) for r, status in self.statuses.items()]
         rows += [(each.url, "GET", "websocket", each.status) for each in self.sockets.values()]
         return [
-            Subrequest(url[:MAX_URL_LENGTH], *rest, not scope.owns(_as_http(url)))
-            for url, *rest in ((resolve(row[0]) or row[0], *row[1:]) for row in rows)
+            Subrequest(url[:MAX_URL_LENGTH], method, kind, status, not scope.owns(_as_http(url)))
+            for written, method, kind, status in rows
+            for url in [resolve(written) or written]
         ]
 
     def scripts(self, scope: Scope) -> list[Script]:

@@ -5,28 +5,26 @@ stopped and comes back here as a hop, so scope, robots.txt and pace are judged i
 """
 
 import asyncio
-import codecs
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
+from crawlerlab.browser import documents
 from crawlerlab.browser.context import Context, waits_of
+from crawlerlab.browser.gate import Navigation
 from crawlerlab.browser.process import Browser
-from crawlerlab.browser.tab import Navigation, Tab
-from crawlerlab.browser.traffic import answer_of
+from crawlerlab.browser.tab import Tab
 from crawlerlab.errors import WorkError
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.live.client import Client, Judge
 from crawlerlab.live.messages import Call, Reply
 from crawlerlab.live.rendering import Rendering
-from crawlerlab.web.decoding import decode, is_html, media_type
+from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
-from crawlerlab.web.routes import with_fragment
-from crawlerlab.web.urls import origin_of, resolve
+from crawlerlab.web.urls import origin_of
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +37,8 @@ Step = Instruction | Callable[[Page], Instruction | None]
 """One that must read the page first gives None if it does not find its form."""
 
 _PASSED_ON = {"Content-Type", "Origin", "Referer"}
-_NOT_SHOWN = {"content-disposition", "refresh", "link", "report-to", "nel"}
+_OPENING_SECONDS = 180
+"""For a tab, which may have to wait for the browser to start twice."""
 
 
 class Extras(NamedTuple):
@@ -63,7 +62,8 @@ class _Trip:
     judge: Judge
     reply: Reply
     hops: list[Hop] = field(default_factory=list)
-    asked: set[tuple[str, str | None]] = field(default_factory=set)
+    asked: list[tuple[str, str, str | None]] = field(default_factory=list)
+    """Method, URL and cookies: the same again is a loop."""
     tab: Tab | None = None
     shown: bool = False
     posted: bool = False
@@ -109,23 +109,23 @@ class Renderer:
         for step in steps:
             if not (trip.shown and trip.tab):
                 return
-            trip.hops, trip.asked = [], set()
+            trip.hops, trip.asked = [], []
             async with self._in_browser(trip):
-                trip.address = self._address(trip, await trip.tab.ask("address"))
+                trip.address = documents.address(await trip.tab.ask("address"), trip.reply)
                 wish = await self._act(trip, trip.tab, step)
             await self._follow(trip, wish)
         while trip.shown and trip.tab:
             async with self._in_browser(trip):
                 await self._harvest(trip, trip.tab)
-            if not (target := _refresh_target(trip.reply)):
+            if not (target := documents.refresh_target(trip.reply)):
                 return
-            if not await self._follow(trip, Navigation(Call(target), "")):
+            if not await self._follow(trip, Navigation(Call(target))):
                 return
 
     async def _act(self, trip: _Trip, tab: Tab, step: Step) -> Navigation | None:
         instruction = step if isinstance(step, tuple) else None
         if callable(step):
-            body = _encoded(await tab.ask("markup"), trip.reply)
+            body = documents.encoded(await tab.ask("markup"), trip.reply)
             instruction = step(Page(trip.address, body, trip.reply.headers.get("content-type")))
         if instruction is None:
             raise LookupError("step")
@@ -140,7 +140,7 @@ class Renderer:
             async with self._in_browser(trip):
                 await self.context.pull_cookies()
             posts = call.method != "GET"
-            repeats = not posts and (call.url, self._client.jar.header(call.url)) in trip.asked
+            repeats = (call.method, call.url, self._client.jar.header(call.url)) in trip.asked
             if repeats and call.url == reply.url.partition("#")[0]:
                 break  # a page that reloads itself stays as it is
             moved = True
@@ -161,37 +161,28 @@ class Renderer:
     async def _fetch(self, trip: _Trip, call: Call, fragment: str) -> Navigation | None:
         """Get a document and, if it is a page, show it."""
         client = self._client
-        tag = f"{call.url} {len(trip.asked)}" if call.method != "GET" else call.url
-        trip.asked.add((tag, client.jar.header(call.url)))
+        trip.asked.append((call.method, call.url, client.jar.header(call.url)))
         reply = trip.reply = await client.follow(call, client.jar, trip.judge)
         client.jar = client.jar.merged(reply.cookies)
         trip.hops += reply.hops
         trip.shown = reply.ok and is_html(reply.headers.get("content-type"), reply.body)
         if not trip.shown:
             return None
-        async with self._in_browser(trip, self._deadline_seconds + 180):
+        async with self._in_browser(trip, _OPENING_SECONDS):
             tab = await self.context.tab()
         if tab is not trip.tab:
             trip.tab = tab
-            tab.begin()
+            tab.recorder.begin()
         async with self._in_browser(trip):
-            answer = answer_of(200, self._headers_to_show(reply), reply.body)
+            answer = documents.answer_to_show(reply, cookies=self._manners.cookies)
             return await tab.show(reply.url + fragment, answer)
-
-    def _headers_to_show(self, reply: Reply) -> Mapping[str, str]:
-        headers = {name: value for name, value in reply.headers.items() if name not in _NOT_SHOWN}
-        if not media_type(headers.get("content-type")):
-            headers["content-type"] = "text/html"
-        if not self._manners.cookies:
-            headers.pop("set-cookie", None)
-        return headers
 
     async def _harvest(self, trip: _Trip, tab: Tab) -> None:
         extras, reply, scope = self._extras, trip.reply, self._client.target.scope
         await tab.recorder.stop()
         found = await tab.ask("harvest", MAX_CLICKABLES if extras.listeners else 0)
-        reply.url = self._address(trip, found["address"])
-        reply.body = _encoded(found["html"], reply)
+        reply.url = documents.address(found["address"], reply)
+        reply.body = documents.encoded(found["html"], reply)
         if len(reply.body) > self._manners.max_body_bytes:
             raise LimitError("too_large")
         reply.rendering = Rendering(
@@ -204,16 +195,9 @@ class Renderer:
             if extras.listeners
             else None,
             clickables=[(str(selector), str(text)) for selector, text in found.get("clicks", ())],
-            windows=tab.windows[:MAX_CLICKABLES],
+            windows=tab.recorder.windows[:MAX_CLICKABLES],
             moved=reply.url != trip.address,
         )
-
-    def _address(self, trip: _Trip, href: str) -> str:
-        """The browser spells a few characters otherwise than we do, and that is no move."""
-        fetched, url = trip.reply.url.partition("#")[0], resolve(href) or ""
-        if not url.startswith(f"{origin_of(fetched)}/"):
-            raise LookupError("address")
-        return with_fragment(fetched if unquote(url) == unquote(fetched) else url, href)
 
     @asynccontextmanager
     async def _in_browser(self, trip: _Trip, seconds: float | None = None) -> AsyncIterator[None]:
@@ -232,27 +216,6 @@ class Renderer:
         except Exception as error:  # a dead driver raises no narrower kind
             logger.debug("The browser failed on %s: %s", trip.call.url, type(error).__name__)
             raise _TabError("browser", retry=not isinstance(error, LookupError)) from None
-
-
-def _encoded(html: str, reply: Reply) -> bytes:
-    """In the page's own encoding if possible, since its links and forms depend on that."""
-    content_type = reply.headers.get("content-type")
-    _, encoding = decode(reply.body, content_type)
-    body = html.encode(encoding, "xmlcharrefreplace")
-    return body if decode(body, content_type)[1] == encoding else codecs.BOM_UTF8 + html.encode()
-
-
-def _refresh_target(reply: Reply) -> str | None:
-    """Where a refresh that is not yet due will lead."""
-    header = reply.headers.get("refresh")
-    if not header and b'http-equiv="refresh"' not in reply.body.lower():
-        return None
-    try:
-        page = Page(reply.url, reply.body, reply.headers.get("content-type"))
-    except LimitError:
-        return None
-    target = page.refresh_url(header)
-    return target if target and target.startswith(("http://", "https://")) else None
 
 
 async def render(

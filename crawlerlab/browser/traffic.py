@@ -3,7 +3,7 @@
 import asyncio
 from base64 import b64decode, b64encode
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +30,9 @@ class Traffic:
         self._client = client
         self.network = client.network
         self._manners = client.network.manners
+        self.logging_in = False
+        """The user asked for that, so robots.txt is not consulted meanwhile."""
+        self.is_logout: Callable[[str], bool] = lambda url: False
         self._seq = 0
         self._lanes: dict[str, Lane] = {}
         self._cache: OrderedDict[tuple[str, str | None], Answer] = OrderedDict()
@@ -45,6 +48,8 @@ class Traffic:
         """None if the request is refused or fails. After a redirect, the browser asks again."""
         call = call_of(request)
         if call is None or kind in _ENDLESS_KINDS or not await self.allows(call.url):
+            return None
+        if kind not in _CACHED_KINDS and not self.logging_in and self.is_logout(call.url):
             return None
         key = call.url, call.headers.get("Origin")
         cacheable = call.method == "GET" and kind in _CACHED_KINDS
@@ -71,7 +76,8 @@ class Traffic:
         client = self._client
         if client.network.opted_out(url):
             return False
-        return not (client.target.scope.owns(url) and await client.refusal(url))
+        applies = client.target.scope.owns(url) and not self.logging_in
+        return not (applies and await client.refusal(url))
 
     def _headers_for(self, url: str, given: Mapping[str, str]) -> dict[str, str]:
         target, headers = self._client.target, dict(given)

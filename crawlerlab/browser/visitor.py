@@ -45,6 +45,7 @@ class BrowserVisitor(Visitor):
             execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
         )
         self._renderer = Renderer(browser, client, extras)
+        self._renderer.context.traffic.is_logout = lambda url: self._constraint(url) == "logout"
         self._turn = asyncio.Lock()
         self._paths: dict[int, Path] = {}  # to each visit that offers a form
         self._first_paths: dict[str, Path] = {}  # to each address
@@ -57,7 +58,9 @@ class BrowserVisitor(Visitor):
         if recipe := self._access.recipe:
             step = "logIn", list(recipe.fields.items()), recipe.submit
             call = Call(recipe.page_url(self._client))
+            context.traffic.logging_in = True
             reply = await self._renderer.load(call, recipe.judge(self._client), [step])
+            context.traffic.logging_in = False
             recipe.check(reply)
             await context.keep_storage()
 
@@ -120,13 +123,15 @@ class BrowserVisitor(Visitor):
 
     async def _judge_move(self, visit: Visit, url: str) -> str | None:
         """A click shows where it leads only now, so now it must pass the rules for links."""
-        if visit.action:
-            batch = Batch(Observation(final_url=url))
-            batch.add([Link("click", url, url, True)])
-            self._frontier.rules.constrain(batch)
-            if batch.refused.get(url) in {"logout", "excluded"}:
-                return "redirected_away"
+        if visit.action and self._constraint(url) in {"logout", "excluded"}:
+            return "redirected_away"
         return await self._judge_hop(visit, url)
+
+    def _constraint(self, url: str) -> str | None:
+        batch = Batch(Observation(final_url=url))
+        batch.add([Link("click", url, url, True)])
+        self._frontier.rules.constrain(batch)
+        return batch.refused.get(url)
 
     async def _observe(self, visit: Visit, reply: Reply) -> Reply:
         """Take the rendered page through the spider and its middlewares, as a response."""

@@ -10,7 +10,8 @@ from crawlerlab.live.client import Client, Judge
 from crawlerlab.live.forms import post, read_submissions
 from crawlerlab.live.messages import Call, Reply
 from crawlerlab.web.decoding import decode
-from crawlerlab.web.forms import Field, Submission
+from crawlerlab.web.form_fields import Field
+from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 from crawlerlab.web.textfiles import read_toml

@@ -13,7 +13,7 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
-from crawlerlab.cli import INTERRUPTED
+from crawlerlab.cli import INTERRUPTED, copy_to_log_file
 from crawlerlab.configuration import given_options, install_defaults, read_manners
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import CrawlerlabError, WorkError
@@ -160,6 +160,7 @@ class PacedSpider(Spider):
             print(text, file=stream, flush=True)
         except BrokenPipeError:  # as under `| head`: the reader has left, and the crawl goes on
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        copy_to_log_file(self.settings, text)
 
 
 def _component_error(error: BaseException | None) -> WorkError:

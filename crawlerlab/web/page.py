@@ -8,8 +8,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError, check_markup
+from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
 from crawlerlab.web.links import Link, find_links
+from crawlerlab.web.nesting import check_markup
 from crawlerlab.web.scripts import Script, find_scripts
 from crawlerlab.web.urls import resolve
 

@@ -37,6 +37,7 @@ document.addEventListener("click", event => event.target.id == "delegated" && sh
 <button hidden onclick="show('hidden')">x</button><button disabled onclick="show('off')">x</button>
 <button onclick="fetch('/logout')">Log out</button>
 <button id=door onclick="location = '/signout'">🚪</button>
+<button id=key onclick="fetch('/api/logout')">🔑</button>
 <button id=go onclick="location = '/reached'">Go</button>
 <button id=window onclick="window.open('/opened')">Open</button>
 <form onsubmit="show('typed ' + this.mail.value); return false"><input type=email name=mail></form>
@@ -62,7 +63,7 @@ def test_clicks_and_forms_act_as_a_user_would_but_never_log_out(serve, crawl):
     assert result.rows("SELECT action, error FROM pages WHERE error IS NOT NULL") == [
         ('click ["#door"]', "redirected_away")
     ]
-    assert not {"/logout", "/signout"} & {*site.targets()}
+    assert not {"/logout", "/signout", "/api/logout"} & {*site.targets()}
     assert f"{site.url}opened" in result.column("SELECT url FROM links WHERE kind = 'click'")
     assert b"secret" not in result.path.read_bytes()
 

@@ -155,7 +155,8 @@ class FeedEx(Strategy):
         length = state.length if is_open else None
         while fork and fork.set_branch(branch, length):
             highest = fork if fork.parent else highest  # the first state is common to all paths
-            branch, fork, length = fork, fork.parent, min(fork.tally, default=None)
+            length = min(fork.tally, default=None)
+            branch, fork = fork, fork.parent
         below = [highest]
         while below:
             node = below.pop()
