@@ -1,7 +1,7 @@
 """What a rendered page costs, against plain scrapy-playwright, and whether memory stays flat.
 
-    python benchmarks/rendering.py cpu [--pages 60]
-    python benchmarks/rendering.py memory [--pages 1000]
+    python -m benchmarks.rendering cpu [--pages 60]
+    python -m benchmarks.rendering memory [--pages 1020]   (a few visits are not pages)
 
 Both need Linux. CPU is that of the whole process tree: Python, Playwright's driver and Chromium.
 """
@@ -21,11 +21,12 @@ from statistics import median
 
 import psutil
 
+from benchmarks.support import crawl_command
 from crawlerlab.browser.chromium import find_chromium
 from crawlerlab.demo import DemoSite, serve
 
 GREATEST_CPU_RATIO = 1.25
-GREATEST_MEMORY_GROWTH = 1.15
+GREATEST_MEMORY_GROWTH = 1.1
 _SET_CHILD_SUBREAPER = 36
 
 PLAIN = """
@@ -64,12 +65,6 @@ sys.exit(len(titles) != len(urls))
 """
 
 
-def crawl_command(url: str, out: Path, **options: object) -> list[str]:
-    options = {"url": url, "out": out, "network": "local", "render": True, **options}
-    pairs = [word for name, value in options.items() for word in ("-a", f"{name}={value}")]
-    return [sys.executable, "-m", "crawlerlab", "crawl", "measure", *pairs]
-
-
 def column(path: Path, query: str) -> list[str]:
     with closing(sqlite3.connect(path)) as connection:
         return [row[0] for row in connection.execute(query)]
@@ -94,7 +89,9 @@ def compare_cpu(pages: int, folder: Path) -> bool:
         for name, screenshots in (("crawlerlab", False), ("crawlerlab with screenshots", True)):
             out = folder / f"{screenshots}.sqlite"
             options = {"max_pages": pages, "screenshots": screenshots, "keep_bodies": True}
-            costs[name] = cpu_seconds(crawl_command(server.url, out, **options))
+            costs[name] = cpu_seconds(
+                crawl_command(url=server.url, out=out, render=True, **options)
+            )
         urls = column(out, rendered)
         plain = cpu_seconds([sys.executable, "-c", PLAIN, find_chromium(None).path, *urls])
     print(f"{len(urls)} rendered pages of the demo site, start-up included")
@@ -104,12 +101,13 @@ def compare_cpu(pages: int, folder: Path) -> bool:
 
 
 def tree_megabytes(process: psutil.Process) -> float:
-    """Proportional set size, so that what Chromium's processes share counts once."""
+    """Anonymous memory. Any share of mapped files would move with other browsers on the machine."""
     total = 0
     with suppress(psutil.Error):
         for member in (process, *process.children(recursive=True)):
             with suppress(psutil.Error):
-                total += member.memory_full_info().pss
+                memory = member.memory_info()
+                total += memory.rss - memory.shared
     return total / 2**20
 
 
@@ -120,7 +118,8 @@ def watch_memory(pages: int, folder: Path) -> bool:
         DemoSite(size=2 * pages), on_request=lambda seen: answered.add(seen.target)
     ) as server:
         crawl = psutil.Popen(
-            crawl_command(server.url, out, max_pages=pages), stdout=subprocess.DEVNULL
+            crawl_command(url=server.url, out=out, render=True, max_pages=pages),
+            stdout=subprocess.DEVNULL,
         )
         while crawl.poll() is None:
             time.sleep(3)
@@ -140,7 +139,7 @@ def main() -> int:
     parser.add_argument("what", choices=["cpu", "memory"])
     parser.add_argument("--pages", type=int)
     arguments = parser.parse_args()
-    run, pages = (compare_cpu, 60) if arguments.what == "cpu" else (watch_memory, 1000)
+    run, pages = (compare_cpu, 60) if arguments.what == "cpu" else (watch_memory, 1020)
     with tempfile.TemporaryDirectory() as folder:
         return 0 if run(arguments.pages or pages, Path(folder)) else 1
 

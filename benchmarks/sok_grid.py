@@ -1,6 +1,6 @@
 """Crawls the demo site in each of the SoK's 6 × 17 configurations, with `preset=sok`.
 
-    python benchmarks/sok_grid.py [--pages 5]
+    python -m benchmarks.sok_grid [--pages 5]
 
 It fails unless every crawl spends its budget without a visit lost to the browser. So few pages
 show that a configuration runs, and say nothing of which is best.

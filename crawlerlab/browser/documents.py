@@ -1,6 +1,7 @@
 """A document on its way into the browser, and out again."""
 
 import codecs
+import re
 from urllib.parse import unquote
 
 from crawlerlab.browser.traffic import Answer, answer_of
@@ -12,12 +13,17 @@ from crawlerlab.web.routes import with_fragment
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
 _NOT_SHOWN = {"content-disposition", "refresh", "report-to", "nel"}
+_SANDBOX = re.compile(r"(?:^|[;,])\s*sandbox(?![\w-])(?![^;,]*allow-scripts)", re.IGNORECASE)
 
 
 def answer_to_show(reply: Reply, *, cookies: bool) -> Answer:
     headers = {name: value for name, value in reply.headers.items() if name not in _NOT_SHOWN}
     if not media_type(headers.get("content-type")):
         headers["content-type"] = "text/html"
+    if _SANDBOX.search(policy := headers.get("content-security-policy", "")):
+        # That would stop our timers too. This stops only the page's scripts.
+        relaxed = _SANDBOX.sub(r"\g<0> allow-scripts", policy)
+        headers["content-security-policy"] = f"{relaxed}, script-src 'none'"
     if not cookies:
         headers.pop("set-cookie", None)
     return answer_of(200, headers, reply.body)

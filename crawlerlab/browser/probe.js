@@ -1,5 +1,6 @@
 // Runs in every document before its own scripts. The crawler calls it through window[KEY].
 (KEY => {
+  const { Promise, MutationObserver } = window; // before the page can replace them
   const now = performance.now.bind(performance);
   const after = setTimeout.bind(window);
   const nextFrame = requestAnimationFrame.bind(window);
@@ -10,6 +11,8 @@
   const timers = new Map();
   let restless = false;
   let frozen = false;
+  let parsed = false; // `document.open()` makes it "loading" again, perhaps for ever
+  addEventListener("DOMContentLoaded", () => (parsed = true), true);
   let savedStorage = null;
   const tap = (name, note) => {
     const pass = (result, given) => (note(result, given), result);
@@ -35,7 +38,7 @@
 
   /** Waits until nothing changes any more, and returns how much of the allowance that took. */
   async function settle(allowance) {
-    while (document.readyState === "loading") await sleep(5);
+    while (!parsed && document.readyState === "loading") await sleep(5);
     const start = now();
     let changed = false;
     const observer = new MutationObserver(() => (changed = true));

@@ -6,7 +6,7 @@ stopped and comes back here as a hop, so scope, robots.txt and pace are judged i
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -216,16 +216,3 @@ class Renderer:
         except Exception as error:  # a dead driver raises no narrower kind
             logger.debug("The browser failed on %s: %s", trip.call.url, type(error).__name__)
             raise _TabError("browser", retry=not isinstance(error, LookupError)) from None
-
-
-async def render(
-    browser: Browser, client: Client, url: str, headers: Mapping[str, str], *, screenshot: bool
-) -> Reply:
-    """As `Client.get`, but a page comes back rendered, from a context of its own."""
-    if await client.refusal(url):
-        return await client.get(url)
-    renderer = Renderer(browser, client, Extras(screenshot=screenshot))
-    try:
-        return await renderer.load(Call(url, headers=headers), client.refusal)
-    finally:
-        await renderer.context.close()

@@ -26,6 +26,10 @@ HOSTILE = {
     "/reloads": "<script>location.reload()</script>",
     "/ping": "<script>location = '/pong'</script>",
     "/blank": "<script>onload = () => location = 'about:blank'</script>",
+    "/rewrites": "<script>onload = () => { document.open(); document.write('<p>open') }</script>",
+    "/sandboxed": Answer(
+        "<script>for (;;);</script>", headers={"Content-Security-Policy": "sandbox"}
+    ),
     "/never-answered": "<img src=/hangs><script>new EventSource('/hangs')</script>",
 }
 
@@ -117,6 +121,15 @@ def test_the_network_guard_holds_for_all_that_a_page_can_request(serve, crawl):
     assert result.column("SELECT DISTINCT status FROM requests WHERE url = ?", f"{url}image") == [
         None
     ]
+
+
+def test_a_proxy_carries_a_pages_requests_too(serve, crawl):
+    site = serve({})
+    proxy = serve({site.url: "<img src=/picture>"})
+    variables = {"http_proxy": f"http://127.0.0.1:{proxy.port}", "no_proxy": "", "NO_PROXY": ""}
+    crawl(site.url, render=True, env=variables)
+    assert proxy.targets()[-2:] == [site.url, f"{site.url}picture"]
+    assert site.requests == []
 
 
 def test_a_killed_browser_or_driver_costs_a_retry_and_nothing_outlives_the_crawl(
