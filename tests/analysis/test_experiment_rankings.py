@@ -83,7 +83,7 @@ def test_correlations_agree_with_scipy_and_skip_a_constant_metric(experiment):
 
 
 def test_a_file_saved_by_a_spreadsheet_reads_the_same(tmp_path):
-    text = f"{HEADER}\r\n'=a,bfs,url,0,3,1,\r\n,,,,,,\r\n".replace(",", ";")
+    text = f"sep=,\r\n{HEADER.title()}\r\n'=a,bfs,url,0,3,1,\r\n,,,,,,\r\n".replace(",", ";")
     (tmp_path / "results.csv").write_text(text, encoding="utf-16")
     (cell,) = Experiment(tmp_path).cells
     assert (cell.target, cell.figures) == ("=a", {"links": 3, "scripts": 1})
@@ -96,6 +96,7 @@ def test_a_file_saved_by_a_spreadsheet_reads_the_same(tmp_path):
         ("a,1", "target,links", "lacks the columns strategy"),
         ("a,bfs,url,0,nan,1,", HEADER, "line 2: links must be a count"),
         ("a,bfs,url,0,1,1, a,bfs,url,0,2,1,", HEADER, "same cell as line 2"),
+        ("a,bfs,url,0,1,1, Total,,,0,1,1,", HEADER, "line 3 names no strategy"),
         ("a,bfs,url,0,,,", HEADER, "Every cell"),
     ],
 )

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from dataclasses import dataclass, field
+from itertools import chain, cycle
 from pathlib import Path
 
 from crawlerlab.errors import InputError
@@ -63,6 +64,8 @@ def read_cells(folder: Path) -> list[Cell]:
     lines: dict[tuple[str, Configuration, int], int] = {}
     for line, row in rows.items():
         place = f"{path}, line {line}"
+        if not row["strategy"]:
+            raise InputError(f"{place} names no strategy, so it is no cell. Remove it.")
         others = tuple((key, row[key]) for key in varied)
         configuration = Configuration(row["strategy"], row["similarity"], others)
         repeat = int(_number(row["repeat"], f"{place}: repeat"))
@@ -77,25 +80,25 @@ def read_cells(folder: Path) -> list[Cell]:
 
 
 def _read_rows(path: Path) -> dict[int, dict[str, str]]:
-    """By line. A spreadsheet may have saved the file with another delimiter."""
-    text = read_text(path, "results file").lstrip()
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
+    """By line. A spreadsheet may have changed the delimiter, or put lines above the header."""
+    lines = list(io.StringIO(read_text(path, "results file")))
+    top = next((n for n, line in enumerate(lines) if "similarity" in line.lower()), 0)
+    delimiter = max(",;\t", key="".join(lines[top : top + 1]).count)
+    reader = csv.reader(lines[top:], delimiter=delimiter)
     rows = {}
     try:
         header = [name.strip() for name in next(reader, [])]
-        if missing := [name for name in _REQUIRED if name not in header]:
-            raise InputError(
-                f"{path} lacks the columns {', '.join(missing)}. Run the experiment again."
-            )
+        header = [name.lower() if name.lower() in _NOT_FACTORS else name for name in header]
+        if missing := ", ".join(name for name in _REQUIRED if name not in header):
+            raise InputError(f"{path} lacks the columns {missing}. Run the experiment again.")
         for values in reader:
             texts = [_SPREADSHEET_GUARD.sub("", value.strip()) for value in values]
             if any(texts):
-                rows[reader.line_num] = dict.fromkeys(header, "") | dict(
-                    zip(header, texts, strict=False)
+                rows[top + reader.line_num] = dict(
+                    zip(header, chain(texts, cycle([""])), strict=False)
                 )
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
+        raise InputError(f"{path}, line {top + reader.line_num}: {error}.") from None
     if not rows:
         raise InputError(f"{path} has no cell yet. Run the experiment first.")
     return rows

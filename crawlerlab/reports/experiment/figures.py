@@ -6,7 +6,6 @@ from markupsafe import Markup
 
 from crawlerlab.reports.charts import Bar, Series, bar_chart, line_chart, scatter
 from crawlerlab.reports.experiment.tables import LABELS, signed
-from crawlerlab.reports.wording import number
 
 _MOST_LINES = 6
 _MOST_BARS = 20
@@ -30,11 +29,11 @@ class Figures:
 
     def ranking(self, factor: str, metric: str) -> Markup:
         bars = []
-        for row in self._summary["rankings"][factor][metric][:_MOST_BARS]:
+        rows = sorted(self._summary["rankings"][factor][metric], key=lambda row: -row["mean"])
+        for row in rows[:_MOST_BARS]:
             mean, margin = row["mean"], row["margin"]
-            ends = (mean - margin, mean + margin) if margin else (None, None)
-            text = signed(row["mean_gain"]) if row["mean_gain"] else number(mean)
-            bars.append(Bar(row["name"], mean, *ends, text=text))
+            low, high = (max(mean - margin, 0), mean + margin) if margin else (None, None)
+            bars.append(Bar(row["name"], mean, low, high, signed(row["mean_gain"])))
         return bar_chart(bars, LABELS[metric])
 
     def growth(self, metric: str, axis: str) -> Markup:
