@@ -1,6 +1,6 @@
 """The harvest rate of a crawl with a `topic`."""
 
-from crawlerlab.frontier.topic import RELEVANT, Relevance, Topic
+from crawlerlab.frontier.topic import RELEVANT, Topic, is_on_topic
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import IS_PAGE
 
@@ -18,5 +18,5 @@ def harvest_rate(run: Run) -> float | None:
         f"SELECT value FROM feature JOIN visit ON id = visit_id WHERE name = ? AND {IS_PAGE}",
         [Topic(run.policy.topic).feature],
     )
-    relevant = [Relevance.unpack(feature).page >= RELEVANT for (feature,) in rows]
+    relevant = [is_on_topic(feature) for (feature,) in rows]
     return sum(relevant) / len(relevant) if relevant else None

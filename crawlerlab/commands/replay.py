@@ -1,4 +1,4 @@
-"""`scrapy replay`: another policy over a recorded run, with no network."""
+"""`crawlerlab replay`: another policy over a recorded run, with no network."""
 
 import argparse
 import json
@@ -39,7 +39,7 @@ class Command(cli.OfflineCommand):
         from crawlerlab.store.naming import new_run_path
 
         if len(args) != 1:
-            raise InputError("Name one recorded run: scrapy replay RUN -a strategy=dfs")
+            raise InputError("Name one recorded run: crawlerlab replay RUN -a strategy=dfs")
         assert self.settings is not None  # Scrapy sets it before a command runs
         given = given_options(self.settings, cli.read_assignments(opts.options))
         with Recording(args[0], reuse=False) as recording:
@@ -81,7 +81,7 @@ def _summarise(path: Path) -> None:
         "Lines": None if totals.lines is None else f"{totals.lines:,} distinct",
         "Harvest rate": None if harvest is None else percent(harvest),
         "Run file": str(path),
-        "Next": f"scrapy report {shlex.quote(str(path))} -o report.html",
+        "Next": f"crawlerlab report {shlex.quote(str(path))} -o report.html",
     }
     print(text_table([row for row in rows.items() if row[1]], indent=""))
     if not totals.succeeded:

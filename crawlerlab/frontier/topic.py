@@ -38,6 +38,10 @@ class Relevance(NamedTuple):
         return cls(*json.loads(feature))
 
 
+def is_on_topic(feature: bytes) -> bool:
+    return Relevance.unpack(feature).page >= RELEVANT
+
+
 def terms(text: str) -> list[str]:
     """Words without case, English stop words and the commonest English endings."""
     words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())

@@ -1,10 +1,9 @@
-"""Features that a policy needs and its recording lacks, derived from kept bodies."""
+"""Whether a recording holds the features that a policy needs, or the bodies to derive them."""
 
 from collections.abc import Callable, Mapping
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
-from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
@@ -35,10 +34,3 @@ def check_features(run: Run, policy: Policy) -> None:
                 f"holds. Record again with -a keep_bodies=true"
                 f"{' -a screenshots=true' if screenshot else ''}."
             )
-
-
-def derive_features(kept: Observation, extractors: Extractors, party: str) -> dict[str, bytes]:
-    """`kept` carries the body, and the screenshot if there is one."""
-    page = Page(kept.final_url, kept.body or b"", kept.headers.get("content-type"), party)
-    page.screenshot = kept.screenshot
-    return {name: extract(page) for name, extract in extractors.items()}

@@ -8,20 +8,17 @@ from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import checked
 from crawlerlab.options import as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
+from crawlerlab.similarity import load_measure
 
 _FIXED = (
     "url sites top strata shard render clicks forms wait_seconds viewport fetch_scripts"
-    " headers cookies auth login storage_state retry_failed"
+    " headers cookies auth login storage_state retry_failed opt_out"
 ).split()
 """These decide which sites answered, and what they answered."""
 
-_ONLY_IF_RECORDED = {
-    "robots": "obey",
-    **dict.fromkeys(
-        "sitemaps keep_bodies screenshots check_external check_resources".split(),
-        True,
-    ),
-}
+_ONLY_IF_RECORDED = {"robots": "obey"} | dict.fromkeys(
+    ("sitemaps", "keep_bodies", "screenshots", "check_external", "check_resources"), True
+)
 """A replay can do without what these values fetch, but cannot make it up."""
 
 
@@ -41,6 +38,11 @@ def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
                 f"The recording lacks what {name}={as_text(value)} needs. "
                 f"Record again with -a {name}={as_text(value)}."
             )
+    if load_measure(policy.similarity).needs_screenshot and not recorded.render:
+        raise InputError(
+            f"similarity={policy.similarity} needs screenshots, and the recording has none. "
+            "Record again with -a render=true -a keep_bodies=true -a screenshots=true."
+        )
     return checked(policy)
 
 

@@ -12,16 +12,21 @@ from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.policy import Policy
 from crawlerlab.replay.batches import BatchCache
 from crawlerlab.replay.driver import SiteReplay
-from crawlerlab.replay.features import Extractors, check_features, derive_features
+from crawlerlab.replay.features import Extractors, check_features
 from crawlerlab.replay.policies import derive_policy
 from crawlerlab.replay.site import Route, SiteRecording
 from crawlerlab.store.reader import Run
-from crawlerlab.store.recording import RecordedSite, recorded_sites
+from crawlerlab.store.recording import BLOCK_VISITS, RecordedSite, recorded_sites
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.page import Page
 from crawlerlab.web.sitelists import read_urls
 
 _MAX_KEPT_VISITS = 100_000
 """Sites past this many visits are read again for each replay, which bounds the memory."""
+_MAX_WAITING_VISITS = 20_000
+
+_SILENT_OUTCOMES = (FAILED_OUTCOMES | {"pending"}) - {"robots"}
+"""With one of these and no visit, a site has nothing to say under any policy."""
 
 _ROUTES = """
     SELECT v.seq, u.url, v.action, f.url, v.error, v.seconds
@@ -91,7 +96,7 @@ class Recording:
         if recorded.id in self._kept:
             return self._kept[recorded.id]
         visits = recorded.visit_count()
-        silent = not visits and recorded.outcome in FAILED_OUTCOMES - {"robots"}
+        silent = not visits and recorded.outcome in _SILENT_OUTCOMES
         if silent or recorded.start_url is None:
             return None
         keep = self._room_visits > 0
@@ -109,24 +114,40 @@ class StoredSite:
         self.extractors: Extractors = {}
         self.batches = BatchCache() if keep else None
         self._recorded = recorded
-        self._observations: dict[int, Observation] | None = {} if keep else None
+        self._keep = keep
+        self._observations: dict[int, Observation] = {}
+        self._blocks_read: set[int] = set()
         cut_at_seconds = policy.max_seconds if recorded.outcome == "time_budget" else None
         routes = _read_routes(recorded)
         self._party = party_of(routes[1].final_url if routes else start_url)
         self.site = SiteRecording(start_url, recorded.answers(), routes, self._load, cut_at_seconds)
 
     def _load(self, seq: int) -> Observation:
-        observation = self._observations.get(seq) if self._observations else None
-        if observation is None:
-            observation = self._recorded.visit(seq).observation
-            if self._observations is not None:
-                self._observations[seq] = observation
+        if seq not in self._observations:
+            self._read(seq)
+        observation = self._observations[seq] if self._keep else self._observations.pop(seq)
         if self.extractors and observation.is_page:
-            features = observation.features
-            if lacking := {n: how for n, how in self.extractors.items() if n not in features}:
-                kept = self._recorded.visit(seq, captures=True).observation
-                features.update(derive_features(kept, lacking, self._party))
+            self._add_features(seq, observation)
         return observation
+
+    def _read(self, seq: int) -> None:
+        """Its neighbours come too, while there is room for them to wait."""
+        first = last = seq
+        block = (seq - 1) // BLOCK_VISITS
+        has_room = self._keep or len(self._observations) < _MAX_WAITING_VISITS
+        if has_room and block not in self._blocks_read:
+            self._blocks_read.add(block)
+            first, last = block * BLOCK_VISITS + 1, (block + 1) * BLOCK_VISITS
+        for visit in self._recorded.between(first, last):
+            self._observations.setdefault(visit.seq, visit.observation)
+
+    def _add_features(self, seq: int, observation: Observation) -> None:
+        if lacking := [name for name in self.extractors if name not in observation.features]:
+            body, screenshot = self._recorded.capture(seq)
+            content_type = observation.headers.get("content-type")
+            page = Page(observation.final_url, body or b"", content_type, self._party)
+            page.screenshot = screenshot
+            observation.features.update({name: self.extractors[name](page) for name in lacking})
 
 
 def _read_routes(recorded: RecordedSite) -> dict[int, Route]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from crawlerlab.frontier.topic import Topic, is_on_topic
 from crawlerlab.policy import Policy
 from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.recording import Recording
@@ -23,6 +24,7 @@ class ReplayTotals:
     scripts: int = 0
     lines: int | None = None
     seconds: float = 0.0
+    harvest_rate: float | None = None
 
     @property
     def not_recorded_share(self) -> float:
@@ -32,14 +34,19 @@ class ReplayTotals:
 def replay_totals(recording: Recording, policy: Policy) -> ReplayTotals:
     """`policy` comes from `recording.policy`."""
     totals = ReplayTotals()
+    on_topic: Counter[bool] = Counter()
     for recorded, replay in recording.replays(policy):
         if replay:
-            _add_site(totals, replay)
+            _add_site(totals, on_topic, replay)
         totals.outcomes[replay.outcome if replay else recorded.outcome] += 1
+    if on_topic:
+        totals.harvest_rate = on_topic[True] / on_topic.total()
     return totals
 
 
-def _add_site(totals: ReplayTotals, replay: SiteReplay) -> None:
+def _add_site(totals: ReplayTotals, on_topic: Counter[bool], replay: SiteReplay) -> None:
+    words = replay.frontier.policy.topic
+    topic = Topic(words) if words else None
     coverage = Coverage()
     for settled in replay:
         observation = settled.observation
@@ -50,6 +57,8 @@ def _add_site(totals: ReplayTotals, replay: SiteReplay) -> None:
             totals.duplicates += 1
         elif observation.is_page:
             totals.states += 1
+        if topic and observation.is_page:
+            on_topic[is_on_topic(observation.features[topic.feature])] += 1
     totals.links += coverage.links
     totals.scripts += coverage.scripts
     if coverage.lines is not None:

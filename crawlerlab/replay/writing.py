@@ -79,11 +79,11 @@ def _write_site(
             moved_to = observation.hops[-1].location
         coverage.add(observation)
         if replay.recorded_seq and (policy.keep_bodies or policy.screenshots):
-            kept = recorded.visit(replay.recorded_seq, captures=True).observation
+            body, screenshot = recorded.capture(replay.recorded_seq)
             observation = replace(
                 observation,
-                body=kept.body if policy.keep_bodies else None,
-                screenshot=kept.screenshot if policy.screenshots else None,
+                body=body if policy.keep_bodies else None,
+                screenshot=screenshot if policy.screenshots else None,
             )
         items = itemize(recorded.entry.site, settled, coverage, replay.seconds)
         site.add_visit(items, observation, frontier.skips.drain())

@@ -4,9 +4,10 @@ import json
 import sqlite3
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from itertools import chain
+from typing import Any, NamedTuple
 
 from crawlerlab.frontier.answers import Answers, RobotsAnswer, SitemapFile
 from crawlerlab.frontier.observation import Hop, Observation, Subrequest
@@ -14,45 +15,41 @@ from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 from crawlerlab.web.sitelists import Entry
 
-T = TypeVar("T")
+BLOCK_VISITS = 64
+"""A query for each visit would cost more than the rest of its replay."""
 
 _SITES_AT_A_TIME = 500
 _MAX_CACHED_ROWS = 100_000
 
-_OBSERVED = (
-    "status error fetched_at content_type title elements tree_depth images forms nofollow digest"
-).split()
-_IDS = """
-    (SELECT group_concat({0}) FROM (SELECT {0} FROM {1} WHERE visit_id = v.id ORDER BY position))"""
-_HAS_EXTRAS = " OR ".join(
-    f"EXISTS (SELECT 1 FROM {table} WHERE visit_id = v.id)"
-    for table in ("hop", "subrequest", "cookie", "measurement", "feature")
-)
-_VISIT = f"""
-    SELECT v.id, u.url, v.action, v.seconds, {_IDS.format("reference_id", "link")},
-        {_IDS.format("script_id", "script_use")}, {_HAS_EXTRAS},
-        f.url, v.bytes, v.headers, {", ".join(_OBSERVED)}
+_IN_BLOCK = "v.site_id = :site AND v.seq BETWEEN :first AND :last"
+_IDS = """(
+    SELECT json_group_array({0}) FROM (SELECT {0} FROM {1} WHERE visit_id = v.id ORDER BY position)
+)"""
+_VISITS = f"""
+    SELECT v.seq, u.url, v.action, v.seconds, f.url, status, error, fetched_at, content_type, bytes,
+        digest, title, elements, tree_depth, images, forms, nofollow,
+        headers || ',' || {_IDS.format("reference_id", "link")} || ','
+            || {_IDS.format("script_id", "script_use")}
     FROM visit v JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
-    WHERE v.site_id = ? AND v.seq = ?"""
+    WHERE {_IN_BLOCK} ORDER BY v.seq"""
 _LINKS = """
-    SELECT CAST(r.id AS TEXT), kind, href, url, internal, text, rel, action
+    SELECT r.id, kind, href, url, internal, text, rel, action
     FROM json_each(?) j CROSS JOIN reference r ON r.id = j.value LEFT JOIN url u ON u.id = url_id"""
 _SCRIPTS = """
-    SELECT CAST(s.id AS TEXT), url, sha512, bytes, third_party
+    SELECT s.id, url, sha512, bytes, third_party
     FROM json_each(?) j CROSS JOIN script s ON s.id = j.value LEFT JOIN url u ON u.id = url_id"""
-_HOPS = "SELECT url, status, location FROM hop WHERE visit_id = ? ORDER BY position"
-_REQUESTS = """
-    SELECT url, method, kind, status, third_party FROM subrequest JOIN url u ON u.id = url_id
-    WHERE visit_id = ? ORDER BY position"""
+_CAPTURE = """
+    SELECT body, screenshot FROM visit v JOIN capture ON visit_id = v.id
+    WHERE site_id = ? AND seq = ?"""
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedVisit:
+class RecordedVisit(NamedTuple):
     seq: int
     url: str
     action: str | None
     seconds: float
     observation: Observation
+    """Without the body and the screenshot, which `RecordedSite.capture` gives."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +60,8 @@ class RecordedSite:
     start_url: str | None
     """The entry's URL that answered; until then, the first to try."""
     outcome: str
-    _links: dict[str, Link] = field(default_factory=dict, repr=False)
-    _scripts: dict[str, Script] = field(default_factory=dict, repr=False)
+    _links: dict[int, Link] = field(default_factory=dict, repr=False)
+    _scripts: dict[int, Script] = field(default_factory=dict, repr=False)
 
     def visit_count(self) -> int:
         sql = "SELECT count(*) FROM visit WHERE site_id = ?"
@@ -100,59 +97,63 @@ class RecordedSite:
         }
         return [files[url] for url in dict.fromkeys([*listed, *files])]
 
-    def visits(self, *, captures: bool = False) -> Iterator[RecordedVisit]:
-        for seq in range(1, self.visit_count() + 1):
-            yield self.visit(seq, captures=captures)
+    def visits(self) -> Iterator[RecordedVisit]:
+        for first in range(1, self.visit_count() + 1, BLOCK_VISITS):
+            yield from self.between(first, first + BLOCK_VISITS - 1)
 
-    def visit(self, seq: int, *, captures: bool = False) -> RecordedVisit:
-        """`captures` also loads the body and the screenshot, where they were kept."""
-        query = self.connection.execute
-        row = query(_VISIT, (self.id, seq)).fetchone()
-        visit_id, url, action, seconds, links, scripts, has_extras = row[:7]
-        final_url, size_bytes, headers, *observed = row[7:]
-        key = [visit_id]
-        observation = Observation(
-            final_url=final_url,
-            size_bytes=size_bytes,
-            headers=json.loads(headers),
-            links=self._shared(links, self._links, _LINKS, _link),
-            scripts=self._shared(scripts, self._scripts, _SCRIPTS, _script),
-            **dict(zip(_OBSERVED, observed, strict=True)),
-        )
-        observation.nofollow = bool(observation.nofollow)
-        if has_extras:
-            self._add_extras(observation, key)
-        if captures:
-            for body, screenshot in query(
-                "SELECT body, screenshot FROM capture WHERE visit_id = ?", key
-            ):
-                observation.body = body and zlib.decompress(body)
-                observation.screenshot = screenshot
-        return RecordedVisit(seq, url, action, seconds, observation)
+    def between(self, first_seq: int, last_seq: int) -> list[RecordedVisit]:
+        """Both ends are included."""
+        block = {"site": self.id, "first": first_seq, "last": last_seq}
+        rows = self.connection.execute(_VISITS, block).fetchall()
+        parts = json.loads(f"[{','.join([row[-1] for row in rows])}]")
+        headers, link_ids, script_ids = parts[::3], parts[1::3], parts[2::3]
+        self._read_shared(link_ids, script_ids)
+        links = [list(map(self._links.__getitem__, ids)) for ids in link_ids]
+        scripts = [list(map(self._scripts.__getitem__, ids)) for ids in script_ids]
+        visits = list(map(_visit, rows, headers, links, scripts))
+        self._add_extras({visit.seq: visit.observation for visit in visits}, block)
+        return visits
 
-    def _shared(
-        self, ids: str | None, known: dict[str, T], sql: str, build: Callable[..., T]
-    ) -> list[T]:
+    def capture(self, seq: int) -> tuple[bytes | None, bytes | None]:
+        """A visit's body and screenshot, where they were kept."""
+        row = self.connection.execute(_CAPTURE, (self.id, seq)).fetchone()
+        return (row[0] and zlib.decompress(row[0]), row[1]) if row else (None, None)
+
+    def _read_shared(self, link_ids: list[list[int]], script_ids: list[list[int]]) -> None:
         """Menus and footers repeat on every page, so each of their rows is read once."""
+        links, scripts = self._links, self._scripts
+        rows = self._new_rows(_LINKS, link_ids, links)
+        for number, kind, href, url, internal, text, rel, action in rows:
+            written = href if isinstance(href, str) else url[-href:]
+            links[number] = Link(kind, written, url, internal == 1, text, rel, action)
+        for number, url, digest, size, third_party in self._new_rows(_SCRIPTS, script_ids, scripts):
+            scripts[number] = Script(url, digest.hex() if digest else None, size, third_party == 1)
+
+    def _new_rows(self, sql: str, ids: list[list[int]], known: dict[int, Any]) -> Iterable[Any]:
         if len(known) > _MAX_CACHED_ROWS:
             known.clear()
-        wanted = ids.split(",") if ids else []
-        if new := ",".join(set(wanted).difference(known)):
-            for row in self.connection.execute(sql, [f"[{new}]"]):
-                known[row[0]] = build(*row[1:])
-        return [known[number] for number in wanted]
+        new = set(chain.from_iterable(ids)).difference(known)
+        return self.connection.execute(sql, [json.dumps(sorted(new))])
 
-    def _add_extras(self, observation: Observation, key: list[int]) -> None:
-        query = self.connection.execute
-        observation.hops = [Hop(*hop) for hop in query(_HOPS, key)]
-        observation.requests = [Subrequest(*request) for request in query(_REQUESTS, key)]
-        cookies = query("SELECT name FROM cookie WHERE visit_id = ?", key)
-        observation.cookie_names = [name for (name,) in cookies]
-        observation.features = dict(
-            query("SELECT name, value FROM feature WHERE visit_id = ?", key)
-        )
-        measurements = query("SELECT name, value FROM measurement WHERE visit_id = ?", key)
-        observation.measurements = {name: json.loads(value) for name, value in measurements}
+    def _add_extras(self, by_seq: dict[int, Observation], block: dict[str, int]) -> None:
+        def rows(table: str, columns: str, order: str) -> Iterable[Any]:
+            return self.connection.execute(
+                f"SELECT v.seq, {columns} FROM visit v JOIN {table} x ON x.visit_id = v.id"
+                f" WHERE {_IN_BLOCK} ORDER BY v.seq, x.{order}",
+                block,
+            )
+
+        for seq, *hop in rows("hop", "x.url, x.status, location", "position"):
+            by_seq[seq].hops.append(Hop(*hop))
+        asked = "(SELECT url FROM url WHERE id = x.url_id), method, kind, x.status, third_party"
+        for seq, *request in rows("subrequest", asked, "position"):
+            by_seq[seq].requests.append(Subrequest(*request))
+        for seq, name in rows("cookie", "name", "name"):
+            by_seq[seq].cookie_names.append(name)
+        for seq, name, value in rows("feature", "name, value", "name"):
+            by_seq[seq].features[name] = value
+        for seq, name, value in rows("measurement", "name, value", "name"):
+            by_seq[seq].measurements[name] = json.loads(value)
 
 
 def recorded_sites(
@@ -171,18 +172,28 @@ def recorded_sites(
             yield RecordedSite(connection, last_id, entry, url, stored_outcome)
 
 
-def _link(
-    kind: str,
-    href: str | int,
-    url: str | None,
-    internal: int,
-    text: str,
-    rel: str | None,
-    action: str | None,
-) -> Link:
-    written = href if isinstance(href, str) else (url or "")[-href:]
-    return Link(kind, written, url, bool(internal), text, rel, action)
-
-
-def _script(url: str | None, digest: bytes | None, size: int | None, third_party: int) -> Script:
-    return Script(url, digest.hex() if digest else None, size, bool(third_party))
+def _visit(
+    row: tuple[Any, ...], headers: dict[str, str], links: list[Link], scripts: list[Script]
+) -> RecordedVisit:
+    seq, url, action, seconds = row[:4]
+    final_url, status, error, fetched_at, content_type, size_bytes, digest = row[4:11]
+    title, elements, tree_depth, images, forms, nofollow = row[11:17]
+    observation = Observation(
+        final_url=final_url,
+        status=status,
+        error=error,
+        fetched_at=fetched_at,
+        content_type=content_type,
+        size_bytes=size_bytes,
+        headers=headers,
+        digest=digest,
+        title=title,
+        elements=elements,
+        tree_depth=tree_depth,
+        images=images,
+        forms=forms,
+        nofollow=nofollow == 1,
+        links=links,
+        scripts=scripts,
+    )
+    return RecordedVisit(seq, url, action, seconds, observation)

@@ -4,7 +4,7 @@ from crawlerlab.analysis.harvest import harvest_rate
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.topic import Relevance, Topic
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import Recording, SiteRecording, SiteReplay, write_replay
+from crawlerlab.replay import Recording, SiteRecording, SiteReplay, replay_totals, write_replay
 from crawlerlab.store.reader import Run
 from crawlerlab.web.page import Page
 from tests.support.sites import page
@@ -95,4 +95,5 @@ def test_any_strategy_has_a_harvest_rate(serve, crawl, tmp_path):
             write_replay(recording, policy, tmp_path / strategy)
             with Run(tmp_path / strategy) as run:
                 rates[strategy] = harvest_rate(run)
+            assert replay_totals(recording, policy).harvest_rate == rates[strategy]
     assert rates == {"bfs": 0.2, "focused": 0.8}

@@ -45,6 +45,8 @@ def test_defaults_follow_the_options_that_change(recorded, given, expected):
     [
         ({}, {"url": "example.org"}, "cannot change url"),
         ({}, {"render": True}, "cannot change render"),
+        ({}, {"opt_out": "domains.txt"}, "cannot change opt_out"),
+        ({}, {"similarity": "phash"}, "Record again with -a render=true -a keep_bodies=true"),
         ({}, {"sitemaps": True}, "-a sitemaps=true"),
         ({"robots": "ignore"}, {"robots": "obey"}, "-a robots=obey"),
         ({}, {"strategy": "shark"}, "needs a topic"),
@@ -146,3 +148,12 @@ def test_every_site_of_a_list_keeps_its_outcome(serve, crawl, tmp_path):
     for view in ("sites", "skipped", "robots"):
         sql = f"SELECT * FROM {view} ORDER BY site"
         assert query(tmp_path / "out.sqlite", sql) == recorded.rows(sql)
+
+
+def test_a_site_that_had_only_begun_stays_pending(complete, tmp_path):
+    path = shutil.copy(complete, tmp_path / "killed.sqlite")
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("DELETE FROM visit; UPDATE site SET outcome = 'pending'")
+    with Recording(path) as recording:
+        totals = replay_totals(recording, recording.policy())
+    assert (totals.outcomes, totals.visits) == ({"pending": 1}, 0)

@@ -77,6 +77,21 @@ def test_one_recording_serves_many_policies_in_any_order(complete):
             assert replay_totals(shared, shared.policy(given)) == expected
 
 
+@pytest.mark.parametrize("room", [0, 5, 1000])
+def test_reading_ahead_changes_nothing(complete, tmp_path, monkeypatch, room):
+    def replay(name):
+        with Recording(complete, reuse=False) as recording:
+            policy = recording.policy({"strategy": "rndstate", "similarity": "shapes"})
+            write_replay(recording, policy, tmp_path / name)
+        return findings(tmp_path / name)
+
+    expected = replay("usual.sqlite")
+    monkeypatch.setattr("crawlerlab.replay.recording.BLOCK_VISITS", 4)
+    monkeypatch.setattr("crawlerlab.replay.recording._MAX_WAITING_VISITS", room)
+    monkeypatch.setattr("crawlerlab.store.recording._MAX_CACHED_ROWS", room)
+    assert replay("cramped.sqlite") == expected
+
+
 def test_starts_and_scope_all_reach_other_sites(serve, crawl, command, tmp_path):
     site = serve(
         {
