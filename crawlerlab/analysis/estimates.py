@@ -29,7 +29,7 @@ _METHODS = {
 _CAVEAT = (
     ", which following links does not ensure. They allow for one more page as extreme as any "
     "visited, but not for pages that only unvisited pages link to. To see how often they hold on "
-    "a site like yours, run `scrapy simulate --study sampling` on a full crawl of it."
+    "a site like yours, run `crawlerlab simulate --study sampling` on a full crawl of it."
 )
 
 

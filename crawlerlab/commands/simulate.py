@@ -1,4 +1,4 @@
-"""`scrapy simulate`: thousands of crawls of one recorded graph."""
+"""`crawlerlab simulate`: thousands of crawls of one recorded graph."""
 
 import argparse
 import gc
@@ -48,11 +48,12 @@ class Command(cli.OfflineCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.analysis.simulation import policies, sampling
         from crawlerlab.analysis.simulation.workers import available_cores
+        from crawlerlab.configuration import given_options
         from crawlerlab.reports import simulation as reports
         from crawlerlab.reports.files import check_destination
 
         if len(args) != 1 or not opts.output:
-            raise InputError("Name one recording and a folder: scrapy simulate RUN -o FOLDER")
+            raise InputError("Name one recording and a folder: crawlerlab simulate RUN -o FOLDER")
         if opts.study not in _STUDIES:
             raise InputError(f"Unknown study {opts.study!r}. {suggest(opts.study, _STUDIES)}")
         is_sampling = opts.study == "sampling"
@@ -64,18 +65,22 @@ class Command(cli.OfflineCommand):
         size = _share if is_sampling else integer(1)
         sizes = [_flag("sizes", size, each) for each in re.findall(r"[^,\s]+", opts.sizes or "")]
         workers = opts.workers or str(available_cores())
+        assert self.settings is not None  # Scrapy sets it before a command runs
         arguments = {
-            "shared": _changes(opts.a),
+            "shared": _for_a_study(given_options(self.settings, cli.read_assignments(opts.a))),
             "sizes": sizes,
             "trials": _flag("trials", integer(1, _MAX_TRIALS), opts.trials),
             "workers": _flag("workers", integer(1, _MAX_WORKERS), workers),
         }
-        own = {text.strip() or "no constraints": _changes(_split(text)) for text in opts.policy}
+        own = {
+            text.strip() or "no constraints": _for_a_study(_read_policy(text))
+            for text in opts.policy
+        }
         if source.exists():  # else the study says so, and no folder is left behind
             for name in reports.FILES[opts.study]:
                 check_destination(folder / name, [source])
         gc.set_threshold(1_000_000)  # a graph is millions of objects, and none is garbage
-        command = shlex.join(["scrapy", *sys.argv[1:]])
+        command = shlex.join(["crawlerlab", "simulate", *sys.argv[1:]])  # Scrapy took the verb out
         if is_sampling:
             samples = sampling.study_sampling(
                 source, opts.sampler or sampling.SAMPLERS, **arguments
@@ -102,13 +107,17 @@ def _share(value: str) -> float:
     return share
 
 
-def _split(policy: str) -> list[str]:
+def _read_policy(policy: str) -> dict[str, str]:
     """A new option starts after a space, so a value needs no further quotes."""
-    return re.split(r",?\s+(?=\w+=)", policy.strip()) if policy.strip() else []
+    assignments = re.split(r",?\s+(?=\w+=)", policy.strip()) if policy.strip() else []
+    if not all("=" in assignment for assignment in assignments):
+        raise InputError(
+            f"Bad value {policy!r} for --policy. Write it as 'strategy=dfs max_pages=100'."
+        )
+    return cli.read_assignments(assignments)
 
 
-def _changes(assignments: list[str]) -> Mapping[str, str]:
-    changes = cli.read_assignments(assignments)
+def _for_a_study(changes: Mapping[str, object]) -> Mapping[str, object]:
     for name in changes.keys() & _NOT_FOR_STUDIES:
         raise InputError(f"A study has no use for {name}. It draws the seeds, and writes to -o.")
     return changes

@@ -46,6 +46,13 @@ def test_the_default_is_cotheys_experiment(ring, command, tmp_path):
     report = (tmp_path / "out/report.html").read_text()
     assert "Source node discovery" in report
     assert "Cited node discovery" in report
+    assert f"<code>crawlerlab simulate {ring} -o out</code>" in report
+    assert "External scripts were not fetched." in report
+
+
+def test_a_setting_is_an_option_of_every_crawl(ring, command, tmp_path):
+    command("simulate", ring, "-o", "out", "--trials", "1", "-s", "CRAWLERLAB_MAX_PAGES=2")
+    assert max(int(row["source_nodes"]) for row in rows_of(tmp_path / "out/trials.csv")) == 2
 
 
 def test_results_depend_on_the_seed_and_not_on_the_workers(ring):
@@ -76,6 +83,8 @@ def test_crawling_host_by_host_misses_what_only_another_host_cites(tmp_path):
         (["--trials", "0"], "--trials"),
         (["--study", "sampling"], "no images"),
         (["--policy", "similarity=shapes"], "no content"),
+        (["--policy", "dfs"], "'dfs' for --policy"),
+        (["--policy", "max_seconds=5"], "only a run file"),
         (["-a", "max_dept=3"], "max_depth"),
     ],
 )

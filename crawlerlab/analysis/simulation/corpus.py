@@ -21,6 +21,7 @@ Changes = Mapping[str, object]
 
 _SQLITE_MARK = b"SQLite format 3\0"
 _EXACT = Policy(similarity="exact")
+_NOT_A_RUN: Changes = {"robots": "ignore", "fetch_scripts": False}
 
 
 @dataclass
@@ -79,20 +80,27 @@ def _from_run(path: Path, uses: Sequence[Changes]) -> Corpus:
 
 
 def _from_warc(path: Path, uses: Sequence[Changes]) -> Corpus:
-    recorded = make_policy({"robots": "ignore"})
-    policies = [derive_policy(recorded, changes) for changes in uses]
+    recorded = make_policy(_NOT_A_RUN)
+    policies = _untimed(recorded, uses)
     sites = _one_site(read_warc(path, _extractors([*policies, _EXACT])))
     return Corpus(path, "WARC file", recorded, sites)
 
 
 def _from_edges(path: Path, uses: Sequence[Changes]) -> Corpus:
-    recorded = make_policy({"robots": "ignore", "skip_extensions": None, "scope": "all"})
-    if _extractors(derive_policy(recorded, changes) for changes in uses):
+    recorded = make_policy({**_NOT_A_RUN, "skip_extensions": None, "scope": "all"})
+    if _extractors(_untimed(recorded, uses)):
         raise InputError(
             "An edge list has no content for a similarity measure or a strategy to read. "
             "Use a run recorded with keep_bodies, or a WARC file."
         )
     return Corpus(path, "edge list", recorded, _one_site(read_edges(path)), duplicate_test={})
+
+
+def _untimed(recorded: Policy, uses: Sequence[Changes]) -> list[Policy]:
+    policies = [derive_policy(recorded, changes) for changes in uses]
+    if any(policy.max_seconds for policy in policies):
+        raise InputError("max_seconds needs the times that only a run file holds. Use max_pages.")
+    return policies
 
 
 def _one_site(observations: list[Observation]) -> dict[str, SiteRecording]:

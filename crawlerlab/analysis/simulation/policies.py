@@ -96,7 +96,7 @@ def study_policies(
     seed = corpus.policy(control).seed
     tasks = [(size, trial) for size in sizes for trial in range(trials)]
     crawls = _Crawls(graph, seed, chosen)
-    rows = run_trials(crawls, tasks, workers)
+    rows = run_trials("Policies", crawls, tasks, workers)
     contrast = crawls.further(_contrasted(corpus, graph.web, control))
     return PolicyStudy(
         corpus=corpus,
@@ -106,7 +106,7 @@ def study_policies(
         control=corpus.policy(control),
         changes=policies,
         trials=rows,
-        contrast=run_trials(contrast, tasks[-trials:], workers),
+        contrast=run_trials("Contrast", contrast, tasks[-trials:], workers),
     )
 
 

@@ -108,7 +108,8 @@ def study_sampling(
     missing = sum(full.missing for full in crawls.full.values())
     pages = {site: len(full.visits) for site, full in crawls.full.items()}
     share = missing / (missing + sum(pages.values()))
-    return SamplingStudy(corpus, crawls.policy, pages, share, run_trials(crawls, tasks, workers))
+    rows = run_trials("Samplers", crawls, tasks, workers)
+    return SamplingStudy(corpus, crawls.policy, pages, share, rows)
 
 
 def _sample(sampler: str, size: float) -> str:

@@ -22,22 +22,25 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_trials(work: Callable[[Task], list[Row]], tasks: Sequence[Task], workers: int) -> list[Row]:
+def run_trials(
+    label: str, work: Callable[[Task], list[Row]], tasks: Sequence[Task], workers: int
+) -> list[Row]:
     """The rows of all tasks, in the order of the tasks whatever the number of workers."""
     if min(workers, len(tasks)) <= 1:
-        return [row for task in _progress(tasks, len(tasks)) for row in work(task)]
+        return [row for task in _progress(tasks, label, len(tasks)) for row in work(task)]
     pool = ProcessPoolExecutor(min(workers, len(tasks)), initializer=_start, initargs=(work,))
     try:
-        return [row for rows in _progress(pool.map(_run, tasks), len(tasks)) for row in rows]
+        results = _progress(pool.map(_run, tasks), label, len(tasks))
+        return [row for rows in results for row in rows]
     except BrokenExecutor:
         raise WorkError("A worker died, perhaps for lack of memory. Try --workers 1.") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _progress(items: Any, total: int) -> Any:
+def _progress(items: Any, label: str, total: int) -> Any:
     """In a log file, a line every ten seconds is enough."""
-    return tqdm(items, total=total, unit=" trials", mininterval=0.2 if os.isatty(2) else 10)
+    return tqdm(items, label, total, unit=" trials", mininterval=0.2 if os.isatty(2) else 10)
 
 
 def _start(work: Callable[[Any], Any]) -> None:
