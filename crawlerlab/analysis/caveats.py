@@ -18,6 +18,28 @@ def not_recorded_share(run: Run) -> float | None:
     return None if counts is None else counts[0] / max(counts[1], 1)
 
 
+def unchecked(run: Run) -> str:
+    """Which links may be broken without the run knowing it. Empty if there are none."""
+    kinds = {
+        "external links (check_external)": run.policy.check_external,
+        "the site's own images, styles and media (check_resources)": run.policy.check_resources,
+    }
+    missing = [kind for kind, checked in kinds.items() if not checked]
+    if run.connection.execute("SELECT 1 FROM skip WHERE reason != 'redirect_target'").fetchone():
+        missing.append("skipped URLs")
+    return f"Not checked: {'; '.join(missing)}." if missing else ""
+
+
+def doubt_about_orphans(run: Run) -> str:
+    """A page looks like an orphan too if the crawl passed over every page that links to it."""
+    reasons = run.connection.execute(
+        "SELECT DISTINCT reason FROM skip WHERE reason IN"
+        " ('depth', 'duplicate_parent', 'excluded', 'query', 'sampled', 'similar') ORDER BY 1"
+    )
+    skipped = ", ".join(reason for (reason,) in reasons)
+    return skipped and f"Pages that the policy skipped ({skipped}) may link to some orphans."
+
+
 def caveats(run: Run) -> list[str]:
     notes = []
     if not run.finished:

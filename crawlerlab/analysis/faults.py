@@ -4,6 +4,7 @@
 _VERDICT = """CASE
     WHEN error IN ('dns', 'refused', 'redirect_loop', 'bad_redirect') THEN 'broken'
     WHEN error IN ('blocked', 'tls', 'timeout', 'reset', 'incomplete') THEN 'unverified'
+    WHEN error IN ('network', 'unreachable') THEN 'unverified'
     WHEN status IN (401, 403, 407, 408, 429, 451) OR status >= 600 THEN 'unverified'
     WHEN status >= 400 THEN 'broken'
 END"""
@@ -18,9 +19,31 @@ INSERT OR IGNORE INTO _fault
 SELECT h.url, {_VERDICT.replace("status", "v.status")} AS verdict, v.status, error
 FROM hop h JOIN visit v ON v.id = h.visit_id WHERE action IS NULL AND verdict IS NOT NULL;
 INSERT OR IGNORE INTO _fault
-SELECT url, verdict, status, error FROM target_check WHERE verdict != 'ok'
+SELECT url, verdict, status, error FROM target_check WHERE verdict != 'ok';
 """
 
+# A link that redirects out of scope is as good as the checked target that it leads to.
+_FAULT_BEHIND_REDIRECT = """
+INSERT OR IGNORE INTO _fault
+SELECT h.url, c.verdict, c.status, c.error
+FROM visit v CROSS JOIN hop last ON last.visit_id = v.id
+CROSS JOIN target_check c ON c.url = last.location CROSS JOIN hop h ON h.visit_id = v.id
+WHERE v.error = 'redirected_away' AND action IS NULL AND c.verdict != 'ok';
+"""
+
+# No page is requested from a host that does not answer for robots.txt, such as a dead subdomain.
+_FAULT_OF_HOST = f"""
+CREATE TEMP TABLE _silent (site_id, origin, status, error, PRIMARY KEY (site_id, origin));
+INSERT OR IGNORE INTO _silent
+SELECT site_id, origin_of(origin), status, error FROM robots_answer WHERE status IS NULL;
+INSERT OR IGNORE INTO _fault
+SELECT u.url, coalesce({_VERDICT}, 'unverified'), status, error
+FROM skip k CROSS JOIN url u ON u.id = k.url_id
+CROSS JOIN _silent s ON s.site_id = u.site_id AND s.origin = origin_of(u.url)
+WHERE k.reason = 'unreachable'
+"""
+
+# A page that was visited twice, as by a redirect, still holds each of its links once.
 _BROKEN_LINKS = """
 CREATE TEMP TABLE _faulty (id INTEGER PRIMARY KEY, url TEXT, verdict, status, error, kind, text);
 INSERT INTO _faulty
@@ -30,17 +53,16 @@ WHERE r.action IS NULL AND +r.url_id IN (SELECT id FROM url JOIN _fault USING (u
 UNION ALL
 SELECT id, href, 'broken', NULL, 'invalid_url', kind, text FROM reference WHERE url_id IS NULL;
 
-CREATE TEMP TABLE _referral AS
-SELECT f.url, f.verdict, f.status, f.error, s.site, p.url AS source, f.kind, f.text,
-    min(l.position) AS position, count(*) AS occurrences
-FROM link l CROSS JOIN _faulty f ON f.id = l.reference_id
-CROSS JOIN visit v ON v.id = l.visit_id
+CREATE TEMP TABLE broken_links AS
+SELECT n.url, verdict, n.status, n.error, s.site, p.url AS source, kind, text,
+    max(uses) AS occurrences
+FROM (
+    SELECT url, verdict, status, error, kind, text, visit_id, min(position), count(*) AS uses
+    FROM link l CROSS JOIN _faulty f ON f.id = l.reference_id GROUP BY url, visit_id
+) n CROSS JOIN visit v ON v.id = n.visit_id
 JOIN url p ON p.id = v.final_url_id JOIN site s ON s.id = v.site_id
-GROUP BY f.url, s.id, p.url;
-CREATE INDEX _referral_by_url ON _referral (url);
-
-CREATE TEMP VIEW broken_links AS
-SELECT url, verdict, status, error, site, source, kind, text, occurrences FROM _referral
+GROUP BY n.url, s.id, p.url ORDER BY verdict, n.url, s.id, p.url;
+CREATE INDEX _broken_links_by_url ON broken_links (url)
 """
 
 _BROKEN_TARGETS = """
@@ -77,7 +99,7 @@ ORDER BY s.id, v.duplicate_of, v.seq
 """
 
 RECIPES = {
-    "_fault": ((), _FAULT),
+    "_fault": ((), _FAULT + _FAULT_BEHIND_REDIRECT + _FAULT_OF_HOST),
     "broken_links": (("_fault",), _BROKEN_LINKS),
     "broken_targets": (("broken_links",), _BROKEN_TARGETS),
     "redirect_chains": ((), _REDIRECT_CHAINS),

@@ -51,8 +51,8 @@ WHERE id IN (SELECT url_id FROM _use WHERE NOT internal) AND {IS_WEB};
 CREATE INDEX _foreign_by_domain ON _foreign (domain);
 
 CREATE TEMP TABLE _outward AS
-SELECT r.url_id, l.visit_id, count(*) AS uses
-FROM link l CROSS JOIN reference r ON r.id = l.reference_id
+SELECT r.url_id, v.final_url_id AS page_id, min(v.id) AS first, count(*) AS uses
+FROM link l CROSS JOIN reference r ON r.id = l.reference_id CROSS JOIN visit v ON v.id = l.visit_id
 WHERE +l.reference_id IN (
     SELECT id FROM reference WHERE NOT internal AND url_id IN (SELECT url_id FROM _foreign)
 )
@@ -63,7 +63,7 @@ _EXTERNAL = """
 CREATE TEMP TABLE external AS
 SELECT s.site, t.domain, t.url, o.occurrences, o.pages, f.url AS first_found_on, c.verdict, c.status
 FROM (
-    SELECT url_id, sum(uses) AS occurrences, count(*) AS pages, min(visit_id) AS first
+    SELECT url_id, sum(uses) AS occurrences, count(*) AS pages, min(first) AS first
     FROM _outward GROUP BY 1
 ) o
 JOIN _foreign t USING (url_id) JOIN site s ON s.id = t.site_id
@@ -74,7 +74,7 @@ ORDER BY s.id, t.domain, t.url
 
 _SITE_DOMAIN = """
 CREATE TEMP TABLE _site_domain AS
-SELECT site_id, domain, sum(uses) AS occurrences, count(DISTINCT visit_id) AS pages
+SELECT site_id, domain, sum(uses) AS occurrences, count(DISTINCT page_id) AS pages
 FROM _outward CROSS JOIN _foreign USING (url_id) GROUP BY 1, 2
 """
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from crawlerlab.analysis.caveats import caveats, not_recorded_share
+from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, not_recorded_share, unchecked
 from crawlerlab.analysis.curves import coverage_curve
 from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.harvest import harvest_rate
@@ -29,6 +29,8 @@ def summarize(run: Run) -> dict[str, Any]:
         "finished": run.finished,
         "caveats": caveats(run),
         "not_recorded_share": not_recorded_share(run),
+        "unchecked": unchecked(run),
+        "doubt_about_orphans": doubt_about_orphans(run),
         "totals": totals(tables),
         **_tallies(tables),
         "coverage": {

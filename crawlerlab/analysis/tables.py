@@ -12,7 +12,7 @@ from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.folding import Folding
-from crawlerlab.web.urls import is_web
+from crawlerlab.web.urls import is_web, origin_of
 
 Recipe = tuple[tuple[str, ...], str]
 """The tables that one needs, and the statements that make it."""
@@ -29,6 +29,7 @@ class Tables:
     def __init__(self, run: Run) -> None:
         self.run = run
         run.connection.create_function("party_of", 1, _party, deterministic=True)
+        run.connection.create_function("origin_of", 1, origin_of, deterministic=True)
         folding = Folding(run.policy.fold, run.policy.ignore_parameters)
         run.connection.create_function("folded", 1, folding, deterministic=True)
 

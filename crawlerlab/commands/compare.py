@@ -1,4 +1,4 @@
-"""`scrapy compare`: two runs side by side."""
+"""`crawlerlab compare`: two runs side by side."""
 
 import argparse
 from pathlib import Path

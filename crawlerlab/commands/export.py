@@ -1,4 +1,4 @@
-"""`scrapy export`: a run in another format."""
+"""`crawlerlab export`: a run in another format."""
 
 import argparse
 from pathlib import Path

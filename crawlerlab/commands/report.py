@@ -1,4 +1,4 @@
-"""`scrapy report`: the summary of a run or of an experiment."""
+"""`crawlerlab report`: the summary of a run or of an experiment."""
 
 import argparse
 from pathlib import Path

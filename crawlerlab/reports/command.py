@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
 
 from crawlerlab.options import as_text
@@ -20,10 +22,10 @@ def repeat_command(run: Run) -> str | None:
     if "crawler" in manifest or "redacted" in manifest:
         return None
     if origin := manifest.get("replay_of"):
-        words = ["scrapy", "replay", origin["path"]]
+        words = [_program(), "replay", origin["path"]]
         words += _flags("-a", _options(run.policy, _replay_names(run.policy, origin["policy"])))
     else:
-        words = ["scrapy", "crawl", manifest["spider"]]
+        words = [_program(), "crawl", manifest["spider"]]
         words += _flags("-a", _options(run.policy, _crawl_names(run.policy, manifest["spider"])))
         words += _flags("-a", {name: f"env:SITE_{name.upper()}" for name in secret_names(run)})
         words += _flags("-s", manifest.get("settings") or {})
@@ -42,6 +44,11 @@ def without_password(url: str) -> str:
 
 def shown_policy(policy: Policy) -> dict[str, Any]:
     return policy.recorded() | {"url": policy.url and without_password(policy.url)}
+
+
+def _program() -> str:
+    """`scrapy` finds the project only inside the checkout, so it is named only if it was used."""
+    return "scrapy" if "scrapy" in PurePath(sys.argv[0]).parts[-2:] else "crawlerlab"
 
 
 def _crawl_names(policy: Policy, spider: str) -> set[str]:

@@ -40,7 +40,7 @@ def check_page_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
     if path.suffix.lower() not in {".html", ".htm"}:
         raise InputError(
             f"-o writes a web page, so name it {path.stem}.html. "
-            "For JSON use --json, and for tables `scrapy export`."
+            "For JSON use --json, and for tables `crawlerlab export`."
         )
 
 

@@ -8,13 +8,15 @@ from crawlerlab.analysis.caveats import caveats
 from crawlerlab.options import as_text
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.policy_prose import policy_statement
+from crawlerlab.reports.results_prose import results_sentences
 from crawlerlab.reports.wording import counted, listed, number, percent
 from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import read_totals
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
 
 __all__ = ["methods_statement", "period", "policy_statement", "subject_of"]
+
+_RESUMED = {"versions": "software versions", "pace": "pace", "user_agent": "User-Agent"}
 
 
 def methods_statement(run: Run) -> str:
@@ -22,7 +24,7 @@ def methods_statement(run: Run) -> str:
     paragraphs = [
         [_opening(run), *_selection(run), *_provenance(run)],
         [_method(run), *_conduct(run)],
-        [*_results(run), *caveats(run), _versions(run)],
+        [*results_sentences(run), *caveats(run), _versions(run)],
     ]
     return "\n\n".join(" ".join(sentences) for sentences in paragraphs)
 
@@ -69,7 +71,7 @@ def _selection(run: Run) -> list[str]:
     if policy.starts:
         sentences.append(f"Further start URLs came from {PurePath(policy.starts).name}.")
     if (policy.sites or policy.starts) and run.manifest.get("input_hash"):
-        sentences.append(f"The input has the hash {run.manifest['input_hash']}.")
+        sentences.append(f"The input's entries, as read, hash to {run.manifest['input_hash']}.")
     return sentences
 
 
@@ -78,18 +80,27 @@ def _provenance(run: Run) -> list[str]:
     if shards := manifest.get("shards"):
         sentences.append(f"The run was merged from {counted(len(shards), 'shard')}.")
     if resumes := manifest.get("resumes"):
-        sentences.append(f"The crawl was resumed {counted(resumes, 'time')}.")
+        times = {1: "once", 2: "twice"}.get(resumes) or counted(resumes, "time")
+        sentences.append(f"The crawl was resumed {times}.")
     for resume in manifest.get("resumed_at", ()):
-        if changed := [key for key in ("versions", "pace", "user_agent") if key in resume]:
-            sentences.append(
-                f"The {listed(changed)} changed on {resume['at'][:10]}, as the manifest records."
-            )
+        if changes := _changes(resume):
+            sentences.append(f"On resuming on {resume['at'][:10]}, we {listed(changes)}.")
     if "replay_of" in manifest:
         sentences.append(
             f"On {manifest['start'][:10]} we replayed the recorded answers, without any request, "
             "under the following policy."
         )
     return sentences
+
+
+def _changes(resume: Mapping[str, Any]) -> list[str]:
+    changes = [
+        f"raised {name} from {as_text(old)} to {as_text(new)}"
+        for name, (old, new) in resume.get("extended", {}).items()
+    ]
+    if retried := resume.get("retried_sites"):
+        changes.append(f"tried {counted(retried, 'failed site')} again")
+    return changes + [f"changed the {words}" for key, words in _RESUMED.items() if key in resume]
 
 
 def _method(run: Run) -> str:
@@ -109,6 +120,11 @@ def _conduct(run: Run) -> list[str]:
         sentences.append(f"A page's open requests were given up to {as_text(seconds)} s.")
     if pace := manifest.get("pace"):
         sentences.append(_waits(pace, _on_loopback(run)))
+    if limits := manifest.get("limits"):
+        sentences.append(
+            f"We followed up to {limits['max_redirects']} redirects per visit, and read bodies of "
+            f"up to {number(limits['max_body_bytes'] / 2**20)} MiB."
+        )
     if agent := manifest.get("user_agent"):
         sentences.append(f"The User-Agent was “{agent}”.")
     if credentials := manifest.get("credentials"):
@@ -131,7 +147,7 @@ def _waits(pace: Mapping[str, Any], on_loopback: set[bool]) -> str:
         if each["delay_seconds"] and each.get("jitter"):
             delay += f" (±{percent(each['jitter'])})"
         paces.append(
-            f"at most {counted(each['connections'], 'connection')} a "
+            f"at most {counted(each['connections'], 'connection')} per "
             f"{'loopback ' * local}site with {delay} between requests"
         )
     certificates = "" if pace["verify_tls"] else " Certificates were not verified."
@@ -140,21 +156,6 @@ def _waits(pace: Mapping[str, Any], on_loopback: set[bool]) -> str:
         f"{counted(pace['retries'], 'retry', 'retries')}, and "
         f"{'kept' if pace['cookies'] else 'refused'} cookies.{certificates}"
     )
-
-
-def _results(run: Run) -> list[str]:
-    totals = read_totals(run.connection)
-    outcomes = listed(f"{number(n)} {outcome}" for outcome, n in totals.outcomes.items())
-    failed = totals.visits - totals.succeeded
-    share = f" ({percent(failed / totals.visits)})" if failed else ""
-    errors = listed(f"{number(n)} {error}" for error, n in totals.errors.items())
-    return [
-        f"Outcomes, in sites: {outcomes or 'none'}.",
-        f"Of {counted(totals.visits, 'visit')}, {number(failed)}{share} failed or answered with "
-        f"a status outside 2xx{f' (errors: {errors})' if errors else ''}.",
-        f"They covered {counted(totals.links, 'distinct link')} and "
-        f"{counted(totals.scripts, 'distinct script')}, counted by site.",
-    ]
 
 
 def _versions(run: Run) -> str:

@@ -50,14 +50,14 @@ def _order(policy: Policy) -> list[str]:
     if policy.topic:
         sentences.append(f"The topic was “{policy.topic}”.")
     if policy.sample != "none":
-        sentences.append(f"Only a sample of each page's links was followed ({policy.sample}).")
+        sentences.append(f"We followed a sample of each page's links (sample {policy.sample}).")
     return sentences
 
 
 def _duplicates(policy: Policy) -> list[str]:
     threshold = "no threshold"
     if policy.threshold is not None:
-        threshold = f"threshold {as_text(policy.threshold)}"
+        threshold = f"threshold {as_text(policy.threshold)}, the greatest distance of a duplicate"
     test = _URL_MEASURES.get(policy.similarity, "comparison with earlier pages")
     followed = "followed" if policy.duplicates == "follow" else "not followed"
     sentences = [
@@ -101,11 +101,12 @@ def _scope(policy: Policy) -> list[str]:
         sentences.append(f"We left out {listed(k for k, on in left_out.items() if on)}.")
     added = {
         "the folders above each URL": policy.ascend,
-        "the URLs in sitemaps": policy.sitemaps,
         "first pages that had moved to another domain": policy.follow_away,
     }
     if any(added.values()):
         sentences.append(f"We also visited {listed(k for k, on in added.items() if on)}.")
+    if policy.sitemaps:
+        sentences.append("Sitemaps were read only once a site's links led nowhere else.")
     if policy.network != "public":
         reach = "loopback addresses only" if policy.network == "local" else "any address"
         sentences.append(f"Connections were allowed to {reach}.")
@@ -113,8 +114,8 @@ def _scope(policy: Policy) -> list[str]:
 
 
 def _robots(policy: Policy) -> list[str]:
-    verb = "obeyed" if policy.robots == "obey" else "ignored"
-    return [f"We {verb} robots.txt and the robots meta tag and header."]
+    rules = "robots.txt (with its Crawl-delay) and the robots meta tag and header"
+    return [f"We {'obeyed' if policy.robots == 'obey' else 'ignored'} {rules}."]
 
 
 def _loading(policy: Policy) -> list[str]:
@@ -135,5 +136,6 @@ def _extras(policy: Policy) -> list[str]:
         "internal image, style and media file": policy.check_resources,
     }
     if any(checked.values()):
-        sentences.append(f"Each {listed(k for k, on in checked.items() if on)} was checked once.")
+        targets = listed(k for k, on in checked.items() if on)
+        sentences.append(f"The crawl was set to end by checking each {targets} once.")
     return sentences

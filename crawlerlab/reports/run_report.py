@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from crawlerlab.analysis import harvest
 from crawlerlab.analysis.curves import METRICS
-from crawlerlab.analysis.structure import STATISTICS, frequencies
+from crawlerlab.analysis.structure import frequencies
 from crawlerlab.analysis.summary import summarize
 from crawlerlab.frontier import vocabulary
 from crawlerlab.reports import charts
@@ -18,7 +18,7 @@ from crawlerlab.reports.command import repeat_command, secret_names, shown_polic
 from crawlerlab.reports.files import check_page_destination, write_text
 from crawlerlab.reports.html import render
 from crawlerlab.reports.methods import methods_statement, period, subject_of
-from crawlerlab.reports.wording import label, number, percent, printable, text_table
+from crawlerlab.reports.wording import label, number, percent, printable, shortened, text_table
 from crawlerlab.store.reader import Run
 
 TOTALS = {
@@ -75,7 +75,8 @@ def wrapped(text: str, indent: str = "") -> str:
 
 def _page(run: Run, report: Mapping[str, Any]) -> str:
     histograms = {
-        name: charts.histogram(frequencies(run, name), label(name), "Pages") for name in STATISTICS
+        name: charts.histogram(frequencies(run, name), label(name), "Pages")
+        for name in ("images", "external_links", "elements", "bytes")
     }
     return render(
         "run.html",
@@ -115,7 +116,8 @@ def _estimates(estimates: Mapping[str, Any] | None) -> str:
 def _text(report: Mapping[str, Any]) -> str:
     totals = report["totals"]
     figures = [(title, totals[name]) for name, title in TOTALS.items() if totals[name] is not None]
-    figures.append(("Sitemap orphans", report["orphans"]["total"]))
+    if report["orphans"]["total"] or any(row["entries"] for row in report["sitemaps"]["rows"]):
+        figures.append(("Sitemap orphans", report["orphans"]["total"]))
     if report["not_recorded_share"] is not None:
         figures.append(("Not recorded", percent(report["not_recorded_share"])))
     if report["harvest_rate"] is not None:
@@ -126,11 +128,16 @@ def _text(report: Mapping[str, Any]) -> str:
         if report[name]
     ]
     broken = [row for row in report["broken_targets"]["rows"] if row["verdict"] == "broken"]
+    notes = [
+        report["unchecked"],
+        report["doubt_about_orphans"] if report["orphans"]["total"] else "",
+    ]
     sections = {
-        "Totals": text_table(figures),
+        "Totals": text_table(figures) + "".join(f"\n{wrapped(n, '  ')}" for n in notes if n),
         "In detail": text_table(tallies),
         "Most linked broken targets (pages, answer, URL)": text_table(
-            (row["pages"], row["error"] or str(row["status"]), row["url"]) for row in broken[:5]
+            (row["pages"], row["error"] or str(row["status"]), shortened(row["url"], 120))
+            for row in broken[:5]
         ),
         "Top external domains (references, domain)": text_table(
             (row["occurrences"], row["domain"]) for row in report["external_domains"]["rows"][:5]

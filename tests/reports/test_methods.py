@@ -1,11 +1,14 @@
 import json
 import subprocess
+import sys
 
 import openpyxl
 import pytest
 
 from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.vocabulary import OUTCOMES
 from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy
+from crawlerlab.reports import results_prose
 from crawlerlab.reports.command import repeat_command
 from crawlerlab.reports.comparison_report import report_comparison
 from crawlerlab.reports.exports import export
@@ -21,8 +24,8 @@ from tests.support.sites import Answer, page
 
 
 def shell_words(line):
-    """The arguments that a real shell would hand to `scrapy`."""
-    script = f"scrapy() {{ printf '%s\\0' \"$@\"; }}; {line}"
+    """The arguments that a real shell would hand to `crawlerlab`."""
+    script = f"crawlerlab() {{ printf '%s\\0' \"$@\"; }}; {line}"
     return subprocess.check_output(["sh", "-c", script], text=True).split("\0")[:-1]
 
 
@@ -87,16 +90,48 @@ def test_the_statement_covers_the_method(awkward):
     expected = [
         *("zebra.localhost", manifest["start"][:10], "strategy bfs", "seed 0", "scope domain"),
         *("similarity exact", "no page, depth or time limit", "obeyed robots.txt", "no wait"),
-        *(
-            "timeout of 30 s",
-            "authenticated (cookies)",
-            "1 exhausted",
-            "3 (",
-            manifest["user_agent"],
-        ),
+        *("timeout of 30 s", "authenticated (cookies)", "20 redirects", manifest["user_agent"]),
+        "The site ran out of links to follow (exhausted).",
+        "failed: 3 with a status outside 2xx.",
+        "Sitemaps added 2 visits.",
+        "found 2 broken, and could not verify 1.",
         *(f"{name} {version}" for name, version in manifest["versions"].items()),
     ]
     assert [words for words in expected if words not in methods] == []
+
+
+def test_the_statement_claims_no_sitemap_or_check_that_did_not_happen(awkward, edited):
+    script = "DELETE FROM target_check; DELETE FROM visit WHERE via = 'sitemap'"
+    methods = report_of(edited(awkward, script))["methods"]
+    assert "Sitemaps added 0 visits. No target was checked." in methods
+
+
+def test_the_statement_says_that_a_budget_was_raised(serve, crawl):
+    site = serve({"*": lambda request: page(f"{request.target}x")})
+    first = crawl(site.url, max_pages=2)
+    crawl(site.url, max_pages=3, out=first.path)
+    methods = report_of(first.path)["methods"]
+    assert "resumed once" in methods
+    assert "we raised max_pages from 2 to 3." in methods
+
+
+def test_every_outcome_has_its_words():
+    assert results_prose.OUTCOMES.keys() == OUTCOMES.keys()
+
+
+@pytest.mark.parametrize(
+    ("called", "named"),
+    [
+        ("/env/bin/scrapy", "scrapy"),
+        ("/env/lib/scrapy/__main__.py", "scrapy"),
+        ("/env/bin/crawlerlab", "crawlerlab"),
+        ("/scrapy/env/lib/crawlerlab/__main__.py", "crawlerlab"),
+    ],
+)
+def test_the_command_names_a_program_that_works_here(demo, monkeypatch, called, named):
+    monkeypatch.setattr(sys, "argv", [called])
+    with Run(demo.path) as run:
+        assert repeat_command(run).startswith(f"{named} crawl inventory ")
 
 
 def test_every_option_that_decides_a_result_changes_the_statement():

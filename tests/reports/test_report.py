@@ -10,12 +10,13 @@ from hypothesis import given, strategies
 from crawlerlab.analysis import summary
 from crawlerlab.analysis.structure import describe
 from crawlerlab.analysis.tables import Tables
+from crawlerlab.reports.exports import export
 from crawlerlab.reports.run_report import report_run
 from crawlerlab.store.reader import Run
 from crawlerlab.web.urls import target_of
 from tests.reports.awkward import INVALID_HREF
 from tests.reports.helpers import more_pages, paths, report_of
-from tests.support.sites import page
+from tests.support.sites import DROP, page, redirect
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +99,47 @@ def test_broken_is_kept_apart_from_unverified(awkward):
     }
 
 
+def test_a_page_that_was_reached_twice_holds_its_links_once(serve, crawl):
+    far = "http://far.localhost:{port}/"
+    site = serve({"/": page("/a", "/old"), "/old": redirect("/a"), "/a": page("/gone", far)})
+    run = crawl(site.url)
+    assert run.column("SELECT count(*) FROM pages WHERE final_url LIKE '%/a'") == [2]
+    report = report_of(run.path)
+    assert [(r["pages"], r["occurrences"]) for r in report["broken_targets"]["rows"]] == [(1, 1)]
+    assert [row["pages"] for row in report["external_domains"]["rows"]] == [1]
+
+
+def test_links_to_dead_hosts_and_through_redirects_are_not_passed_over(serve, crawl, tmp_path):
+    gone, closed = "http://far.localhost:{port}/gone", serve({})
+    closed.close()
+    links = (closed.at("old.site.localhost"), "http://mute.site.localhost:{port}/x", "/out", gone)
+    routes = {"/": page(*links), "/out": redirect(gone), "mute.site.localhost/robots.txt": DROP}
+    site = serve(routes)
+    run = crawl(site.url, check_external=True, settings={"RETRY_TIMES": 0})
+    report = report_of(run.path)
+    rows = report["broken_targets"]["rows"]
+    assert {row["url"]: (row["verdict"], row["error"] or row["status"]) for row in rows} == {
+        closed.at("old.site.localhost"): ("broken", "refused"),
+        site.at("mute.site.localhost", "/x"): ("unverified", "reset"),
+        site.at("far.localhost", "/gone"): ("broken", 404),
+        site.at("site.localhost", "/out"): ("broken", 404),
+    }
+    export(run.path, tmp_path / "shared.sqlite", redact=True)
+    assert report_of(tmp_path / "shared.sqlite")["totals"] == report["totals"]
+
+
+def test_a_count_of_none_is_not_passed_off_as_a_clean_site(demo, edited, tmp_path):
+    text = report_run(edited(demo, "DELETE FROM sitemap_entry; DELETE FROM sitemap_file"), None, 0)
+    assert "Sitemap orphans" not in text
+    assert "Not checked: external links" in text
+
+    shallow = edited(demo, "UPDATE skip SET reason = 'depth'", "shallow.sqlite")
+    doubt = "skipped (depth) may link to some orphans"
+    assert doubt in report_run(shallow, tmp_path / "a.html", as_json=False)
+    assert doubt in (tmp_path / "a.html").read_text()
+    assert doubt not in report_run(demo.path, None, as_json=False)
+
+
 def test_orphans_heed_redirects_folding_and_links_among_themselves(awkward):
     report = report_of(awkward.path)
     assert paths(report["orphans"]) == {"/zebra-orphan", "/zebra-other-orphan"}
@@ -128,7 +170,7 @@ def test_a_list_run_states_its_denominators_and_the_links_between_its_sites(serv
     ]
     assert [point["links"] for point in report["coverage"]["by_visits"]] == [3, 5, 5]
     assert "4 sites from list.txt" in report["methods"]
-    assert "1 http_error" in report["methods"]
+    assert "3 ran out of links to follow (exhausted) and 1 answered with an" in report["methods"]
 
 
 def test_a_run_is_reported_while_it_is_written(demo, edited, tmp_path):
@@ -146,7 +188,7 @@ def test_a_run_is_reported_while_it_is_written(demo, edited, tmp_path):
 def test_a_run_with_no_visit_yet_is_reported(demo, edited, tmp_path):
     tables = "visit link reference hop script_use skip sitemap_entry".split()
     path = edited(demo, ";".join(f"DELETE FROM {table}" for table in tables))
-    assert "Of 0 visits" in " ".join(report_run(path, tmp_path / "a.html", False).split())
+    assert "No page was visited" in " ".join(report_run(path, tmp_path / "a.html", False).split())
 
 
 def test_a_cut_list_says_how_long_it_is(demo, monkeypatch, tmp_path):

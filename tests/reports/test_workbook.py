@@ -24,6 +24,14 @@ def test_the_workbook_agrees_with_the_report(demo, tmp_path):
     assert summary["References"] == sum(c.value for c in column(book["Targets"], "Occurrences"))
     assert summary["Broken targets"] == book["Broken targets"].max_row - 1
     assert summary["Command"] == report["command"]
+    assert summary["Note"].startswith("Not checked: external links")
+    assert all(summary[f"Sheet {name}"].partition(". Each")[2] for name in book.sheetnames[1:])
+
+
+def test_broken_links_come_before_those_that_could_not_be_verified(awkward, tmp_path):
+    sheet = workbook(awkward.path, tmp_path, "broken_links")["Broken links"]
+    verdicts = [cell.value for cell in column(sheet, "Verdict")]
+    assert verdicts == ["broken"] * 12 + ["unverified"] * 2
 
 
 def test_no_cell_is_a_formula_and_only_web_urls_are_hyperlinks(awkward, tmp_path):

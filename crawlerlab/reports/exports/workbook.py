@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.analysis.caveats import caveats
+from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, unchecked
 from crawlerlab.analysis.summary import totals
 from crawlerlab.analysis.tables import Tables
 from crawlerlab.reports.command import repeat_command
@@ -15,10 +15,20 @@ from crawlerlab.reports.methods import methods_statement, subject_of
 from crawlerlab.reports.run_report import TOTALS
 from crawlerlab.reports.wording import counted, label
 
-_CLIENT_TABLES = (
-    "sites pages broken_targets broken_links redirect_chains duplicates orphans external_domains"
-    " external third_party_scripts targets skipped"
-).split()
+_CLIENT_TABLES = {
+    "broken_targets": "Each URL that is broken or could not be verified, the most linked first.",
+    "broken_links": "Each page (Source) that refers to such a URL: the places to repair.",
+    "redirect_chains": "Each URL that redirects, with every answer on the way, the longest first.",
+    "duplicates": "Each visit that repeats an earlier page, with the original.",
+    "orphans": "Each URL in a sitemap that no link leads to.",
+    "pages": "Each visit, whatever came back.",
+    "external_domains": "Each other domain that the pages refer to.",
+    "external": "Each URL on another domain, with its verdict if it was checked.",
+    "third_party_scripts": "Each script from another domain, with the pages that load it.",
+    "targets": "Each URL that the pages refer to, and where it was first found.",
+    "skipped": "Each URL that was seen and not visited, with the reason.",
+    "sites": "Each site, and how its crawl ended.",
+}
 
 _TOO_LONG_FOR_HYPERLINKS = {"links", "scripts", "requests"}
 """A row an occurrence: with hyperlinks, these would spread over a hundred sheets."""
@@ -56,10 +66,13 @@ def _write_summary(
 ) -> None:
     run = tables.run
     command, figures = repeat_command(run), totals(tables)
+    notes = [*caveats(run), unchecked(run)]
+    if tables.count("orphans"):
+        notes.append(doubt_about_orphans(run))
     blocks: dict[str, list[tuple[str, object]]] = {
-        "Crawl": [("Of", subject_of(run)), *(("Note", caveat) for caveat in caveats(run))],
+        "Crawl": [("Of", subject_of(run)), *(("Note", note) for note in notes if note)],
         "Totals": [(title, figures[n]) for n, title in TOTALS.items() if figures[n] is not None],
-        "Rows in each sheet": [(f"Sheet {name}", count) for name, count in contents],
+        "Sheets": [(f"Sheet {name}", _described(name, count)) for name, count in contents],
         "Methods": [
             *(("", paragraph) for paragraph in methods_statement(run).split("\n\n")),
             *([("Command", command)] if command else []),
@@ -79,3 +92,8 @@ def _write_summary(
             sheets.write(sheet, number, 0, name, style)
             sheets.write(sheet, number, 1, value, style)
         row += len(pairs) + 2
+
+
+def _described(sheet_name: str, rows: int) -> str:
+    meanings = {label(table): meaning for table, meaning in _CLIENT_TABLES.items()}
+    return f"{counted(rows, 'row')}. {meanings.get(sheet_name, '')}".strip()
