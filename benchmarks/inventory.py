@@ -7,16 +7,15 @@ The exit status is 1 if a limit is broken. Run it on an otherwise idle Linux or 
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.support import CRAWLERLAB, Cost, Verdicts, cost_of
 from crawlerlab.reports.wording import text_table
 from crawlerlab.store.reader import Run
 
@@ -24,14 +23,6 @@ MAX_MEGABYTES = 500
 MAX_BYTES_A_REFERENCE = 100
 MAX_SLOWDOWN = 1.3
 MAX_REPORT_SECONDS = 60
-
-_RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
-
-
-class Cost(NamedTuple):
-    wall_seconds: float
-    cpu_seconds: float
-    peak_megabytes: float
 
 
 class Result(NamedTuple):
@@ -65,26 +56,14 @@ def demo_site(pages: int, links: int) -> Iterator[str]:
             server.terminate()
 
 
-def cost_of(*arguments: str) -> Cost:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "crawlerlab", *arguments]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"crawlerlab {arguments[0]} ended with status {process.returncode}.")
-    megabytes = usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes)
-
-
 def measure(pages: int, links: int, folder: Path) -> Result:
     path = folder / f"inventory-{pages}.sqlite"
     with demo_site(pages, links) as url:
         options = (f"url={url}", "network=local", f"out={path}", "overwrite=true")
-        inventory = ["crawl", "inventory", *(word for o in options for word in ("-a", o))]
+        inventory = [*CRAWLERLAB, "crawl", "inventory", *(f"-a{each}" for each in options)]
         start_up = cost_of(*inventory, "-a", "max_pages=1")
         crawl = cost_of(*inventory)
-    report = cost_of("report", str(path), "-o", str(path.with_suffix(".html")))
+    report = cost_of(*CRAWLERLAB, "report", path, "-o", path.with_suffix(".html"))
     with Run(path) as run:
         visits, references, outcome = run.connection.execute(
             "SELECT pages, (SELECT count(*) FROM link), outcome FROM sites"
@@ -130,9 +109,10 @@ def main() -> int:
         ("CPU time a page, ratio", large.cpu_ms_a_page / small.cpu_ms_a_page, MAX_SLOWDOWN),
         ("Report, s", large.report.wall_seconds, MAX_REPORT_SECONDS),
     ]
-    rows = [(*row, "holds" if row[1] <= row[2] else "BROKEN") for row in limits]
-    print(f"\n{text_table([('', 'measured', 'limit', ''), *rows])}")
-    return int(any(value > limit for _, value, limit in limits))
+    verdicts = Verdicts()
+    for name, value, limit in limits:
+        verdicts.hold(value <= limit, f"{name}: {value:.3g}, of at most {limit}")
+    return int(verdicts.failed)
 
 
 if __name__ == "__main__":
