@@ -43,6 +43,7 @@ class Visitor:
         self._access = access
         self._wants: Wants = "body" if self._policy.keep_bodies else "html"
         self._scripts: dict[str, Script] = {}
+        self._script_jar: Jar | None = None
         self._script_requests = Once(self._fetch_script)
         self._forms = None
         if self._policy.forms == "all":
@@ -122,8 +123,10 @@ class Visitor:
             observation.size_bytes = int(length)
 
     async def _hash_scripts(self, observation: Observation, seq: int, jar: Jar) -> None:
+        # Any visit may be the first to want a script, so all use the first visit's cookies.
+        self._script_jar = self._script_jar or jar
         missing = [
-            self._script_requests.start(script.url, seq, jar)
+            self._script_requests.start(script.url, seq, self._script_jar)
             for script in observation.scripts
             if script.url and not script.sha512 and script.url not in self._scripts
         ]
