@@ -1,6 +1,7 @@
 """What a reader must know before trusting a run's figures."""
 
 from crawlerlab.store.reader import Run
+from crawlerlab.store.totals import SUCCEEDED
 
 
 def not_recorded(run: Run) -> tuple[int, int] | None:
@@ -25,7 +26,8 @@ def unchecked(run: Run) -> str:
         "the site's own images, styles and media (check_resources)": run.policy.check_resources,
     }
     missing = [kind for kind, checked in kinds.items() if not checked]
-    if run.connection.execute("SELECT 1 FROM skip WHERE reason != 'redirect_target'").fetchone():
+    unjudged = "SELECT 1 FROM skip WHERE reason NOT IN ('redirect_target', 'unreachable')"
+    if run.connection.execute(unjudged).fetchone():
         missing.append("skipped URLs")
     return f"Not checked: {'; '.join(missing)}." if missing else ""
 
@@ -47,6 +49,8 @@ def caveats(run: Run) -> list[str]:
             "This run has not finished: it is in progress or was interrupted. "
             "The figures cover what it has stored so far."
         )
+    elif not run.connection.execute(f"SELECT 1 FROM visit WHERE {SUCCEEDED}").fetchone():
+        notes.append("No site gave a page, so the figures describe only how the crawl failed.")
     if counts := not_recorded(run):
         missing, visits = counts
         share = 100 * missing / max(visits, 1)

@@ -81,7 +81,7 @@ def _is_gone(answer: Answer) -> bool:
 
 def _why_not(key: str, snapshot: Snapshot) -> str:
     if snapshot.outcome is None:
-        return "the site is not in the run"
+        return "the site was not crawled"
     if answer := snapshot.answers.get(key):
         if target := snapshot.documents.get(answer.final_key):
             return f"redirects to {target.url}"

@@ -44,7 +44,7 @@ class Snapshot:
     """A key is a folded URL, followed by the action if there is one."""
 
     outcome: str | None = None
-    """None if the run lacks the site."""
+    """None if the run lacks the site, or has not begun it."""
     documents: dict[str, Document] = field(default_factory=dict)
     answers: dict[str, Answer] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)

@@ -93,7 +93,7 @@ def _curves(report: Mapping[str, Any]) -> list[tuple[str, Markup]]:
     axes = (("by_visits", "seq", "visits"), ("by_seconds", "seconds", "seconds"))
     figures = []
     for metric in METRICS:
-        if report["totals"][metric] is None:
+        if not report["totals"][metric]:
             continue
         for curve, x, unit in axes:
             points = [(0, 0), *((p[x], p[metric] or 0) for p in report["coverage"][curve])]

@@ -99,6 +99,14 @@ def test_a_file_that_was_not_read_is_judged_by_its_headers(awkward, edited):
     assert "updated" not in changes(json.loads(report_comparison(a, a, None, True)))
 
 
+def test_a_site_that_an_unfinished_run_has_not_begun_is_not_reached(awkward, edited):
+    waiting = edited(awkward, "UPDATE site SET url = NULL, outcome = 'pending'")
+    rows = json.loads(report_comparison(awkward.path, waiting, None, True))["changes"][
+        "not_reached"
+    ]["rows"]
+    assert {row["detail"] for row in rows} == {"B: the site was not crawled"}
+
+
 def test_different_sites_share_nothing(demo, awkward):
     report = compare(demo, awkward)
     assert {found["shared"] for found in report["overlap"].values()} == {0}

@@ -191,6 +191,13 @@ def test_a_run_with_no_visit_yet_is_reported(demo, edited, tmp_path):
     assert "No page was visited" in " ".join(report_run(path, tmp_path / "a.html", False).split())
 
 
+def test_a_run_that_gave_no_page_says_so_first_and_draws_no_empty_chart(serve, crawl, tmp_path):
+    report_run(crawl(serve({}).url, status=1).path, tmp_path / "a.html", as_json=False)
+    html = (tmp_path / "a.html").read_text()
+    assert 'role="note">No site gave a page' in html
+    assert "<polyline" not in html
+
+
 def test_a_cut_list_says_how_long_it_is(demo, monkeypatch, tmp_path):
     monkeypatch.setattr(summary, "MOST_ROWS", 2)
     duplicates = json.loads(report_run(demo.path, tmp_path / "a.html", True))["duplicates"]

@@ -34,6 +34,15 @@ def test_broken_links_come_before_those_that_could_not_be_verified(awkward, tmp_
     assert verdicts == ["broken"] * 12 + ["unverified"] * 2
 
 
+def test_the_page_to_repair_is_a_hyperlink_and_counts_toward_the_limit(
+    awkward, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(sheets, "MAX_HYPERLINKS", 10)
+    parts = workbook(awkward.path, tmp_path, "broken_links").worksheets[:-1]
+    assert [sum(bool(c.hyperlink) for row in part for c in row) for part in parts] == [9, 10, 8]
+    assert all(cell.hyperlink for part in parts for cell in column(part, "Source"))
+
+
 def test_no_cell_is_a_formula_and_only_web_urls_are_hyperlinks(awkward, tmp_path):
     book = workbook(awkward.path, tmp_path)
     cells = [cell for sheet in book for row in sheet for cell in row]

@@ -18,6 +18,7 @@ LONG_TEXTS = "Long texts"
 
 _PART_LENGTH = 16_000
 _HYPERLINK = re.compile(r"https?://[\w\-.~:/?@!$&'()*+,;=%]{1,2000}", re.ASCII)
+_LINKED = {"url", "source"}
 _WIDE = set("chain final_url first_found_on href original sitemap source text title url".split())
 _MEDIUM = set("content_type domain fetched_at site to_site".split())
 
@@ -34,15 +35,15 @@ class Sheets:
         self, title: str, columns: list[str], rows: Iterable[Sequence[object]], *, hyperlinks: bool
     ) -> list[tuple[str, int]]:
         """Go on in a new sheet whenever one is full. Returns each sheet's name and row count."""
-        linked = columns.index("url") if hyperlinks and "url" in columns else None
-        capacity = MAX_ROWS if linked is None else min(MAX_ROWS, MAX_HYPERLINKS)
+        linked = {index for index, name in enumerate(columns) if hyperlinks and name in _LINKED}
+        capacity = min(MAX_ROWS, MAX_HYPERLINKS // len(linked)) if linked else MAX_ROWS
         remaining, written = iter(rows), list[tuple[str, int]]()
         while (first := list(islice(remaining, 1))) or not written:
             name = f"{title} ({len(written) + 1})" if written else title
             sheet, number = self._new_sheet(name, columns), 0
             for number, row in enumerate(islice(chain(first, remaining), capacity), start=1):
                 for column, value in enumerate(row):
-                    if column == linked and isinstance(value, str) and _HYPERLINK.fullmatch(value):
+                    if column in linked and isinstance(value, str) and _HYPERLINK.fullmatch(value):
                         sheet.write_url(number, column, value)
                     else:
                         self.write(sheet, number, column, value)
