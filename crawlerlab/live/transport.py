@@ -3,9 +3,9 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import aiohttp
@@ -13,11 +13,13 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
-from crawlerlab.live.messages import Exchange
+from crawlerlab.live import lenient
+from crawlerlab.live.messages import Call, Exchange, read_headers
 from crawlerlab.live.resolver import Resolver
 from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
+from crawlerlab.web.codings import ACCEPTED, CodingError, undo_codings
 from crawlerlab.web.decoding import may_be_html
-from crawlerlab.web.urls import host_of, is_web, origin_of, target_of
+from crawlerlab.web.urls import host_of, is_web, origin_of, port_of, target_of
 
 _CONNECT_SECONDS = 15
 _KEEP_ALIVE_SECONDS = 5  # long enough for the usual delays, short enough not to hoard sockets
@@ -25,7 +27,7 @@ _MAX_HEADER_BYTES = 64 * 1024
 _UNWANTED_BYTES = 128 * 1024
 """An unwanted body up to this size is read all the same, since that keeps the connection."""
 
-_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError, EOFError, CodingError)
 
 _may_connect = lru_cache(maxsize=4096)(may_connect)
 
@@ -84,27 +86,45 @@ class Transport:
         if proxy and route.proxy_authorization:
             proxy_headers = {"Proxy-Authorization": route.proxy_authorization}
             headers = headers if scheme == "https" else headers | proxy_headers
-        async with self._session(named=exchange.named or proxy is not None).request(
-            call.method,
-            url,
-            headers=headers,
-            data=call.body,
-            allow_redirects=False,
-            proxy=proxy,
-            proxy_headers=proxy_headers,
-        ) as response:
-            transfer.status, transfer.headers = response.status, response.raw_headers
-            is_html = may_be_html(response.headers.get("Content-Type"))
-            wanted = call.wants == "body" or (call.wants == "html" and is_html)
-            cut_at = call.cut_at_bytes if wanted else _UNWANTED_BYTES
-            limit = cut_at or route.max_bytes
-            too_long = call.method != "HEAD" and (response.content_length or 0) > limit
-            if too_long and not (wanted and cut_at):
-                transfer.whole = False
-            else:
-                transfer.body, transfer.whole = await _read(response, limit)
-            if not transfer.whole and not cut_at:
-                transfer.body, transfer.error = b"", "too_large"
+        try:
+            async with self._session(named=exchange.named or proxy is not None).request(
+                call.method,
+                url,
+                headers=headers,
+                data=call.body,
+                allow_redirects=False,
+                proxy=proxy,
+                proxy_headers=proxy_headers,
+            ) as response:
+                transfer.status, transfer.headers = response.status, response.raw_headers
+                await _receive(call, route, transfer, response.headers, response.content.iter_any())
+        except aiohttp.ClientResponseError:  # the parser has rejected the answer
+            if proxy or call.method != "GET":
+                raise
+            await self._send_leniently(exchange, route, transfer)
+
+    async def _send_leniently(self, exchange: Exchange, route: Route, transfer: Transfer) -> None:
+        url, host = exchange.call.url, host_of(exchange.call.url)
+        addresses = await self._resolver.addresses(host)
+        allowed = [a for a in addresses if _may_connect(a, self._network, exchange.named)]
+        if not allowed:
+            raise PermissionError(host)
+        secure = url.startswith("https:")
+        reader, writer = await asyncio.open_connection(
+            allowed[0],
+            port_of(url) or (443 if secure else 80),
+            ssl=_tls_context(self._verify_tls) if secure else None,
+            server_hostname=host.strip("[]") if secure else None,
+        )
+        try:
+            writer.write(lenient.request_head(url, route.headers))
+            transfer.status, transfer.headers = await lenient.read_head(reader)
+            headers = read_headers(transfer.headers)
+            await _receive(
+                exchange.call, route, transfer, headers, lenient.read_body(reader, headers)
+            )
+        finally:
+            writer.transport.abort()
 
     async def _refusal(self, exchange: Exchange, proxy: str | None) -> str | None:
         """Give the guard's verdict a name. `_open_socket` is what enforces it."""
@@ -130,6 +150,8 @@ class Transport:
             )
             self._sessions[named] = aiohttp.ClientSession(
                 connector=connector,
+                auto_decompress=False,
+                headers={"Accept-Encoding": ACCEPTED},
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
                 max_line_size=_MAX_HEADER_BYTES,
@@ -156,15 +178,42 @@ def _proxy_for(url: str, proxy: str | None) -> str | None:
     return proxy
 
 
-async def _read(response: aiohttp.ClientResponse, limit: int) -> tuple[bytes, bool]:
-    """Up to `limit` bytes after decompression, and whether that was all."""
-    chunks, size = [], 0
-    while size <= limit and (chunk := await response.content.readany()):
-        chunks.append(chunk)
-        size += len(chunk)
-    if size > limit:
-        chunks[-1] = chunks[-1][: limit - size]
-    return b"".join(chunks), size <= limit
+@cache
+def _tls_context(verify: bool) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+async def _receive(
+    call: Call,
+    route: Route,
+    transfer: Transfer,
+    headers: Mapping[str, str],
+    stream: AsyncIterator[bytes],
+) -> None:
+    """Read as much of the body as the call wants and the limit allows."""
+    is_html = may_be_html(headers.get("content-type"))
+    wanted = call.wants == "body" or (call.wants == "html" and is_html)
+    cut_at = call.cut_at_bytes if wanted else _UNWANTED_BYTES
+    limit = cut_at or route.max_bytes
+    length = headers.get("content-length", "")
+    too_long = call.method != "HEAD" and length.isdecimal() and float(length) > limit
+    if too_long and not (wanted and cut_at):
+        transfer.whole = False
+    else:
+        chunks, size = [], 0
+        async for chunk in stream:
+            chunks.append(chunk[: limit - size])
+            if (size := size + len(chunk)) > limit:
+                break
+        body, whole = b"".join(chunks), size <= limit
+        if coding := headers.get("content-encoding"):
+            body, whole = undo_codings(body, coding, limit, whole=whole)
+        transfer.body, transfer.whole = body, whole
+    if not transfer.whole and not cut_at:
+        transfer.body, transfer.error = b"", "too_large"
 
 
 def _classify(error: Exception, *, has_headers: bool) -> str:

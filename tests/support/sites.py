@@ -19,6 +19,10 @@ class Answer:
     close: bool = False
 
 
+class Raw(bytes):
+    """A body that is the whole answer, status line and all."""
+
+
 DROP = Answer(status=0)
 """Close the connection without a word."""
 
@@ -111,7 +115,9 @@ class _Handler(BaseHTTPRequestHandler):
         site.stopping.wait(answer.delay + random.uniform(0, site.latency))
         seen.ended = time.monotonic()
         self.close_connection = answer.close or not answer.status
-        if answer.status:
+        if isinstance(answer.body, Raw):
+            self.wfile.write(answer.body)
+        elif answer.status:
             self._send(answer, site)
 
     do_HEAD = do_POST = do_GET
