@@ -61,7 +61,7 @@ ERRORS = {
     "bad_redirect": "It redirects to something that is not a usable http or https URL.",
     "too_large": "Refused: the body is past the size limit.",
     "too_deep": "Refused: elements are nested past the limit.",
-    "too_many_elements": "Refused: it has more elements than the limit.",
+    "too_many_elements": "Refused: it has more elements or attributes than the limit.",
     "too_many_links": "Refused: it has more references or scripts than the limit.",
     "browser": "The browser failed on it, or could not repeat its clicks.",
     "not_recorded": "A replay visited it, but the recording lacks it.",

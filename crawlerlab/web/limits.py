@@ -3,6 +3,7 @@
 MAX_BODY_BYTES = 32 * 1024 * 1024
 MAX_ELEMENTS = 500_000
 MAX_NESTING = 5_000
+MAX_ATTRIBUTES = 5_000
 MAX_LINKS = 100_000
 MAX_SCRIPTS = 1_000
 MAX_URL_LENGTH = 8_000
@@ -20,9 +21,3 @@ class LimitError(Exception):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = reason
-
-
-def check_markup(html: str) -> None:
-    from crawlerlab.web.nesting import check_markup
-
-    check_markup(html)

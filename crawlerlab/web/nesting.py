@@ -2,42 +2,70 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 
-from crawlerlab.web.limits import MAX_ELEMENTS, MAX_NESTING, LimitError
+from crawlerlab.web.limits import MAX_ATTRIBUTES, MAX_ELEMENTS, MAX_NESTING, LimitError
 
 _HARMLESS_TAGS = 20_000
 _HARMLESS_UNCLOSED_TAGS = 2_000
 _HARMLESS_FORMATTING = 16
+_LONG_TAG = 16_000
+_LOOK_BACK = 64
 
 _TAG = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea)\b.*?(?:</\1|\Z)|(/?)([a-z][^\s/<>]*)([^<>]*))",
     re.DOTALL | re.IGNORECASE,
 )
+_QUOTED = re.compile(r"""=\s*(?:"[^"]*"?|'[^']*'?)""")
 _NEVER_NEST = frozenset(
     "a area base body br col colgroup embed form frame head hr html img input link meta optgroup"
     " option param source track wbr".split()
 )
 _SELF_CLOSING = frozenset("circle ellipse g line path polygon polyline rect stop text use".split())
 _FORMATTING = frozenset("b big code em font i nobr s small strike strong tt u".split())
-_INLINE = _FORMATTING | {"span"}
+_SCOPES = frozenset("applet button caption marquee object select table template".split())
+_BLOCKS = _SCOPES | frozenset(
+    "address article aside blockquote center dd details dir div dl dt fieldset figcaption figure"
+    " footer h1 h2 h3 h4 h5 h6 header hgroup li listing main menu nav noscript ol p pre search"
+    " section summary ul".split()
+)
 _ENDED_BY_SIBLING = frozenset({"p", "li", "dd", "dt"})
 _TABLE_PARTS = frozenset({"tbody", "td", "tfoot", "th", "thead", "tr"})
+_NOT_CLOSED_ACROSS = {
+    **dict.fromkeys(_BLOCKS, _SCOPES),
+    **dict.fromkeys(_FORMATTING, _SCOPES),
+    "li": _SCOPES | {"ol", "ul"},
+    "table": frozenset({"template"}),
+}
+"""The open elements that make the parser ignore an end tag. For any other, it is every block."""
 
 
 def check_markup(html: str) -> None:
-    """Raises `LimitError`. Most pages are too small to need more than two counts."""
-    if (tags := html.count("<")) <= _HARMLESS_UNCLOSED_TAGS:
-        return
-    end_tags = html.count("</")
-    start_tags = tags - end_tags
-    if start_tags <= _HARMLESS_TAGS and start_tags - end_tags <= _HARMLESS_UNCLOSED_TAGS:
+    """Raises `LimitError`. Most pages are too small to need more than a few counts."""
+    if not _is_suspect(html):
         return
     stack = _OpenElements()
     for _, closing, name, attributes in map(re.Match.groups, _TAG.finditer(html)):
         if closing:
             stack.end(name.lower())
         elif name:
+            if len(attributes) > _LONG_TAG and _count_attributes(attributes) > MAX_ATTRIBUTES:
+                raise LimitError("too_many_elements")
             stack.start(name.lower(), attributes)
+
+
+def _is_suspect(html: str) -> bool:
+    tags = html.count("<")
+    if tags > _HARMLESS_UNCLOSED_TAGS:
+        end_tags = html.count("</")
+        if tags - end_tags > _HARMLESS_TAGS or tags - 2 * end_tags > _HARMLESS_UNCLOSED_TAGS:
+            return True
+    starts = range(0, len(html) - _LONG_TAG, _LONG_TAG)
+    return any(html.find("<", start, start + _LONG_TAG) < 0 for start in starts)
+
+
+def _count_attributes(attributes: str) -> int:
+    return len(_QUOTED.sub("", attributes).split(maxsplit=MAX_ATTRIBUTES))
 
 
 class _OpenElements:
@@ -45,7 +73,6 @@ class _OpenElements:
 
     def __init__(self) -> None:
         self._stack: list[tuple[str, str]] = []
-        self._blocks: list[str] = []
         self._open: Counter[str] = Counter()
         self._formatting: set[tuple[str, str]] = set()
         self._elements = 0
@@ -61,14 +88,14 @@ class _OpenElements:
         if name in _TABLE_PARTS:
             self._end_cell()
             return
-        if name in _ENDED_BY_SIBLING and self._blocks and self._blocks[-1] in _ENDED_BY_SIBLING:
-            self.end(self._blocks[-1])
+        if name in _ENDED_BY_SIBLING:
+            sibling = self._find(_ENDED_BY_SIBLING, _BLOCKS)
+            if sibling is not None:
+                self._pop_to(sibling)
         self._stack.append((name, attributes))
         self._open[name] += 1
         if name in _FORMATTING:
             self._formatting.add((name, attributes))
-        elif name not in _INLINE:
-            self._blocks.append(name)
         if len(self._stack) > MAX_NESTING:
             raise LimitError("too_deep")
 
@@ -76,17 +103,28 @@ class _OpenElements:
         if name in _TABLE_PARTS:
             self._end_cell()
         elif self._open[name]:
-            while (element := self._pop())[0] != name:
-                pass
-            self._formatting.discard(element)
+            index = self._find((name,), _NOT_CLOSED_ACROSS.get(name, _BLOCKS))
+            if index is not None and name in _FORMATTING:  # the blocks inside it stay open
+                self._formatting.discard(self._stack.pop(index))
+                self._open[name] -= 1
+            elif index is not None:
+                self._pop_to(index)
+
+    def _find(self, names: Container[str], barriers: Container[str]) -> int | None:
+        top = len(self._stack) - 1
+        for index in range(top, max(top - _LOOK_BACK, -1), -1):
+            if (name := self._stack[index][0]) in names:
+                return index
+            if name in barriers:
+                break
+        return None
+
+    def _pop_to(self, index: int) -> None:
+        for name, _ in self._stack[index:]:
+            self._open[name] -= 1
+        del self._stack[index:]
 
     def _end_cell(self) -> None:
-        while self._open["table"] and self._stack[-1][0] != "table":
-            self._formatting.discard(self._pop())
-
-    def _pop(self) -> tuple[str, str]:
-        element = self._stack.pop()
-        self._open[element[0]] -= 1
-        if element[0] not in _INLINE:
-            self._blocks.pop()
-        return element
+        while self._open["table"] and self._stack[-1][0] not in {"table", "template"}:
+            self._formatting.discard(self._stack[-1])
+            self._pop_to(len(self._stack) - 1)

@@ -44,6 +44,11 @@ CASES = {
     "many elements": (lambda: "<br>" * 2_000_000, "too_many_elements"),
     "reopened formatting": (reopened_formatting, "too_many_elements"),
     "many links": (lambda: "<a href=x></a>" * 100_001, "too_many_links"),
+    "many attributes": (
+        lambda: f"<p {' '.join(f'a{n}' for n in range(90_000))}>",
+        "too_many_elements",
+    ),
+    "long base": (lambda: f"<base href=/{'b' * 20_000}/>" + page(*range(10_000)), "too_many_links"),
     "damaged gzip": (lambda: Answer("plain", headers={"Content-Encoding": "gzip"}), "incomplete"),
 }
 

@@ -89,10 +89,26 @@ def test_title_and_text_are_what_a_reader_sees():
 def test_sloppy_but_real_markup_is_within_the_limits():
     assert Page(URL, b"<table>" + b"<tr><td><font>x<td><p>y" * 20_000).elements > 100_000
     assert Page(URL, b"<ul>" + b"<li><span><b>x</li><p><font>y" * 20_000).tree_depth < 20
+    assert Page(URL, b"<b><p>x</b></p><div><span></div>" * 8_000).elements > 32_000
+    assert Page(URL, b'<svg><path d="' + b"1 " * 100_000 + b'">').elements == 5
     assert Page(URL, b"<font>x" * 4_000).tree_depth == 4_002
 
 
-@pytest.mark.parametrize("unit", ["<div></x>", "<p><div>", "<li><ul>", "<table><td>", "<svg/><g>"])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "<div></x>",
+        "<p><div>",
+        "<li><ul>",
+        "<table><td>",
+        "<svg/><g>",
+        "<span><div></span>",
+        "<b><div></b>",
+        "<li><ul></li>",
+        "<x><div></x>",
+        "<p><button></p>",
+    ],
+)
 def test_nesting_in_disguise_is_refused_before_parsing(unit):
     with pytest.raises(LimitError, match="too_deep"):
         check_markup(unit * 50_000)
