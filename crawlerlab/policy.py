@@ -194,7 +194,11 @@ OPTIONS = declared(Policy)
 def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None = None) -> Policy:
     """Check what the user gave. It wins over a preset, which wins over a spider's `defaults`."""
     chosen = read_options(Policy, given)
-    values = {**(defaults or {}), **PRESETS.get(chosen.get("preset") or "", {}), **chosen}
+    defaults = {**(defaults or {})}
+    defaults |= read_options(
+        Policy, {n: v for n, v in defaults.items() if isinstance(v, str) or n not in OPTIONS}
+    )
+    values = {**defaults, **PRESETS.get(chosen.get("preset") or "", {}), **chosen}
     draft = Policy(**values)
     if draft.clicks:
         values = {"render": True, "similarity": "procrawl", **values}

@@ -16,4 +16,10 @@ def is_closing(engine: ExecutionEngine) -> bool:
 
 async def process_item(engine: ExecutionEngine, item: object) -> None:
     """Send an item through the pipelines and feeds, outside any callback."""
-    await engine.scraper.start_itemproc_async(item, response=None)
+    scraper = engine.scraper
+    try:
+        await scraper.start_itemproc_async(item, response=None)
+    finally:
+        # A closing scraper waits for its items, but looks again only after a response.
+        if scraper.slot and scraper.slot.closing and not scraper.slot.closing.called:
+            scraper._check_if_closing()

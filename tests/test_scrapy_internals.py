@@ -23,6 +23,7 @@ def test_the_scraper_still_takes_an_item_without_a_response():
     parameters = inspect.signature(Scraper.start_itemproc_async).parameters
     assert list(parameters) == ["self", "item", "response"]
     assert "None" in parameters["response"].annotation
+    assert "self.slot.closing.callback" in inspect.getsource(Scraper._check_if_closing)
 
 
 def test_no_other_module_reaches_into_scrapy():

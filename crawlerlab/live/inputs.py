@@ -41,7 +41,8 @@ def read_inputs(policy: Policy) -> Inputs:
 
     def hashed(entries: Iterator[Entry]) -> Iterator[Entry]:
         for entry in entries:
-            digest.update(f"{entry.rank} {entry.site}\n".encode(errors="replace"))
+            line = f" {entry.line}" if policy.shard else ""  # shards are merged by their lines
+            digest.update(f"{entry.rank} {entry.site}{line}\n".encode(errors="replace"))
             yield entry
 
     if policy.sites:

@@ -68,7 +68,7 @@ def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bo
     raised = differences(old["policy"], manifest["policy"])
     for name in raised:
         writer.extend(_BUDGETS[name])
-    retried = writer.forget(FAILED_OUTCOMES) if policy.retry_failed else 0
+    retried = writer.forget([*FAILED_OUTCOMES, "time_budget"]) if policy.retry_failed else 0
     if old["end"] and not raised and not retried:
         return False
     resumed = {"at": now(), "extended": raised, "retried_sites": retried}

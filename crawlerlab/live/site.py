@@ -4,7 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from crawlerlab.errors import WorkError
 from crawlerlab.frontier.answers import Question
@@ -13,6 +12,7 @@ from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.seen import Seen
 from crawlerlab.frontier.visits import Settled, Visit
 from crawlerlab.live.client import Client
+from crawlerlab.live.clock import Clock
 from crawlerlab.live.credentials import Credentials
 from crawlerlab.live.network import Network
 from crawlerlab.live.parties import Claim, Parties
@@ -27,8 +27,6 @@ from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.cookies import Cookie
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import is_web, origin_of
-
-T = TypeVar("T")
 
 _MOST_TELLING_FAILURES = ("opted_out", "tls", "timeout", "reset", "refused", "network")
 """Which error to report when none of a bare domain's URLs answers."""
@@ -62,7 +60,7 @@ class SiteCrawl:
         self._claim = Claim(surroundings.parties)
         self._coverage = Coverage()
         self._fetches: deque[asyncio.Task[tuple[Batch, list[Cookie]]]] = deque()
-        self._clock_start = 0.0
+        self._clock = Clock(self._policy.max_seconds)
         self._moved_to: str | None = None
         target = Target(
             site.entry.urls[0],
@@ -75,12 +73,16 @@ class SiteCrawl:
 
     async def run(self) -> None:
         try:
-            await self._claim.move_to(party_of(self._site.entry.urls[0]))
-            self._set_clock(0.0)
+            await self._move_to(party_of(self._site.entry.urls[0]))
             await self._crawl(await self._choose_start_url())
         finally:
             self._client.close()
             self._claim.release()
+
+    async def _move_to(self, party: str) -> None:
+        """The wait for another entry's crawl is none of this site's time."""
+        with self._clock.stopped():
+            await self._claim.move_to(party)
 
     async def _choose_start_url(self) -> str:
         """The first of a bare domain's URLs whose server answers a request for robots.txt."""
@@ -88,7 +90,7 @@ class SiteCrawl:
         failed: dict[str | None, str] = {}
         for url in urls if len(urls) > 1 else ():
             try:
-                answer = await self._in_time(self._client.robots(origin_of(url)))
+                answer = await self._clock.within(self._client.robots(origin_of(url)))
             except TimeoutError:
                 return url
             if not answer.unreachable:
@@ -99,11 +101,11 @@ class SiteCrawl:
     async def _crawl(self, start_url: str) -> None:
         self._writer.begin(start_url, self._answers.starts)
         frontier = Frontier(self._policy, start_url, self._answers, self._around.make_seen())
-        visitor = self._around.make_visitor(self._client, frontier, self._claim.move_to)
+        visitor = self._around.make_visitor(self._client, frontier, self._move_to)
         try:
             await visitor.land(start_url)
             await self._catch_up(frontier, visitor)
-            await self._in_time(visitor.open())
+            await self._clock.within(visitor.open())
             await self._go_on(frontier, visitor)
             outcome = frontier.close()
         except TimeoutError:
@@ -133,7 +135,7 @@ class SiteCrawl:
                 await visitor.land(stored.observation.final_url)
             visitor.remember(stored.observation)
             await self._settle(frontier, frontier.rules.apply(Batch.of(stored.observation)))
-            self._set_clock(stored.seconds)
+            self._clock.set(stored.seconds)
             await asyncio.sleep(0)  # the other sites go on meanwhile
 
     async def _go_on(self, frontier: Frontier, visitor: Visitor) -> None:
@@ -145,12 +147,10 @@ class SiteCrawl:
         while True:
             start(frontier.issue())
             if frontier.question:
-                await self._in_time(self._answer(frontier.question, frontier))
+                await self._clock.within(self._answer(frontier.question, frontier))
             elif self._fetches:
-                batch, cookies = await self._in_time(self._fetches.popleft())
-                seconds = asyncio.get_running_loop().time() - self._clock_start
-                if seconds > (self._policy.max_seconds or seconds):
-                    raise TimeoutError
+                batch, cookies = await self._clock.within(self._fetches.popleft())
+                seconds = self._clock.read()
                 self._client.jar = self._client.jar.merged(cookies)
                 settled = await self._settle(frontier, batch)
                 items = itemize(self._site.entry.site, settled, self._coverage, seconds)
@@ -176,13 +176,3 @@ class SiteCrawl:
         else:
             self._answers.sitemaps = await read_sitemaps(self._client, frontier.rules.scope.home)
             self._writer.add_sitemaps(self._answers.sitemaps)
-
-    def _set_clock(self, seconds_spent: float) -> None:
-        self._clock_start = asyncio.get_running_loop().time() - seconds_spent
-
-    async def _in_time(self, work: Awaitable[T]) -> T:
-        """Raises TimeoutError at `max_seconds`."""
-        if self._policy.max_seconds is None:
-            return await work
-        async with asyncio.timeout_at(self._clock_start + self._policy.max_seconds):
-            return await work

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.store.format import create_schema, migrate, stored_version
 from crawlerlab.store.manifest import now, read_manifest, write_manifest
+from crawlerlab.store.totals import SUCCEEDED
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.sitelists import Entry
 
@@ -102,8 +103,11 @@ class RunWriter:
             connection.execute("UPDATE site SET outcome = 'pending' WHERE outcome = ?", [outcome])
 
     def forget(self, outcomes: Iterable[str]) -> int:
-        """Make the sites with these outcomes pending, as if never tried. They have no pages."""
-        sites = "SELECT id FROM site WHERE outcome IN (SELECT value FROM json_each(:outcomes))"
+        """Make the sites that have these outcomes and no page pending, as if never tried."""
+        sites = (
+            "SELECT id FROM site WHERE outcome IN (SELECT value FROM json_each(:outcomes))"
+            f" AND NOT EXISTS (SELECT 1 FROM visit WHERE site_id = site.id AND {SUCCEEDED})"
+        )
         visits = f"SELECT id FROM visit WHERE site_id IN ({sites})"
         urls = f"SELECT id FROM url WHERE site_id IN ({sites})"
         statements = [

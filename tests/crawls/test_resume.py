@@ -134,3 +134,18 @@ def test_a_file_that_is_not_ours_is_refused_untouched(serve, crawl, tmp_path, ki
     assert ("Upgrade" if kind == "newer" else "not a") in refused.err
     assert path.read_bytes() == before
     assert list(tmp_path.glob("file*")) == [path]
+
+
+@pytest.mark.parametrize("requests", [6, 25, 60])
+def test_ctrl_c_ends_a_busy_crawl(serve, start_crawl, requests):
+    site = serve({"/robots.txt": "", "*": lambda seen: page(*(seen.target + n for n in "012"))})
+    running = start_crawl(site.url, max_pages=20_000)
+    wait_for(lambda: len(site.requests) >= requests)
+    os.kill(running.process.pid, signal.SIGINT)
+    assert running.wait(60).status == 130
+
+
+def test_a_crawl_that_scrapy_closes_keeps_its_visits(serve, crawl):
+    run = crawl(graph_site(serve, 300, 0).url, settings={"CLOSESPIDER_ITEMCOUNT": 18})
+    assert len(run.visited) >= 4
+    assert run.outcomes == ["pending"]

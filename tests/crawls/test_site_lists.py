@@ -69,3 +69,11 @@ def test_shards_divide_the_top_of_a_list(serve, crawl, tmp_path):
     parts = [findings(crawl(sites="list.txt", top=12, shard=f"{n}/2").path) for n in (1, 2)]
     assert len(whole) == 24
     assert sorted(parts[0]["pages"] + parts[1]["pages"], key=repr) == whole
+
+
+def test_waiting_for_another_entry_costs_no_time(serve, crawl, tmp_path):
+    site = serve({"site.localhost/": page("/stuck"), "/stuck": Answer(delay=60), "/new": "new"})
+    site.routes["old.localhost/"] = redirect("http://site.localhost:{port}/new")
+    (tmp_path / "list.txt").write_text(f"{site.url}\n{site.at('old.localhost')}")
+    run = crawl(sites="list.txt", follow_away=True, max_seconds=3)
+    assert run.outcomes == ["time_budget", "exhausted"]
