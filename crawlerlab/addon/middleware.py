@@ -43,14 +43,15 @@ class LinkMiddleware:
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         request = response.request
-        is_visit = request is not None and META_KEY in request.meta
         found: list[Request] = []
         try:
             async for output in result:
-                if is_visit and is_link(output):
+                if is_link(output):
                     found.append(output)
                 else:
                     yield output
         finally:
-            if request and is_visit:
+            if request and META_KEY in request.meta:
                 self._scheduler.report(request, response, found)
+            else:
+                self._scheduler.start(found)

@@ -34,7 +34,8 @@ class RequestScheduler(BaseScheduler):
         self._crawler = crawler
         self._policy = policy
         self._observer = make_observer(policy)
-        self._sites: list[RequestSite] = []
+        self._sites: dict[str, RequestSite] = {}
+        self._fingerprints: set[bytes] = set()
         self._ready: deque[Request] = deque()
 
     @classmethod
@@ -42,12 +43,15 @@ class RequestScheduler(BaseScheduler):
         return cls(crawler, read_policy(crawler))
 
     def start(self, requests: Iterable[Request]) -> None:
+        """Take requests that no visit made: the start requests, or those of a `file:` page."""
         by_party: dict[str, list[Request]] = {}
         for request in filter(self._is_welcome, requests):
             by_party.setdefault(party_of(resolve(request.url) or ""), []).append(request)
-        for starts in by_party.values():
-            self._sites.append(RequestSite(self._policy, starts))
-            self._advance(self._sites[-1])
+        for party, starts in by_party.items():
+            if party not in self._sites:
+                self._sites[party] = RequestSite(self._policy, starts.pop(0))
+            self._sites[party].add_starts(starts)
+            self._advance(self._sites[party])
 
     def report(self, request: Request, response: Response | None, found: Sequence[Request]) -> None:
         """Tell the frontier how a visit ended, and which requests its callback made."""
@@ -113,6 +117,11 @@ class RequestScheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         """Redirects and retries belong to a visit under way, so they go first."""
+        if META_KEY not in request.meta and not request.dont_filter:
+            fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
+            if fingerprint in self._fingerprints:
+                return False
+            self._fingerprints.add(fingerprint)
         self._ready.appendleft(request)
         return True
 
@@ -131,13 +140,13 @@ class RequestScheduler(BaseScheduler):
 
     def _settle_lost_visits(self) -> None:
         """Scrapy drops some requests without a word, such as a redirect that leaves the site."""
-        for site in self._sites:
+        for site in self._sites.values():
             for visit in list(site.frontier.under_way):
                 site.observe(visit, self._observe(visit.url, None), ())
             self._advance(site)
 
     def close(self, reason: str) -> None:
-        for site in self._sites:
+        for site in self._sites.values():
             counts = Counter(f"skipped/{why}" for why in site.frontier.skips.drain().values())
             counts.update({"visits": site.frontier.issued, f"sites/{site.outcome or 'pending'}": 1})
             for name, count in counts.items():

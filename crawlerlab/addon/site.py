@@ -18,16 +18,22 @@ from crawlerlab.web.urls import resolve
 
 
 class RequestSite:
-    def __init__(self, policy: Policy, starts: Sequence[Request]) -> None:
-        self._requests: dict[str, Request] = {}
-        for request in starts:
-            self._requests.setdefault(resolve(request.url) or request.url, request)
-        first, *others = self._requests
-        self.frontier = Frontier(policy, first, Answers(starts=others))
+    def __init__(self, policy: Policy, first: Request) -> None:
+        url = resolve(first.url) or first.url
+        self.frontier = Frontier(policy, url, Answers())
         self.outcome: str | None = None
+        self._requests = {url: first}
         self._observed: dict[int, tuple[Observation, Sequence[Request]]] = {}
         self._repeats = count()
         self._deadline = monotonic() + policy.max_seconds if policy.max_seconds else None
+
+    def add_starts(self, requests: Sequence[Request]) -> None:
+        """`start_urls` come with `dont_filter`, which there does not ask for repeats."""
+        links, unseen = self._as_links([request.replace(dont_filter=False) for request in requests])
+        self.frontier.add_starts(links)
+        self._keep(unseen)
+        if self.outcome != "time_budget":
+            self.outcome = None
 
     def observe(self, visit: Visit, observation: Observation, requests: Sequence[Request]) -> None:
         """Only the first report of a visit that is still under way counts."""
@@ -56,14 +62,23 @@ class RequestSite:
         observation, requests = self._observed.pop(visit.seq)
         if visit.lands:
             self.frontier.land(observation.final_url)
-        batch, unseen = Batch(observation), {}
-        for request in requests:
-            link = self._link_for(request)
-            batch.add([link])
+        links, unseen = self._as_links(requests)
+        batch = Batch(observation)
+        batch.add(links)
+        self.frontier.settle(self.frontier.rules.apply(batch))
+        self._keep(unseen)
+
+    def _as_links(self, requests: Sequence[Request]) -> tuple[list[Link], dict[str, Request]]:
+        links = [self._link_for(request) for request in requests]
+        unseen: dict[str, Request] = {}
+        for link, request in zip(links, requests, strict=True):
             if (key := identity(link.url, link.action)) not in self.frontier.seen:
                 unseen.setdefault(key, request)
-        self.frontier.settle(self.frontier.rules.apply(batch))
-        self._requests |= {key: unseen[key] for key in unseen if key in self.frontier.seen}
+        return links, unseen
+
+    def _keep(self, offered: dict[str, Request]) -> None:
+        """Keep the requests whose links the frontier has taken."""
+        self._requests |= {key: offered[key] for key in offered if key in self.frontier.seen}
 
     def _link_for(self, request: Request) -> Link:
         url = resolve(request.url) or request.url

@@ -4,12 +4,16 @@ import argparse
 import asyncio
 import gc
 import logging
+import os
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
+from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand
 
 from crawlerlab.cli import reporting_errors
-from crawlerlab.errors import InputError, suggest
+from crawlerlab.errors import InputError, WorkError, suggest
 
 _WANTED_OPEN_FILES = 16_384
 
@@ -25,18 +29,23 @@ class Command(BaseRunSpiderCommand):
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         with reporting_errors(self):
-            self._crawl(args, opts.spargs)
+            self._crawl(self.find_spider(args), opts.spargs)
 
-    def _crawl(self, args: list[str], arguments: dict[str, str]) -> None:
-        process = self.crawler_process
-        assert process is not None
-        spiders = sorted(process.spider_loader.list())
+    def find_spider(self, args: list[str]) -> str | type[Spider]:
+        assert self.crawler_process is not None
+        spiders = sorted(self.crawler_process.spider_loader.list())
         if len(args) != 1:
             raise InputError(f"Name one spider ({', '.join(spiders)}), then -a NAME=VALUE.")
         if args[0] not in spiders:
             raise InputError(f"Unknown spider {args[0]!r}. {suggest(args[0], spiders)}")
+        return args[0]
+
+    def _crawl(self, spider: str | type[Spider], arguments: dict[str, str]) -> None:
+        process = self.crawler_process
+        assert process is not None
+        _check_feeds(process.settings.getdict("FEEDS"))
         _prepare_process()
-        crawler = self._create_crawler(args[0])
+        crawler = self._create_crawler(spider)
         # Scrapy would build a record for every response and item, only for the handler to drop it.
         logging.getLogger("scrapy").setLevel(crawler.settings["LOG_LEVEL"])
         task = process.crawl(crawler, **arguments)
@@ -47,7 +56,16 @@ class Command(BaseRunSpiderCommand):
             task.result()  # raises what kept the spider from starting
         if failure := getattr(crawler.spider, "failure", None):
             raise failure
+        if any(key.startswith("feedexport/failed_count") for key in crawler.stats.get_stats()):
+            raise WorkError("A feed could not be written; the log says why.")
         self.exitcode = getattr(crawler.spider, "exit_status", int(process.bootstrap_failed))
+
+
+def _check_feeds(feeds: Iterable[object]) -> None:
+    for path in (Path(str(uri)) for uri in feeds if ":" not in str(uri)):
+        nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+        if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+            raise InputError(f"Cannot write the feed {path}. Choose another place for it.")
 
 
 def _prepare_process() -> None:

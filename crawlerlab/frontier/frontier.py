@@ -20,7 +20,7 @@ from crawlerlab.frontier.seen import Seen
 from crawlerlab.frontier.skips import Skips
 from crawlerlab.frontier.strategies.dive import Dive
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
-from crawlerlab.frontier.vocabulary import failure_outcome
+from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
 from crawlerlab.policy import Policy
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import origin_of
@@ -148,8 +148,8 @@ class Frontier:
             elif url not in self.seen:
                 self.seen.claim(url)
                 self._hops.add(url)
-        if observation.error == "robots" and (closed := observation.hops[-1].location):
-            self.skips.add(closed, "robots")
+        if observation.error in REASONS and (unfollowed := observation.hops[-1].location):
+            self.skips.add(unfollowed, observation.error)
 
     def _skip_unseen(self, reasons: Iterable[tuple[str, str]]) -> None:
         for identity, reason in reasons:
@@ -157,9 +157,12 @@ class Frontier:
                 self.skips.add(identity, reason)
 
     def _offer_urls(self, kind: str, urls: list[str]) -> None:
-        scope = self.rules.scope
-        batch = Batch(Observation(final_url=scope.home))
-        batch.add(Link(kind, url, url, scope.owns(url)) for url in urls)
+        self.add_starts(Link(kind, url, url, self.rules.scope.owns(url)) for url in urls)
+
+    def add_starts(self, links: Iterable[Link]) -> None:
+        """Offer links that no page of the site has: they enter at depth 0, and are not sampled."""
+        batch = Batch(Observation(final_url=self.rules.scope.home))
+        batch.add(links)
         self.rules.keep_in_scope(batch)
         self.rules.constrain(batch)
         self._skip_unseen(batch.refused.items())

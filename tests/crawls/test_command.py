@@ -64,6 +64,7 @@ def test_scrapy_in_the_checkout_is_the_same_command_and_shows_progress_on_a_term
         ({"out": "/proc/nowhere/run.sqlite"}, "Cannot write"),
         ({"out": "."}, "not a file"),
         ({"opt_out": "missing.txt"}, "missing.txt"),
+        ({"flags": ["-O", "/dev/null/items.jsonl"]}, "Cannot write the feed"),
         ({"spider": "mesure"}, "Did you mean measure"),
     ],
 )

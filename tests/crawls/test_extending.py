@@ -110,3 +110,39 @@ def test_a_strategy_and_a_measure_plug_in_by_import_path(serve, crawl):
     )
     assert run.visited == ["/", "/s", "/mid", "/long"]
     assert run.column("SELECT duplicate_of FROM pages") == [None, None, 2, 2]
+
+
+STARTS = """
+import scrapy
+
+class Spider(scrapy.Spider):
+    name = "starts"
+
+    async def start(self):
+        for body in "abc":
+            yield scrapy.Request({url!r} + "form", method="POST", body=body)
+        yield scrapy.Request("data:text/html,<a href='{url}1'>")
+
+    def parse(self, response):
+        yield from response.follow_all(css="a")
+"""
+
+
+def test_the_addon_keeps_every_start_and_adopts_links_from_elsewhere(serve, command, tmp_path):
+    site = serve({"/form": "sent", "/1": page("/2"), "/2": page("/1")})
+    (tmp_path / "spider.py").write_text(STARTS.format(url=site.at("127.0.0.1")))
+    assert command("runspider", "spider.py", "-sDOWNLOAD_DELAY=0").status == 0
+    assert sorted(seen.body for seen in site.requests if seen.body) == [b"a", b"b", b"c"]
+    assert sorted(site.targets()) == ["/1", "/2", "/form", "/form", "/form"]
+
+
+def test_a_subclass_that_raises_fails_the_command(serve, command, tmp_path):
+    (tmp_path / "raising.py").write_text(
+        "from crawlerlab.spiders.measure import MeasureSpider\n"
+        "class Raising(MeasureSpider):\n"
+        "    defaults = {'max_pages': '2', 'network': 'local'}\n"
+        "    def measure(self, page): return {'x': 1 / len(page.links)}\n"
+    )
+    site = serve({"/": page(1, 2, 3), "*": "leaf"})
+    assert command("runspider", "raising.py", f"-aurl={site.url}").status == 1
+    assert site.targets() == ["/", "/1"]

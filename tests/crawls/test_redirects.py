@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.sites import Answer, page, redirect
+from tests.support.sites import DROP, Answer, page, redirect
 
 
 def test_redirects_belong_to_their_visit(serve, crawl):
@@ -14,7 +14,9 @@ def test_redirects_belong_to_their_visit(serve, crawl):
     site = serve(
         {
             "/robots.txt": "User-agent: *\nDisallow: /closed",
-            "/": page("/gate", "/loop", "/refresh", "/away", "/file", "/shut", "/bytes", "/timer"),
+            "/": page(
+                "/gate", "/loop", "/refresh", "/away", "/file", "/shut", "/bytes", "/timer", "/dead"
+            ),
             "/gate": gate,
             "/loop": redirect("/loop2"),
             "/loop2": redirect("/loop"),
@@ -23,6 +25,8 @@ def test_redirects_belong_to_their_visit(serve, crawl):
             "/away": redirect("http://other.localhost:{port}/"),
             "/file": redirect("file:///etc/hostname"),
             "/shut": redirect("/closed"),
+            "/dead": redirect("http://dead.site.localhost:{port}/there"),
+            "dead.site.localhost/robots.txt": DROP,
             "/bytes": redirect("/gr\xfcn?a[]=|"),
             "/timer": '<meta http-equiv=refresh content="1800;/logout">',
         }
@@ -38,12 +42,13 @@ def test_redirects_belong_to_their_visit(serve, crawl):
         "/shut": (302, "robots"),
         "/bytes": (404, None),
         "/timer": (200, None),
+        "/dead": (302, "unreachable"),
     }
     assert run.column("SELECT final_url FROM pages WHERE seq = 4") == [site.url + "new/home"]
     assert run.rows("SELECT url, status, location FROM redirects WHERE seq = 5") == [
         (site.url + "away", 302, site.at("other.localhost"))
     ]
-    assert run.skipped == {"/closed": "robots"}
+    assert run.skipped == {"/closed": "robots", "/there": "unreachable"}
     assert "/gr%FCn?a[]=|" in site.targets()
     assert not {"/closed", "/logout"} & set(site.targets())
     assert not [seen for seen in site.requests if seen.host == "other.localhost"]

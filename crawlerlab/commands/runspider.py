@@ -1,0 +1,28 @@
+"""`scrapy runspider`, with the messages and the exit status of our `crawl`."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from scrapy import Spider
+from scrapy.utils.spider import iter_spider_classes
+
+from crawlerlab.commands import crawl
+from crawlerlab.errors import InputError
+
+
+class Command(crawl.Command):
+    def syntax(self) -> str:
+        return "FILE.py [-a NAME=VALUE]..."
+
+    def short_desc(self) -> str:
+        return "Run the spider that a file defines"
+
+    def find_spider(self, args: list[str]) -> type[Spider]:
+        if len(args) != 1 or not args[0].endswith(".py") or not Path(args[0]).is_file():
+            raise InputError("Name one Python file that exists: runspider FILE.py")
+        path = Path(args[0]).resolve()
+        sys.path.insert(0, str(path.parent))
+        if spiders := list(iter_spider_classes(importlib.import_module(path.stem))):
+            return spiders[-1]
+        raise InputError(f"{path} defines no spider. Give its class a `name`.")
