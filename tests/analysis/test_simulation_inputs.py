@@ -106,3 +106,9 @@ def test_a_warc_that_is_cut_short_is_refused(tmp_path, warc, pack, lost_bytes):
     (tmp_path / "archive").write_bytes(pack(warc)[:-lost_bytes])
     with pytest.raises(InputError, match="cut short"):
         study_policies(tmp_path / "archive", trials=1)
+
+
+def test_a_header_alone_is_not_an_edge(tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target\n")
+    with pytest.raises(InputError, match="a header and no edges"):
+        read_edges(tmp_path / "edges.csv")

@@ -119,6 +119,8 @@ def _find_layout(sample: list[Line], path: Path) -> _Layout:
                 kind = kinds.most_common(1)[0][0]
                 kind = "name" if kind == "number" and len(kinds) > 1 else kind
                 return _Layout(delimiter, columns, number + 1, kind)
+            if index == 0:
+                raise InputError(f"The edge list {path} has a header and no edges. Name another.")
         if sum(_kind(cell) != "name" for cell in cells) > 1:
             break
     for kind in ("url", "number", "name"):
