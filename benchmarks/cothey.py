@@ -1,16 +1,15 @@
 """Cothey's whole experiment on a generated graph of his size. Exits 1 past ten minutes.
 
-python benchmarks/cothey.py [-o FOLDER] [--trials N]
+python -m benchmarks.cothey [-o FOLDER] [--trials N]
 """
 
 import argparse
-import resource
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
+
+from benchmarks.support import CRAWLERLAB, Verdicts, cost_of
 
 SOURCE_NODES = 123_000
 CITED_NODES = 339_000
@@ -68,15 +67,15 @@ def main() -> int:
     graph.write_text("".join(lines))
     print(f"{len(lines):,} edges")
 
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "crawlerlab", "simulate", graph, "-o", arguments.output]
-    subprocess.run([*command, "--trials", arguments.trials], check=True)
-    seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(
-        f"{seconds:.0f} s with reading and the report, {used.ru_utime + used.ru_stime:.0f} s of "
-        f"CPU, {used.ru_maxrss / 1024:.0f} MB in the largest process"
+    flags = ("-o", arguments.output, "--trials", arguments.trials)
+    cost, verdicts = cost_of(*CRAWLERLAB, "simulate", graph, *flags), Verdicts()
+    verdicts.hold(
+        cost.wall_seconds <= MOST_SECONDS,
+        f"{cost.wall_seconds:.0f} s with reading and the report (at most {MOST_SECONDS}), "
+        f"{cost.cpu_seconds:.0f} s of CPU, {cost.peak_megabytes:.0f} MB in the largest process",
     )
-    return int(seconds > MOST_SECONDS)
+    print(f"Report: {arguments.output / 'report.html'}")
+    return verdicts.failed
 
 
 if __name__ == "__main__":

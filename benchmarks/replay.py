@@ -1,17 +1,17 @@
 """Time a page of a live loopback crawl against a page of its replay. Exits 1 below the ratios.
 
-python benchmarks/replay.py [--pages N] [--cpu]
+python -m benchmarks.replay [--pages N] [--cpu]
 """
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.support import Verdicts, cost_of, crawl_command
 from crawlerlab.demo import DemoSite, serve
 from crawlerlab.replay import Recording, replay_totals, write_replay
 
@@ -20,24 +20,9 @@ LEAST_TOTALS_RATIO = 20
 REPEATS = 3
 
 
-def cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.thread_time() + children.ru_utime + children.ru_stime  # without the server
-
-
-def fastest(work: Callable[[], object], clock: Callable[[], float]) -> float:
-    def timed() -> float:
-        start = clock()
-        work()
-        return clock() - start
-
-    return min(timed() for _ in range(REPEATS))
-
-
-def crawl(url: str, pages: int, run: Path) -> None:
-    options = [f"url={url}", f"max_pages={pages}", f"out={run}", "overwrite=true", "network=local"]
-    command = [sys.executable, "-m", "crawlerlab", "crawl", "measure"]
-    subprocess.run([*command, *(f"-a{each}" for each in options)], check=True, capture_output=True)
+def crawl_seconds(url: str, pages: int, run: Path, *, cpu: bool) -> float:
+    costs = [cost_of(*crawl_command(url=url, max_pages=pages, out=run)) for _ in range(REPEATS)]
+    return min(cost.cpu_seconds if cpu else cost.wall_seconds for cost in costs)
 
 
 def replay_to_file(run: Path) -> None:
@@ -55,32 +40,31 @@ def main() -> int:
     parser.add_argument("--pages", type=int, default=2000)
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a machine that is busy")
     arguments = parser.parse_args()
-    clock, pages = cpu_seconds if arguments.cpu else time.perf_counter, arguments.pages
-    with tempfile.TemporaryDirectory() as folder, serve(DemoSite(size=2 * pages)) as server:
+    pages, cpu, verdicts = arguments.pages, arguments.cpu, Verdicts()
+
+    def compare(name: str, work: Callable[[], object], least: int) -> None:
+        clock = time.process_time if cpu else time.perf_counter
+        # timeit turns the garbage collector off, which a user's replay has on.
+        seconds = min(timeit.repeat(work, "import gc; gc.enable()", clock, REPEATS, number=1))
+        figures = f"{seconds / pages * 1e6:.0f} µs a page, {live / seconds:.1f} times faster"
+        verdicts.hold(live / seconds >= least, f"{name}: {figures} (at least {least})")
+
+    with tempfile.TemporaryDirectory() as folder:
         run = Path(folder, "recorded.sqlite")
-        start_up = fastest(lambda: crawl(server.url, 1, run), clock)
-        live = fastest(lambda: crawl(server.url, pages, run), clock) - start_up
-        with Recording(run) as recording:
-            assert replay_totals(recording, recording.policy()).visits == pages
-            again = fastest(lambda: replay_totals(recording, recording.policy()), clock)
-        rows = [
-            ("live crawl, start-up aside", live, 1),
-            (
-                "replay into a run file",
-                fastest(lambda: replay_to_file(run), clock),
-                LEAST_FILE_RATIO,
-            ),
-            (
-                "totals, reading the file",
-                fastest(lambda: totals_once(run), clock),
+        with serve(DemoSite(size=2 * pages)) as server:
+            start_up = crawl_seconds(server.url, 1, run, cpu=cpu)
+            live = crawl_seconds(server.url, pages, run, cpu=cpu) - start_up
+        print(f"live crawl, start-up aside: {live / pages * 1e6:.0f} µs a page")
+        compare("replay into a run file", lambda: replay_to_file(run), LEAST_FILE_RATIO)
+        compare("totals, reading the file", lambda: totals_once(run), LEAST_TOTALS_RATIO)
+        with Recording(run) as kept:
+            assert replay_totals(kept, kept.policy()).visits == pages
+            compare(
+                "totals, from memory",
+                lambda: replay_totals(kept, kept.policy()),
                 LEAST_TOTALS_RATIO,
-            ),
-            ("totals, from memory", again, LEAST_TOTALS_RATIO),
-        ]
-    for name, seconds, least in rows:
-        verdict = "" if live / seconds >= least else f"  BELOW {least}"
-        print(f"{name:28}{seconds / pages * 1e6:7.0f} µs a page{live / seconds:7.1f}×{verdict}")
-    return int(any(live / seconds < least for _, seconds, least in rows))
+            )
+    return verdicts.failed
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """The sampling study on real sites: Debian's documentation packages, served on loopback.
 
-python benchmarks/sampling.py [-o FOLDER] [--trials N] [--sizes A,B] [NAME=FOLDER ...]
+python -m benchmarks.sampling [-o FOLDER] [--trials N] [--sizes A,B] [NAME=FOLDER ...]
 """
 
 import argparse
 import shlex
-import subprocess
 import sys
 import threading
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from benchmarks.support import cost_of, crawl_command
 from crawlerlab.analysis.simulation.sampling import ALL, study_sampling, summarise
 from crawlerlab.analysis.simulation.workers import available_cores
 from crawlerlab.reports.simulation import write_sampling_study
@@ -53,10 +53,7 @@ def record(sites: dict[str, str], run: Path) -> None:
             urls.append(f"http://{name}.localhost:{server.server_port}/\n")
         site_list = run.with_suffix(".txt")
         site_list.write_text("".join(urls))
-        options = [f"sites={site_list}", f"out={run}", "overwrite=true", "network=local"]
-        options += ["max_pages=none", "fetch_scripts=false"]
-        command = [sys.executable, "-m", "crawlerlab", "crawl", "measure"]
-        subprocess.run([*command, *(f"-a{option}" for option in options)], check=True)
+        cost_of(*crawl_command(sites=site_list, out=run, max_pages="none", fetch_scripts=False))
 
 
 def main() -> None:
@@ -73,7 +70,8 @@ def main() -> None:
         record(dict(site.split("=", 1) for site in arguments.sites) or SITES, run)
     sizes = [FIFTH, *map(float, arguments.sizes.split(","))]
     study = study_sampling(run, sizes=sizes, trials=arguments.trials, workers=available_cores())
-    print(write_sampling_study(study, arguments.output, shlex.join(["python", *sys.argv])))
+    command = shlex.join(["python", "-m", "benchmarks.sampling", *sys.argv[1:]])
+    print(write_sampling_study(study, arguments.output, command))
 
     rows = [
         (
