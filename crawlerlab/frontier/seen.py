@@ -37,7 +37,9 @@ class Seen:
         return earlier
 
     def _match(self, seq: int, action: str | None, observation: Observation) -> int | None:
-        key = self._key(observation.final_url, action)
+        # A URL measure sees only where a click ends, so a history route is a plain address.
+        by_address = not self.measure.feature and (action or "").startswith("click ")
+        key = self._key(observation.final_url, None if by_address else action)
         if key in self._states:
             return self._states[key]
         feature = self.measure.feature

@@ -15,7 +15,11 @@ _UNCHECKED = """
     WHERE (url GLOB 'http://*' OR url GLOB 'https://*') AND action IS NULL
     AND CASE WHEN internal THEN :resources AND kind NOT IN ('a', 'area', 'frame', 'iframe', 'form')
         ELSE :external AND coalesce(rel, '') NOT IN ('preconnect', 'dns-prefetch') END
-    AND url NOT IN (SELECT url FROM target_check) AND url_id NOT IN (SELECT url_id FROM visit)"""
+    AND url NOT IN (SELECT url FROM target_check) AND url_id NOT IN (SELECT url_id FROM visit)
+    UNION ALL
+    SELECT party_of(location), location, 0 FROM visit CROSS JOIN hop ON visit_id = visit.id
+    WHERE :external AND error = 'redirected_away' AND location NOT IN (SELECT url FROM target_check)
+    AND position = (SELECT max(position) FROM hop WHERE visit_id = visit.id)"""
 
 
 class CheckList:

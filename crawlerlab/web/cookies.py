@@ -43,6 +43,7 @@ class Cookie:
     secure: bool = False
     expires: float | None = None
     """Seconds since the epoch; None lasts as long as the jar."""
+    http_only: bool = False
 
     def is_expired(self, now: float) -> bool:
         return self.expires is not None and self.expires <= now
@@ -111,7 +112,8 @@ def parse_cookie(set_cookie: str, url: str) -> Cookie | None:
     path = attributes.get("path", "")
     if not path.startswith("/"):
         path = path_of(url).rpartition("/")[0] or "/"
-    cookie = Cookie(name, value, *scope, path, "secure" in attributes, _expiry(pairs))
+    secure, http_only = "secure" in attributes, "httponly" in attributes
+    cookie = Cookie(name, value, *scope, path, secure, _expiry(pairs), http_only)
     if cookie.secure and not _is_secure(url):
         return None
     return cookie if _keeps_prefix_rules(cookie) else None

@@ -54,14 +54,18 @@ def test_each_external_target_is_checked_once(serve, crawl):
     }
     other = serve({"/here": "here"} | {path: answer for path, (answer, _) in targets.items()})
     urls = [other.at("other.localhost", path) for path in targets]
-    site = serve({"/": page("/again", *urls, body="<img src=/lost.png>"), "/again": page(*urls)})
+    site = serve(
+        {"/": page("/again", *urls, body="<img src=/lost.png>"), "/again": page(*urls, "/out")}
+    )
+    site.routes["/out"] = redirect(other.at("other.localhost", "/partner"))
     settings = {"DOWNLOAD_DELAY": 0.1}
     run = crawl(
         site.url, spider="inventory", check_external=True, check_resources=True, settings=settings
     )
     assert dict(run.rows("SELECT url, verdict FROM checks")) == {
         site.url + "lost.png": "broken",
+        other.at("other.localhost", "/partner"): "broken",
         **{url: verdict for url, (_, verdict) in zip(urls, targets.values(), strict=True)},
     }
-    assert sorted(other.targets()) == sorted([*targets, "/here"])
+    assert sorted(other.targets()) == sorted([*targets, "/here", "/partner"])
     assert other.requests[-1].at - other.requests[0].at > 0.4
