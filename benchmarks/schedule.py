@@ -10,10 +10,12 @@ import argparse
 import bisect
 import csv
 import heapq
+import sys
 from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 
+from benchmarks.support import Verdicts
 from crawlerlab.watch.forecast import Forecast
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.schedule import Allowance, Schedule
@@ -22,6 +24,7 @@ from crawlerlab.watch.times import DAY, HOUR
 START = datetime.fromisoformat("2023-05-01T00:00:00Z").timestamp()
 END = datetime.fromisoformat("2026-05-01T00:00:00Z").timestamp()
 PHASES = 24
+GREATEST_RATIO = 0.75
 
 
 class WithoutRhythm(Forecast):
@@ -87,6 +90,7 @@ def main() -> None:
     series = read_series(parser.parse_args().folder)
     print(f"{len(series)} pages, {sum(map(len, series)):,} changes")
     print(f"{'design':<18}{'budget':>8}{'checks/day':>12}{'delay, h':>10}{'fixed, h':>10}  ratio")
+    ratios = []
     for per_day in (None, 5, 20, 120):
         for name, design in DESIGNS.items():
             checks, delay = replay(series, per_day, design)
@@ -95,6 +99,12 @@ def main() -> None:
                 f"{name:<18}{per_day or 'none':>8}{checks * DAY / (END - START):>12.1f}"
                 f"{delay / HOUR:>10.2f}{fixed / HOUR:>10.2f}{delay / fixed:>7.2f}"
             )
+            if design is Forecast:
+                ratios.append(delay / fixed)
+    verdicts = Verdicts()
+    claim = f"auto has at most {max(ratios):.2f} <= {GREATEST_RATIO} of a fixed interval's delay"
+    verdicts.hold(max(ratios) <= GREATEST_RATIO, claim)
+    sys.exit(verdicts.failed)
 
 
 if __name__ == "__main__":

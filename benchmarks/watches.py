@@ -7,18 +7,19 @@ The pages are 12 KB each and lie on 50 hosts. The server shares the machine with
 
 import argparse
 import asyncio
-import os
 import random
 import socket
 import sqlite3
 import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 
 from aiohttp import web
 
+from benchmarks.support import CRAWLERLAB, Verdicts, cost_of
+
+SWEEP = (*CRAWLERLAB, "crawl", "watch", "-a", "recheck=all", "-a", "network=local")
 HOSTS = 50
 LIMIT_SECONDS = 60
 WORDS = "oak elm ash birch maple table chair shelf price order return delivery terms stock".split()
@@ -43,19 +44,7 @@ class Shop:
         return web.Response(text=html, content_type="text/html", headers={"ETag": f'"{price}"'})
 
 
-async def sweep(folder: Path) -> tuple[float, float]:
-    """Seconds on the clock, and of the sweep's CPU."""
-    started, before = time.perf_counter(), os.times()
-    arguments = "-m crawlerlab crawl watch -a recheck=all -a network=local".split()
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, *arguments, cwd=folder, stdout=asyncio.subprocess.DEVNULL
-    )
-    if await process.wait():
-        sys.exit("The sweep failed.")
-    return time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
-
-
-async def measure(count: int, folder: Path) -> float:
+async def measure(count: int, folder: Path, verdicts: Verdicts) -> None:
     shop, app = Shop(), web.Application()
     app.router.add_get(r"/{number:\d+}", shop.page)
     runner = web.AppRunner(app, access_log=None)
@@ -65,30 +54,32 @@ async def measure(count: int, folder: Path) -> float:
     port = listener.getsockname()[1]
     urls = (f"http://shop{number % HOSTS}.localhost:{port}/{number}" for number in range(count))
     (folder / "watches.toml").write_text("".join(f'[[watch]]\nurl = "{url}"\n' for url in urls))
-    slowest = 0.0
     for name, shop.validates, shop.changed_every, changes in (
         ("first sweep", False, 0, 0),
         ("all answer 304", True, 0, 0),
         ("all differ in bytes, a tenth in text", False, 10, len(range(0, count, 10))),
     ):
         shop.round += 1
-        seconds, cpu_seconds = await sweep(folder)
+        cost = await asyncio.to_thread(cost_of, *SWEEP, folder=str(folder))
         with closing(sqlite3.connect(folder / "watch.sqlite")) as history:
             found = history.execute(TOTALS).fetchone()
         if found != (changes, 0, count):
             sys.exit(f"Changes, failures and checks are {found}, not {(changes, 0, count)}.")
-        print(f"{name:<38}{seconds:6.1f} s {cpu_seconds:6.1f} s of CPU {changes:6} changes")
-        slowest = max(slowest, seconds)
+        verdicts.hold(
+            cost.wall_seconds < LIMIT_SECONDS,
+            f"{name}: {cost.wall_seconds:.1f} s < {LIMIT_SECONDS} s "
+            f"({cost.cpu_seconds:.1f} s of CPU, {cost.peak_megabytes:.0f} MB, {changes} changes)",
+        )
     await runner.cleanup()
-    return slowest
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--watches", type=int, default=5000)
+    verdicts = Verdicts()
     with tempfile.TemporaryDirectory() as folder:
-        slowest = asyncio.run(measure(parser.parse_args().watches, Path(folder)))
-    sys.exit(slowest >= LIMIT_SECONDS)
+        asyncio.run(measure(parser.parse_args().watches, Path(folder), verdicts))
+    sys.exit(verdicts.failed)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""`scrapy dashboard watches.toml`."""
+"""`crawlerlab dashboard watches.toml`."""
 
 import argparse
 import os

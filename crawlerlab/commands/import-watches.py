@@ -1,4 +1,4 @@
-"""`scrapy import-watches FILE -o watches.toml`. Scrapy names a command after its file."""
+"""`crawlerlab import-watches FILE -o watches.toml`. Scrapy names a command after its file."""
 
 import argparse
 from pathlib import Path

@@ -1,9 +1,9 @@
-"""`scrapy test-alert watches.toml`. Scrapy names a command after its file."""
+"""`crawlerlab test-alert watches.toml`. Scrapy names a command after its file."""
 
 import argparse
-from pathlib import Path
 
 from crawlerlab import cli
+from crawlerlab.configuration import given_options
 from crawlerlab.errors import InputError, WorkError
 
 
@@ -16,17 +16,21 @@ class Command(cli.OfflineCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.watch.alerts.messages import TEST_MESSAGE
+        from crawlerlab.watch.invocation import read_invocation
         from crawlerlab.watch.watchlist import load
 
         if len(args) > 1:
             raise InputError(f"Name one file: test-alert {self.syntax()}")
-        path = Path(args[0] if args else "watches.toml").expanduser()
+        assert self.settings is not None
+        given = given_options(self.settings, {"watches": args[0]} if args else {})
+        options, policy = read_invocation(given, self.settings)
+        path = options.list_path
         channels = load(path).channels
         if not channels:
             raise InputError(f'{path} names no channel. Add notify = ["APPRISE-URL"] at its top.')
         failures = 0
         for number, channel in enumerate(channels, 1):
-            error = channel.send(TEST_MESSAGE.title, TEST_MESSAGE.body)
+            error = channel.send(TEST_MESSAGE.title, TEST_MESSAGE.body, network=policy.network)
             failures += error is not None
             print(f"{number}. {channel.service_name}: {error or 'sent'}", flush=True)
         if failures:

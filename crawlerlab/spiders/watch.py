@@ -1,4 +1,4 @@
-"""`scrapy crawl watch`: check the watches that are due, send their alerts, and exit."""
+"""`crawlerlab crawl watch`: check the watches that are due, send their alerts, and exit."""
 
 from contextlib import ExitStack, closing
 
@@ -55,6 +55,9 @@ class WatchSpider(PacedSpider):
         self.say(str(tally))
         if tally.crashed:
             raise WorkError(f"{tally.crashed} checks raised an exception; the log has each one.")
+        # An outage is a finding, and has its one alert. A list that never worked is a failure.
+        if tally.checked and not (tally.has_pages or fetcher.was_answered):
+            raise WorkError("No watch has given a page yet. The log has the reason for each.")
 
     async def _render(self, client: Client, url: str, judge: Judge, screenshot: bool) -> Reply:
         from crawlerlab.browser.renderer import Extras, Renderer

@@ -47,7 +47,8 @@ class Agenda:
         record = self.records[watch]
         if self._is_new(watch) or record.checked_at is None or record.checked_at > self._now + 60:
             return 0  # The last case is a clock that was set back.
-        return self._schedule.due_at(watch, record.forecast, record.checked_at)
+        in_doubt = record.failures > 0 and not record.announced
+        return self._schedule.due_at(watch, record.forecast, record.checked_at, in_doubt=in_doubt)
 
     def next_due_at(self) -> float | None:
         return min(map(self.due_at, self._active), default=None)
@@ -65,4 +66,4 @@ class Agenda:
         return taken
 
     def _is_new(self, watch: Watch) -> bool:
-        return self.records[watch].source != watch.source
+        return self.records[watch].tried != watch.source

@@ -30,6 +30,7 @@ _LARGEST_REFRESHING_PAGE_BYTES = 4096
 class Crawler:
     def __init__(self, network: Network, render: Render, tabs: int) -> None:
         self.obeys_robots = network.policy.robots == "obey"
+        self.was_answered = False
         self._network = network
         self._render = render
         self._tabs = asyncio.Semaphore(tabs)
@@ -53,6 +54,7 @@ class Crawler:
                 reply = await self._render(client, url, judge, watch.needs_screenshot)
         else:
             reply = await _fetch(client, Call(document, headers=headers), judge)
+        self.was_answered |= reply.status is not None
         screenshot = reply.rendering.screenshot if reply.rendering else None
         return Answer(reply.url, reply.status, reply.error, reply.headers, reply.body, screenshot)
 

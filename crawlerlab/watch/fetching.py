@@ -41,6 +41,7 @@ _REASONS = {
     "tls": "the certificate or the TLS handshake failed",
     "timeout": "the server did not answer in time",
     "incomplete": "the body is cut short",
+    "error_page": "the answer looks like an error page; if it is none, set expect",
     "blocked": "the answer is a bot challenge",
     "network": "the network option forbids the address",
     "too_large": "the body is past the size limit",

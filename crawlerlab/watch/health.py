@@ -18,8 +18,8 @@ def note_health(watch: Watch, record: Record, result: Result) -> list[Event]:
         return [Event("recovered", watch.url, summary)] if announced else []
     record.failures += 1
     # Most failures pass by themselves. A 404 for a page that was there is the site's own word.
-    is_certain = result.gone and record.succeeded_at is not None
-    if record.announced or record.failures < (watch.tries or (1 if is_certain else _TRIES)):
+    is_gone = result.gone and record.source == watch.source
+    if record.announced or record.failures < (watch.tries or (1 if is_gone else _TRIES)):
         return []
-    record.announced = "gone" if result.gone else "failing"
+    record.announced = "gone" if is_gone else "failing"
     return [Event(record.announced, watch.url, result.failure)]

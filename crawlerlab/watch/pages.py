@@ -1,11 +1,11 @@
 """Checks one page against the version that was last reported."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from crawlerlab.watch.content.impostors import is_cut, is_error_page
 from crawlerlab.watch.content.reader import format_of, read_view
 from crawlerlab.watch.content.view import Capture, UnusableError, View
 from crawlerlab.watch.diff.comparison import Comparison, compare
@@ -13,8 +13,6 @@ from crawlerlab.watch.fetching import Answer, Fetcher
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.store.versions import Archive, PageState
 
-_DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
-_TELLING_START_BYTES = 12
 _QUICK_BYTES = 100_000
 
 
@@ -49,12 +47,15 @@ class PageChecker:
                 known = {"etag": state.etag or "", "last-modified": state.last_modified or ""}
                 return Answer(answer.url, 200, headers=known), stored
             answer = await self.get(state.url, {})  # The validators were of another URL.
-        if not answer.failure and not rendered and stored and _seems_cut(answer, stored):
-            answer = replace(answer, error="incomplete")
         if answer.failure:
             return answer, None
         content_type = answer.headers.get("content-type", "")
-        return answer, Capture(answer.url, content_type, answer.body, answer.screenshot)
+        capture = Capture(answer.url, content_type, answer.body, answer.screenshot)
+        if not self.watch.expect and is_error_page(capture, stored):  # `expect` knows better.
+            return replace(answer, error="error_page"), None
+        if stored and not rendered and is_cut(capture, stored):
+            return replace(answer, error="incomplete"), None
+        return answer, capture
 
     async def get(self, url: str, conditions: Mapping[str, str], *, render: bool = False) -> Answer:
         return await self.fetcher.get(self.watch, url, conditions, render=render)
@@ -107,12 +108,3 @@ def _with_validators(state: PageState, answer: Answer) -> PageState:
     if modified == answer.headers.get("date"):
         modified = None  # The page may change again within this second (RFC 9110, 8.8.2.2).
     return replace(state, etag=answer.headers.get("etag") or None, last_modified=modified or None)
-
-
-def _seems_cut(answer: Answer, stored: Capture) -> bool:
-    """HTTP shows no cut if the server itself stopped halfway, or gave no length."""
-    if not _DOCUMENT_END.search(stored.body[-512:]) or _DOCUMENT_END.search(answer.body):
-        return False
-    # End tags are optional, so a page that was rewritten without them is not cut.
-    start = answer.body[:_TELLING_START_BYTES]
-    return 0 < len(answer.body) < len(stored.body) and stored.body.startswith(start)

@@ -58,9 +58,13 @@ class Schedule:
         hours = forecast.interval(checked_at / HOUR, self._tempo, watch.max_every / HOUR)
         return max(watch.min_every, hours * HOUR)
 
-    def due_at(self, watch: Watch, forecast: Forecast, checked_at: float) -> float:
+    def due_at(
+        self, watch: Watch, forecast: Forecast, checked_at: float, *, in_doubt: bool = False
+    ) -> float:
         """A little early, or an hourly cron job would find "1h" not quite due every other time."""
         interval = self.interval(watch, forecast, checked_at)
         if watch.every is not None:
             return checked_at + interval - min(interval / 20, MINUTE)
+        if in_doubt:  # Or a page that seldom changes would be down for weeks before its alert.
+            interval = min(interval, max(HOUR, watch.min_every))
         return max(checked_at + interval, self.allowance.next_check_at if self.allowance else 0)

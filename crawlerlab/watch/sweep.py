@@ -44,6 +44,8 @@ class Tally:
     """As in the `changes` view."""
     sent: int = 0
     pending: int = 0
+    has_pages: bool = False
+    """Whether any watch of the list has ever given a page."""
 
     def __str__(self) -> str:
         kinds = Counter(change["kind"] for change in self.changes)
@@ -89,6 +91,7 @@ class Sweep:
         await courier.deliver()
         if self._list.feed:
             replace_file(self._list.feed, atom_feed(self._connection), new_mode=0o644)
+        self._tally.has_pages = any(record.source for record in records.values())
         self._tally.sent = courier.sent
         self._tally.pending = sum(backlog.count for backlog in self._outbox.backlogs().values())
         return self._tally
@@ -143,11 +146,8 @@ class Sweep:
     def _commit(self, checker: PageChecker, record: Record, result: Result) -> list[Event]:
         """In one transaction: the new baselines, the changes, and the alerts that tell of them."""
         watch, archive, now = checker.watch, checker.archive, checker.now
-        if record.source != watch.source:
-            archive.set_pages([])
-            record.source, record.succeeded_at = watch.source, None
         events = [*note_health(watch, record, result), *result.events, *result.changes()]
-        if not result.failure:
+        if not result.failure:  # So a mistyped URL costs no baseline.
             archive.set_pages(result.pages)
             archive.mark_notable(
                 verdict.state.latest for verdict in result.verdicts if verdict.moved
@@ -155,12 +155,12 @@ class Sweep:
             archive.mark_notable(page.baseline for page in result.pages)
             archive.mark_notable(verdict.old_version for verdict in result.verdicts)
             archive.mark_notable(event.old_version or event.new_version for event in result.events)
-            if record.succeeded_at is not None:
+            if record.succeeded_at is not None and record.source == watch.source:
                 add_check(self._connection, record.id, now, now - record.succeeded_at, result.moved)
                 record.forecast.learn(record.succeeded_at / HOUR, now / HOUR, result.moved)
-            record.succeeded_at, record.reach = now, watch.reach
+            record.succeeded_at, record.source, record.reach = now, watch.source, watch.reach
         archive.prune(watch.keep)
-        record.checked_at = now
+        record.checked_at, record.tried = now, watch.source
         save_record(self._connection, record)
         # Digests close at round times, so watches with the same period share a message.
         due_at = now + -now % watch.digest if watch.digest else 0

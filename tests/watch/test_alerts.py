@@ -34,12 +34,13 @@ def test_a_long_outage_keeps_the_order(lab, hook):
     assert hook.kinds == ["gone", "recovered", "changed"]
 
 
-def test_a_message_that_is_always_refused_does_not_block_the_rest(lab, hook):
+@pytest.mark.parametrize("count", [1, 7])
+def test_messages_that_are_always_refused_do_not_block_the_rest(lab, hook, count):
     lab.write(f'notify = "{hook.url}"')
     hook.refuse = lambda payload: "gone" in payload["title"]
-    lab.serve("<p>a", 404, *["<p>a"] * 3)
-    assert hook.kinds == ["recovered"]
-    assert lab.tally.pending == 1
+    lab.serve("<p>a", *[404, "<p>a", "<p>a", "<p>a"] * count)
+    assert hook.kinds == ["recovered"] * count
+    assert lab.tally.pending == count
 
 
 def test_a_change_is_not_committed_without_its_alert(lab, hook, monkeypatch):
@@ -107,3 +108,34 @@ def test_the_atom_feed(lab):
     before = path.read_bytes()
     lab.sweep()
     assert path.read_bytes() == before
+
+
+@pytest.fixture
+def limit(monkeypatch, hook):
+    """Makes the webhook a service that refuses long messages, as Discord and SMS gateways do."""
+
+    def set_limit(characters):
+        monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", characters)
+        hook.refuse = lambda payload: len(payload["message"]) > characters
+
+    return set_limit
+
+
+@pytest.mark.parametrize(("characters", "start"), [(160, "- Price 1"), (2000, HOME)])
+def test_a_long_alert_is_shortened_to_fit_its_service(lab, hook, limit, characters, start):
+    limit(characters)
+    lab.write(f'notify = "{hook.url}"')
+    lab.serve("<p>Price 1", "<p>Price 2" + f"<p>{'words ' * 50}" * 30)
+    assert hook.received[0]["message"].startswith(start)
+    assert "+ Price 2" in hook.received[0]["message"]
+
+
+def test_a_long_digest_is_split_and_names_every_page(lab, hook, limit):
+    limit(2000)
+    lab.write(f'crawl = "site"\nnotify = "{hook.url}"')
+    paths = [f"/{number}.html" for number in range(60)]
+    lab.pages |= dict.fromkeys(paths, "<p>new")
+    lab.serve("<p>Home", "<p>Home" + "".join(f"<a href={path}></a>" for path in paths))
+    told = "".join(payload["message"] for payload in hook.received)
+    assert [path for path in paths if path not in told] == []
+    assert 1 < len(hook.received) < 10

@@ -162,3 +162,8 @@ def test_rate_freshness_and_age_are_shown(lab, monkeypatch):
 def test_what_does_not_exist_is_a_404(lab, path):
     lab.sweep("<p>a")
     assert client_of(lab).get(path).status_code == 404
+
+
+def test_checks_seconds_apart_give_no_rate(lab):
+    lab.serve("<p>a", "<p>b", "<p>c")
+    assert "/ hour" not in client_of(lab).get("/").text

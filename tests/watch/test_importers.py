@@ -71,7 +71,8 @@ def imported(source):
     target = source.with_name("watches.toml")
     report = import_watches(source, target)
     load(target)
-    return [line.split()[0] for line in report[:-2]], tomllib.loads(target.read_text()), report
+    verdicts = [line.split()[0] for line in report[: report.index("")]]
+    return verdicts, tomllib.loads(target.read_text()), report
 
 
 def test_urlwatch(tmp_path):
@@ -167,3 +168,11 @@ def test_other_files_are_refused_and_nothing_is_written(tmp_path, content):
     with pytest.raises(InputError):
         imported(tmp_path / "file")
     assert not (tmp_path / "watches.toml").exists()
+
+
+def test_the_report_says_if_nobody_would_be_told(tmp_path):
+    source, target = tmp_path / "urls.yaml", tmp_path / "watches.toml"
+    source.write_text("url: http://a.localhost/")
+    assert "Add notify" in import_watches(source, target)[-1]
+    target.write_text('notify = "json://localhost/"')
+    assert "Add notify" not in import_watches(source, target)[-1]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from crawlerlab.watch.content.impostors import is_cut
+from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.fetching import Answer
 from tests.watch.helpers import HOME
 
@@ -16,6 +18,8 @@ WHOLE = "<!doctype html><html><body><p>one<p>two<p>three</body></html>"
         206,
         "",
         WHOLE[:35],
+        "<title>503 Service Temporarily Unavailable</title><p>Try later</html>",
+        "<h1>Page not found.</h1>",
         Answer(HOME, 503, body=b"<p>Back soon"),
         Answer(HOME, 200, "incomplete", body=b"<p>one"),
         Answer(HOME, None, "timeout"),
@@ -141,3 +145,67 @@ def test_a_paused_watch_is_checked_only_by_name(lab):
     assert lab.requests == []
     lab.sweep(recheck="Shop")
     assert lab.requests == [HOME]
+
+
+def test_a_mistyped_url_loses_nothing(lab):
+    lab.write('name = "Shop"')
+    lab.sweep("<p>a")
+    lab.list_path.write_text(f'[[watch]]\nname = "Shop"\nurl = "{HOME}typo"')
+    assert lab.sweep("<p>b", recheck=None) == lab.sweep(recheck=None) == []
+    assert lab.requests.count(f"{HOME}typo") == 1
+    lab.write('name = "Shop"')
+    assert lab.sweep(recheck=None) == ["changed"]
+
+
+def test_a_page_that_was_never_there_is_not_gone(lab):
+    assert lab.serve(404, 404, 404, "<p>a") == [[], [], ["failing"], ["recovered"]]
+
+
+@pytest.mark.parametrize(
+    ("whole", "cut"),
+    [
+        ("<main><ul><li>a<li>b</ul></main>", "<main><ul><li>a"),
+        ("<html><p>one two</html>", "<html><p>one"),
+        (f"<div>one two</div></html><!-- {'x' * 999} -->", "<div>one"),
+        ("<html id=1><div>one two</div></html>", "<html id=2><script>a()</script><div>one"),
+    ],
+)
+def test_a_cut_that_http_does_not_show(lab, whole, cut):
+    assert lab.serve(whole, cut, whole) == [[]] * 3
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("<!doctype html><html><body><p>one</p></body></html>", "<!doctype html><p>two"),
+        ("<!doctype html><body><div>one</div></body>", "<!doctype html><body><div>two</div>"),
+        ("<div><p>one<p>two", "<div><p>one"),
+        ("<h1>Keys</h1>", "<h1>Keys not found</h1>"),
+        ("<h1>Stock</h1>", "<h1>404</h1>"),
+    ],
+)
+def test_a_change_is_not_taken_for_a_cut_or_an_error(lab, before, after):
+    assert lab.serve(before, after) == [[], ["changed"]]
+
+
+def test_a_web_page_does_not_replace_a_file(lab):
+    data = Answer(HOME, 200, headers={"content-type": "application/json"}, body=b"[1]")
+    assert lab.serve(data, "<p>Please log in", data) == [[]] * 3
+    lab.write('expect = "moved"')
+    assert lab.serve("<p>It has moved", "<p>It has moved again") == [[], ["changed"]]
+
+
+def test_a_cut_is_seen_wherever_it_falls():
+    body = b"<html><head><title>T</title></head><body><h1>A</h1><div><p>b c</p></div><p>d e</p>"
+    whole = Capture(HOME, "text/html", body + b"</body></html>")
+    cuts = [Capture(HOME, "text/html", body[:end]) for end in range(len("<html>"), len(body))]
+    assert [cut.body for cut in cuts if not is_cut(cut, whole)] == []
+
+
+def test_auto_soon_looks_again_at_a_failure_until_it_is_told(lab, monkeypatch):
+    lab.pages["/"] = 500
+    for hours in range(5):
+        monkeypatch.setattr("time.time", lambda hours=hours: 1.7e9 + hours * 3600)
+        lab.sweep(recheck=None)
+    assert len(lab.requests) == 3
+    assert [row["kind"] for row in lab.rows()] == ["failing"]

@@ -1,4 +1,4 @@
-"""`scrapy crawl watch` itself, against real servers."""
+"""`crawlerlab crawl watch` itself, against real servers."""
 
 import json
 import threading
@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from tests.support.programs import need
-from tests.support.sites import Answer, page, redirect
+from tests.support.sites import DROP, Answer, page, redirect
 
 
 @pytest.fixture
@@ -204,3 +204,17 @@ def test_an_imported_list_can_be_swept(command, sweep, site, tmp_path):
     (tmp_path / "urls.yaml").write_text(f"url: {site.url}\nfilter: css:ul,html2text")
     assert command("import-watches", "urls.yaml", "-o", "watches.toml").out.startswith("exact")
     assert sweep(trees("oak"), trees("elm")).column("SELECT kind FROM changes") == ["changed"]
+
+
+def test_a_list_that_never_gave_a_page_fails_but_an_outage_does_not(write, sweep):
+    write()
+    once = {"RETRY_TIMES": 0}
+    assert "No watch has given a page" in sweep(DROP, settings=once, status=1).err
+    assert "(1 failed)" in sweep("<p>one", DROP, settings=once).out
+
+
+def test_the_test_alert_obeys_the_network_setting(command, options):
+    options["watches"].write_text('notify = "json://hooks.invalid/"')
+    result = command("test-alert", "-s", "CRAWLERLAB_NETWORK=local")
+    assert result.status == 1
+    assert "only channels on loopback" in result.out

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import sys
 import threading
 from functools import cache
 from typing import Any
@@ -33,12 +34,21 @@ class Channel:
                 f'has {which} rejects. One that works is "json://localhost:9000/hook".'
             )
         self.service_name = str(self._service.service_name)
+        # Left to itself, Apprise sends a long message whole, and the service refuses it for ever.
+        self._fits_itself = "overflow=" in url.lower()
+        if not self._fits_itself:
+            self._service.overflow_mode = _apprise().OverflowMode.TRUNCATE
         for attribute in ("host", "smtp_host"):  # RFC 6761, which not every resolver knows.
             if str(getattr(self._service, attribute, "")).lower().endswith(".localhost"):
                 setattr(self._service, attribute, "127.0.0.1")
 
     def __repr__(self) -> str:
         return f"<{self.service_name} channel>"
+
+    @property
+    def most_characters(self) -> int:
+        """What one message holds."""
+        return sys.maxsize if self._fits_itself else int(self._service.body_maxlen)
 
     def key(self, salt: str) -> str:
         """Names the channel in the history. The hash is slow because passwords can be guessed."""

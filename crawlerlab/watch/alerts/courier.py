@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from crawlerlab.watch.alerts.channels import Channel
-from crawlerlab.watch.alerts.messages import compose
+from crawlerlab.watch.alerts.messages import compose, portions
 from crawlerlab.watch.store.outbox import Outbox, Pending
 
 logger = logging.getLogger(__name__)
@@ -19,7 +19,6 @@ RETRY_PAUSE_SECONDS = 1.0
 _SUSPECT_AFTER_ATTEMPTS = 3
 _FAILURES_PER_SWEEP = 5
 _SINGLE_ALERTS_PER_CHECK = 10
-_EVENTS_PER_MESSAGE = 100
 
 
 class Courier:
@@ -40,7 +39,10 @@ class Courier:
 
     async def _drain(self, channel: Channel) -> None:
         failures = 0
-        for bundle in self._bundles(self._outbox.due(channel, time.time())):
+        for bundle in self._bundles(channel):
+            is_suspect = bundle[0].attempts >= _SUSPECT_AFTER_ATTEMPTS
+            if is_suspect and failures >= _FAILURES_PER_SWEEP:
+                continue
             error = await self._send(channel, bundle)
             if error and not bundle[0].attempts:
                 await asyncio.sleep(RETRY_PAUSE_SECONDS)
@@ -51,19 +53,20 @@ class Courier:
                 continue
             logger.warning("An alert for %s stays pending: %s.", channel.service_name, error)
             failures += 1
-            # Stopping keeps the order through an outage. But one message that a service always
+            # Stopping keeps the order through an outage. But messages that a service always
             # refuses must not hold back the rest for ever.
-            if bundle[0].attempts < _SUSPECT_AFTER_ATTEMPTS or failures == _FAILURES_PER_SWEEP:
+            if not is_suspect:
                 return
 
     async def _send(self, channel: Channel, bundle: list[Pending]) -> str | None:
-        message = compose([alert.event for alert in bundle])
+        message = compose([alert.event for alert in bundle], channel.most_characters)
         return await asyncio.to_thread(
             channel.send, message.title, message.body, tone=message.tone, network=self._network
         )
 
-    def _bundles(self, alerts: list[Pending]) -> list[list[Pending]]:
+    def _bundles(self, channel: Channel) -> list[list[Pending]]:
         """A site's new pages share a message, as do its lost ones, and a flood of changes."""
+        alerts = self._outbox.due(channel, time.time())
         per_check = Counter((a.event.watch_id, a.event.at, a.event.kind) for a in alerts)
         groups: defaultdict[Hashable, list[Pending]] = defaultdict(list)
         for alert in alerts:
@@ -76,7 +79,7 @@ class Courier:
             else:
                 groups[event.id].append(alert)
         return [
-            group[start : start + _EVENTS_PER_MESSAGE]
+            group[portion]
             for group in groups.values()
-            for start in range(0, len(group), _EVENTS_PER_MESSAGE)
+            for portion in portions([alert.event for alert in group], channel.most_characters)
         ]

@@ -1,7 +1,8 @@
 """The words of an alert."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crawlerlab.watch.store.events import LoggedEvent
@@ -12,6 +13,10 @@ _DIFF_LINES = 40
 _DIFF_LINES_IN_DIGEST = 10
 _LINE_CHARACTERS = 600
 _PAGES_NAMED = 10
+_EVENTS_PER_MESSAGE = 100
+_SMS_CHARACTERS = 500
+_UNESCAPED_SHARE = 0.75  # Escaping for HTML or Markdown takes the rest.
+_GAP = "\n\n\n"
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,26 @@ class Message:
 TEST_MESSAGE = Message("crawlerlab: test alert", "This channel works. Alerts will arrive here.")
 
 
-def compose(events: Sequence[LoggedEvent]) -> Message:
+def portions(events: Sequence[LoggedEvent], most_characters: int) -> Iterator[slice]:
+    """Cut a digest into messages that fit. An SMS is too short for that, so it only counts."""
+    room = most_characters * _UNESCAPED_SHARE if most_characters > _SMS_CHARACTERS else math.inf
+    start = used = 0
+    for index, event in enumerate(events):
+        size = len(f"{title_of(event)}\n{describe(event, _DIFF_LINES_IN_DIGEST)}{_GAP}")
+        if index > start and (used + size > room or index - start == _EVENTS_PER_MESSAGE):
+            yield slice(start, index)
+            start, used = index, 0
+        used += size
+    yield slice(start, len(events))
+
+
+def compose(events: Sequence[LoggedEvent], most_characters: int) -> Message:
     """One event's alert, or a digest of several."""
     first = events[0]
     if len(events) == 1:
-        return Message(title_of(first), describe(first), _TONES.get(first.kind, "info"))
+        is_brief = most_characters <= _SMS_CHARACTERS and first.diff
+        body = f"{first.diff}\n{first.url}" if is_brief else describe(first)
+        return Message(title_of(first), body, _TONES.get(first.kind, "info"))
     labels = {event.label for event in events}
     subject = first.label if len(labels) == 1 else f"{len(labels)} watches"
     kinds = Counter(event.kind for event in events)
@@ -37,7 +57,7 @@ def compose(events: Sequence[LoggedEvent]) -> Message:
         for event in events
     )
     counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-    return Message(f"{subject}: {counts}", "\n\n\n".join(sections))
+    return Message(f"{subject}: {counts}", _GAP.join(sections))
 
 
 def title_of(event: LoggedEvent) -> str:

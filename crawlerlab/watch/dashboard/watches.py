@@ -60,6 +60,9 @@ def _status(watch: Watch, record: Record) -> str:
 def _row(connection: sqlite3.Connection, agenda: Agenda, number: int, watch: Watch) -> Row:
     record = agenda.records[watch]
     checks = recent_checks(connection, record.id)
+    interval = agenda.interval(watch)
+    # A few checks by hand, seconds apart, say nothing about the hours to come.
+    is_telling = sum(seconds for seconds, _ in checks) >= interval / 2
     return Row(
         number,
         watch,
@@ -68,8 +71,8 @@ def _row(connection: sqlite3.Connection, agenda: Agenda, number: int, watch: Wat
         next(iter(find_events(connection, limit=1, watch_id=record.id)), None),
         checks,
         agenda.due_at(watch),
-        agenda.interval(watch),
-        rates.change_rate(checks),
+        interval,
+        rates.change_rate(checks) if is_telling else None,
     )
 
 

@@ -11,7 +11,7 @@ from crawlerlab.watch.editing import ListEditor
 from crawlerlab.watch.importers.changedetection import backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import Job
 from crawlerlab.watch.importers.urlwatch import read_urlwatch
-from crawlerlab.watch.watchlist import read_watch
+from crawlerlab.watch.watchlist import load, read_watch
 from crawlerlab.web.textfiles import read_text
 
 
@@ -50,7 +50,10 @@ def import_watches(source: Path, target: Path) -> list[str]:
     editor.save()
     verdicts = Counter(job.verdict for job in jobs)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
-    return [*report, "", f"{counts}. Added {added} to {target}."]
+    report += ["", f"{counts}. Added {added} to {target}."]
+    if not load(target).channels:
+        report.append('Nobody is told of changes yet. Add notify = ["APPRISE-URL"] at its top.')
+    return report
 
 
 def _read(source: Path) -> tuple[list[Job], list[str]]:

@@ -26,6 +26,7 @@ class Record:
     signature: str = ""
     listed: bool = True
     source: str | None = None
+    tried: str | None = None
     reach: str | None = None
     checked_at: float | None = None
     succeeded_at: float | None = None
@@ -82,9 +83,9 @@ def enrol(connection: sqlite3.Connection, watches: Sequence[Watch]) -> dict[Watc
 
 def save_record(connection: sqlite3.Connection, record: Record) -> None:
     connection.execute(
-        """UPDATE watches SET source = :source, reach = :reach, checked_at = :checked_at,
-        succeeded_at = :succeeded_at, failures = :failures, error = :error, announced = :announced,
-        forecast = :forecast WHERE id = :id""",
+        """UPDATE watches SET source = :source, tried = :tried, reach = :reach,
+        checked_at = :checked_at, succeeded_at = :succeeded_at, failures = :failures,
+        error = :error, announced = :announced, forecast = :forecast WHERE id = :id""",
         {**vars(record), "forecast": json.dumps(vars(record.forecast))},
     )
 

@@ -12,6 +12,7 @@ CREATE TABLE watches (
     signature TEXT NOT NULL,
     listed INTEGER NOT NULL DEFAULT 1,
     source TEXT,                            -- Watch.source of the stored responses
+    tried TEXT,                             -- Watch.source of the last check
     reach TEXT,                             -- Watch.reach of the last check that succeeded
     checked_at REAL,
     succeeded_at REAL,
