@@ -147,3 +147,9 @@ def test_unusable_responses(body, content_type, keys, reason):
 
 def test_an_empty_part_of_a_good_page_is_usable():
     assert view("<h1>Offers</h1><ul></ul>", 'select = "ul"').lines == []
+
+
+def test_a_selected_element_without_text_is_read_by_its_attributes():
+    page = "<p>Shop <img src=sold-out.png alt=Stock>"
+    assert view(page, 'select = "img"').lines == ["Stock sold-out.png"]
+    assert view(page).lines == ["Shop"]

@@ -17,6 +17,8 @@ _BLOCKS = frozenset(
     "option p pre section summary table text textarea tr ul".split()
 )
 _SET_APART = frozenset({"td", "th", "button", "input", "select"})
+# Elements that never have text. Selecting one would else watch nothing, in silence.
+_STAND_INS = {"meta": ("content",), "img": ("alt", "src"), "iframe": ("src",), "link": ("href",)}
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _BREAK = "\0"  # The HTML parser leaves no NUL in text.
 
@@ -43,8 +45,8 @@ def _pieces(root: LexborNode) -> Iterator[str]:
             yield edge
             if tag == "input" and (node is root or attributes.get("type") in ("submit", "button")):
                 yield attributes.get("value") or ""
-            elif tag == "meta" and node is root:
-                yield attributes.get("content") or ""
+            elif node is root:
+                yield " ".join(attributes.get(name) or "" for name in _STAND_INS.get(tag or "", ()))
             pending.append((edge, False))
             preformatted = preformatted or tag in ("pre", "textarea")
             children = list(node.iter(include_text=True))
