@@ -103,3 +103,8 @@ def test_a_file_saved_by_a_spreadsheet_reads_the_same(tmp_path):
 def test_a_bad_file_is_refused_with_its_fault(experiment, rows, header, message):
     with pytest.raises(InputError, match=message):
         experiment(rows, header)
+
+
+def test_the_unrecorded_share_is_a_result_and_no_factor(experiment):
+    read = experiment("a,bfs,url,0,4,1,,0.1 a,bfs,url,1,6,1,,0.2", f"{HEADER},not_recorded_share")
+    assert list(ranked(read)) == ["bfs + url"]

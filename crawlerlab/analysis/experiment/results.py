@@ -15,7 +15,7 @@ METRICS = ("lines", "links", "scripts")
 BEYOND_LANDING = "lines_beyond_landing"
 
 _REQUIRED = ("target", "strategy", "similarity", "repeat", *METRICS)
-_RESULTS = {*METRICS, "seed", "outcome", "pages", "seconds", "run", ""}
+_RESULTS = {*METRICS, "seed", "outcome", "pages", "seconds", "run", "not_recorded_share", ""}
 _NOT_FACTORS = {*_REQUIRED, *_RESULTS}
 _LARGEST_COUNT = 1e15
 _SPREADSHEET_GUARD = re.compile(r"^'(?=[=+\-@])")
