@@ -53,6 +53,7 @@ def from_playwright(row: Mapping[str, Any]) -> Cookie:
         path=_text(row.get("path") or "/"),
         secure=str(row.get("secure")).lower() == "true",
         expires=expires if 0 < expires < math.inf else None,
+        http_only=str(row.get("httpOnly")).lower() == "true",
     )
 
 
@@ -63,6 +64,7 @@ def to_playwright(cookie: Cookie) -> dict[str, Any]:
         "domain": cookie.domain if cookie.host_only else f".{cookie.domain}",
         "path": cookie.path,
         "secure": cookie.secure,
+        "httpOnly": cookie.http_only,
         "expires": -1 if cookie.expires is None else min(cookie.expires, _LATEST_EXPIRY),
     }
 

@@ -9,7 +9,9 @@ document.querySelector("button").onclick = async () => {
   localStorage.pass = await answer.text();
   location = "/inside";
 };</script>"""
-HOME = "<script>fetch(`/with?${localStorage.pass}-${localStorage.saved}`)</script>"
+HOME = (
+    "<script>fetch(`/with?${localStorage.pass}-${localStorage.saved}${document.cookie}`)</script>"
+)
 
 
 def test_a_scripted_login_and_a_storage_state_reach_every_visit(serve, crawl, tmp_path):
@@ -20,7 +22,7 @@ def test_a_scripted_login_and_a_storage_state_reach_every_visit(serve, crawl, tm
     site = serve({"/login": LOGIN, "/session": session, "/inside": page(body="Hello"), "/": HOME})
     recipe = 'page = "/login"\nexpect = "Hello"\nfields = {user = "me", word = "open sesame"}'
     state = {
-        "cookies": [{"name": "saved", "value": "1", "domain": "site.localhost", "path": "/"}],
+        "cookies": [{"name": "saved", "value": "1", "domain": "site.localhost", "httpOnly": True}],
         "origins": [{"origin": site.url, "localStorage": [{"name": "saved", "value": "kept"}]}],
     }
     (tmp_path / "login.toml").write_text(recipe)
