@@ -1,12 +1,31 @@
 """`scrapy experiment FILE.toml -o FOLDER`."""
 
 import argparse
-from pathlib import Path
 
-from scrapy.settings import default_settings
+from scrapy.settings import Settings, default_settings
 
 from crawlerlab import cli
 from crawlerlab.errors import InputError
+
+
+class ScrapySide:
+    """What a plan must ask of Scrapy and the browser, which its own package cannot import."""
+
+    def __init__(self) -> None:
+        self.defaults = {k: value for k, value in vars(default_settings).items() if k.isupper()}
+
+    def check_setting(self, name: str, text: str) -> None:
+        from crawlerlab.configuration import given_options, install_defaults, read_manners
+        from crawlerlab.policy import make_policy
+
+        install_defaults(settings := Settings())
+        settings.set(name, text, "cmdline")
+        read_manners(settings, make_policy(given_options(settings, {})))
+
+    def check_browser(self, named: str | None) -> None:
+        from crawlerlab.browser.chromium import find_chromium
+
+        find_chromium(named)
 
 
 class Command(cli.OfflineCommand):
@@ -27,19 +46,19 @@ class Command(cli.OfflineCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.experiments.experiment import list_cells, run_experiment
         from crawlerlab.experiments.plan import read_plan
+        from crawlerlab.experiments.tables import in_home
+        from crawlerlab.options import integer
 
         if len(args) != 1 or not (opts.output or opts.dry_run):
             raise InputError(f"Name one file and a folder: experiment {self.syntax()}")
-        if opts.workers is not None and not (opts.workers.isdecimal() and int(opts.workers[:9])):
-            raise InputError("--workers must be a whole number from 1 upwards.")
-        plan = read_plan(
-            Path(args[0]).expanduser(),
-            {name: value for name, value in vars(default_settings).items() if name.isupper()},
-            cli.read_assignments(opts.set),
-            on_cluster=opts.cluster is not None,
-        )
-        folder = Path(opts.output) if opts.output else None
+        try:
+            workers = None if opts.workers is None else integer(1)(opts.workers)
+        except ValueError as error:
+            raise InputError(f"--workers {error}") from None
+        folder = in_home(opts.output) if opts.output else None
+        given = cli.read_assignments(opts.set)
+        plan = read_plan(in_home(args[0]), ScrapySide(), given, on_cluster=opts.cluster is not None)
         if opts.dry_run or folder is None:
             list_cells(plan, folder)
         else:
-            run_experiment(plan, folder, opts.workers and int(opts.workers[:9]), opts.cluster)
+            run_experiment(plan, folder, workers, opts.cluster)

@@ -15,6 +15,8 @@ class Contestant:
     command: Command
     statuses: tuple[int, ...] = (0,)
     """The exit statuses that mean success."""
+    here: str = ""
+    """The experiment file's folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,9 @@ class Job:
     recording: Path | None = None
     app_file: Path | None = None
     app_digest: str | None = None
-    """Of the file when the cell was named, so that an edit cannot mix two applications."""
+    """Of its own files when the cell was named, so that an edit cannot mix two applications."""
+    app_place: str = ""
+    """`App.place` on the runner's machine: a cluster unpacks each job into another folder."""
     contestant: Contestant | None = None
 
     live_group: int | None = None
@@ -77,3 +81,7 @@ class Cell:
 class Plan:
     cells: list[Cell]
     grid_keys: list[str]
+
+    @property
+    def has_replays(self) -> bool:
+        return any(cell.job.recording for cell in self.cells)

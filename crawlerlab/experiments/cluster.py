@@ -1,5 +1,6 @@
 """Jobs on Dask distributed. Input files travel with the job and its run file comes back."""
 
+import logging
 import os
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass, replace
@@ -31,9 +32,7 @@ class _Parcel:
         paths = [Path(path) for path in _path_options(job).values()]
         paths += [job.recording] if job.recording else []
         if job.app_file and job.app_file.parent != BUILT_IN:
-            folder = job.app_file.parent
-            listed = [file for file in read_app(job.app_file).files if folder in file.parents]
-            paths += [job.app_file, *listed]
+            paths += read_app(job.app_file).own_files()
         return cls(job, {path: path.read_bytes() for path in paths})
 
     def unpack(self, folder: Path) -> Job:
@@ -90,8 +89,11 @@ def _distributed() -> Any:
 
 class Cluster:
     def __init__(self, address: str, workers: int | None) -> None:
+        distributed = _distributed()
+        for name in ("distributed", "distributed.client"):  # a lost scheduler needs no traceback
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            self._client = _distributed().Client(
+            self._client = distributed.Client(
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
             )
         except (OSError, ValueError, TypeError) as error:

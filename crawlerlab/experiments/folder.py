@@ -17,7 +17,7 @@ from crawlerlab.experiments.cells import Cell, Job
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = path.absolute()
         self.results = self.path / "results.csv"
 
     def run(self, cell: Cell) -> Path:

@@ -11,8 +11,12 @@ from crawlerlab.experiments.cells import Job
 from crawlerlab.experiments.contestants.contest import run_contestant
 from crawlerlab.experiments.probes.records import VISIT_HEADER
 from crawlerlab.experiments.processes import Cancelled, ProcessGroup
-from crawlerlab.experiments.results import finished_without_a_page, remove_run, unrecorded_pages
-from crawlerlab.experiments.targets import digest
+from crawlerlab.experiments.results import (
+    finished_without_a_page,
+    is_finished,
+    remove_run,
+    unrecorded_pages,
+)
 from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import Instance
 from crawlerlab.experiments.values import SECRET_OPTIONS
@@ -38,9 +42,11 @@ def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str
 
 def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> None:
     remove_run(run)  # the state that an unfinished crawl left in the application is gone
-    if digest(file) != job.app_digest:
-        raise WorkError(f"{file.name} has changed since the experiment began. Run it again.")
-    app = read_app(file)
+    app = replace(read_app(file), place=job.app_place)
+    if app.fingerprint(own_only=True) != job.app_digest:
+        raise WorkError(
+            f"{file.name} or one of its files has changed since the experiment began. Run it again."
+        )
     app.check_needs()
     instance = Instance(app, group)
     instance.start()
@@ -81,3 +87,7 @@ def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
     # Status 1 may only mean that no site gave a page. The runner judges that, over all shards.
     if status and not (status == 1 and finished_without_a_page(run)):
         raise WorkError(f"The crawler ended with status {status}: {group.last_words()}")
+    if not is_finished(run):
+        raise WorkError(
+            "The crawler stopped before its end. Limit it with max_pages or max_seconds."
+        )

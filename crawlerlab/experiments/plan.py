@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crawlerlab.errors import InputError
@@ -16,41 +16,51 @@ from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.targets import Target, digest, read_targets
 from crawlerlab.experiments.values import (
     SECRET_OPTIONS,
+    Crawler,
     either_pattern,
     is_setting,
     read_option,
     read_policy,
     read_setting,
+    read_settings,
 )
 from crawlerlab.frontier.components import checked
+from crawlerlab.live.access import Access
+from crawlerlab.live.credentials import Credentials
+from crawlerlab.live.inputs import read_inputs
 from crawlerlab.options import as_text
-from crawlerlab.policy import Policy, differences, make_policy
+from crawlerlab.policy import OPTIONS, Policy, differences, make_policy
 from crawlerlab.replay import Recording
 
 MAX_CELLS = 100_000
 SITES_A_SHARD = 1_000
 MAX_AUTOMATIC_SHARDS = 256
 
+_CREDENTIALS = (*SECRET_OPTIONS, "login", "storage_state")
+_INPUT_OPTIONS = (
+    *("url", "sites", "starts", "top", "strata", "shard"),
+    *("clicks", "forms", "allow_changes", "scope", "follow_away", "network"),
+)
+
 Values = dict[str, str]
 
 
 def read_plan(
-    file: Path,
-    known_settings: Mapping[str, object] | None = None,
-    extra_settings: Values | None = None,
-    *,
-    on_cluster: bool = False,
+    file: Path, crawler: Crawler, flags: Values | None = None, *, on_cluster: bool = False
 ) -> Plan:
-    """On a cluster, long site lists are split, and the workers look for the programs they need."""
+    """`flags` are the values of `-s`.
+
+    On a cluster, long site lists are split, and the workers look for the programs they need.
+    """
     table = Table.read(file, "experiment file")
     table.allow(("repeats", "policy", "settings", "grid", "target", "contestant"))
-    known, settings = known_settings or {}, table.table("settings")
+    options, settings = read_settings(table.table("settings"), crawler)
+    flag_options, flag_settings = read_settings(Table(dict(flags or {}), Path("-s")), crawler)
     design = _Design(
         table=table,
-        policy=read_policy(table.table("policy")),
-        settings={k: read_setting(settings, k, v, known) for k, v in settings.values.items()}
-        | (extra_settings or {}),
-        grid=_read_grid(table.table("grid"), known),
+        policy=options | read_policy(table.table("policy")) | flag_options,
+        settings=settings | flag_settings,
+        grid=_read_grid(table.table("grid"), crawler),
         repeats=table.count("repeats", 1),
         on_cluster=on_cluster,
     )
@@ -64,15 +74,19 @@ def read_plan(
             "repeats, grid", f"{size:,} cells are more than {MAX_CELLS:,}. Split the file."
         )
     cells = [cell for target in targets for cell in design.cells(target, contestants)]
-    for target in targets:
-        if target.app and not on_cluster:
+    if not on_cluster:
+        for target in targets:
             with target.table.blame("app"):
-                target.app.check_needs()
+                if target.app:
+                    target.app.check_needs()
+        for named in design.browsers:
+            with table.blame("render"):
+                crawler.check_browser(named)
     # Repeat by repeat, so that an experiment that is cut short still compares like with like.
     return Plan(sorted(cells, key=lambda cell: int(cell.columns["repeat"])), list(design.grid))
 
 
-def _read_grid(table: Table, known: Mapping[str, object]) -> dict[str, list[str]]:
+def _read_grid(table: Table, crawler: Crawler) -> dict[str, list[str]]:
     grid = {}
     for key, values in table.values.items():
         if key in SECRET_OPTIONS:
@@ -80,7 +94,7 @@ def _read_grid(table: Table, known: Mapping[str, object]) -> dict[str, list[str]
         if not isinstance(values, list) or not values:
             raise table.mistake(key, 'must be a list of the values to compare, as in ["a", "b"].')
         grid[key] = [
-            read_setting(table, key, value, known)
+            read_setting(table, key, value, crawler)
             if is_setting(key)
             else read_option(table, key, value)
             for value in values
@@ -98,6 +112,9 @@ class _Design:
     grid: dict[str, list[str]]
     repeats: int
     on_cluster: bool
+    browsers: set[str | None] = field(default_factory=set)
+    """Each `CRAWLERLAB_CHROMIUM` that some cell renders with."""
+    _good_inputs: set[object] = field(default_factory=set)
 
     def cells(self, target: Target, contestants: list[Contestant]) -> Iterator[Cell]:
         for key in target.options.keys() & self.grid.keys():
@@ -116,12 +133,13 @@ class _Design:
         if other:
             options, settings = {k: v for k, v in options.items() if k in SHARED_OPTIONS}, {}
         policy = self._check(target, options, point)
+        if policy.render and not target.recording:
+            self.browsers.add(settings.get("CRAWLERLAB_CHROMIUM"))
         if target.app:
             exclude = either_pattern(policy.exclude, *target.app.exclude)
             options |= {"network": "local", "exclude": as_text(exclude)}
         strategy, similarity = (other.name, "") if other else (policy.strategy, policy.similarity)
-        identity = _identity(target, policy, settings, other)
-        app_digest = digest(target.app.file) if target.app else None
+        identity = _identity(target, policy, point, settings, other)
         for repeat in range(self.repeats):
             seed = str(policy.seed + repeat)
             job = Job(
@@ -130,7 +148,8 @@ class _Design:
                 settings=settings,
                 recording=target.recording,
                 app_file=target.app.file if target.app else None,
-                app_digest=app_digest,
+                app_digest=target.app_digest,
+                app_place=target.app.place if target.app else "",
                 contestant=other,
                 live_group=target.live_group,
             )
@@ -147,12 +166,24 @@ class _Design:
             policy = checked(make_policy(options))
             if policy.shard and target.shards:
                 raise InputError("Give either shard or shards.")
+            self._check_inputs(target, policy)
         except InputError as error:
             problem = re.sub(r"-a (\w+)=", r"\1 = ", str(error))
             where = "".join(f"grid.{key} = {value}, " for key, value in point.items())
             place = target.table.prefix.rstrip(".")
             raise self.table.mistake(f"policy, {where}{place}", problem) from error
         return policy
+
+    def _check_inputs(self, target: Target, policy: Policy) -> None:
+        """What the crawler reads before its first request. A long list is slow to read again."""
+        if app := target.app:
+            policy = replace(policy, url=f"http://{app.host}{app.home}", network="local")
+        Credentials(policy)
+        Access(policy)
+        inputs = tuple(getattr(policy, name) for name in _INPUT_OPTIONS)
+        if inputs not in self._good_inputs:
+            read_inputs(policy)
+            self._good_inputs.add(inputs)
 
     def _shards(self, target: Target, policy: Policy) -> int:
         if target.shards or not self.on_cluster or not target.parties or policy.shard:
@@ -165,10 +196,15 @@ def _points(grid: Mapping[str, list[str]]) -> list[Values]:
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
-def _identity(target: Target, policy: Policy, settings: Values, other: Contestant | None) -> str:
+def _identity(
+    target: Target, policy: Policy, point: Values, settings: Values, other: Contestant | None
+) -> str:
     """All that decides a cell's result. An option left out equals one set to its default."""
     changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}
-    changed.pop("url", None)  # it may hold a password, and the target stands for it
+    changed.pop("url", None)  # the target stands for it
+    # A renewed cookie or another `contact` leaves a cell as it is, unless the grid compares them.
+    changed |= {name: "given" for name in _CREDENTIALS if getattr(policy, name)}
+    changed |= {k: v for k, v in point.items() if k in OPTIONS and OPTIONS[k].role != "policy"}
     starts = (
         digest(Path(policy.starts)) if policy.starts and Path(policy.starts).is_file() else None
     )

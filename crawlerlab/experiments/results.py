@@ -5,6 +5,7 @@ import re
 from collections.abc import Container, Mapping
 from pathlib import Path
 
+from crawlerlab.analysis.caveats import not_recorded_share
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.experiments.cells import Plan
 from crawlerlab.reports.files import inert
@@ -15,6 +16,8 @@ COLUMNS = (
     *("target", "strategy", "similarity", "repeat", "seed", "outcome"),
     *("pages", "links", "scripts", "lines", "seconds", "run"),
 )
+NOT_RECORDED = "not_recorded_share"
+"""A further column, where some target is a recording."""
 
 _NUMBER = re.compile(r"-?[0-9.]+")
 
@@ -22,6 +25,7 @@ _NUMBER = re.compile(r"-?[0-9.]+")
 def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str]]) -> None:
     """One row for each cell that has ended. A reader never sees half a file."""
     columns = [*COLUMNS, *(key for key in plan.grid_keys if key not in COLUMNS)]
+    columns += [NOT_RECORDED] if plan.has_replays else []
     draft = path.with_suffix(".draft")
     try:
         with draft.open("w", encoding="utf-8", newline="") as file:
@@ -59,8 +63,19 @@ def figures_of(path: Path) -> dict[str, str]:
         "scripts": str(totals.scripts),
         "lines": "" if totals.lines is None else str(totals.lines),
         "seconds": f"{seconds:.3f}",
-        "not_recorded": str(totals.errors.get("not_recorded", "")),
     }
+
+
+def replay_figures_of(path: Path) -> dict[str, str]:
+    """Nothing for a run that is no replay."""
+    with Run(path) as run:
+        share = not_recorded_share(run)
+    return {} if share is None else {NOT_RECORDED: f"{share:.6f}".rstrip("0").rstrip(".")}
+
+
+def is_finished(path: Path) -> bool:
+    with Run(path) as run:
+        return run.finished
 
 
 def finished_without_a_page(path: Path) -> bool:

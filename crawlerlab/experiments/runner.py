@@ -14,7 +14,14 @@ from crawlerlab.errors import CrawlerlabError, InputError
 from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.experiments.executors import Backend
 from crawlerlab.experiments.folder import Folder
-from crawlerlab.experiments.results import figures_of, remove_run, write_results
+from crawlerlab.experiments.results import (
+    NOT_RECORDED,
+    figures_of,
+    remove_run,
+    replay_figures_of,
+    write_results,
+)
+from crawlerlab.reports.wording import counted, percent
 from crawlerlab.store.merge import merge_runs
 
 _WRITING_SHARE = 0.05
@@ -90,9 +97,10 @@ class Runner:
         self._figures[cell.name] = figures
         if cell.name in self.failures:
             return f"{cell.name} FAILED: {self.failures[cell.name]}"
-        counts = [f"{figures[k]} {k}" for k in ("pages", "links", "scripts", "lines") if figures[k]]
-        if missing := figures.get("not_recorded"):
-            counts.append(f"but the recording lacks {missing} of those pages")
+        nouns = [noun for noun in ("page", "link", "script", "line") if figures[f"{noun}s"]]
+        counts = [counted(int(figures[f"{noun}s"]), noun) for noun in nouns]
+        if NOT_RECORDED in figures:
+            counts.append(f"{percent(float(figures[NOT_RECORDED]))} of visits not recorded")
         return f"{cell.name}: {', '.join(counts)}"
 
     def _publish(self, cell: Cell) -> dict[str, str]:
@@ -104,7 +112,7 @@ class Runner:
         figures = figures_of(whole)
         if "pages" in figures:
             whole.replace(self._folder.run(cell))
-            figures["run"] = f"runs/{cell.name}.sqlite"
+            figures = self._figures_of(cell)
         else:
             log = self._folder.log(cell.jobs()[0].name)
             self.failures[cell.name] = (
@@ -115,8 +123,9 @@ class Runner:
         return figures
 
     def _figures_of(self, cell: Cell) -> dict[str, str]:
+        run = self._folder.run(cell)
         try:
-            return {**figures_of(self._folder.run(cell)), "run": f"runs/{cell.name}.sqlite"}
+            return {**figures_of(run), **replay_figures_of(run), "run": f"runs/{run.name}"}
         except InputError as error:
             raise InputError(f"{error} Delete it, and its cell runs again.") from error
 

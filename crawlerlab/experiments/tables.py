@@ -21,6 +21,11 @@ _KINDS: dict[type, str] = {
 }
 
 
+def in_home(name: str) -> Path:
+    """With `~` expanded. `Path.expanduser` raises on a name such as `~draft.toml`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 @dataclass(frozen=True)
 class Table:
     values: dict[str, Any]
@@ -54,6 +59,8 @@ class Table:
             raise self.mistake(key, f"missing. Give {_KINDS[kind]}.")
         if type(value) is not kind:
             raise self.mistake(key, f"must be {_KINDS[kind]}.")
+        if kind is str and "\0" in str(value):
+            raise self.mistake(key, "must not hold a zero byte.")
         return value
 
     def count(self, key: str, default: int) -> int:
@@ -65,7 +72,7 @@ class Table:
 
     def path(self, name: str) -> Path:
         """A file that this one names, which is found relative to it."""
-        return Path(os.path.normpath(self.file.absolute().parent / os.path.expanduser(name)))  # noqa: PTH111
+        return Path(os.path.normpath(self.file.absolute().parent / in_home(name)))
 
     def texts(self, key: str) -> list[str]:
         """A list of strings. A lone string is a list of one."""
@@ -74,6 +81,13 @@ class Table:
         if not all(isinstance(text, str) for text in texts):
             raise self.mistake(key, "must be a list of texts in quotes.")
         return texts
+
+    def name(self, default: str | None = None) -> str:
+        """What a target or contestant is called in the results."""
+        name = self.get("name", str, default).strip()
+        if not name or not name.isprintable():
+            raise self.mistake("name", "must be one line of text.")
+        return name
 
     def text_values(self) -> dict[str, str]:
         return {key: self.get(key, str) for key in self.values}

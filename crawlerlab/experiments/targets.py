@@ -7,7 +7,8 @@ from pathlib import Path
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.testbed.description import App, find_app, read_app
-from crawlerlab.experiments.values import existing_file, read_policy
+from crawlerlab.experiments.values import MISPLACED, existing_file, is_setting, read_policy
+from crawlerlab.live.inputs import move_password
 from crawlerlab.policy import OPTIONS
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
@@ -29,6 +30,7 @@ class Target:
     defaults: dict[str, str] = field(default_factory=dict)
     """An application's, which [policy] wins over."""
     app: App | None = None
+    app_digest: str | None = None
     recording: Path | None = None
     parties: frozenset[str] = frozenset()
     """The live sites that it may contact."""
@@ -51,7 +53,8 @@ def read_targets(experiment: Table) -> list[Target]:
 
 
 def _read_target(table: Table) -> Target:
-    table.allow((*_OWN_KEYS, *OPTIONS))
+    explained_later = [key for key in table.values if key in MISPLACED or is_setting(key)]
+    table.allow(dict.fromkeys([*_OWN_KEYS, *OPTIONS, *explained_later]))
     kinds = [kind for kind in KINDS if kind in table.values]
     if len(kinds) != 1:
         raise table.mistake("", "give exactly one of url, sites, run and app.")
@@ -59,9 +62,7 @@ def _read_target(table: Table) -> Target:
     with table.blame(kinds[0]):
         target = {"url": _url, "sites": _sites, "run": _run, "app": _app}[kinds[0]](table, value)
     target.options |= read_policy(table, skip=_OWN_KEYS)
-    target.name = table.get("name", str, target.name).strip()
-    if not target.name or not target.name.isprintable():
-        raise table.mistake("name", "must be one line of text.")
+    target.name = table.name(target.name)
     if "shards" in table.values:
         target.shards = table.count("shards", 1)
         if kinds != ["sites"] or target.shards > _MAX_SHARDS:
@@ -77,7 +78,7 @@ def _url(table: Table, url: str) -> Target:
         name=entry.site,
         identity=entry.site,
         table=table,
-        options={"url": url},
+        options={key: str(value) for key, value in move_password({"url": url}).items()},
         parties=frozenset({_party(entry)}),
     )
 
@@ -99,7 +100,12 @@ def _app(table: Table, name: str) -> Target:
     app = read_app(find_app(name, table.file.parent))
     defaults = read_policy(app.policy)
     return Target(
-        name=app.name, identity=app.fingerprint(), table=table, app=app, defaults=defaults
+        name=app.name,
+        identity=app.fingerprint(),
+        table=table,
+        app=app,
+        defaults=defaults,
+        app_digest=app.fingerprint(own_only=True),
     )
 
 

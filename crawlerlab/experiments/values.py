@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Protocol
 
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.tables import Table
@@ -19,7 +20,7 @@ PATH_OPTIONS = ("sites", "starts", "opt_out", "login", "storage_state")
 SECRET_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.role == "secret")
 
 _RUNNERS_OWN = "the experiment looks after its run files. Leave it out."
-_MISPLACED = {
+MISPLACED = {
     **dict.fromkeys(("out", "overwrite", "retry_failed"), _RUNNERS_OWN),
     **dict.fromkeys(("url", "sites", "app", "run"), "belongs in a [[target]] table, one for each."),
     "repeats": "belongs at the top of the file, above the first table.",
@@ -34,14 +35,25 @@ _LOADERS: dict[str, Callable[[str], object]] = {
 _TYPO_RATIO = 0.9
 
 
+class Crawler(Protocol):
+    """The checks that only the Scrapy side can make. Each raises `InputError`."""
+
+    @property
+    def defaults(self) -> Mapping[str, object]: ...
+
+    def check_setting(self, name: str, text: str) -> None: ...
+
+    def check_browser(self, named: str | None) -> None: ...
+
+
 def is_setting(key: str) -> bool:
     return re.fullmatch(r"[A-Z][A-Z0-9_]*", key) is not None
 
 
 def read_option(table: Table, key: str, value: object) -> str:
     """The value as text for `-a`, with a file made absolute and `env:NAME` looked up."""
-    if key in _MISPLACED:
-        raise table.mistake(key, _MISPLACED[key])
+    if key in MISPLACED:
+        raise table.mistake(key, MISPLACED[key])
     if is_setting(key) and key.lower() not in OPTIONS:
         raise table.mistake(key, "a Scrapy setting belongs under [settings] or [grid].")
     with table.blame(key):
@@ -66,9 +78,26 @@ def existing_file(table: Table, name: str) -> Path:
     return table.path(name)
 
 
-def read_setting(table: Table, key: str, value: object, known: Mapping[str, object]) -> str:
-    """The value as text for `-s`. A name unlike any in `known` may be an extension's."""
-    if (option := key.lower().removeprefix("crawlerlab_")) in OPTIONS:
+def read_settings(table: Table, crawler: Crawler) -> tuple[dict[str, str], dict[str, str]]:
+    """The options among them, as `CRAWLERLAB_MAX_PAGES` is one, and the true settings."""
+    options, settings = {}, {}
+    for key, value in table.values.items():
+        if key.startswith("CRAWLERLAB_") and (option := _option_of(key)):
+            options[option] = read_option(table, option, value)
+        else:
+            settings[key] = read_setting(table, key, value, crawler)
+    return options, settings
+
+
+def _option_of(setting: str) -> str | None:
+    name = setting.lower().removeprefix("crawlerlab_")
+    return name if name in OPTIONS else None
+
+
+def read_setting(table: Table, key: str, value: object, crawler: Crawler) -> str:
+    """The value as text for `-s`. A name unlike any of Scrapy's may be an extension's."""
+    known = crawler.defaults
+    if option := _option_of(key):
         raise table.mistake(key, f"this is an option. Write it as {option}, outside [settings].")
     if not is_setting(key):
         raise table.mistake(key, "a Scrapy setting is written in capitals, as in DOWNLOAD_DELAY.")
@@ -80,12 +109,16 @@ def read_setting(table: Table, key: str, value: object, known: Mapping[str, obje
         text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     if problem := _unlike(known.get(key), text):
         raise table.mistake(key, problem)
+    with table.blame(key):
+        crawler.check_setting(key, text)
     return text
 
 
 def _unlike(default: object, text: str) -> str | None:
     if "\0" in text:
         return "must not hold a zero byte."
+    if isinstance(default, dict) and not text.lstrip().startswith("{"):
+        return "must be a table."
     try:
         if isinstance(default, bool):
             boolean(text)

@@ -10,6 +10,8 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request
 
+from crawlerlab.commands.experiment import ScrapySide
+from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.testbed.description import find_app, read_app
 from crawlerlab.experiments.testbed.instance import Instance
@@ -23,6 +25,10 @@ FIGURES = ("target", "strategy", "repeat", "outcome", "pages", "links", "scripts
 def write(folder, text, name="experiment.toml"):
     (folder / name).write_text(text, encoding="utf-8")
     return folder / name
+
+
+def plan(folder, text, *flags, **options):
+    return read_plan(write(folder, text), ScrapySide(), *flags, **options)
 
 
 def command(file, output, *flags):

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from contextlib import ExitStack
 
@@ -6,7 +7,6 @@ import pytest
 
 from crawlerlab.demo import serve
 from crawlerlab.experiments.cluster import _Parcel
-from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import free_port
 from tests.experiments.helpers import (
@@ -15,6 +15,7 @@ from tests.experiments.helpers import (
     experiment,
     figures,
     listening,
+    plan,
     rows,
     running,
     write,
@@ -44,7 +45,7 @@ def test_an_experiment_survives_a_killed_worker_and_equals_one_on_this_machine(t
         """
         experiment(write(tmp_path, text), tmp_path / "local", "--workers", "2")
 
-        stack.enter_context(running(dask("scheduler", "--port", str(port), *unused)))
+        scheduler = stack.enter_context(running(dask("scheduler", "--port", str(port), *unused)))
         workers = {}
         for name in ("doomed", "survivor"):
             (scratch := tmp_path / name).mkdir()
@@ -60,24 +61,35 @@ def test_an_experiment_survives_a_killed_worker_and_equals_one_on_this_machine(t
         eventually(lambda: list(tmp_path.glob("doomed/crawlerlab-*/run.sqlite")))
         workers["doomed"].kill()
         assert runner.wait(timeout=240) == 0
+        assert not list(tmp_path.glob("*/crawlerlab-*"))
+
+        slow = f'[settings]\nDOWNLOAD_DELAY = 5\n[[target]]\nurl = "{sites[0]}"\nnetwork = "local"'
+        arguments = command(write(tmp_path, slow), tmp_path / "lost", "--cluster", address)
+        orphan = stack.enter_context(running(arguments, stderr=subprocess.PIPE, text=True))
+        eventually(lambda: list(tmp_path.glob("survivor/crawlerlab-*/run.sqlite")))
+        scheduler.kill()
+        said = orphan.communicate(timeout=120)[1]
+        assert (orphan.returncode, "Traceback" in said) == (1, False)
+        assert "The cluster is gone" in said
+        eventually(lambda: not list(tmp_path.glob("survivor/crawlerlab-*")))
 
     assert figures(tmp_path / "out") == figures(tmp_path / "local")
     merged, whole = (tmp_path / name / rows(tmp_path / name)[1]["run"] for name in ("out", "local"))
     assert query(merged, PAGES) == query(whole, PAGES)
     assert len(query(merged, PAGES)) == 6 * 12
-    assert not list(tmp_path.glob("*/crawlerlab-*"))
 
 
 def test_a_job_takes_its_files_along(tmp_path):
     (home := tmp_path / "home").mkdir()
     write(home, "/a", "starts.txt")
-    write(home, "seed", "seed.sql")
-    write(home, 'start = ["true"]\nfiles = ["seed.sql"]', "own.toml")
-    file = write(home, '[[target]]\napp = "own.toml"\nstarts = "starts.txt"')
-    (cell,) = read_plan(file).cells
+    (home / "seeds").mkdir()
+    write(home, "seed", "seeds/first.sql")
+    write(home, 'start = ["true"]\nfiles = ["seeds"]', "own.toml")
+    (cell,) = plan(home, '[[target]]\napp = "own.toml"\nstarts = "starts.txt"').cells
     parcel = _Parcel.pack(cell.job)
     home.rename(tmp_path / "out of reach")
 
     job = parcel.unpack(tmp_path / "worker")
     assert [file.read_text() for file in read_app(job.app_file).files] == ["seed"]
+    assert read_app(job.app_file).fingerprint(own_only=True) == job.app_digest
     assert (job.app_file.parent / "starts.txt").samefile(job.options["starts"])

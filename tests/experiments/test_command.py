@@ -6,14 +6,19 @@ import pytest
 
 from crawlerlab.demo import serve
 from crawlerlab.errors import InputError
-from crawlerlab.experiments.plan import read_plan
+from crawlerlab.experiments.jobs import do_job
+from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.testbed.instance import free_port
+from crawlerlab.policy import make_policy
+from crawlerlab.store.manifest import new_manifest
+from crawlerlab.store.writer import RunWriter
 from tests.experiments.helpers import (
     command,
     eventually,
     experiment,
     figures,
     listening,
+    plan,
     rows,
     running,
     write,
@@ -66,10 +71,17 @@ def test_a_replayed_cell_has_the_figures_of_its_recording(unbroken, tmp_path):
     grid = '[grid]\nstrategy = ["rndbfs", "dfs"]'
     said = experiment(write(tmp_path, target + grid), tmp_path).stderr.splitlines()
     assert figures(tmp_path)[0] == figures(unbroken)[0]
-    assert ["demo-dfs" in line for line in said if "the recording lacks" in line] == [True]
+    same, other = rows(tmp_path)
+    missing = query(tmp_path / other["run"], "SELECT 1 FROM pages WHERE error = 'not_recorded'")
+    assert missing
+    assert same["not_recorded_share"] == "0"
+    assert float(other["not_recorded_share"]) == pytest.approx(
+        len(missing) / int(other["pages"]), abs=1e-6
+    )
+    assert sum("% of visits not recorded" in line for line in said) == 2
 
     with pytest.raises(InputError, match=r"grid\.similarity = simhash, target\[1\]: .*keep_bodies"):
-        read_plan(write(tmp_path, target + '[grid]\nsimilarity = ["simhash"]'))
+        plan(tmp_path, target + '[grid]\nsimilarity = ["simhash"]')
 
 
 def test_a_dry_run_lists_the_cells_and_a_mistake_starts_nothing(tmp_path):
@@ -124,3 +136,32 @@ def test_ctrl_c_leaves_nothing_running(tmp_path):
     assert runner.returncode == 130
     assert not listening(port)
     assert rows(tmp_path) == []
+
+
+def test_a_crawler_that_leaves_early_with_status_0_gives_no_result(tmp_path, monkeypatch):
+    (cell,) = plan(tmp_path, '[[target]]\nurl = "a.localhost"').cells
+    with RunWriter(tmp_path / "run.sqlite") as writer:
+        writer.create(new_manifest("measure", make_policy({})), [])
+        writer.commit()
+    monkeypatch.setattr(ProcessGroup, "run", lambda *_: 0)
+    assert "before its end" in do_job(cell.job, writer.path, tmp_path / "log", lambda: False)
+
+
+def test_an_application_and_a_crawler_beside_the_file_need_no_installing(tmp_path):
+    shop = """def application(environ, start_response):
+    start_response("200 OK", [("Content-Type", "text/html")])
+    return [b"<a href=/more>more</a>"]
+"""
+    write(tmp_path, shop, "shop.py")
+    app = 'source = "{here}"\nstart = ["{python}", "{probes}/wsgi.py", "shop:application"]'
+    write(tmp_path, app, "shop.toml")
+    write(tmp_path, "import sys, urllib.request as u\nu.urlopen(sys.argv[1]).read()", "mine.py")
+    text = """
+        [[target]]\napp = "shop.toml"
+        [[contestant]]\nname = "mine"\ncommand = ["{python}", "{here}/mine.py", "{url}"]
+    """
+    experiment(write(tmp_path, text), tmp_path, "--workers", "2")
+    assert [(row["strategy"], row["pages"], row["lines"]) for row in rows(tmp_path)] == [
+        ("bfs", "2", "2"),
+        ("mine", "1", "2"),
+    ]

@@ -4,8 +4,7 @@ import pytest
 
 from crawlerlab.demo import serve
 from crawlerlab.experiments.jobs import do_job
-from crawlerlab.experiments.plan import read_plan
-from tests.experiments.helpers import need_php, write
+from tests.experiments.helpers import need_php, plan, write
 from tests.support.commands import query
 
 APP = """
@@ -44,7 +43,7 @@ def contest(folder, paths, policy="", script=FETCHER):
         [[target]]\napp = "own.toml"
         [[contestant]]\nname = "fetcher"\ncommand = {command}
     """
-    job = read_plan(write(folder, text)).cells[-1].job
+    job = plan(folder, text).cells[-1].job
     return do_job(job, folder / "run.sqlite", folder / "log", lambda: False)
 
 

@@ -1,18 +1,14 @@
 import pytest
 
+from crawlerlab.commands.experiment import ScrapySide
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.jobs import do_job
 from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.results import write_results
 from crawlerlab.experiments.values import either_pattern
-from tests.experiments.helpers import ROOT, rows, write
+from tests.experiments.helpers import ROOT, plan, rows, write
 
 DEMO = '\n[[target]]\napp = "demo"\n'
-SETTINGS = {"DOWNLOAD_TIMEOUT": 180, "RETRY_ENABLED": True}
-
-
-def plan(folder, text, **options):
-    return read_plan(write(folder, text), SETTINGS, **options)
 
 
 def names(folder, text):
@@ -36,7 +32,9 @@ def test_a_grid_covers_options_and_settings_and_repeats_count_up_from_the_seed(t
 def test_a_cell_keeps_its_name_until_something_that_decides_its_result_changes(tmp_path):
     (name,) = names(tmp_path, DEMO)
     assert name in names(tmp_path, 'repeats = 2\n[grid]\nstrategy = ["dfs", "bfs"]' + DEMO)
-    assert name in names(tmp_path, '[policy]\nmax_pages = 1000\ncookies = "a=1"' + DEMO)
+    assert name in names(tmp_path, '[policy]\nmax_pages = 1000\ncontact = "a@b.test"' + DEMO)
+    (logged_in,) = names(tmp_path, DEMO + 'cookies = "a=1"')
+    assert names(tmp_path, DEMO + 'cookies = "a=renewed"') == [logged_in] != [name]
     assert name not in names(tmp_path, "[policy]\nmax_pages = 999" + DEMO)
     assert name not in names(tmp_path, "[settings]\nDOWNLOAD_TIMEOUT = 3" + DEMO)
 
@@ -69,7 +67,20 @@ def test_a_cell_keeps_its_name_until_something_that_decides_its_result_changes(t
         ("[grid]\nthreshold = [3]" + DEMO, "grid.threshold = 3, target[1]: similarity=url has no"),
         ("[settings]\nDOWNLOAD_TIMOUT = 3" + DEMO, "Did you mean DOWNLOAD_TIMEOUT?"),
         ('[settings]\nDOWNLOAD_TIMEOUT = "x"' + DEMO, "DOWNLOAD_TIMEOUT: must be a number"),
-        ("[settings]\nCRAWLERLAB_SEED = 3" + DEMO, "settings.CRAWLERLAB_SEED: this is an option"),
+        ("[settings]\nSEED = 3" + DEMO, "settings.SEED: this is an option"),
+        ("[settings]\nCRAWLERLAB_SED = 3" + DEMO, "settings.CRAWLERLAB_SED: Unknown option"),
+        ("[settings]\nDOWNLOAD_DELAY = -1" + DEMO, "settings.DOWNLOAD_DELAY: Bad value"),
+        ("[settings]\nEXTENSIONS = 3" + DEMO, "settings.EXTENSIONS: must be a table"),
+        ("[grid]\nCONCURRENT_REQUESTS = [1, 1.5]" + DEMO, "grid.CONCURRENT_REQUESTS: Bad value"),
+        ('[settings]\nCRAWLERLAB_CHROMIUM = "./no"' + DEMO + "render = true", "render: "),
+        (DEMO + 'auth = "user"', "target[1]: Bad value for auth"),
+        (DEMO + 'headers = "nonsense"', "target[1]: Bad value for headers"),
+        (DEMO + 'login = "experiment.toml"', "target[1]: "),
+        ('[[target]]\nurl = "shop.test"\nforms = "all"', "add allow_changes = true"),
+        (DEMO + "repeats = 3", "target[1].repeats: belongs at the top"),
+        (DEMO + "DOWNLOAD_DELAY = 3", "target[1].DOWNLOAD_DELAY: a Scrapy setting belongs"),
+        ('[[target]]\napp = "~no-such-user/a.toml"', "target[1].app: "),
+        ('[[target]]\napp = "a\\u0000.toml"', "target[1].app: must not hold a zero byte"),
         ("", "target: missing"),
         ('target = "demo"', "target: write each one as a [[target]] table"),
         ('[[target]]\napp = "dokuwik"', "target[1].app: Unknown application"),
@@ -96,7 +107,9 @@ def test_a_mistake_is_reported_with_its_key(tmp_path, text, expected):
 def test_a_file_saved_on_windows_gives_the_same_cells(tmp_path):
     text = "[policy]\nmax_pages = 5  # café" + DEMO
     (tmp_path / "saved.toml").write_text(text, encoding="utf-16", newline="\r\n")
-    assert [cell.name for cell in read_plan(tmp_path / "saved.toml").cells] == names(tmp_path, text)
+    assert [cell.name for cell in read_plan(tmp_path / "saved.toml", ScrapySide()).cells] == names(
+        tmp_path, text
+    )
 
 
 def test_jobs_clash_only_if_they_could_meet_on_a_live_site(tmp_path):
@@ -129,14 +142,38 @@ def test_patterns_keep_their_own_flags_when_joined():
     assert either_pattern("(?i)out", None, "a|b") == "(?i:out)|a|b"
 
 
-@pytest.mark.parametrize(("name", "cells"), [("demo-experiment", 12), ("sok-grid", 900)])
+@pytest.mark.parametrize(("name", "cells"), [("demo-experiment", 18), ("sok-grid", 900)])
 def test_the_examples_are_valid(name, cells):
-    assert len(read_plan(ROOT / "examples" / f"{name}.toml", on_cluster=True).cells) == cells
+    assert (
+        len(read_plan(ROOT / "examples" / f"{name}.toml", ScrapySide(), on_cluster=True).cells)
+        == cells
+    )
 
 
-def test_a_cell_refuses_an_application_file_that_was_edited_after_planning(tmp_path):
-    write(tmp_path, 'start = ["false"]', "own.toml")
+@pytest.mark.parametrize("edited", ["own.toml", "seed.sql"])
+def test_a_cell_refuses_an_application_that_was_edited_after_planning(tmp_path, edited):
+    write(tmp_path, "", "seed.sql")
+    write(tmp_path, 'start = ["false"]\nfiles = ["seed.sql"]', "own.toml")
     (cell,) = plan(tmp_path, '[[target]]\napp = "own.toml"').cells
-    write(tmp_path, 'start = ["false", "edited"]', "own.toml")
+    write(tmp_path, 'start = ["false", "edited"]', edited)
     failure = do_job(cell.job, tmp_path / "run.sqlite", tmp_path / "log", lambda: False)
-    assert failure.startswith("own.toml has changed")
+    assert "has changed since the experiment began" in failure
+
+
+def test_options_that_a_resumed_run_may_change_still_tell_cells_apart(tmp_path):
+    grid = '[grid]\npace_by = ["site", "address"]\ncontact = ["a@b.test", "c@d.test"]'
+    assert len(set(names(tmp_path, grid + DEMO))) == 4
+
+
+def test_an_option_given_as_a_setting_is_the_one_that_the_row_states(tmp_path):
+    text = '[policy]\nstrategy = "bfs"\n[settings]\nCRAWLERLAB_SEED = 4' + DEMO
+    (cell,) = plan(tmp_path, text, {"CRAWLERLAB_STRATEGY": "dfs"}).cells
+    assert (cell.columns["strategy"], cell.columns["seed"]) == ("dfs", "4")
+    assert (cell.job.options["strategy"], cell.job.settings) == ("dfs", {})
+    with pytest.raises(InputError, match="-s: DOWNLOAD_DELAY: must be a number"):
+        plan(tmp_path, DEMO, {"DOWNLOAD_DELAY": "slow"})
+
+
+def test_a_password_in_a_url_becomes_a_secret(tmp_path):
+    (cell,) = plan(tmp_path, '[[target]]\nurl = "http://me:hunter2@a.localhost/"').cells
+    assert [key for key, value in cell.job.options.items() if "hunter2" in value] == ["auth"]

@@ -68,6 +68,7 @@ def test_a_missing_package_gets_its_install_command(tmp_path):
         (STATIC + 'host = "example.org"', "host: must be 127.0.0.1"),
         (STATIC + 'exclude = ["("]', "exclude: '(' is no regular expression"),
         (STATIC + 'files = ["no.php"]', "files: there is no file"),
+        (STATIC + 'files = ["."]', "files: '.' holds this file"),
         (STATIC + '[login]\npage = "/"\nfields = {a = "b"}', "login.expect: missing"),
     ],
 )
@@ -161,3 +162,40 @@ def test_a_built_in_application_serves_its_documents(tmp_path, name, path, text,
         assert status == 200
         assert text in page
         assert any(file in ran for ran, _ in instance.coverage()[1])
+
+
+def test_two_applications_whose_files_read_the_same_keep_their_own_state(tmp_path):
+    for version in ("old", "new"):
+        (folder := tmp_path / version).mkdir()
+        write(folder, version, "page")
+        write(folder, STATIC + 'prepare = ["cp", "{here}/page", "."]', "own.toml")
+        with started("own.toml", folder) as instance:
+            assert get(instance, "/page") == (200, version)
+
+
+def test_a_listed_folder_stands_for_its_files_and_their_names(tmp_path):
+    (tmp_path / "www/__pycache__").mkdir(parents=True)
+    page = write(tmp_path, "one", "www/a.php")
+    file = write(tmp_path, STATIC + 'files = ["www"]', "own.toml")
+    first = read_app(file).fingerprint()
+    write(tmp_path, "", "www/__pycache__/a.pyc")
+    assert read_app(file).fingerprint() == first
+    page.write_text("two")
+    edited = read_app(file).fingerprint()
+    page.rename(page.with_name("b.php"))
+    assert len({first, edited, read_app(file).fingerprint()}) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('start = ["no-such-program"]', "start: the program no-such-program is missing"),
+        (
+            STATIC + 'login = {page = "/", expect = "a", fields = {word = "env:UNSET_WORD"}}',
+            "login.fields.word: set the variable UNSET_WORD",
+        ),
+    ],
+)
+def test_what_every_cell_would_lack_is_found_beforehand(tmp_path, text, expected):
+    with pytest.raises(InputError, match=expected):
+        read_app(write(tmp_path, text, "own.toml")).check_needs()

@@ -6,10 +6,10 @@ from dataclasses import replace
 from crawlerlab.errors import suggest
 from crawlerlab.experiments.cells import Contestant
 from crawlerlab.experiments.tables import Table
-from crawlerlab.experiments.templates import read_command
+from crawlerlab.experiments.templates import check_placeholders, read_command
 from crawlerlab.frontier.strategies import STRATEGIES
 
-PLACEHOLDERS = ("url", "proxy", "folder", "seed", "robots")
+PLACEHOLDERS = ("url", "proxy", "folder", "seed", "robots", "here", "python")
 
 SHARED_OPTIONS = (
     *("max_pages", "max_seconds", "seed", "robots", "fetch_scripts"),
@@ -39,7 +39,8 @@ def read_contestants(experiment: Table, *, check_programs: bool) -> list[Contest
         contestant = _read(table)
         if contestant.name in contestants or contestant.name in STRATEGIES:
             raise table.mistake("name", f"{contestant.name!r} is taken. Choose another.")
-        if check_programs and not shutil.which(program := contestant.command[0]):
+        program = contestant.command[0].replace("{here}", contestant.here)
+        if check_programs and program != "{python}" and not shutil.which(program):
             remedy = _INSTALL.get(contestant.name)
             remedy = f"Run `{remedy}`, or give `program`." if remedy else "Install it."
             raise table.mistake("", f"the program {program} is missing. {remedy}")
@@ -49,9 +50,7 @@ def read_contestants(experiment: Table, *, check_programs: bool) -> list[Contest
 
 def _read(table: Table) -> Contestant:
     table.allow(("name", "command", "program", "statuses"))
-    name = table.get("name", str).strip()
-    if not name or not name.isprintable():
-        raise table.mistake("name", "must be one line of text.")
+    name = table.name()
     if "command" in table.values:
         contestant = Contestant(name, read_command(table, "command", PLACEHOLDERS))
         if not any("{url}" in word for word in contestant.command):
@@ -64,5 +63,7 @@ def _read(table: Table) -> Contestant:
     if not statuses or not all(type(status) is int for status in statuses):
         raise table.mistake("statuses", "must list the exit statuses that mean success, as in [0].")
     program = table.get("program", str, contestant.command[0])
-    program = str(table.path(program)) if "/" in program else program
-    return replace(contestant, command=(program, *contestant.command[1:]), statuses=tuple(statuses))
+    check_placeholders(table, "program", program, ("here", "python"))
+    program = str(table.path(program)) if "/" in program and "{here}" not in program else program
+    command = (program, *contestant.command[1:])
+    return replace(contestant, command=command, statuses=tuple(statuses), here=str(table.path(".")))

@@ -1,5 +1,6 @@
 """Runs another crawler against an application, and writes what it did as an ordinary run file."""
 
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +45,7 @@ def run_contestant(
     referee = Referee(policy, home, instance.port, instance.cookies)
     (folder := group.scratch / "contestant").mkdir()
     values = {"url": home, "proxy": proxy, "folder": str(folder), "seed": str(policy.seed)}
+    values |= {"here": contestant.here, "python": sys.executable}
     values["robots"] = "on" if policy.robots == "obey" else "off"
     # A crawler that heeds these can reach nothing else, since the proxy refuses other hosts.
     variables = {"http_proxy": proxy, "https_proxy": proxy, "all_proxy": proxy, "no_proxy": ""}

@@ -95,6 +95,7 @@ class _Server(ThreadingMixIn, WSGIServer):
 
 def main(name: str) -> None:
     sys.path[0] = str(Path.cwd())
+    sys.path.append(os.environ.get("TESTBED_HERE", "."))
     application = probed(pkgutil.resolve_name(name), Probe())
     make_server("127.0.0.1", int(os.environ["TESTBED_PORT"]), application, _Server).serve_forever()
 

@@ -1,14 +1,16 @@
 """An application's TOML file: what it needs, and how to prepare, start and enter it."""
 
 import hashlib
+import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.experiments.tables import Table
+from crawlerlab.experiments.tables import Table, in_home
 from crawlerlab.experiments.templates import (
     Command,
     check_placeholders,
@@ -20,6 +22,7 @@ from crawlerlab.experiments.testbed.login import Login
 
 BUILT_IN = Path(__file__).with_name("apps")
 PLACEHOLDERS = ("port", "state", "code", "here", "probes", "python")
+_LITTER = {"__pycache__", ".git"}
 _STEPS = ("prepare", "reset", "start", "stop")
 _KEYS = (
     *_STEPS,
@@ -40,6 +43,8 @@ class Need:
 class App:
     name: str
     file: Path
+    place: str
+    """Tells apart two applications whose files read the same. Empty for a built-in one."""
     files: tuple[Path, ...]
     needs: tuple[Need, ...]
     steps: dict[str, tuple[Command, ...]]
@@ -53,10 +58,16 @@ class App:
     login: Login | None
     policy: Table
 
-    def fingerprint(self) -> str:
+    def own_files(self) -> list[Path]:
+        """Its file, and the listed ones that are no part of the system."""
+        return [self.file, *(file for file in self.files if self.file.parent in file.parents)]
+
+    def fingerprint(self, *, own_only: bool = False) -> str:
         """Changes with the file, and with any file that it lists."""
         digest = hashlib.sha256()
-        for file in (self.file, *self.files):
+        for file in self.own_files() if own_only else (self.file, *self.files):
+            if self.place:  # in a listed folder, a renamed file is another page
+                digest.update(os.fsencode(file).removeprefix(os.fsencode(self.file.parent)))
             digest.update(file.read_bytes() if file.is_file() else b"")
         return digest.hexdigest()[:12]
 
@@ -66,6 +77,13 @@ class App:
         if missing:
             commands = " && ".join(dict.fromkeys(need.install for need in missing))
             raise InputError(f"{self.name} needs software that is missing. Run: {commands}")
+        for step, steps in self.steps.items():
+            for program, *_ in steps:
+                by_name = re.fullmatch(r"[\w.+-]+", program) and "PATH" not in self.environment
+                if by_name and not shutil.which(program):
+                    raise InputError(f"{self.file}: {step}: the program {program} is missing.")
+        if self.login:
+            self.login.values()
 
 
 def _succeeds(command: list[str]) -> bool:
@@ -84,7 +102,7 @@ def find_app(name: str, folder: Path) -> Path:
     if name.lower() in built_in:
         return built_in[name.lower()]
     if name.lower().endswith(".toml"):
-        return (folder / Path(name).expanduser()).resolve()
+        return (folder / in_home(name)).resolve()
     raise InputError(
         f"Unknown application {name!r}. {suggest(name, built_in)} Your own is a .toml file."
     )
@@ -101,6 +119,7 @@ def read_app(file: Path) -> App:
     return App(
         name=file.stem,
         file=file,
+        place="" if file.parent == BUILT_IN else str(file),
         files=_files(table),
         needs=tuple(_need(need) for need in table.tables("needs")),
         steps=steps,
@@ -121,10 +140,22 @@ def read_app(file: Path) -> App:
 
 def _files(table: Table) -> tuple[Path, ...]:
     """An absolute path may be missing: that is a package to install, which `needs` reports."""
+    files = []
     for name in table.texts("files"):
-        if not Path(name).is_absolute() and not (table.file.parent / name).is_file():
-            raise table.mistake("files", f"there is no file {table.file.parent / name}.")
-    return tuple(table.file.parent / name for name in table.texts("files"))
+        path = table.file.parent / name
+        if path.is_dir():
+            if table.file.resolve().is_relative_to(path.resolve()):
+                problem = (
+                    f"{name!r} holds this file, and so perhaps results too. List what is in it."
+                )
+                raise table.mistake("files", problem)
+            found = (file for file in path.rglob("*") if file.is_file())
+            files += sorted(file for file in found if not _LITTER & {*file.relative_to(path).parts})
+        elif path.is_file() or Path(name).is_absolute():
+            files.append(path)
+        else:
+            raise table.mistake("files", f"there is no file {path}.")
+    return tuple(files)
 
 
 def _need(table: Table) -> Need:

@@ -1,19 +1,19 @@
 """Running an application: its golden state is prepared once, and each start gets a copy."""
 
+import hashlib
 import os
 import shutil
 import socket
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
 from pathlib import Path
-from urllib.request import OpenerDirector, Request
+from urllib.request import Request
 
 import platformdirs
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from crawlerlab.errors import WorkError
 from crawlerlab.experiments import probes
@@ -43,7 +43,8 @@ def free_port() -> int:
 
 def golden_folder(app: App) -> Path:
     cache = os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("crawlerlab")
-    return Path(cache).expanduser().resolve() / "testbed" / f"{app.name}-{app.fingerprint()}"
+    place = app.place and hashlib.sha256(os.fsencode(app.place)).hexdigest()[:8]
+    return Path(cache).expanduser().resolve() / "testbed" / f"{app.name}-{app.fingerprint()}{place}"
 
 
 class Instance:
@@ -118,7 +119,7 @@ class Instance:
     def _prepare_once(self) -> None:
         self._golden.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(f"{self._golden}.lock")
-        self._group.wait_until(lambda: _attempt(lambda: lock.acquire(blocking=False), Timeout))
+        self._group.wait_until(lambda: _acquired(lock))
         try:
             if not (self._golden / "state").is_dir():
                 self._prepare()
@@ -149,27 +150,30 @@ class Instance:
         request = Request(self.origin + self.app.health, headers={VISIT_HEADER: marker})
         client = client_for(self.origin)
 
+        problem = ""
+
         def healthy() -> bool:
+            nonlocal problem
             # Status 0 is a start step that left a daemon behind, such as `docker compose up -d`.
             if any(server.poll() for server in self._servers):
                 raise WorkError(f"{self.app.name} stopped: {self._group.last_words()}")
-            return _attempt(lambda: _fetch(client, request), OSError, HTTPException)
+            try:
+                with client.open(request, timeout=10) as response:
+                    response.read()
+            except (OSError, HTTPException) as error:
+                problem = str(getattr(error, "code", None) or getattr(error, "reason", error))
+                return False
+            return True
 
         if not self._group.wait_until(healthy, self.app.health_seconds):
             raise WorkError(
                 f"{self.app.name} gave no good answer to {self.app.health} within "
-                f"{self.app.health_seconds} seconds: {self._group.last_words()}"
+                f"{self.app.health_seconds} seconds ({problem}): {self._group.last_words()}"
             )
         return marker
 
 
-def _fetch(client: OpenerDirector, request: Request) -> None:
-    with client.open(request, timeout=10) as response:
-        response.read()
-
-
-def _attempt(action: Callable[[], object], *failures: type[Exception]) -> bool:
-    with suppress(*failures):
-        action()
-        return True
+def _acquired(lock: BaseFileLock) -> bool:
+    with suppress(Timeout):
+        return bool(lock.acquire(blocking=False))
     return False
