@@ -23,4 +23,5 @@ docs: .venv/installed  ## Rewrite the tables that derive from the code
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q crawlerlab
 	touch $@

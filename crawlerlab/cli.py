@@ -1,6 +1,7 @@
 """What the commands share: how a failure reaches the user."""
 
 import argparse
+import io
 import os
 import sqlite3
 import sys
@@ -30,6 +31,8 @@ def copy_to_log_file(settings: BaseSettings | None, text: object) -> None:
 @contextmanager
 def reporting_errors(command: ScrapyCommand) -> Iterator[None]:
     """Turn an expected failure into a short message and the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may be ASCII
     try:
         yield
     except CrawlerlabError as error:

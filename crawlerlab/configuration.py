@@ -22,6 +22,10 @@ _MANNERS = (
     " DOWNLOAD_DELAY_JITTER DOWNLOAD_MAXSIZE DOWNLOAD_TIMEOUT DOWNLOAD_VERIFY_CERTIFICATES"
     " REDIRECT_MAX_TIMES RETRY_ENABLED RETRY_TIMES USER_AGENT"
 ).split()
+_OPTIONAL_EXTENSIONS = {
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+}
 _LOOPBACK_CONNECTIONS = 16
 _UNLIMITED = 2**31
 
@@ -38,6 +42,18 @@ def install_defaults(settings: BaseSettings) -> None:
         elif priority == SETTINGS_PRIORITIES["default"]:
             settings.set(name, value, priority + 1)
     settings.set("SCHEDULER", project.SCHEDULER, "spider")
+    _forget_disabled_components(settings)
+
+
+def _forget_disabled_components(settings: BaseSettings) -> None:
+    """Scrapy imports even a disabled component, and some of them are slow to import."""
+    unused = {path for name, path in _OPTIONAL_EXTENSIONS.items() if not settings.getbool(name)}
+    for table in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"):
+        chosen, base = settings.getdict(table), settings.getdict(f"{table}_BASE")
+        disabled = unused | {path for path in base if chosen.get(path, 0) is None}
+        for name, components in ((table, chosen), (f"{table}_BASE", base)):
+            kept = {path: order for path, order in components.items() if path not in disabled}
+            settings.set(name, kept, (settings.getpriority(name) or 0) + 1)
 
 
 def given_options(settings: BaseSettings, arguments: Mapping[str, object]) -> dict[str, object]:

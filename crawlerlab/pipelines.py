@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
+from scrapy.statscollectors import StatsCollector
 
 from crawlerlab.items import CoverageItem, LinksItem, PageItem, ScriptsItem
 from crawlerlab.store.items import Item
@@ -13,7 +14,8 @@ from crawlerlab.store.staging import Staging
 class _StagingPipeline:
     kind: ClassVar[type[Item]]
 
-    def __init__(self, staging: Staging) -> None:
+    def __init__(self, staging: Staging, stats: StatsCollector) -> None:
+        self._stats = stats
         self._staging = staging
 
     @classmethod
@@ -21,11 +23,12 @@ class _StagingPipeline:
         staging = getattr(crawler.spider, "staging", None)
         if not isinstance(staging, Staging):
             raise NotConfigured  # this spider writes no run file
-        return cls(staging)
+        return cls(staging, crawler.stats)
 
     def process_item(self, item: object) -> object:
         if isinstance(item, self.kind):
             self._staging.stage(self.kind, item)
+            self._stats.inc_value("item_scraped_count")
         return item
 
 

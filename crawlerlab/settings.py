@@ -43,6 +43,8 @@ DOWNLOADER_MIDDLEWARES = dict.fromkeys(
         "offsite.OffsiteMiddleware",
         "robotstxt.RobotsTxtMiddleware",
         "httpauth.HttpAuthMiddleware",
+        "downloadtimeout.DownloadTimeoutMiddleware",
+        "useragent.UserAgentMiddleware",
         "retry.RetryMiddleware",
         "redirect.MetaRefreshMiddleware",
         "redirect.RedirectMiddleware",
@@ -79,7 +81,12 @@ ITEM_PIPELINES = {
 }
 CONCURRENT_ITEMS = 1
 
-EXTENSIONS = {"crawlerlab.progress.ProgressBar": 0}
+EXTENSIONS = {
+    "crawlerlab.progress.ProgressBar": 0,
+    "crawlerlab.stats.LeanCoreStats": 0,
+    "scrapy.extensions.corestats.CoreStats": None,
+}
+DOWNLOADER_STATS = False  # the run file has them all
 
 # Both would listen on a port and run Python for whoever connects.
 TELNETCONSOLE_ENABLED = False

@@ -83,7 +83,7 @@ class RequestScheduler(BaseScheduler):
             spider=self._crawler.spider,
             dont_log=IgnoreRequest,
         )
-        return not any(isinstance(a, Failure) and a.check(IgnoreRequest) for _, a in answers)
+        return not any(isinstance(getattr(a, "value", None), IgnoreRequest) for _, a in answers)
 
     def _advance(self, site: RequestSite) -> None:
         for visit, request in site.advance():
@@ -112,7 +112,7 @@ class RequestScheduler(BaseScheduler):
             self.report(request, getattr(failure.value, "response", None), found)
 
     def _note_unhandled(self, request: Request, failure: Failure) -> None:
-        if self._crawler.spider and not failure.check(IgnoreRequest):
+        if self._crawler.spider and not isinstance(failure.value, IgnoreRequest):
             self._crawler.spider.logger.error("Error downloading %s: %r", request, failure.value)
 
     def enqueue_request(self, request: Request) -> bool:

@@ -52,6 +52,7 @@ class Command(BaseRunSpiderCommand):
         if isinstance(task, asyncio.Task):
             task.add_done_callback(lambda _: task.cancelled() or task.exception())
         process.start()
+        gc.freeze()  # the process is about to end, so a last collection would be for nothing
         if isinstance(task, asyncio.Task) and task.done():
             task.result()  # raises what kept the spider from starting
         if failure := getattr(crawler.spider, "failure", None):

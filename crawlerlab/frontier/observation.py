@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
-from crawlerlab.web.urls import port_of
+from crawlerlab.web.urls import is_web, port_of
 
 
 def body_digest(url: str, body: bytes) -> bytes:
@@ -71,6 +71,12 @@ class Observation:
     @property
     def succeeded(self) -> bool:
         return self.error is None and self.status is not None and 200 <= self.status < 300
+
+    @property
+    def external_links(self) -> int:
+        """Anchors to other parties on the web."""
+        urls = [link.url for link in self.links if not link.internal and link.kind == "a"]
+        return sum(is_web(url) for url in urls if url)
 
     @property
     def is_page(self) -> bool:

@@ -15,6 +15,7 @@ OUTCOMES = {
     "redirected_away": "The first page moves to another domain; see `follow_away`.",
     "opted_out": "The site is on the `opt_out` list.",
     "invalid": "The entry is not a usable domain or URL.",
+    "not_recorded": "In a replay, the recording lacks the first page.",
     "pending": "The run has not finished this site yet.",
 }
 

@@ -17,6 +17,7 @@ OUTCOMES = {
     "refused": "could not be connected to",
     "blocked": "blocked the crawler",
     "http_error": "answered with an error status",
+    "not_recorded": "had no first page in the recording",
     "unreadable": "had an unreadable first page",
     "redirected_away": "redirected to another domain",
     "opted_out": "had opted out",

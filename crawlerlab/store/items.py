@@ -9,7 +9,6 @@ from crawlerlab.frontier.visits import Settled
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
-from crawlerlab.web.urls import is_web
 
 
 def _as_objects(rows: Iterable[Hop | Link | Script]) -> list[dict[str, Any]]:
@@ -88,8 +87,6 @@ class VisitItems(NamedTuple):
 def itemize(site: str, settled: Settled, coverage: Coverage, seconds: float) -> VisitItems:
     """`coverage` already includes this visit."""
     visit, observation = settled.visit, settled.observation
-    external = [link.url for link in observation.links if not link.internal and link.kind == "a"]
-    external_links = sum(is_web(url) for url in external if url)
     page = PageItem(
         site=site,
         seq=visit.seq,
@@ -111,7 +108,7 @@ def itemize(site: str, settled: Settled, coverage: Coverage, seconds: float) -> 
         tree_depth=observation.tree_depth,
         images=observation.images,
         forms=observation.forms,
-        external_links=external_links if observation.is_page else None,
+        external_links=observation.external_links if observation.is_page else None,
         nofollow=observation.nofollow,
         hops=observation.hops,
         measurements=observation.measurements,

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count, repeat
+from itertools import count
 
 from crawlerlab.frontier.answers import RobotsAnswer, SitemapFile
 from crawlerlab.frontier.observation import Observation
@@ -112,8 +112,8 @@ class SiteWriter:
                 rows.append((reference_id, kind, stored_href, url_id, +internal, text, rel, action))
             ids.append(reference_id)
         self._insert("reference", rows)
-        self._connection.executemany(
-            "INSERT INTO link VALUES (?, ?, ?)", zip(repeat(visit_id), count(1), ids)
+        self._connection.execute(
+            "INSERT INTO link SELECT ?, key + 1, value FROM json_each(?)", (visit_id, str(ids))
         )
 
     def _add_scripts(self, visit_id: int, scripts: Iterable[Script]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from crawlerlab.web.limits import MAX_ATTRIBUTES, MAX_ELEMENTS, MAX_NESTING, LimitError
 
-_HARMLESS_TAGS = 20_000
+_HARMLESS_TAGS = 50_000
 _HARMLESS_UNCLOSED_TAGS = 2_000
 _HARMLESS_FORMATTING = 16
 _LONG_TAG = 16_000
@@ -55,13 +55,16 @@ def check_markup(html: str) -> None:
 
 
 def _is_suspect(html: str) -> bool:
-    tags = html.count("<")
-    if tags > _HARMLESS_UNCLOSED_TAGS:
-        end_tags = html.count("</")
-        if tags - end_tags > _HARMLESS_TAGS or tags - 2 * end_tags > _HARMLESS_UNCLOSED_TAGS:
+    """Whether the page is huge, leaves many tags open somewhere, or may have a very long one."""
+    start_tags = unclosed = 0
+    for start in range(0, len(html), _LONG_TAG):
+        end = start + _LONG_TAG
+        tags, end_tags = html.count("<", start, end), html.count("</", start, end + 1)
+        start_tags += tags - end_tags
+        unclosed = max(unclosed + tags - 2 * end_tags, 0)
+        if unclosed > _HARMLESS_UNCLOSED_TAGS or (not tags and end < len(html)):
             return True
-    starts = range(0, len(html) - _LONG_TAG, _LONG_TAG)
-    return any(html.find("<", start, start + _LONG_TAG) < 0 for start in starts)
+    return start_tags > _HARMLESS_TAGS
 
 
 def _count_attributes(attributes: str) -> int:

@@ -1,8 +1,11 @@
 """An HTML document, decoded and parsed once, with everything else derived on demand."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -18,6 +21,8 @@ MAX_TITLE_LENGTH = 1_000
 MAX_REFRESH_SECONDS = 100
 """A later refresh is a session timer or a slide show, not a way to move the page."""
 
+_ALWAYS_NEEDED = ("base", "title", "meta", "script", "img", "form")
+_IS_ELEMENT = attrgetter("is_element_node")
 _INVISIBLE = ["script", "style", "noscript", "template", "head"]
 _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
 
@@ -36,7 +41,7 @@ class Page:
         self.party = party or party_of(url)
         self.html, self.encoding = decode(body, content_type)
         check_markup(self.html)
-        self.tree = LexborHTMLParser(self.html)
+        self.tree = LexborHTMLParser(body if self._is_plain_utf8() else self.html)
         """The DOM. It is shared, so clone it before changing it."""
         self.elements, self.tree_depth = self._measure_tree()
         self.screenshot: bytes | None = None
@@ -44,20 +49,25 @@ class Page:
         """The (event, tag, path) of each listener, which only a browser knows."""
         self.rendered = False
 
+    def _is_plain_utf8(self) -> bool:
+        """Whether the parser can take the body as it is, which saves encoding the text again."""
+        is_intact = "\ufffd" not in self.html and not self.body.startswith(BOM_UTF8)
+        return self.encoding == "utf-8" and is_intact
+
     def _measure_tree(self) -> tuple[int, int]:
         level = [self.tree.root] if self.tree.root else []
         elements = depth = 0
         while level:
             elements += len(level)
             depth += 1
-            level = [child for node in level for child in node.iter() if child.is_element_node]
+            level = list(filter(_IS_ELEMENT, chain.from_iterable(map(LexborNode.iter, level))))
         if depth > MAX_NESTING:
             raise LimitError("too_deep")
         return elements, depth
 
     @cached_property
     def base_url(self) -> str:
-        for node in self.tree.tags("base"):
+        for node in self._by_tag["base"]:
             if "href" in node.attributes:
                 base = resolve(node.attributes["href"] or "", self.url, self.encoding)
                 return base if base and not base.startswith(("data:", "javascript:")) else self.url
@@ -65,7 +75,7 @@ class Page:
 
     @cached_property
     def title(self) -> str | None:
-        for node in self.tree.tags("title"):
+        for node in self._by_tag["title"]:
             if not _inside(node, "svg"):
                 return " ".join(node.text().split())[:MAX_TITLE_LENGTH]
         return None
@@ -89,7 +99,9 @@ class Page:
 
     @cached_property
     def scripts(self) -> list[Script]:
-        scripts = list(find_scripts(self.tree, self.base_url, self.encoding, self.party))
+        scripts = list(
+            find_scripts(self._by_tag["script"], self.base_url, self.encoding, self.party)
+        )
         if len({script.url for script in scripts}) > MAX_SCRIPTS:
             raise LimitError("too_many_links")
         return scripts
@@ -98,8 +110,16 @@ class Page:
         """Whether a form names no target, so that on a rendered page a script is likely to act."""
         return self.rendered and (form.attributes.get("action") or "").strip() in {"", "#"}
 
+    @cached_property
+    def _by_tag(self) -> dict[str, list[LexborNode]]:
+        """The elements that every crawl asks for, found in one pass over the tree."""
+        found: dict[str, list[LexborNode]] = {tag: [] for tag in _ALWAYS_NEEDED}
+        for node in self.tree.css(",".join(found)):
+            found[node.tag or ""].append(node)
+        return found
+
     def count(self, tag: str) -> int:
-        return len(self.tree.tags(tag))
+        return len(self._by_tag[tag] if tag in _ALWAYS_NEEDED else self.tree.tags(tag))
 
     def meta(self, attribute: str, *names: str) -> list[str]:
         """The contents of `<meta>` elements, such as `meta("name", "robots")`."""
@@ -112,7 +132,7 @@ class Page:
 
     @cached_property
     def _meta(self) -> list[tuple[LexborNode, dict[str, str | None]]]:
-        return [(node, node.attributes) for node in self.tree.tags("meta")]
+        return [(node, node.attributes) for node in self._by_tag["meta"]]
 
     def refresh_url(self, header: str | None = None) -> str | None:
         """Where a `Refresh` header or a meta refresh sends the reader, if to another page."""

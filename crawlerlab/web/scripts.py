@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborNode
 from w3lib.url import parse_data_uri
 
 from crawlerlab.web.domains import party_of
@@ -30,9 +30,11 @@ def hash_script(url: str | None, source: bytes, *, third_party: bool = False) ->
     return Script(url, hashlib.sha512(source).hexdigest(), len(source), third_party)
 
 
-def find_scripts(tree: LexborHTMLParser, base: str, encoding: str, party: str) -> Iterator[Script]:
+def find_scripts(
+    nodes: Iterable[LexborNode], base: str, encoding: str, party: str
+) -> Iterator[Script]:
     """Inline scripts with their hashes, and external ones still without."""
-    for node in tree.tags("script"):
+    for node in nodes:
         attributes = node.attributes
         if not _RUNS.fullmatch((attributes.get("type") or "").strip().lower()):
             continue

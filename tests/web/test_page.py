@@ -111,4 +111,9 @@ def test_sloppy_but_real_markup_is_within_the_limits():
 )
 def test_nesting_in_disguise_is_refused_before_parsing(unit):
     with pytest.raises(LimitError, match="too_deep"):
-        check_markup(unit * 50_000)
+        check_markup(unit * 60_000)
+
+
+def test_deep_nesting_that_is_closed_again_is_refused_before_parsing():
+    with pytest.raises(LimitError, match="too_deep"):
+        check_markup("<div>" * 30_000 + "</div>" * 30_000)

@@ -16,7 +16,6 @@ from crawlerlab.frontier.observation import Observation
 from crawlerlab.policy import Policy
 from crawlerlab.replay import NOT_RECORDED, SiteReplay
 from crawlerlab.replay.batches import BatchCache
-from crawlerlab.web.urls import is_web
 
 SAMPLERS = ("none", "alternate", "every:5", "random", "stratified")
 SIZES = (0.05, 0.1, 0.2, 0.5, 1.0)
@@ -166,8 +165,7 @@ class _Crawls:
 
 
 def _statistics(page: Observation) -> list[int]:
-    external = [link.url or "" for link in page.links if link.kind == "a" and not link.internal]
-    return [page.images or 0, page.forms or 0, sum(map(is_web, external))]
+    return [page.images or 0, page.forms or 0, page.external_links]
 
 
 def _is_random(policy: Policy) -> bool:
