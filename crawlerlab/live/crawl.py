@@ -1,6 +1,7 @@
 """Runs the pending sites of a run, a bounded number at a time."""
 
 import asyncio
+import gc
 from collections import deque
 from collections.abc import Iterator
 
@@ -10,6 +11,9 @@ from crawlerlab.live.target import Target
 from crawlerlab.store.checks import CheckList
 from crawlerlab.store.recording import RecordedSite, recorded_sites
 from crawlerlab.web.domains import party_of
+
+_SITES_BETWEEN_COLLECTIONS = 250
+"""A finished site is old and has cycles, so the collector alone would let many of them pile up."""
 
 
 class Crawl:
@@ -51,6 +55,8 @@ class Crawl:
             while queue:
                 await SiteCrawl(queue.popleft(), self._around).run()
                 self.sites_finished += 1
+                if self.sites_finished % _SITES_BETWEEN_COLLECTIONS == 0:
+                    gc.collect()
             del self._queues[party]
 
     async def _check_targets(self) -> None:
