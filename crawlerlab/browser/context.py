@@ -1,5 +1,6 @@
 """One site's browser context: its cookies, its storage and its one tab."""
 
+import gc
 from collections.abc import Iterable
 from itertools import count
 from typing import Any
@@ -19,6 +20,7 @@ _DOCUMENTS_A_TAB = 100
 _LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
 
 _numbers = count(1)
+_visits = count(1)
 
 
 def waits_of(network: Network) -> Waits:
@@ -93,6 +95,8 @@ class Context:
             self._tab.gate.shut()
             if self._tab.documents >= _DOCUMENTS_A_TAB:
                 await self.discard_tab()
+        if next(_visits) % _DOCUMENTS_A_TAB == 0:
+            gc.collect()  # Playwright's objects are cycles that live too long for the young sweeps
 
     async def discard_tab(self) -> None:
         tab, self._tab = self._tab, None
