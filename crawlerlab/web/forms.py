@@ -71,6 +71,7 @@ def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Sub
     """`scripted`: leave a form without a target to the page's scripts, which may change data."""
     for number, (form, controls) in enumerate(_forms(page)):
         fields = list(fill(controls, seed))
+        buttons: list[tuple[int | None, LexborNode | None]]
         buttons = [(n, node) for n, node in controls if kind_of(node) in {"submit", "image"}]
         for position, button in buttons[:MAX_BUTTONS] or [(None, None)]:
             pressed = fields + (button_fields(button) if button else [])
