@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from crawlerlab.frontier.vocabulary import ERRORS, FAILED_OUTCOMES, OUTCOMES
-from crawlerlab.live.session import Session
+from crawlerlab.live.job import Job
 from crawlerlab.policy import Policy
 from crawlerlab.store.totals import IS_PAGE, Totals
 from crawlerlab.store.writer import RunWriter
@@ -28,14 +28,14 @@ _SCRIPT_BUILT_PAGE = f"""
 _VERDICTS = "SELECT verdict, count(*) FROM target_check GROUP BY 1 ORDER BY 2 DESC"
 
 
-def opening_lines(session: Session) -> Iterator[str]:
-    path = session.writer.path
-    if not session.has_work:
+def opening_lines(job: Job) -> Iterator[str]:
+    path = job.writer.path
+    if not job.has_work:
         yield f"{path} is already finished: nothing to fetch. To start afresh, -a overwrite=true"
         return
-    if session.demo_url:
-        yield f"No url or sites given: crawling the built-in demo site at {session.demo_url}"
-    if session.resumed:
+    if job.demo_url:
+        yield f"No url or sites given: crawling the built-in demo site at {job.demo_url}"
+    if job.resumed:
         yield f"Resuming {path}"
 
 

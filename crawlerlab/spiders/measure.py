@@ -17,9 +17,9 @@ from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.live.crawl import Crawl
 from crawlerlab.live.inputs import move_password
+from crawlerlab.live.job import Job
 from crawlerlab.live.messages import Reply
 from crawlerlab.live.parties import Parties
-from crawlerlab.live.session import Session
 from crawlerlab.live.site import Surroundings
 from crawlerlab.live.summary import closing_summary, no_page_message, opening_lines
 from crawlerlab.live.visitor import Visitor
@@ -70,20 +70,20 @@ class MeasureSpider(PacedSpider):
             self._access = Access(self.policy)
         if self.policy.render:
             notes["browser"] = self.prepare_browser().notes
-        self.session = Session(self.name, self.policy, self.network.manners, folder, **notes)
-        for entry in self.session.bad_entries:
+        self.job = Job(self.name, self.policy, self.network.manners, folder, **notes)
+        for entry in self.job.bad_entries:
             logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
-        for line in opening_lines(self.session):
+        for line in opening_lines(self.job):
             self.say(line)
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
-        if self.session.has_work:
+        if self.job.has_work:
             surroundings = Surroundings(
                 network=self.network,
-                writer=self.session.writer,
+                writer=self.job.writer,
                 parties=Parties(),
-                credentials=self.session.credentials,
-                starts=self.session.starts,
+                credentials=self.job.credentials,
+                starts=self.job.starts,
                 make_seen=dupefilter.open_site,
                 deliver=self._deliver,
                 make_visitor=partial(self._visitor_class(), access=self._access),
@@ -137,11 +137,11 @@ class MeasureSpider(PacedSpider):
             return None
         from crawlerlab.analysis.harvest import harvest_rate
 
-        with Run(self.session.writer.path) as run:
+        with Run(self.job.writer.path) as run:
             return harvest_rate(run)
 
     def closed(self, reason: str) -> None:
-        writer = self.session.writer
+        writer = self.job.writer
         try:
             if not writer.failed:
                 writer.commit()
@@ -152,4 +152,4 @@ class MeasureSpider(PacedSpider):
         except WorkError as error:
             self.fail(error)
         finally:
-            self.session.close()
+            self.job.close()
