@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from html import unescape
 from typing import Any
 
+from selectolax.lexbor import LexborHTMLParser
+
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.live.client import Client, Judge
 from crawlerlab.live.forms import post, read_submissions
 from crawlerlab.live.messages import Call, Reply
-from crawlerlab.web.decoding import decode
 from crawlerlab.web.form_fields import Field
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
@@ -85,24 +86,28 @@ class Recipe:
         if not reply.ok:
             cause = reply.error or f"status {reply.status}"
             raise self._failure(f"the answer was {cause}", "Check page and fields in the recipe.")
-        content_type = reply.headers.get("content-type")
+        try:
+            shown = _shown_part(reply)
+        except LimitError as error:
+            raise self._failure(f"the answer was {error.reason}", "Check page.") from None
         if self.expect:
-            text = " ".join(unescape(decode(reply.body, content_type)[0]).split())
-            if " ".join(self.expect.split()) not in text:
+            wanted = "".join(self.expect.split())  # tags may stand between its words
+            texts = shown.text(), unescape(shown.html or "")
+            if not any(wanted in "".join(text.split()) for text in texts):
                 raise self._failure(f"the answer lacks {self.expect!r}", "Check fields and expect.")
-        elif _asks_for_password(reply):
+        elif shown.css_first("input[type=password i]"):
             raise self._failure("the answer asks for a password again", "Check the fields.")
 
     def _failure(self, cause: str, remedy: str) -> WorkError:
         return WorkError(f"Logging in at {self.page} failed: {cause}. {remedy}")
 
 
-def _asks_for_password(reply: Reply) -> bool:
-    try:
-        page = Page(reply.url, reply.body, reply.headers.get("content-type"))
-    except LimitError:
-        return False
-    return page.tree.css_first("input[type=password i]") is not None
+def _shown_part(reply: Reply) -> LexborHTMLParser:
+    """An application holds its greeting in a script or a hidden element before anyone logs in."""
+    tree = Page(reply.url, reply.body, reply.headers.get("content-type")).tree
+    for node in reversed(tree.css("script, style, template, body [hidden]")):
+        node.decompose()
+    return tree
 
 
 def read_recipe(path: str) -> Recipe:

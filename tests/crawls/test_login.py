@@ -1,10 +1,12 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
 from crawlerlab.demo import serve as serve_demo
-from crawlerlab.errors import InputError
-from crawlerlab.live.login import read_recipe
+from crawlerlab.errors import InputError, WorkError
+from crawlerlab.live.login import Recipe, read_recipe
+from crawlerlab.live.messages import Reply
 from crawlerlab.web.storage_state import read_storage_state
 from tests.support.sites import page
 
@@ -74,3 +76,20 @@ def test_a_bad_file_is_refused_without_showing_its_values(tmp_path, read, text, 
     with pytest.raises(InputError, match=said) as refusal:
         read(str(path))
     assert "hidden" not in str(refusal.value).replace(str(path), "")
+
+
+@pytest.mark.parametrize(
+    ("expect", "html", "works"),
+    [
+        ("Hello, Ann & Bo!", "<p>Hello,\n <b>Ann &amp; Bo</b>!", True),
+        ("Log out", "<input type=submit value='Log out'>", True),
+        ("Hello", "<script>if (ok) show('Hello')</script>Wrong password", False),
+        ("Hello", "<template>Hello</template><div hidden><p hidden>Hello</div>", False),
+        (None, "<form hidden><input type=password></form>Hello", True),
+        (None, "<input type=PASSWORD>", False),
+    ],
+)
+def test_a_login_is_judged_by_what_the_answer_shows(expect, html, works):
+    reply = Reply("http://site.localhost/", status=200, body=html.encode())
+    with nullcontext() if works else pytest.raises(WorkError, match="Logging in at /login failed"):
+        Recipe("/login", {}, expect).check(reply)
