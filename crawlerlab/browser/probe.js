@@ -13,7 +13,6 @@
   let frozen = false;
   let parsed = false; // `document.open()` makes it "loading" again, perhaps for ever
   addEventListener("DOMContentLoaded", () => (parsed = true), true);
-  let savedStorage = null;
   const tap = (name, note) => {
     const pass = (result, given) => (note(result, given), result);
     window[name] = new Proxy(window[name], {
@@ -130,21 +129,45 @@
     return { listeners, clicks };
   }
 
-  /** What the page has become. Afterwards it does nothing more, and its clicks leave no trace. */
+  /** What the page has become. Afterwards it does nothing more. */
   function harvest(listenersOf, limit) {
     frozen = true;
     for (const id of [...timers.keys()]) clearTimeout(id);
-    for (const [storage, items] of savedStorage ?? []) {
-      storage.clear();
-      for (const [name, value] of items) storage.setItem(name, value);
-    }
     return { address: address(), html: markup(), ...(limit ? survey(listenersOf, limit) : {}) };
   }
 
+  let saved = null;
+  const writtenCookies = new Set();
+  const cookie = Object.getOwnPropertyDescriptor(Document.prototype, "cookie");
+  Object.defineProperty(Document.prototype, "cookie", {
+    set(text) {
+      if (saved) writtenCookies.add(`${text}`);
+      cookie.set.call(this, text);
+    },
+  });
+
   function saveStorage() {
     try {
-      savedStorage ??= [localStorage, sessionStorage].map(each => [each, Object.entries(each)]);
+      saved ??= {
+        stores: [localStorage, sessionStorage].map(each => [each, Object.entries(each)]),
+        cookies: cookie.get.call(document).split("; "),
+      };
     } catch {} // a sandboxed document has none
+  }
+
+  /** Takes back what scripts have stored since the first step, so that the path can be repeated. */
+  function restoreStorage() {
+    for (const [storage, items] of saved?.stores ?? []) {
+      storage.clear();
+      for (const [name, value] of items) storage.setItem(name, value);
+    }
+    for (const text of writtenCookies) {
+      const [pair, ...attributes] = text.split(";");
+      const start = `${pair.split("=")[0].trim()}=`;
+      const before = saved.cookies.find(each => each.startsWith(start));
+      const place = attributes.filter(each => !/^\s*(expires|max-age)\s*=/i.test(each));
+      cookie.set.call(document, [before ?? `${start};max-age=0`, ...place].join(";"));
+    }
   }
 
   function press(element) {
@@ -207,6 +230,6 @@
     return send(form, button);
   }
 
-  const value = { settle, markup, address, harvest, click, submit, logIn };
+  const value = { settle, markup, address, harvest, restoreStorage, click, submit, logIn };
   Object.defineProperty(window, KEY, { value });
 })

@@ -198,6 +198,9 @@ class Renderer:
             windows=tab.recorder.windows[:MAX_CLICKABLES],
             moved=reply.url != trip.address,
         )
+        if trip.address:  # only now, since the cookies that a click sets are a finding
+            await tab.ask("restoreStorage")
+            await self.context.pull_cookies()
 
     @asynccontextmanager
     async def _in_browser(self, trip: _Trip, seconds: float | None = None) -> AsyncIterator[None]:

@@ -2,7 +2,7 @@ import pytest
 
 from crawlerlab.demo import serve as serve_demo
 from tests.support.commands import findings
-from tests.support.sites import Answer, page, redirect
+from tests.support.sites import Answer, in_turn, page, redirect
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +74,26 @@ def test_a_route_is_one_address_by_whichever_clicks_it_is_reached(serve, crawl):
     result = crawl(site.url, clicks=True, similarity="url", max_pages=20)
     assert result.outcomes == ["exhausted"]
     assert result.column("SELECT count(DISTINCT final_url) FROM pages") == [3]
+
+
+BANNER = """<body><script>
+document.title = document.cookie;
+function agree(banner) {
+  document.cookie = "agreed=1; path=/; max-age=999";
+  document.cookie = "theme=; max-age=0";
+  banner.outerHTML = `<p><button id=more onclick="this.outerHTML = '<hr><hr>'">More</button>`;
+}
+if (!document.cookie.includes("agreed"))
+  document.write("<button id=agree onclick=agree(this)>Agree</button>");
+</script>"""
+
+
+def test_a_banner_that_sets_a_cookie_is_there_again_for_the_next_path(serve, crawl):
+    first = Answer(BANNER, headers={"Set-Cookie": "theme=dark"})
+    result = crawl(serve({"/": in_turn(first, BANNER)}).url, clicks=True)
+    assert result.rows("SELECT action, error, title FROM pages ORDER BY seq") == [
+        (None, None, "theme=dark"),
+        ('click ["#agree"]', None, "theme=dark"),
+        ('click ["#agree", "#more"]', None, "theme=dark"),
+    ]
+    assert "agreed" in result.column("SELECT name FROM cookies")
