@@ -13,7 +13,8 @@ class Setup:
     """Raises `InputError` if the extra or Chromium is missing."""
 
     def __init__(self, crawler: Crawler, network: Network) -> None:
-        chromium = find_chromium(crawler.settings.get("CRAWLERLAB_CHROMIUM"))
+        name = "CRAWLERLAB_CHROMIUM"
+        chromium = find_chromium(crawler.settings.get(name) or os.environ.get(name))
         from crawlerlab.browser.context import waits_of
         from crawlerlab.browser.process import Browser
 

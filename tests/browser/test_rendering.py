@@ -201,3 +201,8 @@ def test_without_chromium_the_error_says_how_to_get_one(crawl, tmp_path, named):
     result = crawl(render=True, env=nothing, settings={"CRAWLERLAB_CHROMIUM": named}, status=2)
     assert "playwright install chromium" in result.err
     assert not result.path.exists()
+
+
+def test_the_environment_can_name_chromium_too(crawl):
+    result = crawl(render=True, env={"CRAWLERLAB_CHROMIUM": "/no/such/browser"}, status=2)
+    assert "/no/such/browser is not a program" in result.err
