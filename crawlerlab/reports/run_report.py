@@ -113,6 +113,11 @@ def _estimates(estimates: Mapping[str, Any] | None) -> str:
     return f"{text_table(rows)}\n{wrapped(estimates['assumptions'], '  ')}"
 
 
+def _prevalence(row: Mapping[str, Any]) -> tuple[str, ...]:
+    shares = (f"{number(row[unit])} of {number(row[f'of_{unit}'])}" for unit in ("sites", "pages"))
+    return *shares, row["domain"]
+
+
 def _text(report: Mapping[str, Any]) -> str:
     totals = report["totals"]
     figures = [(title, totals[name]) for name, title in TOTALS.items() if totals[name] is not None]
@@ -138,6 +143,9 @@ def _text(report: Mapping[str, Any]) -> str:
         "Most linked broken targets (pages, answer, URL)": text_table(
             (row["pages"], row["error"] or str(row["status"]), shortened(row["url"], 120))
             for row in broken[:5]
+        ),
+        "Top third-party scripts (sites, pages, domain)": text_table(
+            _prevalence(row) for row in report["script_domains"]["rows"][:5]
         ),
         "Top external domains (references, domain)": text_table(
             (row["occurrences"], row["domain"]) for row in report["external_domains"]["rows"][:5]

@@ -160,7 +160,9 @@ def test_a_list_run_states_its_denominators_and_the_links_between_its_sites(serv
         }
     )
     (tmp_path / "list.txt").write_text("\n".join(site.at(f"{n}.localhost") for n in "abcd"))
-    report = report_of(crawl(sites="list.txt").path)
+    path = crawl(sites="list.txt").path
+    assert "2 of 3  2 of 5  tracker.localhost" in report_run(path, None, as_json=False)
+    report = report_of(path)
     assert report["outcomes"] == {"exhausted": 3, "http_error": 1}
     (row,) = report["script_domains"]["rows"]
     assert list(row.values()) == ["tracker.localhost", 2, 3, 2, 5, 1]
