@@ -8,8 +8,8 @@ from crawlerlab.watch.pages import PageChecker
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.robots import Robots
-from crawlerlab.web.sitemaps import Sitemap, parse_sitemap
-from crawlerlab.web.urls import is_web, origin_of, path_of, resolve
+from crawlerlab.web.sitemaps import Sitemap, parse_sitemap, web_urls
+from crawlerlab.web.urls import origin_of, path_of
 
 MAX_SITEMAPS = 1000
 
@@ -35,8 +35,8 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
             error = GoneError if answer.gone and home is None else UnusableError
             raise error(f"the sitemap {url} cannot be read: {failure}")
         home = home or answer.url
-        pages += _web_urls(sitemap.urls, answer.url)
-        for child in _web_urls(sitemap.sitemaps, answer.url):
+        pages += web_urls(sitemap.urls, answer.url)
+        for child in web_urls(sitemap.sitemaps, answer.url):
             if child not in seen and party_of(child) == party_of(home):
                 seen.add(child)
                 pending.append(child)
@@ -51,7 +51,3 @@ async def _declared_sitemaps(checker: PageChecker, origin: str) -> list[str]:
     robots = await checker.get(f"{origin}/robots.txt", {})
     declared = () if robots.failure else Robots.parse(robots.body, AGENT).sitemaps
     return list(declared) or [f"{origin}/sitemap.xml"]
-
-
-def _web_urls(written: list[str], base: str) -> list[str]:
-    return [url for entry in written if (url := resolve(entry, base)) and is_web(url)]

@@ -8,11 +8,12 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 from crawlerlab.web.textfiles import sniff_encoding
+from crawlerlab.web.urls import is_web, resolve
 
 MAX_SITEMAP_BYTES = 64 * 2**20
 """Unpacked. The protocol allows 50 MiB."""
@@ -77,6 +78,11 @@ def parse_sitemap(body: bytes) -> Sitemap:
     if root["name"] == b"sitemapindex":
         return Sitemap(sitemaps=urls, error=error)
     return Sitemap(urls, error=error)
+
+
+def web_urls(entries: Iterable[str], base: str) -> list[str]:
+    """The entries of the sitemap at `base` that resolve to an HTTP or HTTPS URL."""
+    return [url for entry in entries if (url := resolve(entry, base)) and is_web(url)]
 
 
 def _unpack(data: bytes) -> tuple[bytes, str | None]:
