@@ -1,4 +1,4 @@
-"""`scrapy crawl`, with an exit status that tells the truth."""
+"""`crawlerlab crawl`, with an exit status that tells the truth."""
 
 import argparse
 import asyncio

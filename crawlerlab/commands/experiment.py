@@ -1,4 +1,4 @@
-"""`scrapy experiment FILE.toml -o FOLDER`."""
+"""`crawlerlab experiment FILE.toml -o FOLDER`."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`scrapy merge`"""
+"""`crawlerlab merge`: the shards of a site list as one run."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`scrapy runspider`, with the messages and the exit status of our `crawl`."""
+"""`crawlerlab runspider`, with the messages and the exit status of our `crawl`."""
 
 import importlib
 import sys

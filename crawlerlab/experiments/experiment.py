@@ -1,4 +1,4 @@
-"""The two things that `scrapy experiment` does with a plan, and what it says about them."""
+"""The two things that `crawlerlab experiment` does with a plan, and what it says about them."""
 
 import shlex
 import sys

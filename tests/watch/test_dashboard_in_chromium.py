@@ -1,4 +1,4 @@
-"""`scrapy dashboard` as a process, used through a real browser."""
+"""`crawlerlab dashboard` as a process, used through a real browser."""
 
 import html
 import re

@@ -10,8 +10,6 @@ from crawlerlab.reports.exports import flat, graph, redaction, urls, warc, workb
 from crawlerlab.reports.files import atomic_path
 from crawlerlab.store.reader import Run
 
-__all__ = ["export"]
-
 Writer = Callable[[Tables, str | None, Path], str]
 """Writes a table, or the format's own choice, to a path. Returns what it wrote, in words."""
 
