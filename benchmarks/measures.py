@@ -1,6 +1,6 @@
 """Cost, precision and recall of the similarity measures on the demo site, and look-ups at scale.
 
-python benchmarks/measures.py [--seed N] [--threshold T] [--states N] [MEASURE ...]
+python -m benchmarks.measures [--seed N] [--threshold T] [--states N] [MEASURE ...]
 """
 
 import argparse

@@ -19,7 +19,7 @@ from crawlerlab.errors import CrawlerlabError
 PAGES = 100
 SEEDS = 10
 
-# Its options, and whether chance has a part in it.
+# Its options, and whether it runs with every seed or only with the first.
 CONFIGURATIONS: dict[str, tuple[dict[str, object], bool]] = {
     BASELINE: ({"strategy": "rndbfs"}, True),
     "bfs": ({"strategy": "bfs"}, False),
@@ -32,6 +32,7 @@ CONFIGURATIONS: dict[str, tuple[dict[str, object], bool]] = {
     "rndbfs + shapes": ({"strategy": "rndbfs", "similarity": "shapes"}, True),
     "rndbfs + widgets": ({"strategy": "rndbfs", "similarity": "widgets"}, True),
     "novelty": ({"strategy": "novelty"}, True),
+    "rndbfs, 300 pages": ({"strategy": "rndbfs", "max_pages": 300}, False),
 }
 
 
@@ -39,10 +40,10 @@ def measure(app: RecordedApp, file: Path, seeds: int = SEEDS) -> Figures:
     """Add what the file lacks. Seed by seed, so that all meet the application in a like state."""
     figures: Figures = json.loads(file.read_text()) if file.exists() else {}
     for seed in range(seeds):
-        for name, (options, random) in CONFIGURATIONS.items():
+        for name, (options, seeded) in CONFIGURATIONS.items():
             runs = figures.setdefault(name, {}).setdefault(app.recording.app.name, [])
-            if len(runs) == seed and (random or seed == 0):
-                curve = app.crawl(app.policy(**options, seed=seed, max_pages=PAGES))
+            if len(runs) == seed and (seeded or seed == 0):
+                curve = app.crawl(app.policy(**{"max_pages": PAGES, **options}, seed=seed))
                 runs.append({**curve[-1]._asdict(), "pages": len(curve)})
                 file.write_text(json.dumps(figures))
                 print(app.recording.app.name, name, seed, runs[-1], file=sys.stderr)

@@ -40,7 +40,7 @@ class RecordedApp:
     _scripts: dict[str, tuple[Script, int]] = field(default_factory=dict)
 
     def policy(self, **options: object) -> Policy:
-        """The options as `scrapy experiment` would complete them."""
+        """The options as `crawlerlab experiment` would complete them."""
         app = self.recording.app
         given = {"window": 1, "exclude": "|".join(app.exclude) or None, **read_policy(app.policy)}
         if app.login:

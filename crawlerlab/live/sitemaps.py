@@ -3,15 +3,15 @@
 from crawlerlab.frontier.answers import SitemapFile
 from crawlerlab.live.client import Client
 from crawlerlab.web.limits import MAX_SITEMAP_ENTRIES, MAX_SITEMAP_FILES
-from crawlerlab.web.sitemaps import MAX_SITEMAP_BYTES, parse_sitemap
-from crawlerlab.web.urls import is_web, origin_of, resolve
+from crawlerlab.web.sitemaps import MAX_SITEMAP_BYTES, parse_sitemap, web_urls
+from crawlerlab.web.urls import origin_of
 
 
 async def read_sitemaps(client: Client, home: str) -> list[SitemapFile]:
     """Those that robots.txt names, or else /sitemap.xml; an index is followed by its files."""
     origin = origin_of(home)
     named = (await client.robots(origin)).rules.sitemaps
-    stack = _web_urls(named or ["/sitemap.xml"], origin)[::-1]
+    stack = web_urls(named or ["/sitemap.xml"], origin)[::-1]
     files: dict[str, SitemapFile] = {}
     entries = 0
     while stack:
@@ -26,13 +26,8 @@ async def read_sitemaps(client: Client, home: str) -> list[SitemapFile]:
             continue
         sitemap = parse_sitemap(reply.body)
         files[url] = SitemapFile(
-            url, reply.status, sitemap.error, _web_urls(sitemap.urls, reply.url)
+            url, reply.status, sitemap.error, web_urls(sitemap.urls, reply.url)
         )
         entries += len(sitemap.urls) + len(sitemap.sitemaps)
-        stack += _web_urls(sitemap.sitemaps, reply.url)[::-1]
+        stack += web_urls(sitemap.sitemaps, reply.url)[::-1]
     return list(files.values())
-
-
-def _web_urls(references: list[str] | tuple[str, ...], base: str) -> list[str]:
-    urls = (resolve(reference, base) for reference in references)
-    return [url for url in urls if url and is_web(url)]

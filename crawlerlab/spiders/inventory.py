@@ -1,4 +1,4 @@
-"""`scrapy crawl inventory`: every URL of a site, and every reference that it makes."""
+"""`crawlerlab crawl inventory`: every URL of a site, and every reference that it makes."""
 
 from crawlerlab.policy import INVENTORY
 from crawlerlab.spiders.measure import MeasureSpider

@@ -1,4 +1,4 @@
-"""`scrapy crawl measure`: crawl one site or a list under a stated policy, into a run file."""
+"""`crawlerlab crawl measure`: crawl one site or a list under a stated policy, into a run file."""
 
 import asyncio
 import logging

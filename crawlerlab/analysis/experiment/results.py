@@ -55,7 +55,9 @@ class Cell:
 def read_cells(folder: Path) -> list[Cell]:
     path = folder / "results.csv"
     if not path.is_file():
-        raise InputError(f"{folder} has no results.csv. Name the folder of `scrapy experiment -o`.")
+        raise InputError(
+            f"{folder} has no results.csv. Name the folder of `crawlerlab experiment -o`."
+        )
     rows = _read_rows(path)
     keys = [key for key in next(iter(rows.values())) if key not in _NOT_FACTORS]
     varied = [key for key in keys if len({row[key] for row in rows.values()} - {""}) > 1]
