@@ -32,7 +32,7 @@ class Traffic:
         self._manners = client.network.manners
         self.logging_in = False
         """The user asked for that, so robots.txt is not consulted meanwhile."""
-        self.is_logout: Callable[[str], bool] = lambda url: False
+        self.forbids: Callable[[Call], bool] = lambda call: False
         self._seq = 0
         self._lanes: dict[str, Lane] = {}
         self._cache: OrderedDict[tuple[str, str | None], Answer] = OrderedDict()
@@ -49,7 +49,7 @@ class Traffic:
         call = call_of(request)
         if call is None or kind in _ENDLESS_KINDS or not await self.allows(call.url):
             return None
-        if kind not in _CACHED_KINDS and not self.logging_in and self.is_logout(call.url):
+        if kind not in _CACHED_KINDS and not self.logging_in and self.forbids(call):
             return None
         key = call.url, call.headers.get("Origin")
         cacheable = call.method == "GET" and kind in _CACHED_KINDS

@@ -1,12 +1,14 @@
 """Makes one site's visits in the browser."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from crawlerlab.browser.paths import MAX_STEPS, Path
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
+from crawlerlab.browser.restraint import Restraint
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
@@ -45,7 +47,8 @@ class BrowserVisitor(Visitor):
             execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
         )
         self._renderer = Renderer(browser, client, extras)
-        self._renderer.context.traffic.is_logout = lambda url: self._constraint(url) == "logout"
+        self._restraint = Restraint(policy, frontier.rules.scope)
+        self._renderer.context.traffic.forbids = self._restraint.forbids_request
         self._turn = asyncio.Lock()
         self._paths: dict[int, Path] = {}  # to each visit that offers a form
         self._first_paths: dict[str, Path] = {}  # to each address
@@ -59,8 +62,12 @@ class BrowserVisitor(Visitor):
             step = "logIn", list(recipe.fields.items()), recipe.submit
             call = Call(recipe.page_url(self._client))
             context.traffic.logging_in = True
-            reply = await self._renderer.load(call, recipe.judge(self._client), [step])
-            context.traffic.logging_in = False
+            logging.disable(logging.DEBUG)  # it names every URL, and one may carry the password
+            try:
+                reply = await self._renderer.load(call, recipe.judge(self._client), [step])
+            finally:
+                logging.disable(logging.NOTSET)
+                context.traffic.logging_in = False
             recipe.check(reply)
             await context.keep_storage()
 
@@ -122,16 +129,9 @@ class BrowserVisitor(Visitor):
         return links + [Link("click", url, url, owns(url)) for url in opened]
 
     async def _judge_move(self, visit: Visit, url: str) -> str | None:
-        """A click shows where it leads only now, so now it must pass the rules for links."""
-        if visit.action and self._constraint(url) in {"logout", "excluded"}:
+        if visit.action and self._restraint.forbids_move(url):
             return "redirected_away"
         return await self._judge_hop(visit, url)
-
-    def _constraint(self, url: str) -> str | None:
-        batch = Batch(Observation(final_url=url))
-        batch.add([Link("click", url, url, True)])
-        self._frontier.rules.constrain(batch)
-        return batch.refused.get(url)
 
     async def _observe(self, visit: Visit, reply: Reply) -> Reply:
         """Take the rendered page through the spider and its middlewares, as a response."""

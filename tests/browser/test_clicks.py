@@ -97,3 +97,15 @@ def test_a_banner_that_sets_a_cookie_is_there_again_for_the_next_path(serve, cra
         ('click ["#agree", "#more"]', None, "theme=dark"),
     ]
     assert "agreed" in result.column("SELECT name FROM cookies")
+
+
+def test_a_click_neither_writes_to_an_excluded_url_nor_logs_out_past_other_rules(serve, crawl):
+    script = (
+        "fetch('/items/read'); fetch('/items/drop', {method: 'POST'});"
+        "fetch('/other', {method: 'POST'}); fetch('/items/logout'); fetch('/do?act=logout')"
+    )
+    buttons = f"""<button onclick="{script}">a</button>
+        <button onclick="location = '/logout?now'">b</button>"""
+    site = serve({"/": buttons})
+    crawl(site.url, clicks=True, exclude="/items/", queries=False, max_depth=1)
+    assert set(site.targets()) == {"/", "/items/read", "/other"}

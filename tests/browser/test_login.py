@@ -31,3 +31,12 @@ def test_a_scripted_login_and_a_storage_state_reach_every_visit(serve, crawl, tm
     assert site.targets()[-2:] == ["/", "/with?granted-kept"]
     assert {seen.headers["Cookie"] for seen in site.requests[-2:]} == {"saved=1; session=1"}
     assert b"sesame" not in result.path.read_bytes()
+
+
+def test_a_password_that_a_form_puts_in_its_url_is_not_logged(serve, crawl, tmp_path):
+    site = serve({"/login": "<form action=/in><input type=password name=word>", "*": page()})
+    (tmp_path / "login.toml").write_text('page = "/login"\nfields = {word = "sesame"}')
+    result = crawl(site.url, render=True, login="login.toml", settings={"LOG_LEVEL": "DEBUG"})
+    assert "/in?word=sesame" in site.targets()
+    assert f"<GET {site.url}>" in result.err
+    assert b"sesame" not in result.path.read_bytes() + result.err.encode()
