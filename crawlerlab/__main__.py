@@ -1,12 +1,14 @@
 """`crawlerlab VERB`: the project's `scrapy VERB`, from any folder."""
 
+import gc
 import os
-
-from scrapy.cmdline import execute
 
 
 def main() -> None:
     os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawlerlab.settings")
+    gc.set_threshold(100_000)  # importing Scrapy makes many objects, and none is garbage
+    from scrapy.cmdline import execute
+
     execute()
 
 

@@ -1,6 +1,6 @@
 """Which URLs a site's crawl may request."""
 
-from crawlerlab.web.domains import party_of
+from crawlerlab.web.domains import belongs_to, party_of
 from crawlerlab.web.urls import host_of, is_web, origin_of, path_of
 
 
@@ -17,7 +17,7 @@ class Scope:
 
     def owns(self, url: str) -> bool:
         """Whether the URL is internal, which does not depend on the kind of scope."""
-        return is_web(url) and party_of(url) == self.party
+        return belongs_to(url, self.party)
 
     def contains(self, url: str) -> bool:
         if self.kind == "all":

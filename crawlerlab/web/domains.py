@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from crawlerlab.web.urls import host_of, origin_of, port_of
+from crawlerlab.web.urls import host_of, is_web, origin_of, port_of
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract
@@ -45,6 +45,11 @@ def registrable_domain(host: str) -> str | None:
 def party_of(url: str) -> str:
     """Who a URL belongs to: its registrable domain, or host and port where it has none."""
     return _party(origin_of(url))
+
+
+def belongs_to(url: str, party: str) -> bool:
+    """A party is a piece of each of its URLs, so most foreign ones need no look-up."""
+    return party in url and is_web(url) and party_of(url) == party
 
 
 @lru_cache(maxsize=4096)

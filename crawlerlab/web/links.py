@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from crawlerlab.web.domains import party_of
+from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, LimitError
-from crawlerlab.web.urls import is_web, origin_of, resolve
+from crawlerlab.web.urls import origin_of, resolve
 
 NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click"})
 """Kinds of link that a crawl may follow. The others are only recorded."""
@@ -70,13 +70,12 @@ class _Targets(dict[str, tuple[str | None, bool]]):
     def __init__(self, base: str, encoding: str, party: str) -> None:
         self._base, self._encoding, self._party = base, encoding, party
         self._characters = 0
-        is_own = is_web(base) and party_of(base) == party
-        self._own_origin = (f"{origin_of(base)}/",) if is_own else ()
+        self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
         url = resolve(reference, self._base, self._encoding)
         internal = url is not None and (
-            url.startswith(self._own_origin) or (is_web(url) and party_of(url) == self._party)
+            url.startswith(self._own_origin) or belongs_to(url, self._party)
         )
         self._characters += len(url or "")
         if self._characters > MAX_BODY_BYTES:  # a long base would multiply a small page

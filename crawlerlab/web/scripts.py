@@ -8,7 +8,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborNode
 from w3lib.url import parse_data_uri
 
-from crawlerlab.web.domains import party_of
+from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.urls import is_web, resolve
 
 # Any other type makes a data block, such as JSON-LD or a template, which is never run.
@@ -51,4 +51,4 @@ def _external(url: str, party: str) -> Script:
             return hash_script(None, parse_data_uri(url).data)
         except ValueError:
             pass
-    return Script(url, None, None, is_web(url) and party_of(url) != party)
+    return Script(url, None, None, is_web(url) and not belongs_to(url, party))
