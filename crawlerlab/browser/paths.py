@@ -1,19 +1,23 @@
 """How a state is reached again: a URL to load, and the steps to take there.
 
 A click's action holds its whole path, as in `click ["#menu", "#menu>li:nth-of-type(2)"]`. A step
-is a CSS selector, or the action of a form.
+is a CSS selector, or a form's action and target, as in `POST token -> example.org/basket`.
 """
 
 import json
+import re
 from functools import partial
 from typing import NamedTuple, Self
 
 from crawlerlab.browser.renderer import Instruction, Step
 from crawlerlab.web.forms import is_form_action, submissions
 from crawlerlab.web.page import Page
+from crawlerlab.web.urls import host_of, target_of
 
 MAX_STEPS = 20
 """A state at the end of so long a path offers no clicks, or a counter would cost n² of them."""
+
+_SENT_TO = " -> "
 
 
 class Path(NamedTuple):
@@ -27,25 +31,38 @@ class Path(NamedTuple):
     def then(self, step: str) -> "Path":
         return Path(self.url, (*self.steps, step))
 
+    def then_form(self, action: str, url: str) -> "Path":
+        """The URL tells apart forms that have the same fields."""
+        return self.then(f"{action}{_SENT_TO}{_portless(url)}")
+
     @property
     def action(self) -> str:
         return f"click {json.dumps(self.steps)}"
 
-    def instructions(self, seed: int, target: str | None = None) -> list[Step]:
-        """`target` is where the last step's form is sent, which tells like forms apart."""
+    def instructions(self, seed: int) -> list[Step]:
         return [
-            partial(_submit, step, target if position == len(self.steps) else None, seed)
-            if is_form_action(step)
-            else ("click", step)
-            for position, step in enumerate(self.steps, start=1)
+            partial(_submit, step, seed) if is_form_action(step) else ("click", step)
+            for step in self.steps
         ]
 
 
-def _submit(action: str, target: str | None, seed: int, page: Page) -> Instruction | None:
+def _submit(step: str, seed: int, page: Page) -> Instruction | None:
+    action, _, target = step.partition(_SENT_TO)
     page.rendered = True
     alike = [each for each in submissions(page, seed) if each.link.action == action]
     if not alike:
         return None
-    found = next((each for each in alike if each.link.url == target), alike[0])
+    found = max(alike, key=lambda each: _likeness(target, _portless(each.link.url or "")))
     values = [(field.control, field.value) for field in found.fields if field.control is not None]
     return "submit", found.form, values, found.button
+
+
+def _portless(url: str) -> str:
+    """So that a site gives the same actions on any port."""
+    return host_of(url) + target_of(url)
+
+
+def _likeness(target: str, other: str) -> tuple[bool, int]:
+    """A target may hold a token that is new on each load, so the nearest one will do."""
+    ours, theirs = (set(re.split("[/;?&]", each)) for each in (target, other))
+    return target == other, len(ours & theirs)

@@ -75,7 +75,7 @@ class BrowserVisitor(Visitor):
         async with self._turn:
             path = self._path_of(visit)
             call = Call(path.url, wants=self._wants, seq=visit.seq)
-            steps = path.instructions(self._policy.seed, visit.url)
+            steps = path.instructions(self._policy.seed)
             reply = await self._renderer.load(call, partial(self._judge_move, visit), steps)
             batch = Batch(Observation(final_url=reply.url))
             if reply.ok and reply.rendering:
@@ -99,7 +99,7 @@ class BrowserVisitor(Visitor):
         if not visit.action:
             return Path(visit.url)
         if is_form_action(visit.action):
-            return self._paths[visit.candidate.source.seq or 0].then(visit.action)
+            return self._paths[visit.candidate.source.seq or 0].then_form(visit.action, visit.url)
         return Path.of_click(visit.url, visit.action)
 
     def _path_to(self, visit: Visit, final_url: str, *, hopped: bool) -> Path:

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 
 from crawlerlab.demo import serve as serve_demo
@@ -109,3 +111,21 @@ def test_a_click_neither_writes_to_an_excluded_url_nor_logs_out_past_other_rules
     site = serve({"/": buttons})
     crawl(site.url, clicks=True, exclude="/items/", queries=False, max_depth=1)
     assert set(site.targets()) == {"/", "/items/read", "/other"}
+
+
+def test_a_path_sends_the_same_form_again_and_not_one_with_the_same_fields(serve, crawl):
+    form = "<form method=post action={}><button>Go</button></form>".format
+    tokens = count()
+    button = "<button id=more onclick=\"this.outerHTML = '<title>more</title>'\">More</button>"
+    site = serve(
+        {
+            "/": lambda seen: form("/drop") + form(f"/edit?once={next(tokens)}"),
+            "/drop": "<title>dropped</title>",
+            "/save": "<title>saved</title>",
+            "*": form("/save") + button,
+        }
+    )
+    result = crawl(site.url, clicks=True, forms="all")
+    titles = result.column("SELECT title FROM pages WHERE title IS NOT NULL")
+    assert sorted(titles) == ["dropped", "more", "saved"]
+    assert site.targets().count("/drop") == 1
