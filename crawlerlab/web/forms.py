@@ -7,6 +7,7 @@ may be a secret or change with each session, so it is read afresh when the form 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from urllib.parse import quote_plus, unquote_plus
 
 from selectolax.lexbor import LexborNode
@@ -85,7 +86,11 @@ def _forms(page: Page) -> list[tuple[LexborNode, list[tuple[int, LexborNode]]]]:
     if not forms:
         return []
     by_id = {form.attributes.get("id") or None: n for n, form in reversed(list(enumerate(forms)))}
-    inside = {node.mem_id: n for n, form in enumerate(forms) for node in form.css(_CONTROLS)}
+    inside = {
+        node.mem_id: n
+        for n, form in enumerate(forms)
+        for node in form.css(_CONTROLS) or _beside_in_table(form)
+    }
     disabled = {node.mem_id for node in page.tree.css("[disabled], fieldset[disabled] *")}
     controls: list[list[tuple[int, LexborNode]]] = [[] for _ in forms]
     for position, node in enumerate(page.tree.css(f":is({_CONTROLS})")):
@@ -94,6 +99,20 @@ def _forms(page: Page) -> list[tuple[LexborNode, list[tuple[int, LexborNode]]]]:
         if owner is not None and node.mem_id not in disabled and len(controls[owner]) < MAX_FIELDS:
             controls[owner].append((position, node))
     return list(zip(forms, controls, strict=True))
+
+
+def _beside_in_table(form: LexborNode) -> Iterator[LexborNode]:
+    """`<table><form><tr>` parses to an empty form, yet it owns the controls that follow it.
+
+    The tree does not show where it ended, so it reaches to the next form or the table's end.
+    """
+    table = form.parent
+    while table is not None and table.tag in {"tr", "tbody", "thead", "tfoot"}:
+        table = table.parent
+    if table is not None and table.tag == "table":
+        nodes = table.css(f":is(form, {_CONTROLS})")
+        start = [node.mem_id for node in nodes].index(form.mem_id) + 1
+        yield from takewhile(lambda node: node.tag != "form", nodes[start:])
 
 
 def _link(

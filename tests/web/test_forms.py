@@ -115,3 +115,15 @@ def test_values_follow_the_seed():
 )
 def test_no_attribute_breaks_the_filling(kind, attributes):
     assert len(suitable_value(kind, attributes, 0)) < 50_000
+
+
+def test_a_form_between_a_tables_rows_owns_the_controls_that_follow_it():
+    page = read("""<table><tr><td><input name=before value=0></td></tr>
+        <form action=/a><input type=hidden name=do value=find>
+        <tr><td><input name=q value=1><tr><td><input type=submit name=go value=Go></tr></form>
+        <tr><form action=/b><td><input name=r value=2></td></form></tr>
+        </table><input name=after value=3>""")
+    assert [link.url for link in form_links(page, "get", 0)] == [
+        "http://site.localhost/a?do=find&q=1&go=Go",
+        "http://site.localhost/b?r=2",
+    ]
