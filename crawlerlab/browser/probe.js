@@ -184,8 +184,11 @@
     return press(document.querySelector(selector));
   }
 
+  const CONTROLS = "input, select, textarea, button";
+  const TICKED = ["checkbox", "radio"];
+
   function enter(control, value) {
-    if (["checkbox", "radio"].includes(control.type)) return control.checked || control.click();
+    if (TICKED.includes(control.type)) return control.checked || control.click();
     // Through the prototype, or a framework that watches the property would miss the change.
     if (control.multiple && control.options)
       for (const option of control.options) option.selected ||= option.value === value;
@@ -206,7 +209,7 @@
   /** Forms, controls and the button are given by their positions in the document. */
   async function submit(form, values, button) {
     saveStorage();
-    const controls = document.querySelectorAll("input, select, textarea, button");
+    const controls = document.querySelectorAll(CONTROLS);
     form = document.querySelectorAll("form")[form];
     if (!form || !values.every(([position]) => controls[position])) return false;
     for (const [position, value] of values) enter(controls[position], value);
@@ -216,17 +219,23 @@
 
   /** Fields are given by their names or ids. */
   async function logIn(fields, buttonSelector) {
-    const scopes = [...document.querySelectorAll("form"), document];
-    const find = (scope, name) =>
-      scope.querySelector(`[name="${CSS.escape(name)}"]`) ??
-      scope.querySelector(`[id="${CSS.escape(name)}"]`);
-    const scope = scopes.find(each => fields.every(([name]) => find(each, name)));
-    if (!scope) return false;
-    for (const [name, value] of fields) enter(find(scope, name), value);
+    // By owner, since a form between a table's rows does not contain its controls.
+    const controlsOf = form =>
+      [...document.querySelectorAll(CONTROLS)].filter(each => !form || each.form === form);
+    const find = (form, [name, value]) => {
+      const named = controlsOf(form).filter(each => each.name === name);
+      const chosen = named.find(each => TICKED.includes(each.type) && each.value === value);
+      return chosen ?? named[0] ?? controlsOf(form).find(each => each.id === name);
+    };
+    const forms = [...document.querySelectorAll("form"), null];
+    const form = forms.find(each => fields.every(field => find(each, field)));
+    if (form === undefined) return false;
+    for (const field of fields) enter(find(form, field), field[1]);
     await sleep(0);
-    const form = scope === document ? null : scope;
-    const usual = form ? ":is(button, input)[type=submit], button:not([type])" : "button";
-    const button = (buttonSelector ? document : scope).querySelector(buttonSelector ?? usual);
+    const usual = form ? "[type=submit], [type=image], button:not([type])" : "button, [type=submit]";
+    const button = buttonSelector
+      ? document.querySelector(buttonSelector)
+      : controlsOf(form).find(each => each.matches(usual));
     return send(form, button);
   }
 

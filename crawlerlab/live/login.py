@@ -59,7 +59,8 @@ class Recipe:
         if not page.ok:
             self.check(page)
         for form in read_submissions(page, 0):
-            if self.fields.keys() <= {each.name for each in form.fields} and form.link.action:
+            names = {each.name for each in form.fields} | form.checkboxes
+            if self.fields.keys() <= names and form.link.action:
                 self.check(await send(post(self._filled(form), page.url)))
                 return
         raise self._failure(
@@ -73,6 +74,8 @@ class Recipe:
             Field(each.name, self.fields.get(each.name, "" if each.invented else each.value))
             for each in form.fields
         ]
+        sent = {each.name for each in fields}
+        fields += [Field(name, value) for name, value in self.fields.items() if name not in sent]
         return replace(form, fields=fields)
 
     def check(self, reply: Reply) -> None:

@@ -36,6 +36,8 @@ class Submission:
     form: int = 0
     button: int | None = None
     """Positions among the document's forms and controls."""
+    checkboxes: frozenset[str] = frozenset()
+    """Their names, whether ticked or not."""
 
     @classmethod
     def from_link(cls, link: Link) -> "Submission":
@@ -72,12 +74,18 @@ def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Sub
     """`scripted`: leave a form without a target to the page's scripts, which may change data."""
     for number, (form, controls) in enumerate(_forms(page)):
         fields = list(fill(controls, seed))
+        checkboxes = frozenset(
+            node.attributes.get("name") or "" for _, node in controls if kind_of(node) == "checkbox"
+        )
         buttons: list[tuple[int | None, LexborNode | None]]
         buttons = [(n, node) for n, node in controls if kind_of(node) in {"submit", "image"}]
         for position, button in buttons[:MAX_BUTTONS] or [(None, None)]:
             pressed = fields + (button_fields(button) if button else [])
             if target := _link(page, form, button, pressed, scripted and page.is_scripted(form)):
-                yield Submission(target[0], pressed, target[1], _encoding(page), number, position)
+                link, multipart = target
+                yield Submission(
+                    link, pressed, multipart, _encoding(page), number, position, checkboxes
+                )
 
 
 def _forms(page: Page) -> list[tuple[LexborNode, list[tuple[int, LexborNode]]]]:

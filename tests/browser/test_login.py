@@ -1,4 +1,7 @@
 import json
+from urllib.parse import parse_qsl
+
+import pytest
 
 from tests.support.sites import Answer, page
 
@@ -40,3 +43,21 @@ def test_a_password_that_a_form_puts_in_its_url_is_not_logged(serve, crawl, tmp_
     assert "/in?word=sesame" in site.targets()
     assert f"<GET {site.url}>" in result.err
     assert b"sesame" not in result.path.read_bytes() + result.err.encode()
+
+
+OLD_LOGIN = """<table><form method=post action=/in><input type=hidden name=token value=t0ken>
+<tr><td><input name=user><input type=password name=word>
+<tr><td><input type=radio name=realm value=guest checked><input type=radio name=realm value=staff>
+<tr><td><input type=checkbox name=stay value=yes><input type=submit name=go value=In></tr>
+</form></table>"""
+
+
+@pytest.mark.parametrize("render", [False, True])
+def test_a_recipe_ticks_boxes_and_finds_a_form_in_a_table(serve, crawl, tmp_path, render):
+    site = serve({"/login": OLD_LOGIN, "*": page()})
+    fields = 'user = "me", word = "sesame", realm = "staff", stay = "yes"'
+    (tmp_path / "login.toml").write_text(f'page = "/login"\nfields = {{{fields}}}')
+    crawl(site.url, render=render, login="login.toml")
+    (sent,) = [seen.body.decode() for seen in site.requests if seen.target == "/in"]
+    expected = "token=t0ken&user=me&word=sesame&realm=staff&stay=yes&go=In"
+    assert sorted(parse_qsl(sent)) == sorted(parse_qsl(expected))
