@@ -95,7 +95,10 @@ class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
 
 
 class ProCrawlMeasure(EqualityMeasure):
-    """Same text, same set of hrefs and same set of tag paths to buttons."""
+    """Same text, same set of hrefs and same set of tag paths to buttons.
+
+    With clicks, also the same labels on offer: a menu that a style reveals changes nothing else.
+    """
 
     feature = "procrawl"
 
@@ -103,4 +106,6 @@ class ProCrawlMeasure(EqualityMeasure):
         hrefs = {without_own_port(link.href, page) for link in page.links if link.kind in _ANCHORS}
         buttons = {path for node, path, _ in _elements(page) if _is_button(node)}
         text = without_own_port(page.text, page)
-        return digest(json.dumps([text, sorted(hrefs), sorted(buttons)]).encode())
+        clicks = [link.text or "" for link in page.links if link.kind == "click" and link.action]
+        labels = sorted(without_own_port(label, page) for label in clicks)
+        return digest(json.dumps([text, sorted(hrefs), sorted(buttons), *labels]).encode())

@@ -129,3 +129,16 @@ def test_a_path_sends_the_same_form_again_and_not_one_with_the_same_fields(serve
     titles = result.column("SELECT title FROM pages WHERE title IS NOT NULL")
     assert sorted(titles) == ["dropped", "more", "saved"]
     assert site.targets().count("/drop") == 1
+
+
+def test_a_menu_that_only_a_style_reveals_is_a_state(serve, crawl):
+    menu = """<button id=menu onclick="items.style.display = ''">Menu</button>
+        <p id=items style="display: none"><button id=item onclick="location = '/item'">Item"""
+    site = serve({"/": menu, "/item": page()})
+    result = crawl(site.url, clicks=True)
+    assert result.rows("SELECT action, duplicate_of FROM pages ORDER BY seq") == [
+        (None, None),
+        ('click ["#menu"]', None),
+        ('click ["#menu", "#menu"]', 2),
+        ('click ["#menu", "#item"]', None),
+    ]
