@@ -27,6 +27,15 @@
   for (const name of ["clearTimeout", "clearInterval"]) tap(name, (_, [id]) => timers.delete(id));
   for (const name of ["Worker", "WebSocket"]) tap(name, () => (restless = true));
 
+  // Until the first step, what lies behind this document in the tab is another visit's.
+  let acted = false;
+  for (const name of ["back", "go"])
+    History.prototype[name] = new Proxy(History.prototype[name], {
+      apply(original, self, given) {
+        if (acted || (name === "go" && !(given[0] < 0))) Reflect.apply(original, self, given);
+      },
+    });
+
   function busyUntil(deadline) {
     const animated = document.getAnimations().some(each => each.playState === "running");
     let until = restless || animated || window.length ? deadline : 0;
@@ -123,7 +132,8 @@
       if (clicks.length === limit || !element.checkVisibility({ visibilityProperty: true })) continue;
       if (!offersClick(element, events)) continue;
       const labels = ["aria-label", "title", "value", "alt"].map(name => element.getAttribute(name));
-      const text = [element.textContent.trim(), ...labels].find(Boolean) ?? "";
+      const icon = element.querySelector("img[alt]")?.alt;
+      const text = [element.textContent.trim(), ...labels, icon].find(Boolean) ?? "";
       clicks.push([selectorOf(element), text.slice(0, 1000).toWellFormed()]);
     }
     return { listeners, clicks };
@@ -172,9 +182,13 @@
 
   function press(element) {
     if (!element) return false;
+    acted = true;
+    const { left, top } = element.getBoundingClientRect(); // an image button sends the place
+    const place = { clientX: Math.ceil(left) + 1, clientY: Math.ceil(top) + 1 };
     for (const type of PRESSES) {
       const Kind = type.startsWith("mouse") ? MouseEvent : PointerEvent;
-      element.dispatchEvent(new Kind(type, { bubbles: true, cancelable: true, view: window }));
+      const details = { bubbles: true, cancelable: true, view: window, ...place };
+      element.dispatchEvent(new Kind(type, details));
     }
     return true;
   }
@@ -199,8 +213,8 @@
   function send(form, button) {
     if (!form) return press(button);
     form.noValidate = true; // the server's answer to a poor value is worth seeing too
-    for (const [element, name] of [[form, "target"], [button, "formtarget"]])
-      element?.removeAttribute(name);
+    form.setAttribute("target", "_self"); // without one, `<base target>` would apply
+    button?.removeAttribute("formtarget");
     if (button) return press(button);
     HTMLFormElement.prototype.requestSubmit.call(form);
     return true;
@@ -210,11 +224,15 @@
   async function submit(form, values, button) {
     saveStorage();
     const controls = document.querySelectorAll(CONTROLS);
-    form = document.querySelectorAll("form")[form];
+    // A script can nest forms, which markup cannot, so a control knows better than the position.
+    const control = controls[button ?? values[0]?.[0]];
+    form = control?.form ?? document.querySelectorAll("form:not(form form)")[form];
     if (!form || !values.every(([position]) => controls[position])) return false;
     for (const [position, value] of values) enter(controls[position], value);
     await sleep(0);
-    return send(form, controls[button]);
+    // Filling it in may have enabled its button.
+    const submits = each => each.form === form && each.type === "submit" && !each.disabled;
+    return send(form, controls[button] ?? [...controls].find(submits));
   }
 
   /** Fields are given by their names or ids. */

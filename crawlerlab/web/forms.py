@@ -149,9 +149,17 @@ def _link(
     else:
         kept = [each for each in fields if not (each.withheld and is_token(each))]
         url = f"{url.partition('?')[0]}?{_query(kept, _encoding(page))}"
-    label = (button.text().strip() if button else "") or own.get("value") or own.get("alt") or ""
-    text = " ".join(label.split())[:MAX_TEXT_LENGTH]
+    text = " ".join(_label(button).split())[:MAX_TEXT_LENGTH] if button else ""
     return Link("form", href, url, party_of(url) == page.party, text, None, action), multipart
+
+
+def _label(button: LexborNode) -> str:
+    """What a person would read, by which a button that logs out is known."""
+    icon, own = button.css_first("img[alt]"), button.attributes
+    names = ("aria-label", "title", "alt")
+    labels = [button.text(), *map(own.get, names), icon.attributes["alt"] if icon else None]
+    labels.insert(1 if button.tag == "input" else len(labels), own.get("value"))
+    return next((label for label in labels if label and label.strip()), "")
 
 
 def _encoding(page: Page) -> str:

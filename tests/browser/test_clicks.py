@@ -142,3 +142,34 @@ def test_a_menu_that_only_a_style_reveals_is_a_state(serve, crawl):
         ('click ["#menu", "#menu"]', 2),
         ('click ["#menu", "#item"]', None),
     ]
+
+
+AWKWARD_FORMS = """<base target=_blank>
+<form method=post action=/image><input type=image name=at width=20 height=20></form>
+<form method=post action=/enabled><input name=a oninput="this.form.go.disabled = false">
+  <button name=go value=1 disabled>Go</button></form>
+<form method=post action=/outer id=outer></form><form method=post action=/last></form>
+<script>outer.append(Object.assign(document.createElement("form"), {action: "/inner"}))</script>
+<span onclick="fetch('/bye')"><img alt="Log out" width=9 height=9></span>"""
+
+
+def test_awkward_forms_are_sent_as_a_browser_would_and_an_icon_does_not_log_out(serve, crawl):
+    site = serve({"/": AWKWARD_FORMS, "*": page()})
+    crawl(site.url, clicks=True, forms="all")
+    assert {seen.target: seen.body for seen in site.requests if seen.method == "POST"} == {
+        "/image": b"at.x=1&at.y=1",
+        "/enabled": b"a=pebble&go=1",
+        "/outer": b"",
+        "/last": b"",
+    }
+    assert not {"/inner?", "/bye"} & {*site.targets()}
+
+
+def test_going_back_does_not_reach_an_earlier_visit(serve, crawl):
+    back = "<title>back</title><script>history.back(); history.go(-1)</script>"
+    site = serve({"/": page("/back"), "/back": back})
+    result = crawl(site.url, render=True)
+    assert result.column("SELECT final_url FROM pages ORDER BY seq") == [
+        site.url,
+        f"{site.url}back",
+    ]

@@ -127,3 +127,18 @@ def test_a_form_between_a_tables_rows_owns_the_controls_that_follow_it():
         "http://site.localhost/a?do=find&q=1&go=Go",
         "http://site.localhost/b?r=2",
     ]
+
+
+@pytest.mark.parametrize(
+    "button",
+    [
+        "<input type=submit value='Log out' title=Bye>",
+        "<input type=image alt='Log out'>",
+        "<button value=1 aria-label='Log out'><svg></svg></button>",
+        "<button> <img alt='Log out'> </button>",
+        "<button value='Log out'></button>",
+    ],
+)
+def test_a_button_without_text_is_labelled_as_a_person_would_read_it(button):
+    (link,) = form_links(read(f"<form method=post>{button}</form>"), "all", 0)
+    assert link.text == "Log out"
