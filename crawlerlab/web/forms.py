@@ -154,12 +154,12 @@ def _link(
 
 
 def _label(button: LexborNode) -> str:
-    """What a person would read, by which a button that logs out is known."""
-    icon, own = button.css_first("img[alt]"), button.attributes
-    names = ("aria-label", "title", "alt")
-    labels = [button.text(), *map(own.get, names), icon.attributes["alt"] if icon else None]
-    labels.insert(1 if button.tag == "input" else len(labels), own.get("value"))
-    return next((label for label in labels if label and label.strip()), "")
+    """The first that has words, since a button that logs out is known by them."""
+    icon = button.css_first("img[alt]")
+    written = map(button.attributes.get, ("value", "aria-label", "title", "alt"))
+    candidates = [button.text(), *written, icon.attributes["alt"] if icon else None]
+    labels = [label for label in candidates if label and label.strip()] or [""]
+    return next((label for label in labels if any(map(str.isalpha, label))), labels[0])
 
 
 def _encoding(page: Page) -> str:

@@ -136,9 +136,10 @@ def test_a_form_between_a_tables_rows_owns_the_controls_that_follow_it():
         "<input type=image alt='Log out'>",
         "<button value=1 aria-label='Log out'><svg></svg></button>",
         "<button> <img alt='Log out'> </button>",
-        "<button value='Log out'></button>",
+        "<button value='Log out' aria-label=Exit></button>",
+        "<button title='Log out'>⏻</button>",
     ],
 )
-def test_a_button_without_text_is_labelled_as_a_person_would_read_it(button):
+def test_a_button_without_text_is_labelled_by_other_words(button):
     (link,) = form_links(read(f"<form method=post>{button}</form>"), "all", 0)
     assert link.text == "Log out"
