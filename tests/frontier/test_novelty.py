@@ -5,6 +5,7 @@ import random
 import re
 import subprocess
 import sys
+from datetime import date, timedelta
 from urllib.parse import parse_qsl, urlencode
 
 import pytest
@@ -71,6 +72,19 @@ def calendar_with_days(target):
     return calendar(target) + box("days", [f"{month}/{day}" for day in range(1, 29)])
 
 
+def calendar_with_views(target):
+    """Several families of link lead to the same few templates, and a notice names the day."""
+    view, day = (re.findall(r"/trap/(\w+)/([\d-]+)", target) or [("month", "2020-05-01")])[0]
+    day = date.fromisoformat(day)
+    return (
+        f"<p>No events are scheduled for {day:%A, %B %d, %Y}.</p>"
+        + box("views", [f"/trap/{each}/{day}" for each in ("month", "week", "day")])
+        + box("pager", [f"/trap/{view}/{day + timedelta(step)}" for step in (-30, 30)])
+        + box("days", [f"/trap/day/{day.replace(day=number)}" for number in range(1, 29)])
+        + box("export", [f"/trap/{view}/{day}?ical=1"])
+    )
+
+
 def facets(target, address=lambda pairs: f"/trap?{urlencode(pairs)}"):
     words = re.split("[/?&=]", target)[2:]
     chosen = dict(zip(words[::2], words[1::2], strict=True))
@@ -88,6 +102,7 @@ TRAPS = {
     "calendar": calendar,
     "calendar in the query": lambda target: calendar(target, "/trap?year={}&month={}"),
     "calendar with days": calendar_with_days,
+    "calendar with views": calendar_with_views,
     "calendar with random text": lambda target: calendar(target) + prose(target),
     "facets": facets,
     "facets with random text": lambda target: facets(target) + prose(target),
@@ -95,13 +110,13 @@ TRAPS = {
 }
 
 
-def with_articles(trap):
+def with_articles(trap, text=prose):
     def site(target):
         menu = box("menu", ["/", "/articles/", "/about", "/trap"])
         if target == "/articles/":
             return menu + box("list", [f"/articles/{number}" for number in range(300)])
         if target.startswith("/articles/"):
-            return f"{menu}<article>{prose(target)}</article>"
+            return f"{menu}<article>{text(target)}</article>"
         return menu + (trap(target) if target.startswith("/trap") else "")
 
     return site
@@ -112,6 +127,12 @@ def test_a_trap_takes_under_a_tenth_of_the_budget(trap):
     for seed in range(2):
         order = visits(with_articles(TRAPS[trap]), max_pages=100, seed=seed)
         assert 1 < sum(target.startswith("/trap") for target in order) < 10
+
+
+@pytest.mark.parametrize("trap", [name for name in TRAPS if name != "calendar with days"])
+def test_a_trap_is_told_by_its_links_where_articles_have_no_text(trap):
+    order = visits(with_articles(TRAPS[trap], text=str), max_pages=100)
+    assert 1 < sum(target.startswith("/trap") for target in order) < 10
 
 
 def test_the_trap_catches_the_baseline():

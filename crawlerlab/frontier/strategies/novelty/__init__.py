@@ -8,7 +8,8 @@ first untried word have brought so far.
 import heapq
 import math
 from collections.abc import Hashable
-from itertools import count
+from itertools import chain, count
+from operator import attrgetter
 from random import Random
 
 from crawlerlab.frontier.strategies.base import Strategy
@@ -26,12 +27,14 @@ _NO_NEW_WORD = 0.3
 # Scores are logarithms, so these are powers.
 _MENTIONS = 0.3
 _WEAR = -0.2
-_DRY_STRIKE = -2.0
-_BREEDING_STRIKE = -1.25
+_DRY_STRIKE = -1.25
+_BREEDING_STRIKE = -2.5
 
 # These bound the work of a choice, whatever is pending.
 _DRAWS_A_REVIEW = 4
 _REVIEWS_A_CHOICE = 6
+
+_DRY, _BREEDING = attrgetter("dry_strikes"), attrgetter("breeding_strikes")
 
 
 class Novelty(Strategy):
@@ -62,7 +65,11 @@ class Novelty(Strategy):
             names_before = len(self._parameters.children)
             entered = self._enter(source, sketch.places, taken.family)
             news = self._findings.add(settled.observation, sketch)
-            self._learn(arms, news, len(self._parameters.children) - names_before, entered)
+            for arm in arms:
+                arm.reward += news.reward(len(self._parameters.children) - names_before)
+            _count_failures(taken, news, entered)
+            for arm in arms:
+                self._review(arm)
             risen = entered + mentioned
         for entry in risen:
             for node, score in self._scores(entry):
@@ -109,6 +116,8 @@ class Novelty(Strategy):
             entry.address += [self._parameters.grow(each, entry) for each in parameters(link, url)]
             place = places.get(checksum(link.href), link.kind)
             entry.place = self._places.grow((place, path[:2]), entry)
+            _, *address = dict.fromkeys(chain.from_iterable(entry.address))
+            entry.kin = [entry.family, *address]
             entry.alone.append(entry)
             entry.family.offers.append(entry.alone)
             self._pending[entry.candidate.identity] = entry
@@ -121,33 +130,27 @@ class Novelty(Strategy):
             entry.mentions += 1
         return [entry for entry in entries if entry.mentions.bit_count() == 1]
 
-    def _learn(self, arms: list[Node], news: News, new_names: int, entered: list[Entry]) -> None:
-        bred = set() if news.structures else {node for entry in entered for node in entry.nodes()}
-        for arm in arms:
-            arm.reward += news.reward(new_names)
-            arm.dry = 0 if news.structures or news.text else arm.dry + 1
-            arm.breeding = arm.breeding + 1 if arm in bred else 0
-        for arm in arms:
-            self._review(arm)
-
     def _scores(self, entry: Entry) -> list[tuple[Node, float]]:
         """Each node that offers the link, and the logarithm of what it is worth there."""
-        offers, wear = [], 1
+        offers, wear, has_new_word = [], 1, False
         for branch in entry.address:
             last_tried, word = _fork(branch)
             if word is not None:
                 known = word in self._tried_words
+                has_new_word |= not known
                 offers.append((last_tried, _WORD_KNOWN_ELSEWHERE if known else 1))
             wear *= 1 + last_tried.visits
         last_tried, word = _fork(entry.place)
         offers.append((last_tried, _NO_NEW_WORD if word is None else 1))
 
-        family, origin = entry.family, entry.origin or entry.family
-        breeding = max(family.strikes(family.breeding), origin.strikes(origin.breeding))
+        # One trap spans many families, so a link of familiar words answers for its address too.
+        kin = [entry.family] if has_new_word else entry.kin
+        dry = max(map(_DRY, kin))
+        breeding = max(_BREEDING(entry.origin or entry.family), *map(_BREEDING, kin))
         standing = (
             _MENTIONS * math.log(entry.mentions)
             + _WEAR * math.log(wear)
-            + _DRY_STRIKE * family.strikes(family.dry)
+            + _DRY_STRIKE * dry
             + _BREEDING_STRIKE * breeding
         )
         return [(node, math.log(share * node.expectation()) + standing) for node, share in offers]
@@ -168,6 +171,14 @@ class Novelty(Strategy):
         node.score, node.champion = score, champion
         if champion:
             heapq.heappush(self._queue, (-score, next(self._ticks), node))
+
+
+def _count_failures(taken: Entry, news: News, entered: list[Entry]) -> None:
+    bred = {node for entry in entered for node in entry.kin}
+    for node in taken.kin:
+        node.dry = 0 if news.structures or news.text else node.dry + 1
+        node.breeding = 0 if news.structures else node.breeding + (node in bred)
+        node.count_strikes()
 
 
 def _fork(branch: list[Node]) -> tuple[Node, Hashable]:

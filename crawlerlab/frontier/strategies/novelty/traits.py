@@ -13,7 +13,7 @@ from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, target_of
 
 _PLACE_LEVELS = 4
-_PASSAGE_LENGTH = 40
+_PASSAGE_LENGTH = 100  # more than a heading, or a notice with a date in it
 _MOST_WORDS = 6
 _MOST_PARAMETERS = 12
 

@@ -28,9 +28,12 @@ class Node:
     reward: float = 0.0
     """What they brought, from 0 to 1 each."""
     dry: int = 0
-    """The latest trials in a row that showed neither new structure nor new text."""
+    """The latest visits through it in a row that showed neither new structure nor new text."""
     breeding: int = 0
-    """The latest in a row that showed no new structure, yet more links through this node."""
+    """The visits since it last showed new structure that brought yet more links through it."""
+
+    dry_strikes: float = 0
+    breeding_strikes: float = 0
 
     score: float = -math.inf
     champion: "Entry | None" = None
@@ -53,9 +56,11 @@ class Node:
         prior = self.parent.expectation() if self.parent else 1.0
         return (self.reward + prior) / (self.trials + 1)
 
-    def strikes(self, failures: int) -> float:
+    def count_strikes(self) -> None:
         """One failure is chance, and a node that has paid before is forgiven more."""
-        return min(max(failures - max(1, 2 * self.reward), 0), _MOST_STRIKES)
+        forgiven = max(1, 2 * self.reward)
+        self.dry_strikes = min(max(self.dry - forgiven, 0), _MOST_STRIKES)
+        self.breeding_strikes = min(max(self.breeding - forgiven, 0), _MOST_STRIKES)
 
     def draw(self, random: Random) -> "Entry | None":
         """An offer at random, and then one of its links."""
@@ -79,6 +84,8 @@ class Entry:
     """The branch of its path, and one for each parameter."""
     place: list[Node] = field(default_factory=list)
     """The branch of its place in the page, and then of the section of the site it points to."""
+    kin: list[Node] = field(default_factory=list)
+    """Its family and its address, less the host, which says nothing of the kind of page."""
     alone: "list[Entry]" = field(default_factory=list)
     """Itself while it is pending: an offer of its family, so that every link can be drawn."""
     mentions: int = 1
