@@ -75,9 +75,9 @@ class LinkRules:
 
     def _constraint(self, link: Link) -> str | None:
         reason = self._url_reason(link.url or "")
-        if not reason and self._avoids_logout and _LOGOUT.match(link.text):
-            return "logout"
-        return reason
+        if reason or not self._avoids_logout:
+            return reason
+        return "logout" if _LOGOUT.match(link.text) or _posts_logout(link) else None
 
     def _url_constraint(self, url: str) -> str | None:
         if len(url) > MAX_URL_LENGTH:
@@ -98,6 +98,12 @@ class LinkRules:
         if self._avoids_logout and _LOGOUT.search(target):
             return "logout"
         return "trap" if is_trap(path) else None
+
+
+def _posts_logout(link: Link) -> bool:
+    """Only a whole name or value counts, since `logout_url` is a setting and no request."""
+    fields = (link.action or "").rpartition(" ")[2].split("&") if link.kind == "form" else []
+    return any(_LOGOUT.fullmatch(part) for field in fields for part in field.split("="))
 
 
 def is_trap(path: str) -> bool:

@@ -50,3 +50,10 @@ def test_get_sends_no_post(serve, crawl):
     site, _ = site_with_tokens(serve)
     assert crawl(site.url, forms="get").visited == ["/", "/a", "/b", "/search?q=pebble"]
     assert {seen.method for seen in site.requests} == {"GET"}
+
+
+def test_a_form_that_logs_out_by_a_hidden_field_is_not_sent(serve, crawl):
+    form = "<form method=post action=/{}><input type=hidden name={} value={}></form>"
+    forms = [("a", "do", "logout"), ("b", "logout", "1"), ("c", "logout_url", "home")]
+    site = serve({"/": "".join(form.format(*each) for each in forms), "*": page()})
+    assert crawl(site.url, forms="all").visited == ["/", "/c"]
