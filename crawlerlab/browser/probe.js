@@ -104,10 +104,12 @@
 
   const PRESSES = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
   const BUTTONS = "button, input[type=button], [role=button], [role=tab], [role=menuitem]";
+  // A form's controls shadow its own methods by their names.
+  const matches = (element, selector) => Element.prototype.matches.call(element, selector);
   const looksClickable = element => getComputedStyle(element).cursor === "pointer";
 
   function offersClick(element, events) {
-    if (element.matches("html, body, form, :disabled")) return false;
+    if (matches(element, "html, body, form, :disabled")) return false;
     if (element.form && ["submit", "image", "reset"].includes(element.type)) return false;
     const listens = PRESSES.some(event => events.includes(event));
     if (element.matches("a[href], area[href]")) {
@@ -126,7 +128,7 @@
     const clicks = [];
     for (const element of document.querySelectorAll("*")) {
       const events = Object.keys(listenersOf(element));
-      if (element.matches(BUTTONS) && !events.includes("click")) events.push("click");
+      if (matches(element, BUTTONS) && !events.includes("click")) events.push("click");
       if (listeners.length < 10 * limit)
         for (const event of events) listeners.push([event, element.localName, tagPath(element)]);
       if (clicks.length === limit || !element.checkVisibility({ visibilityProperty: true })) continue;

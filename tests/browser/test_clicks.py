@@ -173,3 +173,9 @@ def test_going_back_does_not_reach_an_earlier_visit(serve, crawl):
         site.url,
         f"{site.url}back",
     ]
+
+
+def test_a_control_named_like_a_method_of_its_form_costs_no_visit(serve, crawl):
+    site = serve({"/": "<form><input name=matches></form><button>More</button>"})
+    result = crawl(site.url, clicks=True, max_depth=1)
+    assert result.column("SELECT error FROM pages") == [None, None]
