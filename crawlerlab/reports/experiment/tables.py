@@ -97,7 +97,7 @@ class Tables:
             ]
             for row in self._summary["rankings"][factor][metric]
         ]
-        header = ["Rank", "Name", "Best", "Gain", "Mean", "±", "Gain", "±"]
+        header = ["Rank", "Name", "Best", "Gain of best", "Mean", "±", "Gain of mean", "±"]
         return Table(f"{LABELS[metric]} by {factor}", header, rows)
 
     def baseline(self, metric: str) -> Table:
