@@ -1,6 +1,6 @@
-"""Strategies and measures on five real applications: the tables of docs/comparison.md.
+"""Compares strategies over recordings of five real applications, to try a design in minutes.
 
-    python -m benchmarks.novelty FOLDER [--live EXPERIMENT_FOLDER ...]
+    python -m benchmarks.novelty FOLDER
 
 FOLDER keeps the recordings and the figures, so a second call does only what is missing. Delete its
 figures.json after changing a strategy.
@@ -13,13 +13,13 @@ from pathlib import Path
 
 from benchmarks.novelty.crawling import RecordedApp
 from benchmarks.novelty.recording import Recording
-from benchmarks.novelty.tables import APPS, BASELINE, Figures, live_figures, markdown
+from benchmarks.novelty.tables import APPS, BASELINE, Figures, markdown
 from crawlerlab.errors import CrawlerlabError
 
 PAGES = 100
 SEEDS = 10
 
-# Its options, and whether it runs with every seed or only with the first.
+# Its options, and whether chance has a part in it.
 CONFIGURATIONS: dict[str, tuple[dict[str, object], bool]] = {
     BASELINE: ({"strategy": "rndbfs"}, True),
     "bfs": ({"strategy": "bfs"}, False),
@@ -32,7 +32,7 @@ CONFIGURATIONS: dict[str, tuple[dict[str, object], bool]] = {
     "rndbfs + shapes": ({"strategy": "rndbfs", "similarity": "shapes"}, True),
     "rndbfs + widgets": ({"strategy": "rndbfs", "similarity": "widgets"}, True),
     "novelty": ({"strategy": "novelty"}, True),
-    "rndbfs, 300 pages": ({"strategy": "rndbfs", "max_pages": 300}, False),
+    "rndbfs, 300 pages": ({"strategy": "rndbfs", "max_pages": 300}, True),
 }
 
 
@@ -53,16 +53,14 @@ def measure(app: RecordedApp, file: Path, seeds: int = SEEDS) -> Figures:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--live", type=Path, nargs="+", default=[], metavar="EXPERIMENT_FOLDER")
     parser.add_argument("--seeds", type=int, default=SEEDS)
     arguments = parser.parse_args()
-    live = live_figures(arguments.live)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in APPS:
         with Recording(name, arguments.folder) as recording:
             file = arguments.folder / "figures.json"
             replayed = measure(RecordedApp(recording), file, arguments.seeds)
-    print(markdown(live, replayed))
+    print(markdown(replayed))
 
 
 if __name__ == "__main__":
