@@ -34,15 +34,17 @@ class Inputs:
     starts: list[str]
     hash: str
     """Of the whole list as it was read, so saving it another way changes nothing."""
+    layout_hash: str
+    """Of the entries' line numbers, by which shards are merged."""
 
 
 def read_inputs(policy: Policy) -> Inputs:
-    digest = hashlib.sha256()
+    digest, layout = hashlib.sha256(), hashlib.sha256()
 
     def hashed(entries: Iterator[Entry]) -> Iterator[Entry]:
         for entry in entries:
-            line = f" {entry.line}" if policy.shard else ""  # shards are merged by their lines
-            digest.update(f"{entry.rank} {entry.site}{line}\n".encode(errors="replace"))
+            digest.update(f"{entry.rank} {entry.site}\n".encode(errors="replace"))
+            layout.update(f"{entry.line}\n".encode())
             yield entry
 
     if policy.sites:
@@ -61,7 +63,7 @@ def read_inputs(policy: Policy) -> Inputs:
     starts = read_urls(policy.starts, entries[0].urls[0]) if policy.starts else []
     digest.update("\n".join(starts).encode())
     _check_consent(policy, entries)
-    return Inputs(entries, starts, f"sha256:{digest.hexdigest()}")
+    return Inputs(entries, starts, f"sha256:{digest.hexdigest()}", f"sha256:{layout.hexdigest()}")
 
 
 def _single_entry(url: str) -> Entry:

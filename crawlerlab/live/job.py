@@ -29,6 +29,8 @@ class Job:
         self.starts = inputs.starts
         self.demo_url: str | None = None
         self.bad_entries = [entry for entry in inputs.entries if entry.problem]
+        if policy.shard:
+            notes["layout_hash"] = inputs.layout_hash
         manifest = new_manifest(
             spider, policy, input_hash=inputs.hash, **_describe(policy, manners), **notes
         )

@@ -12,7 +12,7 @@ from crawlerlab import __version__
 from crawlerlab.policy import Policy
 from crawlerlab.store.format import format_version
 
-_TEXT_KEYS = {"spider", "user_agent", "input_hash", "start", "end"}
+_TEXT_KEYS = {"spider", "user_agent", "input_hash", "layout_hash", "start", "end"}
 """These are stored as they are. Every other value is JSON."""
 
 _LIBRARIES = ("scrapy", "aiohttp", "selectolax", "can-ada", "w3lib", "tldextract")

@@ -17,6 +17,12 @@ from crawlerlab.store.writer import RunWriter
 _NUMBERED_TABLES = ("url", "visit", "reference", "script")
 """Each shard counts these ids from 1. Sites need no new ids: theirs are lines of the same list."""
 
+_SOURCES = {
+    "input_hash": "site lists",
+    "layout_hash": "copies of the list, whose lines differ. Crawl every shard from the same file",
+    "spider": "spiders",
+}
+
 
 def merge_runs(paths: Sequence[Path], out: Path) -> None:
     """Write `out` whole or not at all. It may replace a run file, but never one of `paths`."""
@@ -62,8 +68,8 @@ def _check_alike(runs: Sequence[Run]) -> None:
                 f"{first.path} and {run.path} have different policies: "
                 f"{describe_differences(changed)}. Crawl every shard with the same options."
             )
-        for key, what in (("input_hash", "site lists"), ("spider", "spiders")):
-            if run.manifest[key] != first.manifest[key]:
+        for key, what in _SOURCES.items():
+            if run.manifest.get(key) != first.manifest.get(key):
                 raise InputError(f"{first.path} and {run.path} come from different {what}.")
         if _shard_of(run)[1] != _shard_of(first)[1]:
             raise InputError(

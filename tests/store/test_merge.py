@@ -18,7 +18,10 @@ def test_three_shards_merged_equal_the_unsharded_run(serve, crawl, command, tmp_
     merged = tmp_path / "merged.sqlite"
 
     other_policy = crawl(**options, shard="3/3", seed=1).path
+    (tmp_path / "list.txt").write_text("\n".join(["# saved again", *entries]))
+    other_lines = crawl(**options, shard="3/3").path
     for paths, words in {
+        (one, two, other_lines): "whose lines differ",
         (one, one): "missing 2/3, 3/3; repeated 1/3",
         (one, two, other_policy): "seed was 0, now 1",
         (one, whole): "not a shard",
