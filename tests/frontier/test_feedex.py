@@ -67,6 +67,7 @@ def test_in_a_browser_only_characters_that_run_for_the_first_time_count():
     assert order(children, {}, {0: known, 1: new}) == [0, 1, 3, 4, 5, 2, 6]
 
 
+@pytest.mark.extra
 def test_a_state_that_is_far_from_the_others_goes_first():
     children = {0: [1, 2], 1: [3], 2: [4]}
     bodies = {0: "<p>" * 20, 1: "<p>" * 15, 2: "<hr>" * 20}
