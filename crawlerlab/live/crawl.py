@@ -46,17 +46,20 @@ class Crawl:
 
     async def _work(self, sites: Iterator[RecordedSite]) -> None:
         """Entries of one party queue behind one worker, so that they do not idle the others."""
+        pacer = self._around.network.pacer
         for site in sites:
             party = party_of(site.entry.urls[0])
             if party in self._queues:
                 self._queues[party].append(site)
                 continue
             queue = self._queues[party] = deque([site])
+            pacer.open_sites += 1
             while queue:
                 await SiteCrawl(queue.popleft(), self._around).run()
                 self.sites_finished += 1
                 if self.sites_finished % _SITES_BETWEEN_COLLECTIONS == 0:
                     gc.collect()
+            pacer.open_sites -= 1
             del self._queues[party]
 
     async def _check_targets(self) -> None:

@@ -55,6 +55,8 @@ class Pacer:
 
     def __init__(self, connections: int) -> None:
         self.connections = connections
+        self.open_sites = 0
+        """Each has a share kept for it, also at a moment when it has no request."""
         self.wake: Callable[[], object] = lambda: None
         self._ready: deque[Lane] = deque()
         self._busy: set[Lane] = set()
@@ -96,7 +98,7 @@ class Pacer:
         if lane.listed or not lane.waiting:
             return
         # A slow site keeps its connections longest, so it would end up holding all of them.
-        fair_share = math.ceil(self.connections / len(self._busy))
+        fair_share = math.ceil(self.connections / max(len(self._busy), self.open_sites))
         if len(lane.sending) < min(lane.pace.connections, fair_share):
             lane.listed = True
             if (wait := lane.seconds_to_wait()) > 0:

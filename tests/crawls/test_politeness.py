@@ -124,14 +124,16 @@ def test_what_is_retried(serve, crawl):
 def test_a_stuck_site_leaves_connections_for_the_others(serve, start_crawl, tmp_path):
     site = serve({"/": page(*range(30)), "/robots.txt": ""})
     site.routes["*"] = lambda seen: Answer("ok", delay=100 if seen.host == "stuck.localhost" else 0)
-    site.routes["site.localhost/"] = Answer(page(*range(30)), delay=0.3)
+    # While it backs off, the other site has no request that would claim a share.
+    site.routes["site.localhost/"] = in_turn(Answer(status=500), page(*range(30)))
+    site.routes["stuck.localhost/"] = Answer(page(*range(30)), delay=0.2)
     (tmp_path / "list.txt").write_text(f"{site.at('stuck.localhost')}\n{site.url}")
     settings = {"CONCURRENT_REQUESTS": 8, "DOWNLOAD_TIMEOUT": 100}
     start_crawl(sites="list.txt", settings=settings)
     deadline = time.monotonic() + 60
-    while len(site.targets("site.localhost")) < 31 and time.monotonic() < deadline:
+    while len(site.targets("site.localhost")) < 32 and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert len(site.targets("site.localhost")) == 31
+    assert len(site.targets("site.localhost")) == 32
 
 
 def test_an_opted_out_domain_is_never_contacted(serve, crawl, tmp_path):
