@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from crawlerlab.errors import InputError
-from crawlerlab.web.links import NAVIGATION_KINDS, find_links
+from crawlerlab.web.links import NAVIGATION_KINDS, LinkReader, referring_nodes
 from crawlerlab.web.page import Page
 
 RELEVANT = 0.1
@@ -66,7 +66,9 @@ class Topic:
     def describe(self, page: Page) -> bytes:
         words, starts = _read(page)
         links: dict[str, tuple[float, float]] = {}
-        for link, node in find_links(page.tree, page.base_url, page.encoding, page.party):
+        reader = LinkReader(page.base_url, page.encoding, page.party)
+        found = ((each, n) for n in referring_nodes(page.tree) for each in reader.read([n]))
+        for link, node in found:
             if link.url and link.kind in NAVIGATION_KINDS:
                 anchor, start = terms(link.text), starts.get(node.mem_id, 0)
                 around = words[

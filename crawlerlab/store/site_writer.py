@@ -24,6 +24,10 @@ _INSERT_VISIT = (
     f" scripts_so_far, lines_so_far, digest, {', '.join(_PAGE_COLUMNS)})"
     f" VALUES ({', '.join('?' * (9 + len(_PAGE_COLUMNS)))})"
 )
+# Python's sqlite3 binds None and True several times slower than 0 and 1.
+_INSERT_REFERENCE = (
+    "INSERT INTO reference VALUES (?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), nullif(?, 0))"
+)
 
 
 class SiteWriter:
@@ -100,18 +104,18 @@ class SiteWriter:
         known = self._reference_ids
         if len(known) > _MAX_CACHED_ROWS:
             known.clear()
-        next_id = self._next_id("reference")
-        ids = []
-        rows: list[tuple[object, ...]] = []
+        next_id, url_ids = self._next_id("reference"), self._url_ids
+        ids, rows = [], []
         for link in links:
-            if (reference_id := known.get(link)) is None:
-                reference_id = known[link] = next_id + len(rows)
+            ids.append(known_id := known.setdefault(link, next_id))
+            if known_id == next_id:
                 kind, href, url, internal, text, rel, action = link
-                url_id = url and (self._url_ids.get(url) or self._url_id(url))
-                stored_href = len(href) if url and href and url.endswith(href) else href
-                rows.append((reference_id, kind, stored_href, url_id, +internal, text, rel, action))
-            ids.append(reference_id)
-        self._insert("reference", rows)
+                url_id = (url_ids.get(url) or self._url_id(url)) if url else 0
+                stored = len(href) if url and href and url.endswith(href) else href
+                named = 0 if rel is None else rel
+                rows.append((next_id, kind, stored, url_id, +internal, text, named, action or 0))
+                next_id += 1
+        self._connection.executemany(_INSERT_REFERENCE, rows)
         self._connection.execute(
             "INSERT INTO link SELECT ?, key + 1, value FROM json_each(?)", (visit_id, str(ids))
         )

@@ -1,7 +1,7 @@
 """The references that a document makes, in document order."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -41,27 +41,40 @@ class Link(NamedTuple):
     """What to do at `url` besides getting it, such as a click or a POST."""
 
 
-def find_links(
-    tree: LexborHTMLParser, base: str, encoding: str, party: str
-) -> Iterator[tuple[Link, LexborNode]]:
-    """Each reference with the element that makes it."""
+def referring_nodes(tree: LexborHTMLParser) -> list[LexborNode]:
     nodes = tree.css(_REFERRING)
     if len(nodes) > MAX_LINKS:
         raise LimitError("too_many_links")
-    targets = _Targets(base, encoding, party)
-    for node in nodes:
-        tag, attributes = node.tag, node.attributes
-        rel = attributes.get("rel")
-        if tag == "a" and "href" in attributes:
-            # The hottest lines of a crawl, so they go round the named tuple's slow constructor.
-            href = attributes["href"] or ""
-            url, internal = targets[href[: href.find("#") + 1] or href]
-            text = " ".join(node.text().split())[:MAX_TEXT_LENGTH]
-            yield tuple.__new__(Link, ("a", href, url, internal, text, rel, None)), node
-            continue
+    return nodes
+
+
+class LinkReader:
+    """Reads the references of one page's elements."""
+
+    def __init__(self, base: str, encoding: str, party: str) -> None:
+        self._targets = _Targets(base, encoding, party)
+
+    def read(self, nodes: Iterable[LexborNode]) -> list[Link]:
+        # The hottest loop of a crawl, so it goes round the named tuple's slow constructor.
+        links: list[Link] = []
+        targets, new, join = self._targets, tuple.__new__, " ".join
+        for node in nodes:
+            attributes = node.attributes
+            if node.tag == "a" and "href" in attributes:
+                href = attributes["href"] or ""
+                url, internal = targets[href[: href.find("#") + 1] if "#" in href else href]
+                text = join(node.text().split())[:MAX_TEXT_LENGTH]
+                rel = attributes.get("rel")
+                links.append(new(Link, ("a", href, url, internal, text, rel, None)))
+            else:
+                links += self._read_other(node.tag or "", attributes)
+        return links
+
+    def _read_other(self, tag: str, attributes: Mapping[str, str | None]) -> Iterator[Link]:
         label = " ".join((attributes.get("alt") or attributes.get("hreflang") or "").split())
-        for kind, reference in _other_references(tag or "", attributes):
-            yield Link(kind, reference, *targets[reference], label[:MAX_TEXT_LENGTH], rel), node
+        for kind, href in _other_references(tag, attributes):
+            url, internal = self._targets[href]
+            yield Link(kind, href, url, internal, label[:MAX_TEXT_LENGTH], attributes.get("rel"))
 
 
 class _Targets(dict[str, tuple[str | None, bool]]):

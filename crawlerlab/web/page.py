@@ -2,17 +2,17 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress, count
 from operator import attrgetter
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
-from crawlerlab.web.links import Link, find_links
+from crawlerlab.web.links import Link, LinkReader, referring_nodes
 from crawlerlab.web.nesting import check_markup
 from crawlerlab.web.scripts import Script, find_scripts
 from crawlerlab.web.urls import resolve
@@ -22,6 +22,8 @@ MAX_REFRESH_SECONDS = 100
 """A later refresh is a session timer or a slide show, not a way to move the page."""
 
 _ALWAYS_NEEDED = ("base", "title", "meta", "script", "img", "form")
+_WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # they only copy into `<selectedcontent>`
+_LEVELS_A_WALK = 16
 _IS_ELEMENT = attrgetter("is_element_node")
 _INVISIBLE = ["script", "style", "noscript", "template", "head"]
 _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
@@ -41,9 +43,10 @@ class Page:
         self.party = party or party_of(url)
         self.html, self.encoding = decode(body, content_type)
         check_markup(self.html)
-        self.tree = LexborHTMLParser(body if self._is_plain_utf8() else self.html)
+        source = body if self._is_plain_utf8() else self.html
+        self.tree = LexborHTMLParser(source, options=_WITHOUT_EVENTS)
         """The DOM. It is shared, so clone it before changing it."""
-        self.elements, self.tree_depth = self._measure_tree()
+        self.elements, self.tree_depth = _measure_tree(self.tree)
         self.screenshot: bytes | None = None
         self.clickables: Sequence[tuple[str, str, str]] | None = None
         """The (event, tag, path) of each listener, which only a browser knows."""
@@ -53,17 +56,6 @@ class Page:
         """Whether the parser can take the body as it is, which saves encoding the text again."""
         is_intact = "\ufffd" not in self.html and not self.body.startswith(BOM_UTF8)
         return self.encoding == "utf-8" and is_intact
-
-    def _measure_tree(self) -> tuple[int, int]:
-        level = [self.tree.root] if self.tree.root else []
-        elements = depth = 0
-        while level:
-            elements += len(level)
-            depth += 1
-            level = list(filter(_IS_ELEMENT, chain.from_iterable(map(LexborNode.iter, level))))
-        if depth > MAX_NESTING:
-            raise LimitError("too_deep")
-        return elements, depth
 
     @cached_property
     def base_url(self) -> str:
@@ -90,9 +82,9 @@ class Page:
     @cached_property
     def links(self) -> list[Link]:
         """References of every kind, in document order, with repeats."""
-        links = [
-            link for link, _ in find_links(self.tree, self.base_url, self.encoding, self.party)
-        ]
+        links = LinkReader(self.base_url, self.encoding, self.party).read(
+            referring_nodes(self.tree)
+        )
         if len(links) > MAX_LINKS:
             raise LimitError("too_many_links")
         return links
@@ -144,6 +136,23 @@ class Page:
                 url = resolve(target, self.base_url, self.encoding) if target else None
                 return url if url != self.url.partition("#")[0] else None
         return None
+
+
+def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:
+    """The elements and the levels. Each level is a lazy view of the one above it, so the walk runs
+    in C and in document order, and holds few nodes at a time."""
+    sizes: list[int] = []
+    level: Iterable[LexborNode] = [tree.root] if tree.root else []
+    while level and len(sizes) <= MAX_NESTING:
+        counters = [count(1) for _ in range(_LEVELS_A_WALK)]
+        for counter in counters:
+            children = chain.from_iterable(map(LexborNode.iter, compress(level, counter)))
+            level = filter(_IS_ELEMENT, children)
+        level = list(level)
+        sizes += filter(None, (next(counter) - 1 for counter in counters))
+    if len(sizes) > MAX_NESTING:
+        raise LimitError("too_deep")
+    return sum(sizes), len(sizes)
 
 
 def _inside(node: LexborNode, tag: str) -> bool:
