@@ -6,7 +6,7 @@ import os
 
 def main() -> None:
     os.environ.setdefault("SCRAPY_SETTINGS_MODULE", "crawlerlab.settings")
-    gc.set_threshold(100_000)  # importing Scrapy makes many objects, and none is garbage
+    gc.set_threshold(300_000)  # importing Scrapy makes many objects, and none is garbage
     from scrapy.cmdline import execute
 
     execute()

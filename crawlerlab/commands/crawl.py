@@ -72,7 +72,7 @@ def _check_feeds(feeds: Iterable[object]) -> None:
 def _prepare_process() -> None:
     # A crawl makes many small tuples and few cycles, so the collector's default pace is waste.
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.set_threshold(50_000, 10, 10)
     with suppress(ImportError, ValueError, OSError):
         import resource
 

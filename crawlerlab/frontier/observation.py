@@ -1,6 +1,7 @@
 """All that a visit taught us, as plain data. Only this is buffered, settled and stored."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from crawlerlab.web.urls import is_web, port_of
 def body_digest(url: str, body: bytes) -> bytes:
     """Tells whether a page changed between runs. Its own port does not count."""
     if port := port_of(url):
-        body = body.replace(b":%d" % port, b"")
+        body = re.sub(b":%d" % port, b"", body)
     return hashlib.sha1(body, usedforsecurity=False).digest()[:8]
 
 

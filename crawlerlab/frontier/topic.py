@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from crawlerlab.errors import InputError
-from crawlerlab.web.links import NAVIGATION_KINDS, LinkReader, referring_nodes
+from crawlerlab.web.links import NAVIGATION_KINDS, LinkReader
 from crawlerlab.web.page import Page
 
 RELEVANT = 0.1
@@ -67,7 +67,7 @@ class Topic:
         words, starts = _read(page)
         links: dict[str, tuple[float, float]] = {}
         reader = LinkReader(page.base_url, page.encoding, page.party)
-        found = ((each, n) for n in referring_nodes(page.tree) for each in reader.read([n]))
+        found = ((each, n) for n in page.notable for each in reader.read([n]))
         for link, node in found:
             if link.url and link.kind in NAVIGATION_KINDS:
                 anchor, start = terms(link.text), starts.get(node.mem_id, 0)

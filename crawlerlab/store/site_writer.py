@@ -107,7 +107,8 @@ class SiteWriter:
         next_id, url_ids = self._next_id("reference"), self._url_ids
         ids, rows = [], []
         for link in links:
-            ids.append(known_id := known.setdefault(link, next_id))
+            known_id = known.setdefault(link, next_id)
+            ids.append(known_id)
             if known_id == next_id:
                 kind, href, url, internal, text, rel, action = link
                 url_id = (url_ids.get(url) or self._url_id(url)) if url else 0

@@ -1,21 +1,24 @@
 """The references that a document makes, in document order."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, LimitError
-from crawlerlab.web.urls import origin_of, resolve
+from crawlerlab.web.urls import is_web, origin_of, resolve
 
 NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click"})
 """Kinds of link that a crawl may follow. The others are only recorded."""
 
 MAX_TEXT_LENGTH = 200
 
-_REFERRING = ":is([href], [src], [srcset], [poster], object[data])"
+REFERRING = "[href], [src], [srcset], [poster], object[data]"
+"""Selects every element that may make a reference."""
+
 _SOURCE_KINDS = {
     **{tag: tag for tag in ("frame", "iframe", "img", "script")},
     **dict.fromkeys(("audio", "embed", "object", "source", "track", "video"), "media"),
@@ -23,6 +26,10 @@ _SOURCE_KINDS = {
 }
 _SRCSET_URL = re.compile(r"[\t\n\f\r ,]*([^\t\n\f\r ]+)")
 _SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]+|\([^)]*\)?)*")
+
+# The pages of a folder share most of their paths, and these mean the same on each.
+_PLAIN_PATH = re.compile(r"[\w./%-]{1,200}#?", re.ASCII)
+_resolve_path = lru_cache(maxsize=8192)(resolve)
 
 
 class Link(NamedTuple):
@@ -41,20 +48,15 @@ class Link(NamedTuple):
     """What to do at `url` besides getting it, such as a click or a POST."""
 
 
-def referring_nodes(tree: LexborHTMLParser) -> list[LexborNode]:
-    nodes = tree.css(_REFERRING)
-    if len(nodes) > MAX_LINKS:
-        raise LimitError("too_many_links")
-    return nodes
-
-
 class LinkReader:
     """Reads the references of one page's elements."""
 
     def __init__(self, base: str, encoding: str, party: str) -> None:
         self._targets = _Targets(base, encoding, party)
 
-    def read(self, nodes: Iterable[LexborNode]) -> list[Link]:
+    def read(self, nodes: Sequence[LexborNode]) -> list[Link]:
+        if len(nodes) > MAX_LINKS:
+            raise LimitError("too_many_links")
         # The hottest loop of a crawl, so it goes round the named tuple's slow constructor.
         links: list[Link] = []
         targets, new, join = self._targets, tuple.__new__, " ".join
@@ -82,11 +84,15 @@ class _Targets(dict[str, tuple[str | None, bool]]):
 
     def __init__(self, base: str, encoding: str, party: str) -> None:
         self._base, self._encoding, self._party = base, encoding, party
+        self._folder = is_web(base) and len(base) < 500 and resolve(".", base)
         self._characters = 0
         self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
-        url = resolve(reference, self._base, self._encoding)
+        if self._folder and _PLAIN_PATH.fullmatch(reference):
+            url = _resolve_path(reference, self._folder)
+        else:
+            url = resolve(reference, self._base, self._encoding)
         internal = url is not None and (
             url.startswith(self._own_origin) or belongs_to(url, self._party)
         )

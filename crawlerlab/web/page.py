@@ -12,7 +12,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
-from crawlerlab.web.links import Link, LinkReader, referring_nodes
+from crawlerlab.web.links import REFERRING, Link, LinkReader
 from crawlerlab.web.nesting import check_markup
 from crawlerlab.web.scripts import Script, find_scripts
 from crawlerlab.web.urls import resolve
@@ -22,6 +22,8 @@ MAX_REFRESH_SECONDS = 100
 """A later refresh is a session timer or a slide show, not a way to move the page."""
 
 _ALWAYS_NEEDED = ("base", "title", "meta", "script", "img", "form")
+# Ruling out the commonest tags first halves the cost of the search.
+_NOTABLE = f":not(span, p, div, li, code, td):is({REFERRING}, {', '.join(_ALWAYS_NEEDED)})"
 _WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # they only copy into `<selectedcontent>`
 _LEVELS_A_WALK = 16
 _IS_ELEMENT = attrgetter("is_element_node")
@@ -82,9 +84,7 @@ class Page:
     @cached_property
     def links(self) -> list[Link]:
         """References of every kind, in document order, with repeats."""
-        links = LinkReader(self.base_url, self.encoding, self.party).read(
-            referring_nodes(self.tree)
-        )
+        links = LinkReader(self.base_url, self.encoding, self.party).read(self.notable)
         if len(links) > MAX_LINKS:
             raise LimitError("too_many_links")
         return links
@@ -103,11 +103,16 @@ class Page:
         return self.rendered and (form.attributes.get("action") or "").strip() in {"", "#"}
 
     @cached_property
-    def _by_tag(self) -> dict[str, list[LexborNode]]:
+    def notable(self) -> list[LexborNode]:
         """The elements that every crawl asks for, found in one pass over the tree."""
+        return self.tree.css(_NOTABLE)
+
+    @cached_property
+    def _by_tag(self) -> dict[str, list[LexborNode]]:
         found: dict[str, list[LexborNode]] = {tag: [] for tag in _ALWAYS_NEEDED}
-        for node in self.tree.css(",".join(found)):
-            found[node.tag or ""].append(node)
+        for node in self.notable:
+            if (tag := node.tag) in found:
+                found[tag].append(node)
         return found
 
     def count(self, tag: str) -> int:

@@ -117,3 +117,17 @@ def test_nesting_in_disguise_is_refused_before_parsing(unit):
 def test_deep_nesting_that_is_closed_again_is_refused_before_parsing():
     with pytest.raises(LimitError, match="too_deep"):
         check_markup("<div>" * 30_000 + "</div>" * 30_000)
+
+
+@pytest.mark.parametrize("base", ["/a/b", "/a/b/", "/a/b?q=/x/y", "/a/%2e%2e/b#/c/d", "//a//b"])
+def test_a_remembered_path_resolves_as_any_other(base):
+    hrefs = ["x", "./", "..", "../x#y", "//other.localhost/x", "/x", "%2e", "?q", "#f", "", "HTTP:"]
+    url = resolve(f"http://site.localhost{base}")
+    page = Page(url, "".join(f'<a href="{href}"></a>' for href in hrefs).encode())
+    assert [link.url for link in page.links] == [resolve(href, url) for href in hrefs]
+
+
+@pytest.mark.parametrize("depth", [1, 13, 14, 15, 30, 31])
+def test_elements_and_levels_are_counted_without_comments(depth):
+    page = Page("http://site.localhost/", b"<div><hr>" * depth + b"<b><!-- note --></b>")
+    assert (page.elements, page.tree_depth) == (3 + 2 * depth + 1, 2 + depth + 1)
