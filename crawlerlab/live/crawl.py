@@ -12,6 +12,7 @@ from crawlerlab.store.checks import CheckList
 from crawlerlab.store.recording import RecordedSite, recorded_sites
 from crawlerlab.web.domains import party_of
 
+_LEAST_OPEN_SITES = 256
 _SITES_BETWEEN_COLLECTIONS = 250
 """A finished site is old and has cycles, so the collector alone would let many of them pile up."""
 
@@ -38,8 +39,9 @@ class Crawl:
 
     async def _crawl_sites(self) -> None:
         sites = recorded_sites(self._around.writer.connection, "pending")
-        # Twice the connections, since a polite site spends most of its time between requests.
-        open_sites = self._around.open_sites or 2 * self._around.network.manners.connections
+        # More than the connections, since a polite site spends most of its time between requests.
+        connections = self._around.network.manners.connections
+        open_sites = self._around.open_sites or max(2 * connections, _LEAST_OPEN_SITES)
         async with asyncio.TaskGroup() as workers:
             for _ in range(open_sites):
                 workers.create_task(self._work(sites))
