@@ -105,9 +105,10 @@ class SiteWriter:
         if len(known) > _MAX_CACHED_ROWS:
             known.clear()
         next_id, url_ids = self._next_id("reference"), self._url_ids
+        on_this_page: dict[Link, int] = {}  # no other page repeats a link to `#place`
         ids, rows = [], []
         for link in links:
-            known_id = known.setdefault(link, next_id)
+            known_id = (on_this_page if link[1][:1] == "#" else known).setdefault(link, next_id)
             ids.append(known_id)
             if known_id == next_id:
                 kind, href, url, internal, text, rel, action = link

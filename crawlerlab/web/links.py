@@ -65,7 +65,7 @@ class LinkReader:
             if node.tag == "a" and "href" in attributes:
                 href = attributes["href"] or ""
                 url, internal = targets[href[: href.find("#") + 1] if "#" in href else href]
-                text = join(node.text().split())[:MAX_TEXT_LENGTH]
+                text = join(node.text_lexbor().split())[:MAX_TEXT_LENGTH]
                 rel = attributes.get("rel")
                 links.append(new(Link, ("a", href, url, internal, text, rel, None)))
             else:

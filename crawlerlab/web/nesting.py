@@ -40,12 +40,12 @@ _NOT_CLOSED_ACROSS = {
 """The open elements that make the parser ignore an end tag. For any other, it is every block."""
 
 
-def check_markup(html: str) -> None:
+def check_markup(utf8: bytes) -> None:
     """Raises `LimitError`. Most pages are too small to need more than a few counts."""
-    if not _is_suspect(html):
+    if not _is_suspect(utf8):
         return
     stack = _OpenElements()
-    for _, closing, name, attributes in map(re.Match.groups, _TAG.finditer(html)):
+    for _, closing, name, attributes in map(re.Match.groups, _TAG.finditer(utf8.decode())):
         if closing:
             stack.end(name.lower())
         elif name:
@@ -54,12 +54,12 @@ def check_markup(html: str) -> None:
             stack.start(name.lower(), attributes)
 
 
-def _is_suspect(html: str) -> bool:
+def _is_suspect(html: bytes) -> bool:
     """Whether the page is huge, leaves many tags open somewhere, or may have a very long one."""
     start_tags = unclosed = 0
     for start in range(0, len(html), _LONG_TAG):
         end = start + _LONG_TAG
-        tags, end_tags = html.count("<", start, end), html.count("</", start, end + 1)
+        tags, end_tags = html.count(b"<", start, end), html.count(b"</", start, end + 1)
         start_tags += tags - end_tags
         unclosed = max(unclosed + tags - 2 * end_tags, 0)
         if unclosed > _HARMLESS_UNCLOSED_TAGS or (not tags and end < len(html)):

@@ -44,9 +44,9 @@ class Page:
         self.body = body
         self.party = party or party_of(url)
         self.html, self.encoding = decode(body, content_type)
-        check_markup(self.html)
-        source = body if self._is_plain_utf8() else self.html
-        self.tree = LexborHTMLParser(source, options=_WITHOUT_EVENTS)
+        utf8 = body if self._is_plain_utf8() else self.html.encode(errors="replace")
+        check_markup(utf8)
+        self.tree = LexborHTMLParser(utf8, options=_WITHOUT_EVENTS)
         """The DOM. It is shared, so clone it before changing it."""
         self.elements, self.tree_depth = _measure_tree(self.tree)
         self.screenshot: bytes | None = None

@@ -111,12 +111,12 @@ def test_sloppy_but_real_markup_is_within_the_limits():
 )
 def test_nesting_in_disguise_is_refused_before_parsing(unit):
     with pytest.raises(LimitError, match="too_deep"):
-        check_markup(unit * 60_000)
+        check_markup(unit.encode() * 60_000)
 
 
 def test_deep_nesting_that_is_closed_again_is_refused_before_parsing():
     with pytest.raises(LimitError, match="too_deep"):
-        check_markup("<div>" * 30_000 + "</div>" * 30_000)
+        check_markup(b"<div>" * 30_000 + b"</div>" * 30_000)
 
 
 @pytest.mark.parametrize("base", ["/a/b", "/a/b/", "/a/b?q=/x/y", "/a/%2e%2e/b#/c/d", "//a//b"])
