@@ -13,6 +13,8 @@ import shutil
 import statistics
 import sys
 import tempfile
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 from benchmarks.support import Cost, Verdicts, cost_of, crawl_command
@@ -38,7 +40,7 @@ def generate_site(folder: Path, pages: int) -> None:
         items = "".join(
             f'<li><a href="/{names[n]}">Page {n}</a> and some words</li>' for n in targets
         )
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"<!doctype html><title>{number}</title><ul>{items}</ul>")
 
 
@@ -53,24 +55,34 @@ def commands(url: str, crawlee: str | None) -> dict[str, list[object]]:
     }
 
 
-def race(root: object, arguments: argparse.Namespace, verdicts: Verdicts) -> tuple[int, dict]:
-    """The number of pages, and each crawler's median cost."""
-    costs: dict[str, list[Cost]] = {name: [] for name in ("crawlerlab", *arguments.rivals)}
-    program = shutil.which("nginx") or "/usr/sbin/nginx"
-    with nginx(program, root) as site, tempfile.TemporaryDirectory() as folder:
-        expected: set[str] = set()
-        for _ in range(arguments.runs):
-            for name, found in costs.items():
-                command = commands(site.url, arguments.crawlee)[name]
-                found.append(cost_of(*command, folder=folder, statuses=(0, 8)))  # 8: wget's 404
-                pages = set(site.take_pages())
-                if not expected:
-                    expected, origin = pages, site.url.removesuffix("/index.html")
-                    Path(folder, "urls.txt").write_text("\n".join(origin + page for page in pages))
-                if pages != expected:
-                    verdicts.hold(False, f"{name} differs in {len(pages ^ expected)} pages")
-    medians = {n: Cost(*map(statistics.median, zip(*c, strict=True))) for n, c in costs.items()}
-    return len(expected), medians
+class Race:
+    """The runs of every crawler over one site, which is served until `stack` closes."""
+
+    def __init__(self, name: str, stack: ExitStack) -> None:
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        root = REAL_SITES.get(name, self.folder / "site")
+        if name not in REAL_SITES:
+            generate_site(self.folder / "site", int(name))
+        self.site = stack.enter_context(nginx(shutil.which("nginx") or "/usr/sbin/nginx", root))
+        self.pages: set[str] = set()
+        self.costs: dict[str, list[Cost]] = {}
+
+    def run(self, crawler: str, crawlee: str | None, verdicts: Verdicts) -> None:
+        command = commands(self.site.url, crawlee)[crawler]
+        cost = cost_of(*command, folder=str(self.folder), statuses=(0, 8))  # 8: wget's 404
+        self.costs.setdefault(crawler, []).append(cost)
+        pages = set(self.site.take_pages())
+        if not self.pages:
+            self.pages, origin = pages, self.site.url.removesuffix("/index.html")
+            (self.folder / "urls.txt").write_text("\n".join(origin + page for page in pages))
+        if pages != self.pages:
+            verdicts.hold(False, f"{crawler} differs in {len(pages ^ self.pages)} pages")
+
+    def medians(self) -> dict[str, Cost]:
+        return {
+            crawler: Cost(*map(statistics.median, zip(*costs, strict=True)))
+            for crawler, costs in self.costs.items()
+        }
 
 
 def show(site: str, pages: int, costs: dict[str, Cost]) -> None:
@@ -111,12 +123,15 @@ def main() -> int:
         arguments.rivals.remove("crawlee")
 
     verdicts, ours = Verdicts(), {}
-    for site in arguments.sites:
-        with tempfile.TemporaryDirectory() as folder:
-            if site not in REAL_SITES:
-                generate_site(Path(folder), int(site))
-            pages, costs = race(REAL_SITES.get(site, folder), arguments, verdicts)
-        show(site, pages, costs)
+    with ExitStack() as stack:
+        races = {site: Race(site, stack) for site in arguments.sites}
+        # Sites take turns as crawlers do, so that a slow spell of the machine falls on all alike.
+        crawlers = ("crawlerlab", *arguments.rivals)
+        for _, race, crawler in product(range(arguments.runs), races.values(), crawlers):
+            race.run(crawler, arguments.crawlee, verdicts)
+    for site, race in races.items():
+        costs = race.medians()
+        show(site, len(race.pages), costs)
         judge(site, costs, verdicts)
         ours[site] = costs["crawlerlab"].cpu_seconds
     if {"1", "10000", "100000"} <= ours.keys():
