@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from datetime import date, timedelta
+from itertools import product
 from urllib.parse import parse_qsl, urlencode
 
 import pytest
@@ -18,6 +19,7 @@ from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.strategies.novelty.traits import Sketch, parameters, path_words
+from crawlerlab.frontier.strategies.novelty.traps import is_date
 from crawlerlab.policy import make_policy
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
@@ -65,6 +67,10 @@ def calendar(target, address="/trap/{}/{}"):
     return box("pager", [address.format(*each) for each in months])
 
 
+def calendar_in_the_query(target):
+    return calendar(target, "/trap?year={}&month={}")
+
+
 def calendar_with_days(target):
     if target.count("/") == 4:
         return "<h2>No events</h2>"
@@ -98,41 +104,69 @@ def facets_in_the_path(target):
     return facets(target, lambda pairs: "/trap" + "".join(f"/{k}/{v}" for k, v in pairs))
 
 
-TRAPS = {
-    "calendar": calendar,
-    "calendar in the query": lambda target: calendar(target, "/trap?year={}&month={}"),
-    "calendar with days": calendar_with_days,
-    "calendar with views": calendar_with_views,
-    "calendar with random text": lambda target: calendar(target) + prose(target),
-    "facets": facets,
-    "facets with random text": lambda target: facets(target) + prose(target),
-    "facets in the path": facets_in_the_path,
-}
+def facets_in_boxes_of_their_own(target):
+    html = facets(target)
+    for key in FACETS:
+        html = html.replace('class="facet"', f'class="{key}"', 1)
+    return html
 
 
-def with_articles(trap, text=prose):
+def calendar_by_offset(target):
+    month = int(target.partition("=")[2] or 0)
+    return box("pager", [f"/trap?month={month + step}" for step in (-1, 1)])
+
+
+TRAPS = [
+    calendar,
+    calendar_in_the_query,
+    calendar_with_days,
+    calendar_with_views,
+    calendar_by_offset,
+    facets,
+    facets_in_the_path,
+    facets_in_boxes_of_their_own,
+]
+
+
+def with_articles(trap, text=prose, trap_text=str, interlinked=False):
+    """Interlinked articles are found from each other, and so breed just as a trap does."""
+
+    def articles(numbers):
+        return [f"/articles/{number}" for number in numbers]
+
     def site(target):
         menu = box("menu", ["/", "/articles/", "/about", "/trap"])
         if target == "/articles/":
-            return menu + box("list", [f"/articles/{number}" for number in range(300)])
+            return menu + box("list", articles(range(10 if interlinked else 300)))
         if target.startswith("/articles/"):
-            return f"{menu}<article>{text(target)}</article>"
-        return menu + (trap(target) if target.startswith("/trap") else "")
+            related = articles(random.Random(target).sample(range(300), 4 * interlinked))
+            return f"{menu}<article>{text(target)}</article>{box('related', related)}"
+        return menu + (trap(target) + trap_text(target) if target.startswith("/trap") else "")
 
     return site
 
 
 @pytest.mark.parametrize("trap", TRAPS)
 def test_a_trap_takes_under_a_tenth_of_the_budget(trap):
-    for seed in range(2):
-        order = visits(with_articles(TRAPS[trap]), max_pages=100, seed=seed)
-        assert 1 < sum(target.startswith("/trap") for target in order) < 10
+    for seed, variant in enumerate(product((prose, str), (prose, str), (False, True))):
+        order = visits(with_articles(trap, *variant), max_pages=100, seed=seed)
+        assert 1 < sum(target.startswith("/trap") for target in order) < 10, variant
 
 
-@pytest.mark.parametrize("trap", [name for name in TRAPS if name != "calendar with days"])
-def test_a_trap_is_told_by_its_links_where_articles_have_no_text(trap):
-    order = visits(with_articles(TRAPS[trap], text=str), max_pages=100)
-    assert 1 < sum(target.startswith("/trap") for target in order) < 10
+def test_articles_with_a_date_in_their_address_do_not_sink_with_the_calendar():
+    def site(target):
+        if target == "/":
+            posts = [f"/2020/5/{first}-{second}" for first in WORDS for second in WORDS]
+            return box("posts", posts) + box("menu", ["/trap"])
+        return (calendar(target) if target.startswith("/trap") else "") + prose(target)
+
+    assert 1 < sum(target.startswith("/trap") for target in visits(site, max_pages=100)) < 10
+
+
+def test_what_is_a_date():
+    dates = ["/2020/5", "/x/2020-05-01", "/?m=202005", "/?month=-3", "/day/17", "/?d=5%2F1%2F2020"]
+    others = ["/2020", "/12/5", "/2020/5/48213", "/?update=1", "/calendar/event/7", "/holiday/3"]
+    assert [each for each in dates + others if is_date(f"http://a.localhost:2020{each}")] == dates
 
 
 def test_the_trap_catches_the_baseline():

@@ -15,6 +15,7 @@ from random import Random
 from crawlerlab.frontier.strategies.base import Strategy
 from crawlerlab.frontier.strategies.novelty.findings import Findings, News
 from crawlerlab.frontier.strategies.novelty.traits import Sketch, checksum, parameters, path_words
+from crawlerlab.frontier.strategies.novelty.traps import Traps
 from crawlerlab.frontier.strategies.novelty.tree import Entry, Node
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
@@ -29,6 +30,7 @@ _MENTIONS = 0.3
 _WEAR = -0.2
 _DRY_STRIKE = -1.25
 _BREEDING_STRIKE = -2.5
+_TRAP = -100.0  # far more than all the rest together
 
 # These bound the work of a choice, whatever is pending.
 _DRAWS_A_REVIEW = 4
@@ -46,6 +48,7 @@ class Novelty(Strategy):
         super().__init__(policy, random)
         self._paths, self._parameters, self._places = Node(), Node(), Node()
         self._findings = Findings()
+        self._traps = Traps()
         self._tried_words: set[Hashable] = set()
         self._pending: dict[str, Entry] = {}
         self._taken: dict[str, tuple[Entry, list[Node]]] = {}
@@ -68,6 +71,8 @@ class Novelty(Strategy):
             for arm in arms:
                 arm.reward += news.reward(len(self._parameters.children) - names_before)
             _count_failures(taken, news, entered)
+            self._traps.inspect(taken.candidate.url, entered)
+            self._traps.learn(taken, entered, paid=news.structures > 0)
             for arm in arms:
                 self._review(arm)
             risen = entered + mentioned
@@ -79,7 +84,8 @@ class Novelty(Strategy):
     def choose(self) -> Candidate:
         """Scores mostly fall, so only the leaders of the queue need a fresh look."""
         champions: dict[Node, Entry] = {}
-        while self._queue and len(champions) < _REVIEWS_A_CHOICE:
+        reviews = 0
+        while self._queue and reviews < _REVIEWS_A_CHOICE:
             negated, _, node = self._queue[0]
             current = -negated == node.score
             if current and node in champions:
@@ -87,6 +93,8 @@ class Novelty(Strategy):
             heapq.heappop(self._queue)
             if current and (champion := self._review(node)):
                 champions[node] = champion
+                # A trap may hold all the leaders, and each falls so far only once.
+                reviews += node.score > -negated + _TRAP / 2
         return champions[max(champions, key=lambda node: node.score)].candidate
 
     def discard(self, candidate: Candidate) -> None:
@@ -152,6 +160,7 @@ class Novelty(Strategy):
             + _WEAR * math.log(wear)
             + _DRY_STRIKE * dry
             + _BREEDING_STRIKE * breeding
+            + _TRAP * self._traps.holds(entry, has_new_word=has_new_word)
         )
         return [(node, math.log(share * node.expectation()) + standing) for node, share in offers]
 

@@ -1,7 +1,7 @@
 """A tree of what links have in common. Each node is a bandit's arm for its untried children."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass, field
 from random import Random
 
@@ -90,6 +90,12 @@ class Entry:
     """Itself while it is pending: an offer of its family, so that every link can be drawn."""
     mentions: int = 1
     """The pages that link to it."""
+
+    dated: bool = False
+    filter: str = ""
+    """What it adds to the address of its page, if it keeps all of that."""
+    filters_beside: Container[str] = ()
+    """If it is a filter, all those of its page."""
 
     @property
     def family(self) -> Node:
