@@ -20,7 +20,7 @@ class GuardedDownloadHandler:
     lazy = True
 
     def __init__(self, network: Network) -> None:
-        self._manners = network.manners
+        self._manners, self._pacer = network.manners, network.pacer
         self._transport = Transport(
             network.resolver, network.policy.network, verify_tls=network.manners.verify_tls
         )
@@ -36,6 +36,7 @@ class GuardedDownloadHandler:
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
         send = exchange.call.carrier or self._transport.send
         transfer = await send(exchange, self._route(request))
+        self._pacer.release(exchange)
         if transfer.error or transfer.status is None:
             headers = read_headers(transfer.headers)
             raise TransferError(

@@ -50,6 +50,7 @@ class FrontierScheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._pacer.wake = self._wake
+        scrapy_internals.lift_download_limit(self._crawler.engine)
         self._crawler.signals.connect(self._start, signals.engine_started)
 
     def close(self, reason: str) -> Deferred[None] | None:

@@ -9,6 +9,11 @@ def wake(engine: ExecutionEngine) -> None:
         engine._slot.nextcall.schedule()
 
 
+def lift_download_limit(engine: ExecutionEngine) -> None:
+    """The pacer keeps `CONCURRENT_REQUESTS`. The downloader would free a connection later."""
+    engine.downloader.total_concurrency = 0
+
+
 def is_closing(engine: ExecutionEngine) -> bool:
     """Whether the spider is being closed. No signal says so until all downloads have ended."""
     return engine._slot is None or engine._slot.closing is not None

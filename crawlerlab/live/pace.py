@@ -60,6 +60,7 @@ class Pacer:
         self.wake: Callable[[], object] = lambda: None
         self._ready: deque[Lane] = deque()
         self._busy: set[Lane] = set()
+        self._connected: set[Exchange] = set()
         self._arrivals = count()
 
     async def send(self, lane: Lane, exchange: Exchange) -> Reply:
@@ -71,11 +72,19 @@ class Pacer:
         finally:
             if exchange.abort:
                 exchange.abort()
+            self.release(exchange)
             lane.sending.discard(exchange)
             self._consider(lane)
 
+    def release(self, exchange: Exchange) -> None:
+        """Its transfer has ended, so another site may send while its answer is being read."""
+        if exchange in self._connected:
+            self._connected.remove(exchange)
+            if self._ready:
+                self.wake()
+
     def next(self) -> Exchange | None:
-        while self._ready:
+        while self._ready and len(self._connected) < self.connections:
             lane = self._ready.popleft()
             lane.listed = False
             exchange = None
@@ -85,6 +94,7 @@ class Pacer:
                     exchange = None
                 else:
                     lane.start(exchange)
+                    self._connected.add(exchange)
             self._consider(lane)
             if exchange:
                 return exchange

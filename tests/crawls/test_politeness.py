@@ -121,6 +121,14 @@ def test_what_is_retried(serve, crawl):
     assert second >= 1.0
 
 
+def test_all_sites_together_keep_to_the_connections(serve, crawl, tmp_path):
+    site = serve({"/": page(*range(3)), "*": Answer("ok", delay=0.2)})
+    (tmp_path / "list.txt").write_text("\n".join(site.at(f"s{n}.localhost") for n in range(8)))
+    crawl(sites="list.txt", settings={"CONCURRENT_REQUESTS": 3})
+    seen = site.requests
+    assert max(sum(other.at <= one.at < other.ended for other in seen) for one in seen) == 3
+
+
 def test_a_stuck_site_leaves_connections_for_the_others(serve, start_crawl, tmp_path):
     site = serve({"/": page(*range(30)), "/robots.txt": ""})
     site.routes["*"] = lambda seen: Answer("ok", delay=100 if seen.host == "stuck.localhost" else 0)
