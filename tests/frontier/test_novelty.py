@@ -148,7 +148,7 @@ def with_articles(trap, text=prose, trap_text=str, interlinked=False):
 
 @pytest.mark.parametrize("trap", TRAPS)
 def test_a_trap_takes_under_a_tenth_of_the_budget(trap):
-    for seed, variant in enumerate(product((prose, str), (prose, str), (False, True))):
+    for seed, *variant in product(range(2), (prose, str), (prose, str), (False, True)):
         order = visits(with_articles(trap, *variant), max_pages=100, seed=seed)
         assert 1 < sum(target.startswith("/trap") for target in order) < 10, variant
 

@@ -93,8 +93,9 @@ class Novelty(Strategy):
             heapq.heappop(self._queue)
             if current and (champion := self._review(node)):
                 champions[node] = champion
-                # A trap may hold all the leaders, and each falls so far only once.
-                reviews += node.score > -negated + _TRAP / 2
+                fell_into_trap = node.score <= -negated + _TRAP / 2
+                if not fell_into_trap:  # or a trap that holds all the leaders would be chosen
+                    reviews += 1
         return champions[max(champions, key=lambda node: node.score)].candidate
 
     def discard(self, candidate: Candidate) -> None:

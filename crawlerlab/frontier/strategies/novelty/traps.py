@@ -28,6 +28,10 @@ def is_date(url: str) -> bool:
     return bool(long) and all(map(_YEAR.fullmatch, long)) and sum(map(len, numbers)) > 4
 
 
+def _parts(url: str) -> set[str]:
+    return set(_PARTS.findall(target_of(url)))
+
+
 class Traps:
     """The suspects are all dated links together, and each family of links that acts as a facet."""
 
@@ -36,12 +40,11 @@ class Traps:
 
     def inspect(self, page_url: str, entries: list[Entry]) -> None:
         """Note the signs on the new links of a page."""
-        own = set(_PARTS.findall(target_of(page_url)))
+        own = _parts(page_url)
         filters: set[str] = set()
         for entry in entries:
             entry.dated = is_date(entry.candidate.url)
-            parts = set(_PARTS.findall(target_of(entry.candidate.url)))
-            if parts > own:
+            if (parts := _parts(entry.candidate.url)) > own:
                 entry.filter, entry.filters_beside = "&".join(sorted(parts - own)), filters
                 filters.add(entry.filter)
 
