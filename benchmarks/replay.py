@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.support import Verdicts, cost_of, crawl_command
 from crawlerlab.demo import DemoSite, serve
-from crawlerlab.replay import Recording, replay_totals, write_replay
+from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 
 LEAST_FILE_RATIO = 3
 LEAST_TOTALS_RATIO = 20
@@ -26,12 +26,12 @@ def crawl_seconds(url: str, pages: int, run: Path, *, cpu: bool) -> float:
 
 
 def replay_to_file(run: Path) -> None:
-    with Recording(run, reuse=False) as recording:
+    with ReplaySource(run, reuse=False) as recording:
         write_replay(recording, recording.policy({"overwrite": True}), run.with_stem("replayed"))
 
 
 def totals_once(run: Path) -> None:
-    with Recording(run, reuse=False) as recording:
+    with ReplaySource(run, reuse=False) as recording:
         replay_totals(recording, recording.policy())
 
 
@@ -57,7 +57,7 @@ def main() -> int:
         print(f"live crawl, start-up aside: {live / pages * 1e6:.0f} µs a page")
         compare("replay into a run file", lambda: replay_to_file(run), LEAST_FILE_RATIO)
         compare("totals, reading the file", lambda: totals_once(run), LEAST_TOTALS_RATIO)
-        with Recording(run) as kept:
+        with ReplaySource(run) as kept:
             assert replay_totals(kept, kept.policy()).visits == pages
             compare(
                 "totals, from memory",

@@ -7,10 +7,10 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from crawlerlab import settings as project
 from crawlerlab.errors import InputError
-from crawlerlab.live.network import Manners
-from crawlerlab.live.pace import Pace
-from crawlerlab.options import Parser, as_text, boolean, integer, number, text
-from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy
+from crawlerlab.fetch.network import HttpSettings
+from crawlerlab.fetch.pace import Pace
+from crawlerlab.inputs.options import Parser, as_text, boolean, integer, number, text
+from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy, make_policy
 
 PREFIX = "CRAWLERLAB_"
 
@@ -66,6 +66,18 @@ def given_options(settings: BaseSettings, arguments: Mapping[str, object]) -> di
     return from_settings | {n: value for n, value in arguments.items() if not n.startswith("_")}
 
 
+def read_policy(
+    settings: BaseSettings, given: Mapping[str, object], defaults: Mapping[str, Any]
+) -> Policy:
+    """Make a crawl's policy from its options and from the Scrapy settings that belong to it."""
+    return make_policy(given, {**defaults, **policy_settings(settings)})
+
+
+def policy_settings(settings: BaseSettings) -> dict[str, Any]:
+    """Return the values of the policy that the user has chosen through Scrapy's own settings."""
+    return {}
+
+
 def chosen_settings(settings: BaseSettings) -> dict[str, str]:
     """The settings of `_MANNERS` that the user has set, which a repeat of the run must set too."""
 
@@ -77,7 +89,7 @@ def chosen_settings(settings: BaseSettings) -> dict[str, str]:
     return {name: as_text(settings[name]) for name in _MANNERS if is_chosen(name)}
 
 
-def read_manners(settings: BaseSettings, policy: Policy) -> Manners:
+def read_http_settings(settings: BaseSettings, policy: Policy) -> HttpSettings:
     def read(name: str, parse: Parser) -> Any:
         try:
             return parse(as_text(settings[name]))
@@ -97,7 +109,7 @@ def read_manners(settings: BaseSettings, policy: Policy) -> Manners:
     if policy.contact:
         contact = f"+{policy.contact})"
         agent = f"{agent[:-1]}; {contact}" if agent.endswith(")") else f"{agent} ({contact}"
-    return Manners(
+    return HttpSettings(
         user_agent=agent,
         site=Pace(connections, delay, jitter),
         loopback_site=Pace(loopback_connections, loopback_delay, jitter),

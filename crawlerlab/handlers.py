@@ -7,9 +7,9 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawlerlab.live.messages import Reply, read_headers
-from crawlerlab.live.network import Network
-from crawlerlab.live.transport import Route, Transport
+from crawlerlab.fetch.messages import FetchResult, read_headers
+from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.transport import SendOptions, Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
 from crawlerlab.web.urls import resolve
 
@@ -20,9 +20,9 @@ class GuardedDownloadHandler:
     lazy = True
 
     def __init__(self, network: Network) -> None:
-        self._manners, self._pacer = network.manners, network.pacer
+        self._http, self._pacer = network.http, network.pacer
         self._transport = Transport(
-            network.resolver, network.policy.network, verify_tls=network.manners.verify_tls
+            network.resolver, network.policy.network, verify_tls=network.http.verify_tls
         )
 
     @classmethod
@@ -40,7 +40,9 @@ class GuardedDownloadHandler:
         if transfer.error or transfer.status is None:
             headers = read_headers(transfer.headers)
             raise TransferError(
-                Reply(request.url, transfer.status, headers, whole=False, error=transfer.error)
+                FetchResult(
+                    request.url, transfer.status, headers, whole=False, error=transfer.error
+                )
             )
         return (HtmlResponse if exchange.call.frontier else Response)(
             request.url,
@@ -50,14 +52,14 @@ class GuardedDownloadHandler:
             flags=None if transfer.whole else [STOPPED],
         )
 
-    def _route(self, request: Request) -> Route:
+    def _route(self, request: Request) -> SendOptions:
         headers = {name.decode(): values[-1].decode() for name, values in request.headers.items()}
         proxy = request.meta.get("proxy")
-        return Route(
+        return SendOptions(
             proxy_authorization=headers.pop("Proxy-Authorization", None),
             headers=headers,
-            timeout_seconds=request.meta.get("download_timeout", self._manners.timeout_seconds),
-            max_bytes=self._manners.max_body_bytes,
+            timeout_seconds=request.meta.get("download_timeout", self._http.timeout_seconds),
+            max_bytes=self._http.max_body_bytes,
             proxy=proxy and resolve(proxy if "://" in proxy else f"http://{proxy}"),
         )
 

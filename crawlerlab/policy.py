@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.options import (
+from crawlerlab.inputs.options import (
     as_text,
     boolean,
     choice,
@@ -24,6 +24,7 @@ from crawlerlab.options import (
     several,
     text,
 )
+from crawlerlab.web.limits import MAX_URL_LENGTH
 
 _MEDIA = "apng avi avif bmp flac flv gif heic ico jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg oga"
 _MORE_MEDIA = "ogg ogv opus otf png psd svg svgz swf tif tiff ttf wav webm webp wma wmv woff woff2"
@@ -43,6 +44,15 @@ PRESET_DELAY_SECONDS = {"gwetu": 1.0}
 
 INVENTORY = {"duplicates": "follow", "max_pages": None, "skip_extensions": (), "sitemaps": True}
 """The defaults that make the inventory spider."""
+
+LINK_RULES = tuple(
+    f"crawlerlab.middlewares.rules.{name}Middleware"
+    for name in ("Scope", "Ascent", "Constraints", "Sampling")
+)
+"""The link rules of a crawl that adds none, and of a run file that names none."""
+
+SETTING_FIELDS = {"link_rules": "SPIDER_MIDDLEWARES", "max_url_length": "URLLENGTH_LIMIT"}
+"""The parts of a policy that have no option, each with the Scrapy setting that gives it."""
 
 
 def _shard(value: str) -> str:
@@ -173,9 +183,14 @@ class Policy:
     check_external: bool = option(False, boolean, "Check each external target once.")
     check_resources: bool = option(False, boolean, "Check the site's own images, styles and media.")
 
+    link_rules: tuple[str, ...] = LINK_RULES
+    max_url_length: int = MAX_URL_LENGTH
+
     def recorded(self) -> dict[str, Any]:
         """What the manifest keeps: plain JSON values, and no secrets."""
-        values = {n: getattr(self, n) for n, found in OPTIONS.items() if found.role != "secret"}
+        values = {
+            n: v for n, v in vars(self).items() if n not in OPTIONS or OPTIONS[n].role != "secret"
+        }
         return {
             n: list(value) if isinstance(value, tuple) else value for n, value in values.items()
         }
@@ -184,11 +199,12 @@ class Policy:
     def from_recorded(cls, values: Mapping[str, Any]) -> "Policy":
         tuples = {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
         return cls(
-            **{name: value for name, value in {**values, **tuples}.items() if name in OPTIONS}
+            **{name: value for name, value in {**values, **tuples}.items() if name in _FIELDS}
         )
 
 
 OPTIONS = declared(Policy)
+_FIELDS = {*OPTIONS, *SETTING_FIELDS}
 
 
 def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None = None) -> Policy:
@@ -196,7 +212,7 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
     chosen = read_options(Policy, given)
     defaults = {**(defaults or {})}
     defaults |= read_options(
-        Policy, {n: v for n, v in defaults.items() if isinstance(v, str) or n not in OPTIONS}
+        Policy, {n: v for n, v in defaults.items() if isinstance(v, str) or n not in _FIELDS}
     )
     values = {**defaults, **PRESETS.get(chosen.get("preset") or "", {}), **chosen}
     draft = Policy(**values)
@@ -233,11 +249,14 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tup
     defaults = Policy().recorded()  # an older run lacks the options that came after it
     pairs = {
         name: (old.get(name, defaults[name]), new.get(name, defaults[name]))
-        for name, found in OPTIONS.items()
-        if found.role == "policy"
+        for name in defaults
+        if name in SETTING_FIELDS or OPTIONS[name].role == "policy"
     }
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def describe_differences(changed: Mapping[str, tuple[Any, Any]]) -> str:
-    return "; ".join(f"{n} was {as_text(a)}, now {as_text(b)}" for n, (a, b) in changed.items())
+    return "; ".join(
+        f"{SETTING_FIELDS.get(n, n)} was {as_text(a)}, now {as_text(b)}"
+        for n, (a, b) in changed.items()
+    )

@@ -36,7 +36,7 @@ DOWNLOAD_HANDLERS = {
 # The scheduler sets the pace, so the downloader's slot holds nothing back.
 DOWNLOAD_SLOTS = {"crawlerlab": {"concurrency": 1_000_000, "delay": 0}}
 
-# Scope, robots.txt, retries, redirects and cookies belong to a visit: see live/client.py.
+# Scope, robots.txt, retries, redirects and cookies belong to a visit: see fetch/client.py.
 DOWNLOADER_MIDDLEWARES = dict.fromkeys(
     f"scrapy.downloadermiddlewares.{name}"
     for name in (

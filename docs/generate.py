@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from crawlerlab.frontier.vocabulary import ERRORS, OUTCOMES, REASONS
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.policy import OPTIONS, make_policy
 
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.live.credentials import Credentials
-from crawlerlab.live.inputs import move_password, read_inputs
+from crawlerlab.fetch.target import Credentials
+from crawlerlab.live.targets import move_password, read_run_targets
 from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy
 
 
@@ -82,6 +82,6 @@ def test_a_password_leaves_the_url(url):
 def test_changing_data_elsewhere_needs_consent():
     given = {"url": "example.org", "forms": "all"}
     with pytest.raises(InputError, match="allow_changes"):
-        read_inputs(make_policy(given))
-    assert read_inputs(make_policy(given | {"allow_changes": True})).entries
-    assert read_inputs(make_policy(given | {"url": "shop.localhost"})).entries
+        read_run_targets(make_policy(given))
+    assert read_run_targets(make_policy(given | {"allow_changes": True})).entries
+    assert read_run_targets(make_policy(given | {"url": "shop.localhost"})).entries

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from statistics import fmean, quantiles
 
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
 from crawlerlab.web.page import Page
 
@@ -38,7 +38,7 @@ def measure(strategy: str, href: Callable[[], str]) -> tuple[list[float], float]
     """The seconds of each choice, and those of taking in one link."""
     options = {"strategy": strategy, "robots": "ignore", "max_pages": "none", "window": 1}
     policy = checked(make_policy(options))
-    frontier = Frontier(policy, "http://site.localhost/", Answers())
+    frontier = Frontier(policy, "http://site.localhost/", SiteInputs())
     observer = make_observer(policy)
     filling = (PENDING + CHOICES) // _LINKS_A_PAGE + 1
     choosing, settling = [], []

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from benchmarks.novelty.recording import Recording
 from crawlerlab.experiments.values import read_policy
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.observer import Observer
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import Policy, make_policy
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
@@ -50,7 +50,7 @@ class RecordedApp:
     def crawl(self, policy: Policy) -> list[Covered]:
         """What had been covered after each visit."""
         start = self.recording.origin + self.recording.app.home
-        frontier, observer = Frontier(policy, start, Answers()), make_observer(policy)
+        frontier, observer = Frontier(policy, start, SiteInputs()), make_observer(policy)
         lines, hrefs, scripts, external, curve = 0, set(), set(), set(), []
         while frontier.issue() or frontier.under_way:
             visited = self.visit(frontier.under_way[0].url, observer)

@@ -7,10 +7,10 @@ from time import monotonic
 
 from scrapy import Request
 
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch, identity
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
 from crawlerlab.web.links import Link
@@ -20,7 +20,7 @@ from crawlerlab.web.urls import resolve
 class RequestSite:
     def __init__(self, policy: Policy, first: Request) -> None:
         url = resolve(first.url) or first.url
-        self.frontier = Frontier(policy, url, Answers())
+        self.frontier = Frontier(policy, url, SiteInputs())
         self.outcome: str | None = None
         self._requests = {url: first}
         self._observed: dict[int, tuple[Observation, Sequence[Request]]] = {}
@@ -61,7 +61,7 @@ class RequestSite:
     def _settle(self, visit: Visit) -> None:
         observation, requests = self._observed.pop(visit.seq)
         if visit.lands:
-            self.frontier.land(observation.final_url)
+            self.frontier.anchor_scope(observation.final_url)
         links, unseen = self._as_links(requests)
         batch = Batch(observation)
         batch.add(links)

@@ -10,10 +10,10 @@ from playwright.async_api import BrowserContext
 from crawlerlab.browser.process import Browser, quietly
 from crawlerlab.browser.tab import Tab, Waits
 from crawlerlab.browser.traffic import Traffic
-from crawlerlab.live.client import Client
-from crawlerlab.live.network import Network
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.network import Network
+from crawlerlab.inputs.storage_state import from_playwright, to_playwright
 from crawlerlab.web.cookies import Cookie, Jar
-from crawlerlab.web.storage_state import from_playwright, to_playwright
 
 _DOCUMENTS_A_TAB = 100
 """A tab is reused, which saves starting a process, but not for ever, since it hoards memory."""
@@ -24,7 +24,7 @@ _visits = count(1)
 
 
 def waits_of(network: Network) -> Waits:
-    patience = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.manners.timeout_seconds)
+    patience = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.http.timeout_seconds)
     return Waits(network.policy.wait_seconds, patience)
 
 
@@ -59,7 +59,7 @@ class Context:
         width, height = map(int, network.policy.viewport.split("x"))
         return {
             "viewport": {"width": width, "height": height},
-            "user_agent": network.manners.user_agent,
+            "user_agent": network.http.user_agent,
             "locale": "en-US",
             "timezone_id": "UTC",
             "accept_downloads": False,
@@ -80,7 +80,7 @@ class Context:
     async def pull_cookies(self) -> list[str]:
         """Their names."""
         rows = await self._context.cookies() if self._context else []
-        if self._client.network.manners.cookies:
+        if self._client.network.http.cookies:
             self._client.jar = Jar().merged(from_playwright(row) for row in rows if row["name"])
             self._mirrored = _by_key(self._client.jar)
         return sorted({row["name"] for row in rows})

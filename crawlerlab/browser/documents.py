@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from crawlerlab.browser.traffic import Answer, answer_of
-from crawlerlab.live.messages import Reply
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.web.decoding import decode, media_type
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
@@ -16,7 +16,7 @@ _NOT_SHOWN = {"content-disposition", "refresh", "report-to", "nel"}
 _SANDBOX = re.compile(r"(?:^|[;,])\s*sandbox(?![\w-])(?![^;,]*allow-scripts)", re.IGNORECASE)
 
 
-def answer_to_show(reply: Reply, *, cookies: bool) -> Answer:
+def answer_to_show(reply: FetchResult, *, cookies: bool) -> Answer:
     headers = {name: value for name, value in reply.headers.items() if name not in _NOT_SHOWN}
     if not media_type(headers.get("content-type")):
         headers["content-type"] = "text/html"
@@ -29,7 +29,7 @@ def answer_to_show(reply: Reply, *, cookies: bool) -> Answer:
     return answer_of(200, headers, reply.body)
 
 
-def address(href: str, reply: Reply) -> str:
+def address(href: str, reply: FetchResult) -> str:
     """Where the page says that it is. Raises `LookupError` if it has left the web."""
     fetched, url = reply.url.partition("#")[0], resolve(href) or ""
     if not url.startswith(f"{origin_of(fetched)}/"):
@@ -38,7 +38,7 @@ def address(href: str, reply: Reply) -> str:
     return with_fragment(fetched if unquote(url) == unquote(fetched) else url, href)
 
 
-def encoded(html: str, reply: Reply) -> bytes:
+def encoded(html: str, reply: FetchResult) -> bytes:
     """In the page's own encoding if possible, since its links and forms depend on that."""
     content_type = reply.headers.get("content-type")
     _, encoding = decode(reply.body, content_type)
@@ -46,7 +46,7 @@ def encoded(html: str, reply: Reply) -> bytes:
     return body if decode(body, content_type)[1] == encoding else codecs.BOM_UTF8 + html.encode()
 
 
-def refresh_target(reply: Reply) -> str | None:
+def refresh_target(reply: FetchResult) -> str | None:
     """Where a refresh that is not yet due will lead."""
     header = reply.headers.get("refresh")
     if not header and b'http-equiv="refresh"' not in reply.body.lower():

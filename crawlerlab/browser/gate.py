@@ -14,7 +14,7 @@ from crawlerlab.browser.process import quietly
 from crawlerlab.browser.recorder import MAX_REQUESTS, Recorder
 from crawlerlab.browser.sockets import Message, Socket, read_message
 from crawlerlab.browser.traffic import Answer, Traffic, call_of
-from crawlerlab.live.messages import Call
+from crawlerlab.fetch.messages import FetchRequest
 from crawlerlab.web.urls import is_web
 
 _MAX_SOCKETS = 30
@@ -24,7 +24,7 @@ _MAX_SOCKETS = 30
 class Navigation:
     """A page's wish to load another document."""
 
-    call: Call
+    call: FetchRequest
     fragment: str = ""
 
 

@@ -17,10 +17,10 @@ from crawlerlab.browser.gate import Navigation
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.tab import Tab
 from crawlerlab.errors import WorkError
+from crawlerlab.fetch.client import Client, RedirectCheck
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.frontier.observation import Hop
-from crawlerlab.live.client import Client, Judge
-from crawlerlab.live.messages import Call, Reply
-from crawlerlab.live.rendering import Rendering
+from crawlerlab.frontier.rendering import Rendering
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
@@ -58,9 +58,9 @@ class _TabError(Exception):
 class _Trip:
     """One attempt at a visit."""
 
-    call: Call
-    judge: Judge
-    reply: Reply
+    call: FetchRequest
+    judge: RedirectCheck
+    reply: FetchResult
     hops: list[Hop] = field(default_factory=list)
     asked: list[tuple[str, str, str | None]] = field(default_factory=list)
     """Method, URL and cookies: the same again is a loop."""
@@ -78,17 +78,19 @@ class Renderer:
         self.context = Context(browser, client, execution=extras.execution)
         self._client = client
         self._extras = extras
-        self._manners = client.network.manners
+        self._http = client.network.http
         waits = waits_of(client.network)
         self._deadline_seconds = (
-            self._manners.timeout_seconds + waits.quiet_seconds + waits.requests_seconds
+            self._http.timeout_seconds + waits.quiet_seconds + waits.requests_seconds
         )
 
-    async def load(self, call: Call, judge: Judge, steps: Sequence[Step] = ()) -> Reply:
+    async def load(
+        self, call: FetchRequest, judge: RedirectCheck, steps: Sequence[Step] = ()
+    ) -> FetchResult:
         """For a 2xx HTML page, the body is the rendered DOM, and `rendering` is set."""
         self.context.traffic.begin(call.seq)
         for last_try in (False, True):
-            trip = _Trip(call, judge, Reply(call.url))
+            trip = _Trip(call, judge, FetchResult(call.url))
             try:
                 await self._travel(trip, steps)
                 await self.context.rest()
@@ -119,7 +121,7 @@ class Renderer:
                 await self._harvest(trip, trip.tab)
             if not (target := documents.refresh_target(trip.reply)):
                 return
-            if not await self._follow(trip, Navigation(Call(target))):
+            if not await self._follow(trip, Navigation(FetchRequest(target))):
                 return
 
     async def _act(self, trip: _Trip, tab: Tab, step: Step) -> Navigation | None:
@@ -146,7 +148,7 @@ class Renderer:
             moved = True
             if not (posts and trip.address and not trip.hops):  # else it is the step itself
                 trip.hops.append(Hop(reply.url.partition("#")[0], reply.status or 200, call.url))
-            loops = repeats or len(trip.asked) > self._manners.max_redirects
+            loops = repeats or len(trip.asked) > self._http.max_redirects
             if refusal := "redirect_loop" if loops else await trip.judge(call.url):
                 reply.error, reply.rendering, trip.shown = refusal, None, False
                 break
@@ -158,7 +160,7 @@ class Renderer:
             wish = await self._fetch(trip, call, wish.fragment)
         return moved
 
-    async def _fetch(self, trip: _Trip, call: Call, fragment: str) -> Navigation | None:
+    async def _fetch(self, trip: _Trip, call: FetchRequest, fragment: str) -> Navigation | None:
         """Get a document and, if it is a page, show it."""
         client = self._client
         trip.asked.append((call.method, call.url, client.jar.header(call.url)))
@@ -174,7 +176,7 @@ class Renderer:
             trip.tab = tab
             tab.recorder.begin()
         async with self._in_browser(trip):
-            answer = documents.answer_to_show(reply, cookies=self._manners.cookies)
+            answer = documents.answer_to_show(reply, cookies=self._http.cookies)
             return await tab.show(reply.url + fragment, answer)
 
     async def _harvest(self, trip: _Trip, tab: Tab) -> None:
@@ -183,7 +185,7 @@ class Renderer:
         found = await tab.ask("harvest", MAX_CLICKABLES if extras.listeners else 0)
         reply.url = documents.address(found["address"], reply)
         reply.body = documents.encoded(found["html"], reply)
-        if len(reply.body) > self._manners.max_body_bytes:
+        if len(reply.body) > self._http.max_body_bytes:
             raise LimitError("too_large")
         reply.rendering = Rendering(
             scripts=tab.recorder.scripts(scope),

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
+from crawlerlab.fetch.messages import FetchRequest
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.frontier.scope import Scope
-from crawlerlab.live.messages import Call
 from crawlerlab.policy import Policy
 from crawlerlab.web.links import Link
 
@@ -27,7 +27,7 @@ class Restraint:
     def forbids_move(self, url: str) -> bool:
         return _reason(self._rules, url) == "excluded" or self._logs_out(url)
 
-    def forbids_request(self, call: Call) -> bool:
+    def forbids_request(self, call: FetchRequest) -> bool:
         """A page may read from an excluded URL, as it may need the data, but not write to it."""
         writes = call.method not in _READING_METHODS
         excluded = self._exclude is not None and self._exclude.search(call.url) is not None

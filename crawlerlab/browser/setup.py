@@ -6,7 +6,7 @@ from typing import Any
 from scrapy.crawler import Crawler
 
 from crawlerlab.browser.chromium import find_chromium
-from crawlerlab.live.network import Network
+from crawlerlab.fetch.network import Network
 
 
 class Setup:

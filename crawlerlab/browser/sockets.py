@@ -10,9 +10,9 @@ from typing import Any
 import aiohttp
 
 from crawlerlab.browser.traffic import Traffic
-from crawlerlab.live.messages import Call, Exchange
-from crawlerlab.live.network import Network
-from crawlerlab.live.transport import Route, Transfer, Transport
+from crawlerlab.fetch.messages import FetchRequest, PendingFetch
+from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.transport import SendOptions, Transfer, Transport
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of, is_web, resolve
 
@@ -25,12 +25,12 @@ class _Handshake(Transport):
     """Leaves the connection open, as `socket`."""
 
     def __init__(self, network: Network, protocols: list[str]) -> None:
-        verify_tls = network.manners.verify_tls
+        verify_tls = network.http.verify_tls
         super().__init__(network.resolver, network.policy.network, verify_tls=verify_tls)
         self._protocols = protocols
         self.socket: aiohttp.ClientWebSocketResponse[Any] | None = None
 
-    async def _send(self, exchange: Exchange, route: Route, transfer: Transfer) -> None:
+    async def _send(self, exchange: PendingFetch, route: SendOptions, transfer: Transfer) -> None:
         url = exchange.call.url
         proxy = None if is_loopback_host(host_of(url)) else route.proxy
         transfer.error = await self._refusal(exchange, proxy)
@@ -85,7 +85,7 @@ class Socket:
             if url and is_web(url) and await traffic.allows(url):
                 headers = {"Origin": self._origin, "Cookie": await cookies(url)}
                 headers = {name: value for name, value in headers.items() if value}
-                await traffic.send(Call(url, headers=headers, carrier=handshake.send))
+                await traffic.send(FetchRequest(url, headers=headers, carrier=handshake.send))
             if socket := handshake.socket:
                 self.status = 101
                 await self._deliver({"protocol": socket.protocol or ""})

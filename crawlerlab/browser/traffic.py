@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from crawlerlab.live.client import Client
-from crawlerlab.live.messages import Call, Exchange, Reply
-from crawlerlab.live.pace import Lane, Pace
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
+from crawlerlab.fetch.pace import HostQueue, Pace
 from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web, origin_of, resolve
@@ -29,12 +29,12 @@ class Traffic:
     def __init__(self, client: Client) -> None:
         self._client = client
         self.network = client.network
-        self._manners = client.network.manners
+        self._http = client.network.http
         self.logging_in = False
         """The user asked for that, so robots.txt is not consulted meanwhile."""
-        self.forbids: Callable[[Call], bool] = lambda call: False
+        self.forbids: Callable[[FetchRequest], bool] = lambda call: False
         self._seq = 0
-        self._lanes: dict[str, Lane] = {}
+        self._lanes: dict[str, HostQueue] = {}
         self._cache: OrderedDict[tuple[str, str | None], Answer] = OrderedDict()
         self._cached_bytes = 0
         self.scripts: OrderedDict[str, Script] = OrderedDict()
@@ -59,7 +59,7 @@ class Traffic:
         reply = await self.send(call)
         if reply.status is None or reply.error not in {None, "blocked"}:
             return None
-        if not self._manners.cookies:
+        if not self._http.cookies:
             reply.headers.pop("set-cookie", None)
         for_worker = kind == "Other" and "script" in reply.headers.get("content-type", "")
         if reply.ok and (kind == "Script" or for_worker):
@@ -81,21 +81,21 @@ class Traffic:
 
     def _headers_for(self, url: str, given: Mapping[str, str]) -> dict[str, str]:
         target, headers = self._client.target, dict(given)
-        if not self._manners.cookies:
+        if not self._http.cookies:
             headers.pop("Cookie", None)
         target.add_credentials(url, headers)
-        if self._manners.visit_header and target.scope.owns(url):
-            headers[self._manners.visit_header] = str(self._seq)
+        if self._http.visit_header and target.scope.owns(url):
+            headers[self._http.visit_header] = str(self._seq)
         return headers
 
-    async def send(self, call: Call) -> Reply:
+    async def send(self, call: FetchRequest) -> FetchResult:
         headers = self._headers_for(call.url, call.headers)
-        exchange = Exchange(
+        exchange = PendingFetch(
             replace(call, headers=headers, seq=self._seq),
             self._client.target.is_named(call.url),
             asyncio.get_running_loop().create_future(),
         )
-        lane = self._lanes.setdefault(origin_of(call.url), Lane(_PACE))
+        lane = self._lanes.setdefault(origin_of(call.url), HostQueue(_PACE))
         return await self._client.network.pacer.send(lane, exchange)
 
     def _keep(self, key: tuple[str, str | None], answer: Answer) -> None:
@@ -106,14 +106,14 @@ class Traffic:
             self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
 
 
-def call_of(request: Mapping[str, Any]) -> Call | None:
+def call_of(request: Mapping[str, Any]) -> FetchRequest | None:
     """None unless it is a request for a usable web URL."""
     url = resolve(request["url"])
     if not url or not is_web(url) or len(url) > MAX_URL_LENGTH:
         return None
     headers = {name.title(): value for name, value in request["headers"].items()}
     parts = [b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())]
-    return Call(url, request["method"], headers, b"".join(parts) or None)
+    return FetchRequest(url, request["method"], headers, b"".join(parts) or None)
 
 
 def answer_of(status: int, headers: Mapping[str, str], body: bytes) -> Answer:
@@ -131,7 +131,7 @@ def answer_of(status: int, headers: Mapping[str, str], body: bytes) -> Answer:
     }
 
 
-def _may_be_reused(reply: Reply) -> bool:
+def _may_be_reused(reply: FetchResult) -> bool:
     control = reply.headers.get("cache-control", "").lower()
     personal = "set-cookie" in reply.headers or "cookie" in reply.headers.get("vary", "").lower()
     return reply.status == 200 and not (personal or "no-store" in control or "no-cache" in control)

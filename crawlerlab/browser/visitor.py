@@ -9,16 +9,16 @@ from crawlerlab.browser.paths import MAX_STEPS, Path
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
 from crawlerlab.browser.restraint import Restraint
+from crawlerlab.fetch.access import Access
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
+from crawlerlab.fetch.pace import HostQueue, Pace
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.rendering import Rendering
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.visits import Visit
-from crawlerlab.live.access import Access
-from crawlerlab.live.client import Client
-from crawlerlab.live.messages import Call, Exchange, Reply
-from crawlerlab.live.pace import Lane, Pace
-from crawlerlab.live.rendering import Rendering
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.cookies import Cookie, Jar
@@ -60,7 +60,7 @@ class BrowserVisitor(Visitor):
         context.origins = self._access.restore(self._client)
         if recipe := self._access.recipe:
             step = "logIn", list(recipe.fields.items()), recipe.submit
-            call = Call(recipe.page_url(self._client))
+            call = FetchRequest(recipe.page_url(self._client))
             context.traffic.logging_in = True
             logging.disable(logging.DEBUG)  # it names every URL, and one may carry the password
             try:
@@ -74,7 +74,7 @@ class BrowserVisitor(Visitor):
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
         async with self._turn:
             path = self._path_of(visit)
-            call = Call(path.url, wants=self._wants, seq=visit.seq)
+            call = FetchRequest(path.url, wants=self._wants, seq=visit.seq)
             steps = path.instructions(self._policy.seed)
             reply = await self._renderer.load(call, partial(self._judge_move, visit), steps)
             batch = Batch(Observation(final_url=reply.url))
@@ -113,7 +113,7 @@ class BrowserVisitor(Visitor):
             if any(is_form_action(link.action) for link in observation.links):
                 self._paths[visit.seq] = path
 
-    def _clicks(self, visit: Visit, reply: Reply, rendering: Rendering) -> list[Link]:
+    def _clicks(self, visit: Visit, reply: FetchResult, rendering: Rendering) -> list[Link]:
         path = self._path_to(visit, reply.url, hopped=bool(reply.hops))
         if rendering.moved:  # a route is one address, by whichever clicks it was reached
             path = self._first_paths.get(reply.url, path)
@@ -133,8 +133,8 @@ class BrowserVisitor(Visitor):
             return "redirected_away"
         return await self._judge_hop(visit, url)
 
-    async def _observe(self, visit: Visit, reply: Reply) -> Reply:
+    async def _observe(self, visit: Visit, reply: FetchResult) -> FetchResult:
         """Take the rendered page through the spider and its middlewares, as a response."""
-        call = Call(reply.url, seq=visit.seq, frontier=self._frontier, rendered=reply)
-        exchange = Exchange(call, False, asyncio.get_running_loop().create_future())
-        return await self._client.network.pacer.send(Lane(Pace(1, 0)), exchange)
+        call = FetchRequest(reply.url, seq=visit.seq, frontier=self._frontier, rendered=reply)
+        exchange = PendingFetch(call, False, asyncio.get_running_loop().create_future())
+        return await self._client.network.pacer.send(HostQueue(Pace(1, 0)), exchange)

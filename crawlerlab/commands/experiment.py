@@ -15,12 +15,12 @@ class ScrapySide:
         self.defaults = {k: value for k, value in vars(default_settings).items() if k.isupper()}
 
     def check_setting(self, name: str, text: str) -> None:
-        from crawlerlab.configuration import given_options, install_defaults, read_manners
+        from crawlerlab.configuration import given_options, install_defaults, read_http_settings
         from crawlerlab.policy import make_policy
 
         install_defaults(settings := Settings())
         settings.set(name, text, "cmdline")
-        read_manners(settings, make_policy(given_options(settings, {})))
+        read_http_settings(settings, make_policy(given_options(settings, {})))
 
     def check_browser(self, named: str | None) -> None:
         from crawlerlab.browser.chromium import find_chromium
@@ -47,7 +47,7 @@ class Command(cli.OfflineCommand):
         from crawlerlab.experiments.experiment import list_cells, run_experiment
         from crawlerlab.experiments.plan import read_plan
         from crawlerlab.experiments.tables import in_home
-        from crawlerlab.options import integer
+        from crawlerlab.inputs.options import integer
 
         if len(args) != 1 or not (opts.output or opts.dry_run):
             raise InputError(f"Name one file and a folder: experiment {self.syntax()}")

@@ -35,14 +35,14 @@ class Command(cli.OfflineCommand):
         from tqdm import tqdm
 
         from crawlerlab.configuration import given_options
-        from crawlerlab.replay import Recording, replay_totals, write_replay
-        from crawlerlab.store.naming import new_run_path
+        from crawlerlab.live.naming import new_run_path
+        from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 
         if len(args) != 1:
             raise InputError("Name one recorded run: crawlerlab replay RUN -a strategy=dfs")
         assert self.settings is not None  # Scrapy sets it before a command runs
         given = given_options(self.settings, cli.read_assignments(opts.options))
-        with Recording(args[0], reuse=False) as recording:
+        with ReplaySource(args[0], reuse=False) as recording:
             policy = recording.policy(given)
             if opts.totals:
                 if policy.out:

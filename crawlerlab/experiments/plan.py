@@ -24,13 +24,13 @@ from crawlerlab.experiments.values import (
     read_setting,
     read_settings,
 )
+from crawlerlab.fetch.access import Access
+from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.components import checked
-from crawlerlab.live.access import Access
-from crawlerlab.live.credentials import Credentials
-from crawlerlab.live.inputs import read_inputs
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
+from crawlerlab.live.targets import read_run_targets
 from crawlerlab.policy import OPTIONS, Policy, differences, make_policy
-from crawlerlab.replay import Recording
+from crawlerlab.replay import ReplaySource
 
 MAX_CELLS = 100_000
 SITES_A_SHARD = 1_000
@@ -161,7 +161,7 @@ class _Design:
         """Each value is good by itself; this is whether they go together."""
         try:
             if target.recording:
-                with Recording(target.recording) as recording:
+                with ReplaySource(target.recording) as recording:
                     return recording.policy(options)
             policy = checked(make_policy(options))
             if policy.shard and target.shards:
@@ -182,7 +182,7 @@ class _Design:
         Access(policy)
         inputs = tuple(getattr(policy, name) for name in _INPUT_OPTIONS)
         if inputs not in self._good_inputs:
-            read_inputs(policy)
+            read_run_targets(policy)
             self._good_inputs.add(inputs)
 
     def _shards(self, target: Target, policy: Policy) -> int:

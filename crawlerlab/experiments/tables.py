@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.web.textfiles import read_toml
+from crawlerlab.inputs.textfiles import read_toml
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ from crawlerlab.errors import InputError
 from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.testbed.description import App, find_app, read_app
 from crawlerlab.experiments.values import MISPLACED, existing_file, is_setting, read_policy
-from crawlerlab.live.inputs import move_password
+from crawlerlab.inputs.sitelists import Entry, parse_entry, read_site_list
+from crawlerlab.live.targets import move_password
 from crawlerlab.policy import OPTIONS
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.sitelists import Entry, parse_entry, read_site_list
 
 KINDS = ("url", "sites", "run", "app")
 _OWN_KEYS = (*KINDS, "name", "shards")

@@ -11,10 +11,10 @@ from crawlerlab.errors import InputError
 from crawlerlab.experiments.tables import Table
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.strategies import load_strategy
-from crawlerlab.options import as_text, boolean, read_options
+from crawlerlab.inputs.options import as_text, boolean, read_options
+from crawlerlab.inputs.sitelists import parse_strata, read_opt_out
 from crawlerlab.policy import OPTIONS, Policy
 from crawlerlab.similarity import load_measure
-from crawlerlab.web.sitelists import parse_strata, read_opt_out
 
 PATH_OPTIONS = ("sites", "starts", "opt_out", "login", "storage_state")
 SECRET_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.role == "secret")

@@ -9,15 +9,14 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import count
 
-from crawlerlab.frontier.answers import Answers, Question
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import make_seen, make_strategy
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.scope import Scope
-from crawlerlab.frontier.seen import Seen
-from crawlerlab.frontier.skips import Skips
+from crawlerlab.frontier.seen import Seen, Skips
+from crawlerlab.frontier.site_inputs import MissingInput, SiteInputs
 from crawlerlab.frontier.strategies.dive import Dive
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
 from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
@@ -28,13 +27,13 @@ from crawlerlab.web.urls import origin_of
 
 class Frontier:
     def __init__(
-        self, policy: Policy, start_url: str, answers: Answers, seen: Seen | None = None
+        self, policy: Policy, start_url: str, answers: SiteInputs, seen: Seen | None = None
     ) -> None:
         self.policy = policy
         self.answers = answers
         self.seen = seen or make_seen(policy)
         self.skips = Skips()
-        self.question: Question | None = None
+        self.question: MissingInput | None = None
         self.under_way: deque[Visit] = deque()
         self.issued = 0
 
@@ -52,10 +51,10 @@ class Frontier:
         self._sitemaps_due = policy.sitemaps
         self._failure: str | None = None  # the outcome, unless some visit succeeds
 
-        self.land(start_url)
+        self.anchor_scope(start_url)
         self._offer({start_url: Link("start", start_url, start_url, True)}, None)
 
-    def land(self, url: str) -> None:
+    def anchor_scope(self, url: str) -> None:
         """Anchor the scope where the first URL's visit has got to, before applying `rules`."""
         scope = Scope(self.policy.scope, self._start_url, url)
         self.rules = LinkRules(self.policy, scope, self._sampler)
@@ -80,7 +79,7 @@ class Frontier:
                 return candidate
             origin = origin_of(candidate.url)
             if origin not in self.answers.robots:
-                self._chosen, self.question = candidate, Question(origin)
+                self._chosen, self.question = candidate, MissingInput(origin)
                 return None
             answer = self.answers.robots[origin]
             if (reason := answer.refusal(candidate.url)) is None:
@@ -108,7 +107,7 @@ class Frontier:
         if not self._sitemaps_due or self.under_way or self._failure == "redirected_away":
             return False
         if self.answers.sitemaps is None:
-            self.question = Question()
+            self.question = MissingInput()
             return False
         self._sitemaps_due = False
         self._offer_urls("sitemap", [url for file in self.answers.sitemaps for url in file.urls])
@@ -125,7 +124,7 @@ class Frontier:
             self._failure = failure_outcome(observation.status, observation.error)
         self._open_starts()
 
-        duplicate_of = self.seen.original(visit.seq, visit.action, observation)
+        duplicate_of = self.seen.find_or_add_state(visit.seq, visit.action, observation)
         follows = duplicate_of is None or self.policy.duplicates == "follow"
         if follows and self._sampler:
             self._sampler.admit(batch)

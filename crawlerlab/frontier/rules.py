@@ -80,7 +80,7 @@ class LinkRules:
         return "logout" if _LOGOUT.match(link.text) or _posts_logout(link) else None
 
     def _url_constraint(self, url: str) -> str | None:
-        if len(url) > MAX_URL_LENGTH:
+        if len(url) > self._policy.max_url_length:
             return "too_long"
         if (self._include and not self._include.search(url)) or (
             self._exclude and self._exclude.search(url)

@@ -26,7 +26,9 @@ class Seen:
         self._keys.add(key)
         return unclaimed
 
-    def original(self, seq: int, action: str | None, observation: Observation) -> int | None:
+    def find_or_add_state(
+        self, seq: int, action: str | None, observation: Observation
+    ) -> int | None:
         """The earlier visit that this one duplicates. If there is none, it is remembered."""
         # What an action brings is not the page that lives at its final URL.
         address = identity(observation.final_url, action)
@@ -51,3 +53,25 @@ class Seen:
     def _key(self, url: str, action: str | None) -> str:
         address, mark, route = url.partition("#")  # only a rendered hash route has a fragment
         return identity(self.measure.url_key(self._fold(address)) + mark + route, action)
+
+
+class Skips:
+    """Keeps the first reason for each link, and none for a link that was visited."""
+
+    def __init__(self) -> None:
+        self._accounted_for: set[str] = set()
+        self._fresh: dict[str, str] = {}
+
+    def add(self, identity: str, reason: str) -> None:
+        if identity not in self._accounted_for:
+            self._accounted_for.add(identity)
+            self._fresh[identity] = reason
+
+    def visited(self, identity: str) -> None:
+        self._accounted_for.add(identity)
+        self._fresh.pop(identity, None)
+
+    def drain(self) -> dict[str, str]:
+        """The reasons given since the last call. The store drops one when its link is visited."""
+        fresh, self._fresh = self._fresh, {}
+        return fresh

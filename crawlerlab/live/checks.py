@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Iterator
 
-from crawlerlab.live.client import Client
-from crawlerlab.live.messages import Call, Reply
-from crawlerlab.live.network import Network
-from crawlerlab.live.target import Target
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
+from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.target import Target
 from crawlerlab.store.checks import CheckList
 from crawlerlab.web.cookies import Jar
 from crawlerlab.web.urls import host_of
@@ -16,7 +16,7 @@ _PATIENCE = 3
 """After this many timeouts or 429s in a row, a host's other targets are left unverified."""
 
 
-def verdict(reply: Reply) -> str:
+def verdict(reply: FetchResult) -> str:
     """Only plain evidence makes a target broken. Many a server just turns robots away."""
     if reply.ok:
         return "ok"
@@ -28,7 +28,7 @@ async def check_targets(network: Network, checks: CheckList, home: Target | None
     """`home` is the target of a one-site run, whose own resources may need its credentials."""
     parties = iter(checks.parties())
     async with asyncio.TaskGroup() as workers:
-        for _ in range(network.manners.connections):
+        for _ in range(network.http.connections):
             workers.create_task(_check_parties(network, checks, home, parties))
 
 
@@ -51,8 +51,8 @@ async def _check_parties(
             checks.record(url, verdict(reply), reply.status, reply.error, reply.url)
 
 
-async def _check(client: Client, url: str, internal: bool) -> Reply:
+async def _check(client: Client, url: str, internal: bool) -> FetchResult:
     """A GET that stops at the headers: one request, where HEAD is often answered wrongly."""
     if internal and (reason := await client.refusal(url)):
-        return Reply(url, error=reason)
-    return await client.follow(Call(url, headers={"Accept": "*/*"}, wants="status"), Jar())
+        return FetchResult(url, error=reason)
+    return await client.follow(FetchRequest(url, headers={"Accept": "*/*"}, wants="status"), Jar())

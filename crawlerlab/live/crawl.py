@@ -5,11 +5,11 @@ import gc
 from collections import deque
 from collections.abc import Iterator
 
+from crawlerlab.fetch.target import Target
 from crawlerlab.live.checks import check_targets
-from crawlerlab.live.site import SiteCrawl, Surroundings
-from crawlerlab.live.target import Target
+from crawlerlab.live.site import RunContext, SiteCrawl
 from crawlerlab.store.checks import CheckList
-from crawlerlab.store.recording import RecordedSite, recorded_sites
+from crawlerlab.store.recording import SiteReader, recorded_sites
 from crawlerlab.web.domains import party_of
 
 _LEAST_OPEN_SITES = 256
@@ -18,9 +18,9 @@ _SITES_BETWEEN_COLLECTIONS = 250
 
 
 class Crawl:
-    def __init__(self, surroundings: Surroundings) -> None:
+    def __init__(self, surroundings: RunContext) -> None:
         self._around = surroundings
-        self._queues: dict[str, deque[RecordedSite]] = {}
+        self._queues: dict[str, deque[SiteReader]] = {}
         self.checks: CheckList | None = None
         self.sites_finished = 0
 
@@ -34,19 +34,19 @@ class Crawl:
 
     async def _keep_committing(self) -> None:
         while True:
-            await asyncio.sleep(self._around.network.manners.commit_seconds)
+            await asyncio.sleep(self._around.network.http.commit_seconds)
             self._around.writer.commit()
 
     async def _crawl_sites(self) -> None:
         sites = recorded_sites(self._around.writer.connection, "pending")
         # More than the connections, since a polite site spends most of its time between requests.
-        connections = self._around.network.manners.connections
+        connections = self._around.network.http.connections
         open_sites = self._around.open_sites or max(2 * connections, _LEAST_OPEN_SITES)
         async with asyncio.TaskGroup() as workers:
             for _ in range(open_sites):
                 workers.create_task(self._work(sites))
 
-    async def _work(self, sites: Iterator[RecordedSite]) -> None:
+    async def _work(self, sites: Iterator[SiteReader]) -> None:
         """Entries of one party queue behind one worker, so that they do not idle the others."""
         pacer = self._around.network.pacer
         for site in sites:

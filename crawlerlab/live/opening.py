@@ -1,17 +1,24 @@
 """Chooses the run file, and decides between starting, resuming, extending and refusing."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from crawlerlab.errors import InputError
+from crawlerlab.fetch.network import HttpSettings
+from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
-from crawlerlab.policy import Policy, describe_differences, differences
-from crawlerlab.store.manifest import now
-from crawlerlab.store.naming import earlier_runs, new_run_path
+from crawlerlab.inputs.sitelists import Entry
+from crawlerlab.live.naming import earlier_runs, new_run_path
+from crawlerlab.live.targets import DEMO, read_run_targets
+from crawlerlab.policy import OPTIONS, Policy, describe_differences, differences
+from crawlerlab.store.manifest import new_manifest, now
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
+from crawlerlab.web import limits
 
 _BUDGETS = {"max_pages": "page_budget", "max_seconds": "time_budget"}
 
@@ -83,3 +90,67 @@ def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bo
     )
     writer.commit()
     return True
+
+
+class OpenedRun:
+    """Raises `InputError`, with nothing changed, if the run cannot go ahead."""
+
+    def __init__(
+        self, spider: str, policy: Policy, http: HttpSettings, folder: Path, **notes: object
+    ) -> None:
+        """`notes` are further keys for the manifest."""
+        self.credentials = Credentials(policy)
+        inputs = read_run_targets(policy)
+        self.starts = inputs.starts
+        self.demo_url: str | None = None
+        self.bad_entries = [entry for entry in inputs.entries if entry.problem]
+        if policy.shard:
+            notes["layout_hash"] = inputs.layout_hash
+        manifest = new_manifest(
+            spider, policy, input_hash=inputs.hash, **_describe(policy, http), **notes
+        )
+        is_demo = not policy.url and not policy.sites
+        with ExitStack() as stack:
+            path = choose_path(policy, manifest, folder)
+            self.writer = stack.enter_context(RunWriter(path, overwrite=policy.overwrite))
+            self.resumed = not self.writer.is_new
+            self.has_work = self.writer.is_new or resume(self.writer, policy, manifest)
+            entries = inputs.entries
+            if is_demo and self.has_work:
+                # The stored URLs hold the port, so a resumed run needs the same one.
+                port = self.writer.manifest["demo"] if self.resumed else 0
+                self.demo_url, manifest["demo"] = _serve_demo(stack, port)
+                entries = [Entry(DEMO, (self.demo_url,))]
+            if self.writer.is_new:
+                self.writer.create(manifest, entries)
+            self._resources = stack.pop_all()
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+def _serve_demo(stack: ExitStack, port: int) -> tuple[str, int]:
+    from crawlerlab.demo import serve
+
+    try:
+        server = stack.enter_context(serve(port=port))
+    except OSError as error:
+        raise InputError(
+            f"The demo site cannot listen on port {port} ({error.strerror}). "
+            "Free the port, or start afresh with -a overwrite=true."
+        ) from None
+    return server.url, server.port
+
+
+def _describe(policy: Policy, http: HttpSettings) -> dict[str, Any]:
+    pace = dataclasses.asdict(http)
+    secrets = [name for name, option in OPTIONS.items() if option.role == "secret"]
+    stated = {
+        name.lower(): value for name, value in vars(limits).items() if name.startswith("MAX_")
+    }
+    return {
+        "user_agent": pace.pop("user_agent"),
+        "limits": stated | {name: pace.pop(name) for name in ("max_body_bytes", "max_redirects")},
+        "pace": pace,
+        "credentials": [n for n in (*secrets, "login", "storage_state") if getattr(policy, n)],
+    }

@@ -6,22 +6,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from crawlerlab.errors import WorkError
-from crawlerlab.frontier.answers import Question
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.sitemaps import read_sitemaps
+from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.seen import Seen
+from crawlerlab.frontier.site_inputs import MissingInput
 from crawlerlab.frontier.visits import Settled, Visit
-from crawlerlab.live.client import Client
-from crawlerlab.live.clock import Clock
-from crawlerlab.live.credentials import Credentials
-from crawlerlab.live.network import Network
-from crawlerlab.live.parties import Claim, Parties
-from crawlerlab.live.sitemaps import read_sitemaps
-from crawlerlab.live.target import Target
 from crawlerlab.live.visitor import Visitor
+from crawlerlab.live.waiting import Clock, DomainClaim, DomainLocks
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.items import VisitItems, itemize
-from crawlerlab.store.recording import RecordedSite
+from crawlerlab.store.recording import SiteReader
 from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.cookies import Cookie
@@ -33,12 +31,12 @@ _MOST_TELLING_FAILURES = ("opted_out", "tls", "timeout", "reset", "refused", "ne
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surroundings:
+class RunContext:
     """What every site of a run shares."""
 
     network: Network
     writer: RunWriter
-    parties: Parties
+    parties: DomainLocks
     credentials: Credentials
     starts: list[str]
     make_seen: Callable[[], Seen]
@@ -50,14 +48,14 @@ class Surroundings:
 
 
 class SiteCrawl:
-    def __init__(self, site: RecordedSite, surroundings: Surroundings) -> None:
+    def __init__(self, site: SiteReader, surroundings: RunContext) -> None:
         self._site = site
         self._around = surroundings
         self._policy = surroundings.network.policy
         self._writer = SiteWriter(surroundings.writer, site.id)
         self._answers = site.answers()
         self._answers.starts = surroundings.starts
-        self._claim = Claim(surroundings.parties)
+        self._claim = DomainClaim(surroundings.parties)
         self._coverage = Coverage()
         self._fetches: deque[asyncio.Task[tuple[Batch, list[Cookie]]]] = deque()
         self._clock = Clock(self._policy.max_seconds)
@@ -103,7 +101,7 @@ class SiteCrawl:
         frontier = Frontier(self._policy, start_url, self._answers, self._around.make_seen())
         visitor = self._around.make_visitor(self._client, frontier, self._move_to)
         try:
-            await visitor.land(start_url)
+            await visitor.anchor_scope(start_url)
             await self._catch_up(frontier, visitor)
             await self._clock.within(visitor.open())
             await self._go_on(frontier, visitor)
@@ -132,7 +130,7 @@ class SiteCrawl:
                     "that the policy gives now. If a plug-in has changed, use -a overwrite=true."
                 )
             if visit.lands:
-                await visitor.land(stored.observation.final_url)
+                await visitor.anchor_scope(stored.observation.final_url)
             visitor.remember(stored.observation)
             await self._settle(frontier, frontier.rules.apply(Batch.of(stored.observation)))
             self._clock.set(stored.seconds)
@@ -170,7 +168,7 @@ class SiteCrawl:
             self._moved_to = location if location and is_web(location) else None
         return settled
 
-    async def _answer(self, question: Question, frontier: Frontier) -> None:
+    async def _answer(self, question: MissingInput, frontier: Frontier) -> None:
         if question.robots_origin:
             await self._client.robots(question.robots_origin)
         else:

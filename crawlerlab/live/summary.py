@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from crawlerlab.frontier.vocabulary import ERRORS, FAILED_OUTCOMES, OUTCOMES
-from crawlerlab.live.job import Job
+from crawlerlab.live.opening import OpenedRun
 from crawlerlab.policy import Policy
 from crawlerlab.store.totals import IS_PAGE, Totals
 from crawlerlab.store.writer import RunWriter
@@ -28,7 +28,7 @@ _SCRIPT_BUILT_PAGE = f"""
 _VERDICTS = "SELECT verdict, count(*) FROM target_check GROUP BY 1 ORDER BY 2 DESC"
 
 
-def opening_lines(job: Job) -> Iterator[str]:
+def opening_lines(job: OpenedRun) -> Iterator[str]:
     path = job.writer.path
     if not job.has_work:
         yield f"{path} is already finished: nothing to fetch. To start afresh, -a overwrite=true"

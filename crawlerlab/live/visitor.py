@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, Wants
+from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation, body_digest
 from crawlerlab.frontier.visits import Visit
-from crawlerlab.live.client import Client
-from crawlerlab.live.messages import Call, Reply, Wants
-from crawlerlab.live.once import Once
 from crawlerlab.store.manifest import now
 from crawlerlab.web.cookies import Cookie, Jar, without_value
 from crawlerlab.web.decoding import media_type
@@ -21,7 +21,7 @@ from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web
 
 if TYPE_CHECKING:
-    from crawlerlab.live.access import Access
+    from crawlerlab.fetch.access import Access
 
 _SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
 
@@ -44,21 +44,23 @@ class Visitor:
         self._wants: Wants = "body" if self._policy.keep_bodies else "html"
         self._scripts: dict[str, Script] = {}
         self._script_jar: Jar | None = None
-        self._script_requests = Once(self._fetch_script)
+        self._script_requests = SingleFlight(self._fetch_script)
         self._forms = None
         if self._policy.forms == "all":
-            from crawlerlab.live.forms import Forms
+            from crawlerlab.fetch.forms import Forms
 
             self._forms = Forms(self._policy.seed)
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
         """The observation with its links, and the cookies to merge when it settles."""
         judge = partial(self._judge_hop, visit)
-        call = Call(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
+        call = FetchRequest(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
         cookies: list[Cookie] = []
 
-        async def get(url: str) -> Reply:
-            reply = await self._client.follow(Call(url, wants="html", seq=visit.seq), jar, judge)
+        async def get(url: str) -> FetchResult:
+            reply = await self._client.follow(
+                FetchRequest(url, wants="html", seq=visit.seq), jar, judge
+            )
             cookies.extend(reply.cookies)
             return reply
 
@@ -83,9 +85,9 @@ class Visitor:
             if self._access.recipe:
                 await self._access.recipe.follow(self._client)
 
-    async def land(self, url: str) -> None:
+    async def anchor_scope(self, url: str) -> None:
         await self._claim(party_of(url))
-        self._frontier.land(url)
+        self._frontier.anchor_scope(url)
         self._client.target.scope = self._frontier.rules.scope
 
     def remember(self, observation: Observation) -> None:
@@ -101,10 +103,10 @@ class Visitor:
             return "redirected_away"
         reason = await self._client.refusal(url)
         if visit.lands and not reason:
-            await self.land(url)
+            await self.anchor_scope(url)
         return reason
 
-    def _describe_transfer(self, reply: Reply, observation: Observation) -> None:
+    def _describe_transfer(self, reply: FetchResult, observation: Observation) -> None:
         headers = {n: value for n, value in reply.headers.items() if n not in _SECRET_HEADERS}
         if "set-cookie" in headers:
             headers["set-cookie"] = "\n".join(map(without_value, headers["set-cookie"].split("\n")))
@@ -141,7 +143,7 @@ class Visitor:
         third_party = is_web(url) and not self._frontier.rules.scope.owns(url)
         script = Script(url, None, None, third_party)
         if is_web(url) and not await self._script_refusal(url):
-            call = Call(url, headers={"Accept": "*/*"}, seq=seq)
+            call = FetchRequest(url, headers={"Accept": "*/*"}, seq=seq)
             reply = await self._client.follow(call, jar, self._script_refusal)
             script = hash_script(url, reply.body, third_party=third_party) if reply.ok else script
         self._scripts[url] = script

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 from scrapy.http import Response
 
+from crawlerlab.fetch.messages import FetchResult, PendingFetch
 from crawlerlab.frontier.batch import Batch
-from crawlerlab.live.messages import Exchange, Reply
 
 
 class SettlingMiddleware:
@@ -14,11 +14,11 @@ class SettlingMiddleware:
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[object]
     ) -> AsyncIterator[object]:
-        exchange: Exchange = response.meta["exchange"]
-        reply: Reply | None = None
+        exchange: PendingFetch = response.meta["exchange"]
+        reply: FetchResult | None = None
         batch: Batch | None = None
         async for output in result:
-            if isinstance(output, Reply):
+            if isinstance(output, FetchResult):
                 reply = output
             elif isinstance(output, Batch):
                 batch = output

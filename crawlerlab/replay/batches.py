@@ -5,7 +5,7 @@ from dataclasses import replace
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.policy import Policy
-from crawlerlab.replay.site import Answer
+from crawlerlab.replay.site import ReplayedVisit
 
 _NOT_RULES = (
     "strategy dive jaw_width topic similarity threshold duplicates sample seed window starts"
@@ -25,7 +25,7 @@ class BatchCache:
     def __reduce__(self) -> tuple[type["BatchCache"], tuple[()]]:
         return BatchCache, ()  # rules cannot be pickled, so a spawned worker starts afresh
 
-    def apply(self, policy: Policy, rules: LinkRules, answer: Answer) -> Batch:
+    def apply(self, policy: Policy, rules: LinkRules, answer: ReplayedVisit) -> Batch:
         if rules is not self._rules:
             self._adopt(policy, rules)
         if (kept := self._batches.get(answer.seq)) is None:

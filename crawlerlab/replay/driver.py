@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crawlerlab.frontier.answers import RobotsAnswer
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.frontier.visits import Settled, Visit
 from crawlerlab.policy import Policy
 from crawlerlab.replay.batches import BatchCache
-from crawlerlab.replay.site import Answer, SiteRecording
+from crawlerlab.replay.site import ReplayedVisit, VisitIndex
 from crawlerlab.web.urls import origin_of
 
 
@@ -18,7 +18,7 @@ class SiteReplay:
 
     def __init__(
         self,
-        site: SiteRecording,
+        site: VisitIndex,
         policy: Policy,
         starts: list[str] | None = None,
         batches: BatchCache | None = None,
@@ -52,7 +52,7 @@ class SiteReplay:
                 return
             self._milliseconds = milliseconds
             if visit.lands:
-                frontier.land(answer.observation.final_url)
+                frontier.anchor_scope(answer.observation.final_url)
             self.recorded_seq = answer.seq
             yield frontier.settle(self._batch(answer))
         self.outcome = frontier.close()
@@ -86,7 +86,7 @@ class SiteReplay:
             return "redirected_away"
         return self._robots(origin_of(url)).refusal(url) if self._policy.robots == "obey" else None
 
-    def _batch(self, answer: Answer) -> Batch:
+    def _batch(self, answer: ReplayedVisit) -> Batch:
         if self._batches is None or answer.seq is None:
             return self.frontier.rules.apply(Batch.of(answer.observation))
         return self._batches.apply(self._policy, self.frontier.rules, answer)

@@ -6,7 +6,7 @@ from typing import Any
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import checked
-from crawlerlab.options import as_text, read_options
+from crawlerlab.inputs.options import as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
 from crawlerlab.similarity import load_measure
 
@@ -48,7 +48,7 @@ def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
 
 def _inherited(recorded: Policy, chosen: Mapping[str, Any]) -> dict[str, Any]:
     """The recorded values, less those that only followed from an option that now changes."""
-    values = {name: getattr(recorded, name) for name in OPTIONS}
+    values = dict(vars(recorded))
     presets = PRESETS.get(chosen.get("preset") or "", {})
     if chosen.get("preset", recorded.preset) != recorded.preset:
         for name, value in PRESETS.get(recorded.preset or "", {}).items():

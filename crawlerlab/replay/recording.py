@@ -9,17 +9,17 @@ from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
+from crawlerlab.inputs.sitelists import read_urls
 from crawlerlab.policy import Policy
 from crawlerlab.replay.batches import BatchCache
 from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.features import Extractors, check_features
 from crawlerlab.replay.policies import derive_policy
-from crawlerlab.replay.site import Route, SiteRecording
+from crawlerlab.replay.site import VisitIndex, VisitPath
 from crawlerlab.store.reader import Run
-from crawlerlab.store.recording import BLOCK_VISITS, RecordedSite, recorded_sites
+from crawlerlab.store.recording import BLOCK_VISITS, SiteReader, recorded_sites
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.page import Page
-from crawlerlab.web.sitelists import read_urls
 
 _MAX_KEPT_VISITS = 100_000
 """Sites past this many visits are read again for each replay, which bounds the memory."""
@@ -37,7 +37,7 @@ _HOPS = """
     WHERE v.site_id = ? ORDER BY v.seq, h.position"""
 
 
-class Recording:
+class ReplaySource:
     """With `reuse`, what one replay has read and derived stays in memory for the next."""
 
     def __init__(self, path: Path | str, *, reuse: bool = True) -> None:
@@ -45,7 +45,7 @@ class Recording:
         if self.run.manifest.get("redacted"):
             self.close()
             raise InputError(f"{path} is redacted, so its links are lost. Name the original run.")
-        self._kept: dict[int, StoredSite] = {}
+        self._kept: dict[int, ObservationCache] = {}
         self._room_visits = _MAX_KEPT_VISITS if reuse else 0
         self._checked: set[frozenset[str]] = set()
 
@@ -67,7 +67,7 @@ class Recording:
         self._starts(policy)
         return policy
 
-    def replays(self, policy: Policy) -> Iterator[tuple[RecordedSite, SiteReplay | None]]:
+    def replays(self, policy: Policy) -> Iterator[tuple[SiteReader, SiteReplay | None]]:
         """Each site with its replay; None for one that never answered, whose outcome stands."""
         extractors, starts = make_observer(policy).extractors, self._starts(policy)
         for recorded in recorded_sites(self.run.connection):
@@ -78,7 +78,7 @@ class Recording:
                 stored.extractors = extractors
                 yield recorded, SiteReplay(stored.site, policy, starts, stored.batches)
 
-    def sites(self, extractors: Extractors) -> Iterator[tuple[str, SiteRecording]]:
+    def sites(self, extractors: Extractors) -> Iterator[tuple[str, VisitIndex]]:
         """The sites that answered, by name, with these features added to their pages."""
         for recorded in recorded_sites(self.run.connection):
             if stored := self._stored(recorded):
@@ -92,7 +92,7 @@ class Recording:
         first_site = next(recorded_sites(self.run.connection))
         return read_urls(policy.starts, first_site.start_url or "") if policy.starts else []
 
-    def _stored(self, recorded: RecordedSite) -> "StoredSite | None":
+    def _stored(self, recorded: SiteReader) -> "ObservationCache | None":
         if recorded.id in self._kept:
             return self._kept[recorded.id]
         visits = recorded.visit_count()
@@ -100,17 +100,17 @@ class Recording:
         if silent or recorded.start_url is None:
             return None
         keep = self._room_visits > 0
-        stored = StoredSite(recorded, recorded.start_url, self.run.policy, keep=keep)
+        stored = ObservationCache(recorded, recorded.start_url, self.run.policy, keep=keep)
         if keep:
             self._kept[recorded.id] = stored
             self._room_visits -= visits + 1
         return stored
 
 
-class StoredSite:
+class ObservationCache:
     """Reads a site's observations on demand, and adds the features that `extractors` name."""
 
-    def __init__(self, recorded: RecordedSite, start_url: str, policy: Policy, *, keep: bool):
+    def __init__(self, recorded: SiteReader, start_url: str, policy: Policy, *, keep: bool):
         self.extractors: Extractors = {}
         self.batches = BatchCache() if keep else None
         self._recorded = recorded
@@ -120,7 +120,7 @@ class StoredSite:
         cut_at_seconds = policy.max_seconds if recorded.outcome == "time_budget" else None
         routes = _read_routes(recorded)
         self._party = party_of(routes[1].final_url if routes else start_url)
-        self.site = SiteRecording(start_url, recorded.answers(), routes, self._load, cut_at_seconds)
+        self.site = VisitIndex(start_url, recorded.answers(), routes, self._load, cut_at_seconds)
 
     def _load(self, seq: int) -> Observation:
         if seq not in self._observations:
@@ -150,7 +150,7 @@ class StoredSite:
             observation.features.update({name: self.extractors[name](page) for name in lacking})
 
 
-def _read_routes(recorded: RecordedSite) -> dict[int, Route]:
+def _read_routes(recorded: SiteReader) -> dict[int, VisitPath]:
     hops = defaultdict(list)
     for seq, *hop in recorded.connection.execute(_HOPS, [recorded.id]):
         hops[seq].append(Hop(*hop))
@@ -159,6 +159,6 @@ def _read_routes(recorded: RecordedSite) -> dict[int, Route]:
         _ROUTES, [recorded.id]
     ):
         after = max(round(seconds * 1000), before)
-        routes[seq] = Route(url, action, hops.get(seq, []), final_url, error, after - before)
+        routes[seq] = VisitPath(url, action, hops.get(seq, []), final_url, error, after - before)
         before = after
     return routes

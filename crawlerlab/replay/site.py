@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from crawlerlab.frontier.answers import Answers, RobotsAnswer
 from crawlerlab.frontier.batch import identity
 from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs
 from crawlerlab.web.limits import MAX_REDIRECTS, MAX_URL_LENGTH
 from crawlerlab.web.urls import is_web
 
@@ -18,7 +18,7 @@ HopRefusal = Callable[[str], str | None]
 _NO_ROBOTS_FILE = RobotsAnswer(404)
 
 
-class Route(NamedTuple):
+class VisitPath(NamedTuple):
     """Where a recorded visit went, and how long it held up its site."""
 
     url: str
@@ -34,20 +34,20 @@ class Route(NamedTuple):
         return bool(self.error and self.hops) and self.final_url == self.hops[-1].url
 
 
-class Answer(NamedTuple):
+class ReplayedVisit(NamedTuple):
     observation: Observation
     seq: int | None
     """The recorded visit whose final answer this is, if any."""
 
 
-class SiteRecording:
+class VisitIndex:
     """`routes` are by `seq`, and `load` gives the observation of a `seq`."""
 
     def __init__(
         self,
         start_url: str,
-        answers: Answers,
-        routes: Mapping[int, Route],
+        answers: SiteInputs,
+        routes: Mapping[int, VisitPath],
         load: Callable[[int], Observation],
         cut_at_seconds: float | None = None,
     ) -> None:
@@ -76,24 +76,24 @@ class SiteRecording:
         """A recording held in memory, of a site that has no robots.txt."""
         by_seq = dict(enumerate(observations, start=1))
         routes = {
-            seq: Route(
+            seq: VisitPath(
                 o.hops[0].url if o.hops else o.final_url, None, o.hops, o.final_url, o.error, 0
             )
             for seq, o in by_seq.items()
         }
-        return cls(start_url, Answers(), routes, by_seq.__getitem__)
+        return cls(start_url, SiteInputs(), routes, by_seq.__getitem__)
 
     def robots(self, origin: str) -> RobotsAnswer:
         """An origin that the recording never asked has no pages in it: they show as missing."""
         return self.answers.robots.get(origin, _NO_ROBOTS_FILE)
 
-    def milliseconds(self, url: str, action: str | None, answer: Answer) -> int:
+    def milliseconds(self, url: str, action: str | None, answer: ReplayedVisit) -> int:
         """How long a visit took; the site's mean for one that was never made."""
         if seq := self._visited.get(identity(url, action), answer.seq):
             return self.routes[seq].milliseconds
         return self.total_milliseconds // max(len(self.routes), 1)
 
-    def answer(self, url: str, action: str | None, refusal: HopRefusal) -> Answer:
+    def answer(self, url: str, action: str | None, refusal: HopRefusal) -> ReplayedVisit:
         """What a visit would bring, if it follows only the redirects that `refusal` allows."""
         seq = self._visited.get(identity(url, action))
         if seq is None:
@@ -106,9 +106,9 @@ class SiteRecording:
                 return self._stop(route.hops[:taken], error)
         if route.stopped and not dead_end:
             return self._walk(route.hops[-1].location or "", list(route.hops), refusal)
-        return Answer(self.load(seq), seq)
+        return ReplayedVisit(self.load(seq), seq)
 
-    def _walk(self, url: str, hops: list[Hop], refusal: HopRefusal) -> Answer:
+    def _walk(self, url: str, hops: list[Hop], refusal: HopRefusal) -> ReplayedVisit:
         """Piece a visit together from the hops and final answers of others."""
         while (seq := self._arrived.get(url)) is None:
             if (hop := self._redirects.get(url)) is None:
@@ -122,15 +122,17 @@ class SiteRecording:
                 return self._stop(hops, "redirect_loop")
             if error := refusal(url):
                 return self._stop(hops, error)
-        return Answer(replace(self.load(seq), hops=hops), seq)
+        return ReplayedVisit(replace(self.load(seq), hops=hops), seq)
 
-    def _stop(self, hops: list[Hop], error: str) -> Answer:
+    def _stop(self, hops: list[Hop], error: str) -> ReplayedVisit:
         """The headers of a redirect are known only where a recorded visit ended on it."""
         url, status, _ = hops[-1]
         if seq := self._stopped.get((url, error)):
-            return Answer(replace(self.load(seq), hops=hops), seq)
-        return Answer(Observation(final_url=url, status=status, error=error, hops=hops), None)
+            return ReplayedVisit(replace(self.load(seq), hops=hops), seq)
+        return ReplayedVisit(
+            Observation(final_url=url, status=status, error=error, hops=hops), None
+        )
 
 
-def _missing(url: str, hops: list[Hop]) -> Answer:
-    return Answer(Observation(final_url=url, error=NOT_RECORDED, hops=hops), None)
+def _missing(url: str, hops: list[Hop]) -> ReplayedVisit:
+    return ReplayedVisit(Observation(final_url=url, error=NOT_RECORDED, hops=hops), None)

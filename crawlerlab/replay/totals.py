@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from crawlerlab.frontier.topic import Topic, is_on_topic
 from crawlerlab.policy import Policy
 from crawlerlab.replay.driver import SiteReplay
-from crawlerlab.replay.recording import Recording
+from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.replay.site import NOT_RECORDED
 from crawlerlab.store.coverage import Coverage
 
@@ -31,7 +31,7 @@ class ReplayTotals:
         return self.not_recorded / self.visits if self.visits else 0.0
 
 
-def replay_totals(recording: Recording, policy: Policy) -> ReplayTotals:
+def replay_totals(recording: ReplaySource, policy: Policy) -> ReplayTotals:
     """`policy` comes from `recording.policy`."""
     totals = ReplayTotals()
     on_topic: Counter[bool] = Counter()

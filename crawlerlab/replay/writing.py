@@ -8,13 +8,13 @@ from typing import Any
 from crawlerlab.errors import InputError
 from crawlerlab.policy import Policy, describe_differences, differences
 from crawlerlab.replay.driver import SiteReplay
-from crawlerlab.replay.recording import Recording
+from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.format import stored_version
 from crawlerlab.store.items import itemize
 from crawlerlab.store.manifest import new_manifest
 from crawlerlab.store.reader import Run
-from crawlerlab.store.recording import RecordedSite, recorded_sites
+from crawlerlab.store.recording import SiteReader, recorded_sites
 from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.domains import party_of
@@ -24,7 +24,10 @@ _CARRIED_KEYS = "input_hash user_agent pace limits credentials demo browser".spl
 
 
 def write_replay(
-    recording: Recording, policy: Policy, path: Path, on_visit: Callable[[], object] = lambda: None
+    recording: ReplaySource,
+    policy: Policy,
+    path: Path,
+    on_visit: Callable[[], object] = lambda: None,
 ) -> bool:
     """`policy` comes from `recording.policy`. False if `path` holds this replay already."""
     source = recording.run
@@ -67,7 +70,7 @@ def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
 
 
 def _write_site(
-    site: SiteWriter, recorded: RecordedSite, replay: SiteReplay, on_visit: Callable[[], object]
+    site: SiteWriter, recorded: SiteReader, replay: SiteReplay, on_visit: Callable[[], object]
 ) -> None:
     frontier, coverage = replay.frontier, Coverage()
     policy, answers = frontier.policy, frontier.answers
@@ -102,7 +105,7 @@ def _write_site(
     site.finish(replay.outcome, frontier.skips.drain(), party, detail)
 
 
-def _copy_silent_site(site: SiteWriter, recorded: RecordedSite) -> None:
+def _copy_silent_site(site: SiteWriter, recorded: SiteReader) -> None:
     query, key = recorded.connection.execute, [recorded.id]
     if recorded.start_url:
         site.begin(recorded.start_url)

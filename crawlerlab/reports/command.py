@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.policy import INVENTORY, OPTIONS, PRESETS, Policy, make_policy
 from crawlerlab.store.reader import Run
 

@@ -12,7 +12,7 @@ from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
 from crawlerlab.analysis.curves import coverage_curve
 from crawlerlab.analysis.summary import MOST_ROWS
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.files import check_page_destination, write_text

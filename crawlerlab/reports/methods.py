@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from crawlerlab.analysis.caveats import caveats
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.results_prose import results_sentences

@@ -1,6 +1,6 @@
 """A policy in the words of a paper's methods section."""
 
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.policy import Policy
 from crawlerlab.reports.wording import counted, listed
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crawlerlab.analysis.estimates import STATISTICS
 from crawlerlab.analysis.simulation import policies, sampling
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.reports.charts import Series
 from crawlerlab.reports.files import write_csv, write_text
 from crawlerlab.reports.html import render

@@ -14,11 +14,11 @@ from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from crawlerlab.cli import INTERRUPTED, copy_to_log_file
-from crawlerlab.configuration import given_options, install_defaults, read_manners
+from crawlerlab.configuration import given_options, install_defaults, read_http_settings
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import CrawlerlabError, WorkError
-from crawlerlab.live.messages import Exchange, Reply, read_headers
-from crawlerlab.live.network import Network
+from crawlerlab.fetch.messages import FetchResult, PendingFetch, read_headers
+from crawlerlab.fetch.network import Network
 from crawlerlab.policy import Policy
 from crawlerlab.web.challenges import is_challenge
 
@@ -34,7 +34,7 @@ STOPPED = "download_stopped"
 class TransferError(Exception):
     """A download failed. `reply` holds the error, and the status and headers if they arrived."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: FetchResult) -> None:
         super().__init__(reply.error)
         self.reply = reply
 
@@ -70,7 +70,7 @@ class PacedSpider(Spider):
 
     def connect(self, policy: Policy) -> None:
         self.policy = policy
-        self.network = Network(policy, read_manners(self.crawler.settings, policy))
+        self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
 
     def prepare_browser(self) -> "Setup":
         """Call it after `connect`. The browser starts when first used, and ends with the spider."""
@@ -88,12 +88,12 @@ class PacedSpider(Spider):
         return
         yield
 
-    def request_for(self, exchange: Exchange) -> Request:
+    def request_for(self, exchange: PendingFetch) -> Request:
         call = exchange.call
         return Request(
             call.url,
             method=call.method,
-            headers={"User-Agent": self.network.manners.user_agent, **call.headers},
+            headers={"User-Agent": self.network.http.user_agent, **call.headers},
             body=call.body,
             callback=self.parse if call.frontier else self._receive,
             errback=self._receive_failure,
@@ -101,10 +101,10 @@ class PacedSpider(Spider):
             meta={"exchange": exchange, "verbatim_url": True, "download_slot": "crawlerlab"},
         )
 
-    def reply_to(self, response: Response) -> Reply:
+    def reply_to(self, response: Response) -> FetchResult:
         pairs = ((name, value) for name, values in response.headers.items() for value in values)
         headers = read_headers(pairs)
-        return Reply(
+        return FetchResult(
             response.url,
             response.status,
             headers,
@@ -113,12 +113,12 @@ class PacedSpider(Spider):
             error="blocked" if is_challenge(response.status, headers, response.body) else None,
         )
 
-    def _receive(self, response: Response) -> Iterator[Reply]:
+    def _receive(self, response: Response) -> Iterator[FetchResult]:
         yield self.reply_to(response)
 
     def _receive_failure(self, failure: Failure) -> None:
         """What an errback returns goes past the spider middlewares, so it settles by itself."""
-        exchange: Exchange = failure.request.meta["exchange"]  # type: ignore[attr-defined]
+        exchange: PendingFetch = failure.request.meta["exchange"]  # type: ignore[attr-defined]
         if isinstance(failure.value, TransferError):
             exchange.finish(failure.value.reply)
             return

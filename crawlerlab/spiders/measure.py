@@ -10,20 +10,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from scrapy.http import Response
 
 from crawlerlab import scrapy_internals
-from crawlerlab.configuration import chosen_settings
+from crawlerlab.configuration import chosen_settings, read_policy
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import WorkError
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.live.crawl import Crawl
-from crawlerlab.live.inputs import move_password
-from crawlerlab.live.job import Job
-from crawlerlab.live.messages import Reply
-from crawlerlab.live.parties import Parties
-from crawlerlab.live.site import Surroundings
+from crawlerlab.live.opening import OpenedRun
+from crawlerlab.live.site import RunContext
 from crawlerlab.live.summary import closing_summary, no_page_message, opening_lines
+from crawlerlab.live.targets import move_password
 from crawlerlab.live.visitor import Visitor
-from crawlerlab.policy import make_policy
+from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.store.items import VisitItems
 from crawlerlab.store.reader import Run
@@ -34,7 +33,7 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 
 if TYPE_CHECKING:
-    from crawlerlab.live.access import Access
+    from crawlerlab.fetch.access import Access
 
 __all__ = ["MeasureSpider"]
 
@@ -56,21 +55,21 @@ class MeasureSpider(PacedSpider):
         return {}
 
     def configure(self, options: dict[str, object]) -> None:
-        policy = make_policy(move_password(options), self.defaults)
+        policy = read_policy(self.settings, move_password(options), self.defaults)
         if not policy.url and not policy.sites:
-            policy = make_policy({"network": "local", **options}, self.defaults)
+            policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
         self.connect(checked(policy))
         self.staging = Staging()
         self._observer = make_observer(self.policy)
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
         if self.policy.login or self.policy.storage_state:
-            from crawlerlab.live.access import Access
+            from crawlerlab.fetch.access import Access
 
             self._access = Access(self.policy)
         if self.policy.render:
             notes["browser"] = self.prepare_browser().notes
-        self.job = Job(self.name, self.policy, self.network.manners, folder, **notes)
+        self.job = OpenedRun(self.name, self.policy, self.network.http, folder, **notes)
         for entry in self.job.bad_entries:
             logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
         for line in opening_lines(self.job):
@@ -78,10 +77,10 @@ class MeasureSpider(PacedSpider):
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
         if self.job.has_work:
-            surroundings = Surroundings(
+            surroundings = RunContext(
                 network=self.network,
                 writer=self.job.writer,
-                parties=Parties(),
+                parties=DomainLocks(),
                 credentials=self.job.credentials,
                 starts=self.job.starts,
                 make_seen=dupefilter.open_site,
@@ -99,7 +98,7 @@ class MeasureSpider(PacedSpider):
 
         return partial(BrowserVisitor, browser=self.rendering.browser)
 
-    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Reply | Batch]:
+    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[FetchResult | Batch]:
         """Parse a page once, and yield its observation with the links as one batch."""
         reply = self.reply_to(response)
         if reply.ok and is_html(reply.headers.get("content-type"), reply.body):
@@ -115,7 +114,7 @@ class MeasureSpider(PacedSpider):
                 reply.error = error.reason
         yield reply
 
-    def _observe(self, reply: Reply, party: str) -> Batch:
+    def _observe(self, reply: FetchResult, party: str) -> Batch:
         page = Page(reply.url, reply.body, reply.headers.get("content-type"), party)
         reply.refresh_url = page.refresh_url(reply.headers.get("refresh"))
         if reply.rendering:

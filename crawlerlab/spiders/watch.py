@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 from crawlerlab import scrapy_internals
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import InputError, WorkError, require
-from crawlerlab.live.client import Client, Judge
-from crawlerlab.live.messages import Call, Reply
+from crawlerlab.fetch.client import Client, RedirectCheck
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.spiders.base import PacedSpider
 
 __all__ = ["WatchSpider"]
@@ -59,12 +59,14 @@ class WatchSpider(PacedSpider):
         if tally.checked and not (tally.has_pages or fetcher.was_answered):
             raise WorkError("No watch has given a page yet. The log has the reason for each.")
 
-    async def _render(self, client: Client, url: str, judge: Judge, screenshot: bool) -> Reply:
+    async def _render(
+        self, client: Client, url: str, judge: RedirectCheck, screenshot: bool
+    ) -> FetchResult:
         from crawlerlab.browser.renderer import Extras, Renderer
 
         renderer = Renderer(self.prepare_browser().browser, client, Extras(screenshot=screenshot))
         try:
-            return await renderer.load(Call(url), judge)
+            return await renderer.load(FetchRequest(url), judge)
         finally:
             await renderer.context.close()
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
-from crawlerlab.frontier.answers import Answers, RobotsAnswer, SitemapFile
 from crawlerlab.frontier.observation import Hop, Observation, Subrequest
+from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs, SitemapFile
+from crawlerlab.inputs.sitelists import Entry
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
-from crawlerlab.web.sitelists import Entry
 
 BLOCK_VISITS = 64
 """A query for each visit would cost more than the rest of its replay."""
@@ -49,11 +49,11 @@ class RecordedVisit(NamedTuple):
     action: str | None
     seconds: float
     observation: Observation
-    """Without the body and the screenshot, which `RecordedSite.capture` gives."""
+    """Without the body and the screenshot, which `SiteReader.capture` gives."""
 
 
 @dataclass(frozen=True)
-class RecordedSite:
+class SiteReader:
     connection: sqlite3.Connection
     id: int
     entry: Entry
@@ -67,7 +67,7 @@ class RecordedSite:
         sql = "SELECT count(*) FROM visit WHERE site_id = ?"
         return int(self.connection.execute(sql, [self.id]).fetchone()[0])
 
-    def answers(self) -> Answers:
+    def answers(self) -> SiteInputs:
         query = self.connection.execute
         starts, sitemaps_read = query(
             "SELECT starts, sitemaps_read FROM site WHERE id = ?", [self.id]
@@ -75,7 +75,7 @@ class RecordedSite:
         robots = query(
             "SELECT origin, status, error, body FROM robots_answer WHERE site_id = ?", [self.id]
         )
-        return Answers(
+        return SiteInputs(
             starts=json.loads(starts or "[]"),
             robots={origin: RobotsAnswer(*answer) for origin, *answer in robots},
             sitemaps=self._sitemaps() if sitemaps_read else None,
@@ -158,7 +158,7 @@ class RecordedSite:
 
 def recorded_sites(
     connection: sqlite3.Connection, outcome: str | None = None
-) -> Iterator[RecordedSite]:
+) -> Iterator[SiteReader]:
     """The sites in list order, read in pages so that the file may be written in between."""
     last_id = 0
     while rows := connection.execute(
@@ -169,7 +169,7 @@ def recorded_sites(
         for last_id, site, urls, rank, stratum, url, stored_outcome, detail in rows:
             candidates = tuple(json.loads(urls))
             entry = Entry(site, candidates, rank, last_id, None if candidates else detail, stratum)
-            yield RecordedSite(connection, last_id, entry, url, stored_outcome)
+            yield SiteReader(connection, last_id, entry, url, stored_outcome)
 
 
 def _visit(

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
-from crawlerlab.frontier.answers import RobotsAnswer, SitemapFile
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.site_inputs import RobotsAnswer, SitemapFile
 from crawlerlab.store.items import VisitItems
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.links import Link

@@ -11,11 +11,11 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from crawlerlab.errors import InputError, WorkError
+from crawlerlab.inputs.sitelists import Entry
 from crawlerlab.store.format import create_schema, migrate, stored_version
 from crawlerlab.store.manifest import now, read_manifest, write_manifest
 from crawlerlab.store.totals import SUCCEEDED
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.sitelists import Entry
 
 _SITE_TABLES = ("visit", "url", "robots_answer", "sitemap_entry", "sitemap_file")
 _VISIT_TABLES = ("hop", "subrequest", "cookie", "measurement", "feature", "capture")

@@ -6,11 +6,10 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
 
-from crawlerlab.live.client import Client, Judge
-from crawlerlab.live.credentials import Credentials
-from crawlerlab.live.messages import Call, Reply
-from crawlerlab.live.network import Network
-from crawlerlab.live.target import Target
+from crawlerlab.fetch.client import Client, RedirectCheck
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
+from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.policy import Policy
 from crawlerlab.watch.fetching import Answer
 from crawlerlab.watch.options import Watch
@@ -20,7 +19,7 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, origin_of
 
-Render = Callable[[Client, str, Judge, bool], Awaitable[Reply]]
+Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]
 """Loads a URL in the browser. The last argument asks for a screenshot."""
 
 _MOST_REFRESHES = 3
@@ -53,7 +52,7 @@ class Crawler:
             async with self._turns[client], self._tabs:  # A client's jar mirrors one tab at a time.
                 reply = await self._render(client, url, judge, watch.needs_screenshot)
         else:
-            reply = await _fetch(client, Call(document, headers=headers), judge)
+            reply = await _fetch(client, FetchRequest(document, headers=headers), judge)
         self.was_answered |= reply.status is not None
         screenshot = reply.rendering.screenshot if reply.rendering else None
         return Answer(reply.url, reply.status, reply.error, reply.headers, reply.body, screenshot)
@@ -72,17 +71,17 @@ class Crawler:
             client.close()
 
 
-async def _fetch(client: Client, call: Call, judge: Judge) -> Reply:
+async def _fetch(client: Client, call: FetchRequest, judge: RedirectCheck) -> FetchResult:
     for _ in range(_MOST_REFRESHES + 1):
         reply = await client.follow(call, client.jar, judge)
         client.jar = client.jar.merged(reply.cookies)
         if not (target := _refresh_target(reply)) or await judge(target):
             break
-        call = Call(target)
+        call = FetchRequest(target)
     return reply
 
 
-def _refresh_target(reply: Reply) -> str | None:
+def _refresh_target(reply: FetchResult) -> str | None:
     """Where a page that is only a signpost points."""
     content_type = reply.headers.get("content-type")
     is_signpost = len(reply.body) <= _LARGEST_REFRESHING_PAGE_BYTES and (

@@ -8,9 +8,9 @@ import tomlkit
 from tomlkit.items import AoT, Table
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.watch.files import replace_file
 from crawlerlab.watch.watchlist import parse
-from crawlerlab.web.textfiles import read_text
 
 
 class ListEditor:

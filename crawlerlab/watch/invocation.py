@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.options import declared, number, option, optional, read_options, text
+from crawlerlab.inputs.options import declared, number, option, optional, read_options, text
 from crawlerlab.policy import OPTIONS, Policy, make_policy
 from crawlerlab.watch.watchlist import default_history
 

@@ -9,11 +9,11 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.observer import AGENT
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
 from crawlerlab.watch.content.reader import format_of
@@ -58,7 +58,7 @@ class SiteCheck:
             robots="ignore",  # The fetcher applies robots.txt.
         )
         policy = replace(policy, skip_extensions=()) if self._by_sitemap else policy
-        self._frontier = Frontier(policy, watch.url, Answers())
+        self._frontier = Frontier(policy, watch.url, SiteInputs())
 
     async def run(self) -> Result:
         try:
@@ -79,7 +79,7 @@ class SiteCheck:
         if self._by_sitemap:
             frontier.issue()
             home, urls = await listed_pages(self._checker)
-            frontier.land(home)
+            frontier.anchor_scope(home)
             links = [Link("a", url, url, frontier.rules.scope.owns(url)) for url in urls]
             self._settle(Observation(final_url=home, status=200, links=links))
         fetches = {}
@@ -109,7 +109,7 @@ class SiteCheck:
         if visit.seq == 1:
             if answer.failure:
                 raise (GoneError if answer.gone else UnusableError)(answer.failure)
-            self._frontier.land(url)
+            self._frontier.anchor_scope(url)
         if hops:
             self._moved[visit.url] = url
         if answer.gone:

@@ -12,10 +12,10 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from crawlerlab.errors import InputError, suggest
+from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.watch import values
 from crawlerlab.watch.alerts.channels import Channel
 from crawlerlab.watch.options import Watch
-from crawlerlab.web.textfiles import read_text
 
 WATCH_KEYS = {key.name: key.metadata["read"] for key in dataclasses.fields(Watch) if key.metadata}
 _LIST_KEYS = {"feed": values.text, "checks_per_day": values.number(0.01)}

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from crawlerlab.web.textfiles import sniff_encoding
+from crawlerlab.inputs.textfiles import sniff_encoding
 from crawlerlab.web.urls import is_web, resolve
 
 MAX_SITEMAP_BYTES = 64 * 2**20

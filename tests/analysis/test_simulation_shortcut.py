@@ -8,10 +8,10 @@ from crawlerlab.analysis.simulation.corpus import Corpus
 from crawlerlab.analysis.simulation.graph import Graph
 from crawlerlab.analysis.simulation.reach import Reach, order_is_irrelevant
 from crawlerlab.analysis.simulation.web import Web
-from crawlerlab.frontier.answers import RobotsAnswer
 from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import SiteRecording
+from crawlerlab.replay import VisitIndex
 from crawlerlab.web.links import Link
 
 HOME = "http://a.test/"
@@ -60,7 +60,7 @@ policies = st.fixed_dictionaries(
 @settings(max_examples=250)
 @given(st.tuples(*map(answers, URLS)), policies, st.data())
 def test_the_shortcut_equals_the_frontier(observations, options, data):
-    site = SiteRecording.of(HOME, filter(None, observations))
+    site = VisitIndex.of(HOME, filter(None, observations))
     site.answers.robots["http://a.test"] = RobotsAnswer(200, body=b"User-agent: *\nDisallow: /clo")
     web = Web(Corpus(Path(), "run", make_policy({}), {"a": site}))
     indexes = st.integers(0, len(web.pages) - 1)

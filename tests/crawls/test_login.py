@@ -5,9 +5,9 @@ import pytest
 
 from crawlerlab.demo import serve as serve_demo
 from crawlerlab.errors import InputError, WorkError
-from crawlerlab.live.login import Recipe, read_recipe
-from crawlerlab.live.messages import Reply
-from crawlerlab.web.storage_state import read_storage_state
+from crawlerlab.fetch.login import Recipe, read_recipe
+from crawlerlab.fetch.messages import FetchResult
+from crawlerlab.inputs.storage_state import read_storage_state
 from tests.support.sites import page
 
 RECIPE = 'page = "/login"\n[fields]\nusername = "demo"\npassword = "env:SITE_PASSWORD"\n'
@@ -90,6 +90,6 @@ def test_a_bad_file_is_refused_without_showing_its_values(tmp_path, read, text, 
     ],
 )
 def test_a_login_is_judged_by_what_the_answer_shows(expect, html, works):
-    reply = Reply("http://site.localhost/", status=200, body=html.encode())
+    reply = FetchResult("http://site.localhost/", status=200, body=html.encode())
     with nullcontext() if works else pytest.raises(WorkError, match="Logging in at /login failed"):
         Recipe("/login", {}, expect).check(reply)

@@ -2,10 +2,10 @@ from random import Random
 
 import pytest
 
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
 from crawlerlab.web.execution import EXECUTED, encode_execution
 from crawlerlab.web.page import Page
@@ -16,7 +16,7 @@ HOME = "http://site.localhost/"
 def order(children, bodies, executed=None, **options):
     """Pages are numbered, and 0 is the first."""
     policy = checked(make_policy({"strategy": "feedex", "robots": "ignore", **options}))
-    frontier, observer = Frontier(policy, f"{HOME}0", Answers()), make_observer(policy)
+    frontier, observer = Frontier(policy, f"{HOME}0", SiteInputs()), make_observer(policy)
     visited = []
     while visits := frontier.issue():
         visited.append(number := int(visits[0].url.removeprefix(HOME)))

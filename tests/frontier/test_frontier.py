@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
 from crawlerlab.web.links import Link
 from tests.frontier.model import Model
@@ -31,7 +31,7 @@ def observe(graph, path):
 def drive(graph, **options):
     """The visits as (path, depth), the skipped paths with their reasons, and the outcome."""
     policy = checked(make_policy({"robots": "ignore", **options}))
-    frontier = Frontier(policy, f"{ORIGIN}/", Answers())
+    frontier = Frontier(policy, f"{ORIGIN}/", SiteInputs())
     visits = []
     while frontier.issue() or frontier.under_way:
         visit = frontier.under_way[0]

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.strategies.novelty.traits import Sketch, parameters, path_words
 from crawlerlab.frontier.strategies.novelty.traps import is_date
 from crawlerlab.policy import make_policy
@@ -39,7 +39,7 @@ FACETS = {
 def visits(site, origin="http://site.localhost", moved=(), **options):
     """The targets in order. `site` gives the HTML for one; `moved` maps those that redirect."""
     policy = checked(make_policy({"strategy": "novelty", "robots": "ignore", **options}))
-    frontier, observer = Frontier(policy, f"{origin}/", Answers()), make_observer(policy)
+    frontier, observer = Frontier(policy, f"{origin}/", SiteInputs()), make_observer(policy)
     order = []
     while frontier.issue() or frontier.under_way:
         order.append(target := target_of(frontier.under_way[0].url))

@@ -4,7 +4,7 @@ from crawlerlab.analysis.harvest import harvest_rate
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.topic import Relevance, Topic
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import Recording, SiteRecording, SiteReplay, replay_totals, write_replay
+from crawlerlab.replay import ReplaySource, SiteReplay, VisitIndex, replay_totals, write_replay
 from crawlerlab.store.reader import Run
 from crawlerlab.web.page import Page
 from tests.support.sites import page
@@ -21,7 +21,7 @@ def order(pages, **options):
     ]
     for observation in observations:
         observation.status = 200
-    replay = SiteReplay(SiteRecording.of(f"{ORIGIN}/", observations), policy)
+    replay = SiteReplay(VisitIndex.of(f"{ORIGIN}/", observations), policy)
     return [settled.visit.url.removeprefix(ORIGIN) for settled in replay]
 
 
@@ -89,7 +89,7 @@ def test_any_strategy_has_a_harvest_rate(serve, crawl, tmp_path):
     site = serve({"/": page("/sky/0", "/a", "/b", "/c"), **comets, "*": "<p>bread"})
     recorded = crawl(site.url, topic="comet")
     rates = {}
-    with Recording(recorded.path) as recording:
+    with ReplaySource(recorded.path) as recording:
         for strategy in ("bfs", "focused"):
             policy = recording.policy({"strategy": strategy, "max_pages": 5})
             write_replay(recording, policy, tmp_path / strategy)

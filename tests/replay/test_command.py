@@ -8,7 +8,7 @@ import pytest
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import checked
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import Recording, replay_totals, write_replay
+from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 from crawlerlab.replay.policies import derive_policy
 from crawlerlab.store.lines import attach_lines, covered_lines
 from crawlerlab.store.reader import Run
@@ -86,7 +86,7 @@ def test_no_file_is_lost(complete, tmp_path):
     shutil.copy(complete, source)
     other_run = shutil.copy(complete, tmp_path / "other.sqlite")
     notes.write_text("mine")
-    with Recording(source) as recording:
+    with ReplaySource(source) as recording:
 
         def write(path, **given):
             return write_replay(recording, recording.policy({"max_pages": 3} | given), path)
@@ -111,7 +111,7 @@ def test_a_time_budget_spends_the_recorded_times(complete, tmp_path):
     path = shutil.copy(complete, tmp_path / "timed.sqlite")
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("UPDATE visit SET seconds = seq * 0.5")
-    with Recording(path) as recording:
+    with ReplaySource(path) as recording:
         totals = replay_totals(recording, recording.policy({"strategy": "dfs", "max_seconds": 3.2}))
     assert (totals.visits, totals.seconds, totals.outcomes) == (6, 3.0, {"time_budget": 1})
 
@@ -120,7 +120,7 @@ def test_server_lines_follow_their_pages(complete, tmp_path):
     path = shutil.copy(complete, tmp_path / "probed.sqlite")
     seqs = dict(query(path, "SELECT url, seq FROM pages"))
     attach_lines(path, {seq: {("index.php", 0), ("index.php", seq)} for seq in seqs.values()})
-    with Recording(path) as recording:
+    with ReplaySource(path) as recording:
         policy = recording.policy({"strategy": "dfs", "max_pages": 3})
         write_replay(recording, policy, tmp_path / "out.sqlite")
         assert replay_totals(recording, policy).lines == 4
@@ -143,7 +143,7 @@ def test_every_site_of_a_list_keeps_its_outcome(serve, crawl, tmp_path):
     (tmp_path / "sites.txt").write_text("\n".join([*map(site.at, hosts), closed.url, "ftp://x"]))
     recorded = crawl(sites="sites.txt")
     assert recorded.outcomes == ["exhausted", "redirected_away", "robots", "refused", "invalid"]
-    with Recording(recorded.path) as recording:
+    with ReplaySource(recorded.path) as recording:
         write_replay(recording, recording.policy({"strategy": "dfs"}), tmp_path / "out.sqlite")
     for view in ("sites", "skipped", "robots"):
         sql = f"SELECT * FROM {view} ORDER BY site"
@@ -154,6 +154,6 @@ def test_a_site_that_had_only_begun_stays_pending(complete, tmp_path):
     path = shutil.copy(complete, tmp_path / "killed.sqlite")
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript("DELETE FROM visit; UPDATE site SET outcome = 'pending'")
-    with Recording(path) as recording:
+    with ReplaySource(path) as recording:
         totals = replay_totals(recording, recording.policy())
     assert (totals.outcomes, totals.visits) == ({"pending": 1}, 0)

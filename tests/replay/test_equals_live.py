@@ -4,7 +4,7 @@ import pytest
 
 from crawlerlab.frontier.samplers import SAMPLERS
 from crawlerlab.frontier.strategies import STRATEGIES
-from crawlerlab.replay import Recording, replay_totals, write_replay
+from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import read_totals
@@ -40,7 +40,7 @@ def test_the_combinations_cover_every_component():
 def test_a_replay_is_the_live_crawl(tangled, complete, crawl, tmp_path, options):
     live = crawl(tangled.url, **PLAIN | options)
     requests = len(tangled.requests)
-    with Recording(complete) as recording:
+    with ReplaySource(complete) as recording:
         policy = recording.policy(PLAIN | options)
         write_replay(recording, policy, tmp_path / "replay.sqlite")
         totals = replay_totals(recording, policy)
@@ -59,7 +59,7 @@ def test_a_replay_is_the_live_crawl(tangled, complete, crawl, tmp_path, options)
 
 
 def test_a_replay_of_the_same_policy_repeats_every_row(complete, tmp_path):
-    with Recording(complete) as recording:
+    with ReplaySource(complete) as recording:
         write_replay(recording, recording.policy(), tmp_path / "again.sqlite")
     for view in "sites pages links scripts skipped coverage robots sitemap_urls capture".split():
         sql = f"SELECT * FROM {view}"
@@ -70,9 +70,9 @@ def test_a_replay_of_the_same_policy_repeats_every_row(complete, tmp_path):
 
 def test_one_recording_serves_many_policies_in_any_order(complete):
     changes = [{}, {"queries": False}, {"sample": "stratified"}, {"similarity": "shapes"}, {}]
-    with Recording(complete) as shared:
+    with ReplaySource(complete) as shared:
         for given in changes:
-            with Recording(complete, reuse=False) as fresh:
+            with ReplaySource(complete, reuse=False) as fresh:
                 expected = replay_totals(fresh, fresh.policy(given))
             assert replay_totals(shared, shared.policy(given)) == expected
 
@@ -80,7 +80,7 @@ def test_one_recording_serves_many_policies_in_any_order(complete):
 @pytest.mark.parametrize("room", [0, 5, 1000])
 def test_reading_ahead_changes_nothing(complete, tmp_path, monkeypatch, room):
     def replay(name):
-        with Recording(complete, reuse=False) as recording:
+        with ReplaySource(complete, reuse=False) as recording:
             policy = recording.policy({"strategy": "rndstate", "similarity": "shapes"})
             write_replay(recording, policy, tmp_path / name)
         return findings(tmp_path / name)

@@ -9,7 +9,7 @@ from itertools import chain, cycle
 from pathlib import Path
 
 from crawlerlab.errors import InputError
-from crawlerlab.web.textfiles import read_text
+from crawlerlab.inputs.textfiles import read_text
 
 METRICS = ("lines", "links", "scripts")
 BEYOND_LANDING = "lines_beyond_landing"

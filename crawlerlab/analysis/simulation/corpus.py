@@ -10,7 +10,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.policy import Policy, make_policy
-from crawlerlab.replay import Recording, SiteRecording
+from crawlerlab.replay import ReplaySource, VisitIndex
 from crawlerlab.replay.features import Extractors
 from crawlerlab.replay.policies import derive_policy
 from crawlerlab.similarity import load_measure
@@ -30,7 +30,7 @@ class Corpus:
     kind: str
     """`run`, `WARC file` or `edge list`."""
     recorded: Policy
-    sites: dict[str, SiteRecording]
+    sites: dict[str, VisitIndex]
     duplicate_test: Changes = field(default_factory=lambda: {"similarity": "exact"})
     """How a content crawl tells duplicates."""
 
@@ -64,7 +64,7 @@ def _extractors(policies: Iterable[Policy]) -> Extractors:
 
 
 def _from_run(path: Path, uses: Sequence[Changes]) -> Corpus:
-    with Recording(path, reuse=False) as recording:
+    with ReplaySource(path, reuse=False) as recording:
         recorded = recording.run.policy
         policies = [recording.policy(changes) for changes in uses]
         corpus = Corpus(path, "run", recorded, {})
@@ -103,10 +103,10 @@ def _untimed(recorded: Policy, uses: Sequence[Changes]) -> list[Policy]:
     return policies
 
 
-def _one_site(observations: list[Observation]) -> dict[str, SiteRecording]:
+def _one_site(observations: list[Observation]) -> dict[str, VisitIndex]:
     """It starts at the file's first page."""
     for observation in observations:
         if observation.is_page:
             url = observation.final_url
-            return {host_of(url): SiteRecording.of(url, observations)}
+            return {host_of(url): VisitIndex.of(url, observations)}
     return {}

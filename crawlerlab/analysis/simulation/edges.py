@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.inputs.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
+from crawlerlab.inputs.sitelists.entries import printable
+from crawlerlab.inputs.textfiles import read_lines
 from crawlerlab.web.links import Link
-from crawlerlab.web.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
-from crawlerlab.web.sitelists.entries import printable
-from crawlerlab.web.textfiles import read_lines
 from crawlerlab.web.urls import is_web, resolve
 
 _BASE = "http://graph.invalid/"

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from crawlerlab.analysis.simulation.corpus import Corpus
-from crawlerlab.frontier.answers import Answers
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import Policy
-from crawlerlab.replay import NOT_RECORDED, SiteRecording, SiteReplay
+from crawlerlab.replay import NOT_RECORDED, SiteReplay, VisitIndex
 from crawlerlab.replay.batches import BatchCache
-from crawlerlab.replay.site import Route
+from crawlerlab.replay.site import VisitPath
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import origin_of, without_port
 
@@ -61,15 +61,15 @@ class Web:
         return Discovery(len(sources), len(cited - {None}), missing / max(asked, 1))
 
 
-def _join(sites: list[SiteRecording]) -> SiteRecording:
+def _join(sites: list[VisitIndex]) -> VisitIndex:
     """The first visit is an empty entrance that anchors the scope, so all seeds fare alike."""
     first = next(site for site in sites if site.routes)
     home = first.routes[1].final_url
     anchor = first.start_url if origin_of(first.start_url) == origin_of(home) else home
     entrance = f"{anchor.partition('#')[0]}#seeds"
-    routes = {1: Route(entrance, None, [], entrance, None, 0)}
+    routes = {1: VisitPath(entrance, None, [], entrance, None, 0)}
     observations = {1: Observation(final_url=entrance, status=204)}
-    answers = Answers(sitemaps=[file for site in sites for file in site.answers.sitemaps or []])
+    answers = SiteInputs(sitemaps=[file for site in sites for file in site.answers.sitemaps or []])
     for site in sites:
         answers.robots.update(site.answers.robots)
         for seq, route in site.routes.items():
@@ -80,4 +80,4 @@ def _join(sites: list[SiteRecording]) -> SiteRecording:
                     observation = replace(observation, links=plain)
                 observations[len(routes) + 1] = observation
                 routes[len(routes) + 1] = route
-    return SiteRecording(entrance, answers, routes, observations.__getitem__)
+    return VisitIndex(entrance, answers, routes, observations.__getitem__)

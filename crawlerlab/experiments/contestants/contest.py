@@ -14,6 +14,7 @@ from crawlerlab.experiments.templates import fill_command
 from crawlerlab.experiments.testbed.instance import Instance, free_port
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
 from crawlerlab.frontier.vocabulary import failure_outcome
+from crawlerlab.inputs.sitelists import parse_entry
 from crawlerlab.policy import make_policy
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.items import itemize
@@ -21,7 +22,6 @@ from crawlerlab.store.manifest import new_manifest
 from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.links import Link
-from crawlerlab.web.sitelists import parse_entry
 
 IDLE_SECONDS = 300
 

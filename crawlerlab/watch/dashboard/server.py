@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from waitress.server import create_server
 
 from crawlerlab.errors import InputError
-from crawlerlab.options import as_text
+from crawlerlab.inputs.options import as_text
 from crawlerlab.watch.dashboard.access import Access
 from crawlerlab.watch.dashboard.app import create_app
 from crawlerlab.watch.dashboard.runner import Runner

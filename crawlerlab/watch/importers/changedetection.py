@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.textfiles import MAX_FILE_BYTES, read_text
 from crawlerlab.watch.importers.jobs import Job, scalar, table, texts
 from crawlerlab.watch.times import DAY, HOUR, MINUTE, WEEK, write_duration
-from crawlerlab.web.textfiles import MAX_FILE_BYTES, read_text
 
 _INDEXES = ("url-watches.json", "changedetection.json")
 _UNITS = {"weeks": WEEK, "days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}

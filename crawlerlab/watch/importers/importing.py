@@ -6,13 +6,13 @@ from collections import Counter
 from pathlib import Path
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.watch import values
 from crawlerlab.watch.editing import ListEditor
 from crawlerlab.watch.importers.changedetection import backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import Job
 from crawlerlab.watch.importers.urlwatch import read_urlwatch
 from crawlerlab.watch.watchlist import load, read_watch
-from crawlerlab.web.textfiles import read_text
 
 
 def import_watches(source: Path, target: Path) -> list[str]:

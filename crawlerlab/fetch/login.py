@@ -8,14 +8,14 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser
 
 from crawlerlab.errors import InputError, WorkError, suggest
-from crawlerlab.live.client import Client, Judge
-from crawlerlab.live.forms import post, read_submissions
-from crawlerlab.live.messages import Call, Reply
+from crawlerlab.fetch.client import Client, RedirectCheck
+from crawlerlab.fetch.forms import post, read_submissions
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
+from crawlerlab.inputs.textfiles import read_toml
 from crawlerlab.web.form_fields import Field
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
-from crawlerlab.web.textfiles import read_toml
 from crawlerlab.web.urls import resolve
 
 _KEYS = ("page", "fields", "expect", "submit")
@@ -38,7 +38,7 @@ class Recipe:
             raise InputError(f"The login page must belong to {scope.party}. Give its path there.")
         return url
 
-    def judge(self, client: Client) -> Judge:
+    def judge(self, client: Client) -> RedirectCheck:
         """The password stays with the site. The user named the page, so robots.txt is not asked."""
 
         async def judge(url: str) -> str | None:
@@ -47,15 +47,15 @@ class Recipe:
         return judge
 
     async def follow(self, client: Client) -> None:
-        async def send(call: Call) -> Reply:
+        async def send(call: FetchRequest) -> FetchResult:
             if refusal := await judge(call.url):
-                return Reply(call.url, error=refusal)
+                return FetchResult(call.url, error=refusal)
             reply = await client.follow(call, client.jar, judge)
             client.jar = client.jar.merged(reply.cookies)
             return reply
 
         judge = self.judge(client)
-        page = await send(Call(self.page_url(client)))
+        page = await send(FetchRequest(self.page_url(client)))
         if not page.ok:
             self.check(page)
         for form in read_submissions(page, 0):
@@ -78,7 +78,7 @@ class Recipe:
         fields += [Field(name, value) for name, value in self.fields.items() if name not in sent]
         return replace(form, fields=fields)
 
-    def check(self, reply: Reply) -> None:
+    def check(self, reply: FetchResult) -> None:
         """Raises `WorkError` unless this is the answer to a login that worked."""
         if reply.error == "browser":
             names = ", ".join(self.fields)
@@ -105,7 +105,7 @@ class Recipe:
         return WorkError(f"Logging in at {self.page} failed: {cause}. {remedy}")
 
 
-def _shown_part(reply: Reply) -> LexborHTMLParser:
+def _shown_part(reply: FetchResult) -> LexborHTMLParser:
     """An application holds its greeting in a script or a hidden element before anyone logs in."""
     tree = Page(reply.url, reply.body, reply.headers.get("content-type")).tree
     for node in reversed(tree.css("script, style, template, body [hidden]")):

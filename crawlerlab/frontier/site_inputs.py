@@ -45,7 +45,7 @@ class SitemapFile:
 
 
 @dataclass
-class Answers:
+class SiteInputs:
     starts: list[str] = field(default_factory=list)
     """Start URLs after the first."""
     robots: dict[str, RobotsAnswer] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Question:
+class MissingInput:
     """The answer that a frontier waits for: an origin's robots.txt, or else the sitemaps."""
 
     robots_origin: str | None = None

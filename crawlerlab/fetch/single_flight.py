@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 
-class Once(Generic[T]):
+class SingleFlight(Generic[T]):
     """Shares a running task among those who ask for the same key. It does not keep results."""
 
     def __init__(self, work: Callable[..., Coroutine[Any, Any, T]]) -> None:

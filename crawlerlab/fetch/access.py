@@ -3,10 +3,10 @@
 from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.live.client import Client
-from crawlerlab.live.login import read_recipe
+from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.login import read_recipe
+from crawlerlab.inputs.storage_state import read_storage_state
 from crawlerlab.policy import Policy
-from crawlerlab.web.storage_state import read_storage_state
 from crawlerlab.web.urls import host_of
 
 

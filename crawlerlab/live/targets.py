@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.sitelists import Entry, parse_entry, read_site_list, read_urls, select
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
-from crawlerlab.web.sitelists import Entry, parse_entry, read_site_list, read_urls, select
 from crawlerlab.web.urls import host_of
 
 DEMO = "demo"
@@ -28,7 +28,7 @@ def move_password(given: Mapping[str, object]) -> dict[str, object]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Inputs:
+class RunTargets:
     entries: list[Entry]
     """Empty for the demo site."""
     starts: list[str]
@@ -38,7 +38,7 @@ class Inputs:
     """Of the entries' line numbers, by which shards are merged."""
 
 
-def read_inputs(policy: Policy) -> Inputs:
+def read_run_targets(policy: Policy) -> RunTargets:
     digest, layout = hashlib.sha256(), hashlib.sha256()
 
     def hashed(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -63,7 +63,9 @@ def read_inputs(policy: Policy) -> Inputs:
     starts = read_urls(policy.starts, entries[0].urls[0]) if policy.starts else []
     digest.update("\n".join(starts).encode())
     _check_consent(policy, entries)
-    return Inputs(entries, starts, f"sha256:{digest.hexdigest()}", f"sha256:{layout.hexdigest()}")
+    return RunTargets(
+        entries, starts, f"sha256:{digest.hexdigest()}", f"sha256:{layout.hexdigest()}"
+    )
 
 
 def _single_entry(url: str) -> Entry:

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.web.sitelists import read_opt_out, read_site_list, read_urls
+from crawlerlab.inputs.sitelists import read_opt_out, read_site_list, read_urls
 
 FORMS = {
     "plain": "a.org\nb.org\nc.org",

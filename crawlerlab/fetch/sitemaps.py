@@ -1,7 +1,7 @@
 """Finds and reads a site's sitemaps."""
 
-from crawlerlab.frontier.answers import SitemapFile
-from crawlerlab.live.client import Client
+from crawlerlab.fetch.client import Client
+from crawlerlab.frontier.site_inputs import SitemapFile
 from crawlerlab.web.limits import MAX_SITEMAP_ENTRIES, MAX_SITEMAP_FILES
 from crawlerlab.web.sitemaps import MAX_SITEMAP_BYTES, parse_sitemap, web_urls
 from crawlerlab.web.urls import origin_of

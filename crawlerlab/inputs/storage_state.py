@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.web.cookies import Cookie
-from crawlerlab.web.textfiles import read_text
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
 _REMEDY = "Make one with: playwright open --save-storage=state.json URL"

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
-from crawlerlab.live.messages import Call, Reply
 from crawlerlab.web.forms import Submission, submissions
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link
@@ -21,14 +21,18 @@ class Forms:
         self._pages: dict[int, str] = {}
         self._from_posts: dict[tuple[str | None, str | None], Submission] = {}
 
-    def note(self, visit: Visit, observation: Observation, reply: Reply | None = None) -> None:
+    def note(
+        self, visit: Visit, observation: Observation, reply: FetchResult | None = None
+    ) -> None:
         if any(link.action for link in observation.links):
             self._pages[visit.seq] = observation.final_url
             if reply and visit.action and not reply.hops:  # no GET brings this page back
                 for found in read_submissions(reply, self._seed):
                     self._from_posts.setdefault(_key(found.link), found)
 
-    async def call_for(self, visit: Visit, get: Callable[[str], Awaitable[Reply]]) -> Call:
+    async def call_for(
+        self, visit: Visit, get: Callable[[str], Awaitable[FetchResult]]
+    ) -> FetchRequest:
         link, page_url = visit.candidate.link, self._pages[visit.candidate.source.seq or 0]
         submission = self._from_posts.get(_key(link))
         if submission is None:
@@ -39,18 +43,18 @@ class Forms:
         return post(submission, page_url)
 
 
-def post(submission: Submission, page_url: str) -> Call:
+def post(submission: Submission, page_url: str) -> FetchRequest:
     """With the headers by which a server tells its own forms from forged ones."""
     url = submission.link.url or ""
     content_type, body = submission.encode()
     origin = origin_of(page_url)
     referer = page_url if origin_of(url) == origin else f"{origin}/"
-    return Call(
+    return FetchRequest(
         url, "POST", {"Content-Type": content_type, "Origin": origin, "Referer": referer}, body
     )
 
 
-def read_submissions(reply: Reply, seed: int) -> list[Submission]:
+def read_submissions(reply: FetchResult, seed: int) -> list[Submission]:
     with suppress(LimitError):
         if reply.ok:
             page = Page(reply.url, reply.body, reply.headers.get("content-type"))

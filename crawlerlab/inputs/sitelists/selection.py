@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.sitelists.entries import Entry
 from crawlerlab.web.domains import registrable_domain
-from crawlerlab.web.sitelists.entries import Entry
 from crawlerlab.web.urls import host_of, resolve, without_port
 
 logger = logging.getLogger(__name__)

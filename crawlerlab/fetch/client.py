@@ -4,21 +4,21 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from crawlerlab.frontier.answers import RobotsAnswer
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
+from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.pace import HostQueue
+from crawlerlab.fetch.retries import back_off_seconds, is_transient, retry_after_seconds
+from crawlerlab.fetch.single_flight import SingleFlight
+from crawlerlab.fetch.target import Target
 from crawlerlab.frontier.observation import Hop
-from crawlerlab.live.messages import Call, Exchange, Reply
-from crawlerlab.live.network import Network
-from crawlerlab.live.once import Once
-from crawlerlab.live.pace import Lane
-from crawlerlab.live.retries import back_off_seconds, is_transient, retry_after_seconds
-from crawlerlab.live.target import Target
+from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.web.cookies import Cookie, Jar, parse_cookie
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_CRAWL_DELAY_SECONDS, MAX_URL_LENGTH
 from crawlerlab.web.robots import MAX_ROBOTS_BYTES
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
-Judge = Callable[[str], Awaitable[str | None]]
+RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
 
 _REDIRECTS = {301, 302, 303, 307, 308}
@@ -37,23 +37,25 @@ class Client:
         self.jar = Jar()
         self._robots = {} if robots is None else robots
         self._on_robots = on_robots
-        self._robots_requests = Once(self._fetch_robots)
-        self._lanes: dict[str, Lane] = {}
+        self._robots_requests = SingleFlight(self._fetch_robots)
+        self._lanes: dict[str, HostQueue] = {}
         self._site_was_up = False
 
     async def get(
         self, url: str, headers: Mapping[str, str] | None = None, cut_at_bytes: int | None = None
-    ) -> Reply:
+    ) -> FetchResult:
         """Fetch a URL if robots.txt allows it, follow it anywhere, and keep its cookies."""
         if reason := await self.refusal(url):
             answer = self._robots[origin_of(url)]
-            return Reply(url, error=answer.error if answer.unreachable else reason)
-        call = Call(url, headers=headers or {}, cut_at_bytes=cut_at_bytes)
+            return FetchResult(url, error=answer.error if answer.unreachable else reason)
+        call = FetchRequest(url, headers=headers or {}, cut_at_bytes=cut_at_bytes)
         reply = await self.follow(call, self.jar, self.refusal)
         self.jar = self.jar.merged(reply.cookies)
         return reply
 
-    async def follow(self, call: Call, jar: Jar, judge: Judge | None = None) -> Reply:
+    async def follow(
+        self, call: FetchRequest, jar: Jar, judge: RedirectCheck | None = None
+    ) -> FetchResult:
         """Make a call and its redirects, with the cookies of `jar` and of its own hops."""
         hops: list[Hop] = []
         cookies: list[Cookie] = []
@@ -72,25 +74,25 @@ class Client:
             call = _redirected(call, hop.status, hop.location)
             # The same URL again is no loop if a cookie has been set in between.
             repeats = (call.method, call.url, jar.header(call.url)) in asked
-            if repeats or len(hops) > self.network.manners.max_redirects:
+            if repeats or len(hops) > self.network.http.max_redirects:
                 reply.error = "redirect_loop"
             elif judge:
                 reply.error = await judge(call.url)
             if reply.error:
                 return reply
 
-    async def _send(self, call: Call, jar: Jar, cookies: list[Cookie]) -> Reply:
+    async def _send(self, call: FetchRequest, jar: Jar, cookies: list[Cookie]) -> FetchResult:
         """One hop with its retries. What they set is appended to `cookies`."""
         if self.network.opted_out(call.url):
-            return Reply(call.url, error="opted_out")
+            return FetchResult(call.url, error="opted_out")
         lane = await self._lane(call)
         attempt = 0
         while True:
-            future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+            future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
             sent = replace(call, headers=self._headers(call, jar))
-            exchange = Exchange(sent, self.target.is_named(call.url), future)
+            exchange = PendingFetch(sent, self.target.is_named(call.url), future)
             reply = await self.network.pacer.send(lane, exchange)
-            if self.network.manners.cookies and "set-cookie" in reply.headers:
+            if self.network.http.cookies and "set-cookie" in reply.headers:
                 lines = reply.headers["set-cookie"].split("\n")
                 cookies.extend(filter(None, (parse_cookie(line, call.url) for line in lines)))
                 jar = jar.merged(cookies)
@@ -99,21 +101,21 @@ class Client:
             if pause is not None or reply.status == 429:
                 lane.pause(pause or back_off_seconds(attempt))
             transient = is_transient(call, reply, site_was_up=self._site_was_up)
-            if not transient or attempt == self.network.manners.retries:
+            if not transient or attempt == self.network.http.retries:
                 return reply
             await asyncio.sleep(back_off_seconds(attempt))
             attempt += 1
 
-    def _headers(self, call: Call, jar: Jar) -> dict[str, str]:
+    def _headers(self, call: FetchRequest, jar: Jar) -> dict[str, str]:
         headers = dict(call.headers)
         if cookie := jar.header(call.url):
             headers["Cookie"] = cookie
         self.target.add_credentials(call.url, headers)
-        if (name := self.network.manners.visit_header) and self.target.scope.owns(call.url):
+        if (name := self.network.http.visit_header) and self.target.scope.owns(call.url):
             headers[name] = str(call.seq)
         return headers
 
-    async def _lane(self, call: Call) -> Lane:
+    async def _lane(self, call: FetchRequest) -> HostQueue:
         """A page's third parties are paced for each site apart, or one slow CDN would stall all."""
         party = party_of(call.url)
         if party not in self._lanes:
@@ -134,7 +136,7 @@ class Client:
         return self._robots.get(origin) or await self._robots_requests.get(origin)
 
     async def _fetch_robots(self, origin: str) -> RobotsAnswer:
-        call = Call(f"{origin}/robots.txt", cut_at_bytes=MAX_ROBOTS_BYTES + 1)
+        call = FetchRequest(f"{origin}/robots.txt", cut_at_bytes=MAX_ROBOTS_BYTES + 1)
         reply = await self.follow(call, self.jar)
         answer = RobotsAnswer(reply.status, reply.error, reply.body if reply.ok else b"")
         self._robots[origin] = answer
@@ -157,7 +159,7 @@ class Client:
                 asyncio.get_running_loop().call_later(wait, lane.seconds_to_wait)
 
 
-def _hop(reply: Reply) -> Hop | None:
+def _hop(reply: FetchResult) -> Hop | None:
     if reply.error or reply.status is None:
         return None
     if reply.status in _REDIRECTS and "location" in reply.headers:
@@ -165,7 +167,7 @@ def _hop(reply: Reply) -> Hop | None:
     return Hop(reply.url, reply.status, reply.refresh_url) if reply.refresh_url else None
 
 
-def _redirected(call: Call, status: int, url: str) -> Call:
+def _redirected(call: FetchRequest, status: int, url: str) -> FetchRequest:
     headers = call.headers if origin_of(url) == origin_of(call.url) else {}
     if status in {307, 308} or call.method in {"GET", "HEAD"}:
         return replace(call, url=url, headers=call.headers if call.body else headers)

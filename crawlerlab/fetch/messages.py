@@ -12,8 +12,8 @@ from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.web.cookies import Cookie
 
 if TYPE_CHECKING:
-    from crawlerlab.live.rendering import Rendering
-    from crawlerlab.live.transport import Route, Transfer
+    from crawlerlab.fetch.transport import SendOptions, Transfer
+    from crawlerlab.frontier.rendering import Rendering
 
 Wants = Literal["body", "html", "status"]
 
@@ -26,7 +26,7 @@ class HasRules(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class FetchRequest:
     """One request. Each hop and retry is another."""
 
     url: str
@@ -41,14 +41,14 @@ class Call:
     """The visit that it serves, or 0. A site's lowest goes first."""
     frontier: HasRules | None = None
     """Set if the answer is a page to observe, under these rules."""
-    rendered: "Reply | None" = field(default=None, repr=False)
+    rendered: "FetchResult | None" = field(default=None, repr=False)
     """Set if a browser already has the answer, which then only passes through the spider."""
-    carrier: "Callable[[Exchange, Route], Awaitable[Transfer]] | None" = None
+    carrier: "Callable[[PendingFetch, SendOptions], Awaitable[Transfer]] | None" = None
     """Sends it in place of the usual transport, as for a WebSocket."""
 
 
 @dataclass(slots=True)
-class Reply:
+class FetchResult:
     url: str
     status: int | None = None
     headers: dict[str, str] = field(default_factory=dict, repr=False)
@@ -72,22 +72,22 @@ class Reply:
 
 
 @dataclass(slots=True, eq=False)
-class Exchange:
+class PendingFetch:
     """A call on its way through the scheduler, the downloader and the spider."""
 
-    call: Call
+    call: FetchRequest
     named: bool
     """Whether the user named this host as the target, which lets it be private."""
-    reply: "asyncio.Future[Reply]"
+    reply: "asyncio.Future[FetchResult]"
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
 
-    def finish(self, reply: Reply) -> None:
+    def finish(self, reply: FetchResult) -> None:
         if not self.reply.done():
             self.reply.set_result(reply)
 
     def fail(self, error: str) -> None:
-        self.finish(Reply(self.call.url, error=error))
+        self.finish(FetchResult(self.call.url, error=error))
 
 
 def read_headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:

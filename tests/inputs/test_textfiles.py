@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.web import textfiles
-from crawlerlab.web.textfiles import read_text, read_toml
+from crawlerlab.inputs import textfiles
+from crawlerlab.inputs.textfiles import read_text, read_toml
 
 TEXT = "grün.example\n€ 5\n"
 

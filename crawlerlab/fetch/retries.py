@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from crawlerlab.live.messages import Call, Reply
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.web.limits import MAX_RETRY_AFTER_SECONDS
 
 _FIRST_BACK_OFF_SECONDS = 0.5
@@ -11,7 +11,7 @@ _LONGEST_BACK_OFF_SECONDS = 30.0
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
 
 
-def is_transient(call: Call, reply: Reply, *, site_was_up: bool) -> bool:
+def is_transient(call: FetchRequest, reply: FetchResult, *, site_was_up: bool) -> bool:
     if reply.status == 429 and not reply.error:
         return True
     if call.method not in {"GET", "HEAD"}:
@@ -25,7 +25,7 @@ def back_off_seconds(attempt: int) -> float:
     return min(_FIRST_BACK_OFF_SECONDS * 2.0 ** min(attempt, 16), _LONGEST_BACK_OFF_SECONDS)
 
 
-def retry_after_seconds(reply: Reply) -> float | None:
+def retry_after_seconds(reply: FetchResult) -> float | None:
     """How long the whole site asks us to stay away, up to the limit."""
     value = reply.headers.get("retry-after", "").strip()
     if reply.status not in {429, 503} or not value:

@@ -13,9 +13,9 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
-from crawlerlab.live import lenient
-from crawlerlab.live.messages import Call, Exchange, read_headers
-from crawlerlab.live.resolver import Resolver
+from crawlerlab.fetch import lenient
+from crawlerlab.fetch.messages import FetchRequest, PendingFetch, read_headers
+from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
 from crawlerlab.web.codings import ACCEPTED, CodingError, undo_codings
 from crawlerlab.web.decoding import may_be_html
@@ -44,7 +44,7 @@ class Transfer:
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class SendOptions:
     """How to send a call, as the settings and the downloader middlewares have decided."""
 
     headers: dict[str, str] = field(repr=False)
@@ -62,7 +62,7 @@ class Transport:
         # Apart, so that a connection to a private target is never reused for anything else.
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
-    async def send(self, exchange: Exchange, route: Route) -> Transfer:
+    async def send(self, exchange: PendingFetch, route: SendOptions) -> Transfer:
         transfer = Transfer()
         try:
             async with asyncio.timeout(route.timeout_seconds) as timer:
@@ -74,7 +74,7 @@ class Transport:
             exchange.abort = None
         return transfer
 
-    async def _send(self, exchange: Exchange, route: Route, transfer: Transfer) -> None:
+    async def _send(self, exchange: PendingFetch, route: SendOptions, transfer: Transfer) -> None:
         call, proxy = exchange.call, _proxy_for(exchange.call.url, route.proxy)
         transfer.error = await self._refusal(exchange, proxy)
         if transfer.error or exchange.reply.done():
@@ -103,7 +103,9 @@ class Transport:
                 raise
             await self._send_leniently(exchange, route, transfer)
 
-    async def _send_leniently(self, exchange: Exchange, route: Route, transfer: Transfer) -> None:
+    async def _send_leniently(
+        self, exchange: PendingFetch, route: SendOptions, transfer: Transfer
+    ) -> None:
         url, host = exchange.call.url, host_of(exchange.call.url)
         addresses = await self._resolver.addresses(host)
         allowed = [a for a in addresses if _may_connect(a, self._network, exchange.named)]
@@ -126,7 +128,7 @@ class Transport:
         finally:
             writer.transport.abort()
 
-    async def _refusal(self, exchange: Exchange, proxy: str | None) -> str | None:
+    async def _refusal(self, exchange: PendingFetch, proxy: str | None) -> str | None:
         """Give the guard's verdict a name. `_open_socket` is what enforces it."""
         if not is_web(exchange.call.url):
             return "network"
@@ -187,8 +189,8 @@ def _tls_context(verify: bool) -> ssl.SSLContext:
 
 
 async def _receive(
-    call: Call,
-    route: Route,
+    call: FetchRequest,
+    route: SendOptions,
     transfer: Transfer,
     headers: Mapping[str, str],
     stream: AsyncIterator[bytes],

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 from time import monotonic
 
-from crawlerlab.live.messages import Exchange, Reply
+from crawlerlab.fetch.messages import FetchResult, PendingFetch
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,15 @@ class Pace:
     jitter: float = 0.0
 
 
-class Lane:
+class HostQueue:
     """The requests that share one pace: those of a site, or of an address."""
 
     def __init__(self, pace: Pace) -> None:
         self.pace = pace
         self.least_delay_seconds = 0.0
         """Raised by Crawl-delay."""
-        self.waiting: list[tuple[int, int, Exchange]] = []
-        self.sending: set[Exchange] = set()
+        self.waiting: list[tuple[int, int, PendingFetch]] = []
+        self.sending: set[PendingFetch] = set()
         self.listed = False
         self._paused_until = 0.0
         self._last_start = -math.inf
@@ -42,7 +42,7 @@ class Lane:
         delay = max(self._delay_seconds, self.least_delay_seconds)
         return max(self._paused_until, self._last_start + delay) - monotonic()
 
-    def start(self, exchange: Exchange) -> None:
+    def start(self, exchange: PendingFetch) -> None:
         self.sending.add(exchange)
         self._last_start = monotonic()
         self._delay_seconds = self.pace.delay_seconds * (
@@ -58,12 +58,12 @@ class Pacer:
         self.open_sites = 0
         """Each has a share kept for it, also at a moment when it has no request."""
         self.wake: Callable[[], object] = lambda: None
-        self._ready: deque[Lane] = deque()
-        self._busy: set[Lane] = set()
-        self._connected: set[Exchange] = set()
+        self._ready: deque[HostQueue] = deque()
+        self._busy: set[HostQueue] = set()
+        self._connected: set[PendingFetch] = set()
         self._arrivals = count()
 
-    async def send(self, lane: Lane, exchange: Exchange) -> Reply:
+    async def send(self, lane: HostQueue, exchange: PendingFetch) -> FetchResult:
         heapq.heappush(lane.waiting, (exchange.call.seq, next(self._arrivals), exchange))
         self._busy.add(lane)
         self._consider(lane)
@@ -76,14 +76,14 @@ class Pacer:
             lane.sending.discard(exchange)
             self._consider(lane)
 
-    def release(self, exchange: Exchange) -> None:
+    def release(self, exchange: PendingFetch) -> None:
         """Its transfer has ended, so another site may send while its answer is being read."""
         if exchange in self._connected:
             self._connected.remove(exchange)
             if self._ready:
                 self.wake()
 
-    def next(self) -> Exchange | None:
+    def next(self) -> PendingFetch | None:
         while self._ready and len(self._connected) < self.connections:
             lane = self._ready.popleft()
             lane.listed = False
@@ -100,7 +100,7 @@ class Pacer:
                 return exchange
         return None
 
-    def _consider(self, lane: Lane) -> None:
+    def _consider(self, lane: HostQueue) -> None:
         while lane.waiting and lane.waiting[0][-1].reply.done():
             heapq.heappop(lane.waiting)
         if not lane.waiting and not lane.sending:
@@ -116,6 +116,6 @@ class Pacer:
             else:
                 self._list(lane)
 
-    def _list(self, lane: Lane) -> None:
+    def _list(self, lane: HostQueue) -> None:
         self._ready.append(lane)
         self.wake()

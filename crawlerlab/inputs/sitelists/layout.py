@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crawlerlab.errors import InputError
-from crawlerlab.web.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
-from crawlerlab.web.textfiles import read_lines
+from crawlerlab.inputs.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
+from crawlerlab.inputs.textfiles import read_lines
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.sitelists.cells import whole_number
+from crawlerlab.inputs.sitelists.entries import Entry, parse_entry, printable
+from crawlerlab.inputs.sitelists.layout import Row, read_rows
 from crawlerlab.web.domains import is_address
-from crawlerlab.web.sitelists.cells import whole_number
-from crawlerlab.web.sitelists.entries import Entry, parse_entry, printable
-from crawlerlab.web.sitelists.layout import Row, read_rows
 from crawlerlab.web.urls import host_of, is_web, origin_of, port_of, resolve, target_of
 
 _NO_RANK = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})

@@ -35,7 +35,7 @@ def option(default: T, parse: Parser, help: str, role: Role = "policy") -> T:
 
 
 def declared(holder: type[Any]) -> dict[str, Option]:
-    return {field.name: field.metadata["option"] for field in dataclasses.fields(holder)}
+    return {f.name: f.metadata["option"] for f in dataclasses.fields(holder) if f.metadata}
 
 
 def as_text(value: object) -> str:
