@@ -9,7 +9,8 @@ from crawlerlab import settings as project
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.network import HttpSettings
 from crawlerlab.fetch.pace import Pace
-from crawlerlab.inputs.options import Parser, as_text, boolean, integer, number, text
+from crawlerlab.inputs.options import as_text
+from crawlerlab.inputs.values import Parser, boolean, integer, number, text
 from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy, make_policy
 
 PREFIX = "CRAWLERLAB_"

@@ -9,17 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.options import (
-    as_text,
+from crawlerlab.inputs.options import as_text, declared, option, read_options
+from crawlerlab.inputs.values import (
     boolean,
     choice,
-    declared,
     integer,
     number,
-    option,
     optional,
     pattern,
-    read_options,
     secret,
     several,
     text,

@@ -47,7 +47,7 @@ class Command(cli.OfflineCommand):
         from crawlerlab.experiments.experiment import list_cells, run_experiment
         from crawlerlab.experiments.plan import read_plan
         from crawlerlab.experiments.tables import in_home
-        from crawlerlab.inputs.options import integer
+        from crawlerlab.inputs.values import integer
 
         if len(args) != 1 or not (opts.output or opts.dry_run):
             raise InputError(f"Name one file and a folder: experiment {self.syntax()}")

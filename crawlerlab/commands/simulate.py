@@ -11,7 +11,7 @@ from typing import Any
 
 from crawlerlab import cli
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.inputs.options import Parser, integer
+from crawlerlab.inputs.values import Parser, integer
 
 _STUDIES = ("policies", "sampling")
 _MAX_TRIALS = 10_000

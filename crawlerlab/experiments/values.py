@@ -11,8 +11,9 @@ from crawlerlab.errors import InputError
 from crawlerlab.experiments.tables import Table
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.strategies import load_strategy
-from crawlerlab.inputs.options import as_text, boolean, read_options
+from crawlerlab.inputs.options import as_text, read_options
 from crawlerlab.inputs.sitelists import parse_strata, read_opt_out
+from crawlerlab.inputs.values import boolean
 from crawlerlab.policy import OPTIONS, Policy
 from crawlerlab.similarity import load_measure
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.inputs.options import declared, number, option, optional, read_options, text
+from crawlerlab.inputs.options import declared, option, read_options
+from crawlerlab.inputs.values import number, optional, text
 from crawlerlab.policy import OPTIONS, Policy, make_policy
 from crawlerlab.watch.watchlist import default_history
 
