@@ -1,15 +1,14 @@
 """The download handler for http and https."""
 
-from collections.abc import Sequence
 from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawlerlab.fetch.messages import FetchResult, read_headers
+from crawlerlab.fetch.messages import FetchResult, SendOptions
 from crawlerlab.fetch.network import Network
-from crawlerlab.fetch.transport import SendOptions, Transport
+from crawlerlab.fetch.transport import Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
 from crawlerlab.web.urls import resolve
 
@@ -32,24 +31,20 @@ class GuardedDownloadHandler:
     async def download_request(self, request: Request) -> Response:
         exchange = request.meta["exchange"]
         if rendered := exchange.call.rendered:
-            lines = {name: value.split("\n") for name, value in rendered.headers.items()}
+            lines = _header_lines(rendered)
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
         send = exchange.call.carrier or self._transport.send
-        transfer = await send(exchange, self._route(request))
+        result = await send(exchange, self._route(request))
         self._pacer.release(exchange)
-        if transfer.error or transfer.status is None:
-            headers = read_headers(transfer.headers)
-            raise TransferError(
-                FetchResult(
-                    request.url, transfer.status, headers, whole=False, error=transfer.error
-                )
-            )
+        if result.error or result.status is None:
+            result.whole = False
+            raise TransferError(result)
         return (HtmlResponse if exchange.call.frontier else Response)(
             request.url,
-            status=transfer.status,
-            headers=_grouped(transfer.headers),
-            body=transfer.body,
-            flags=None if transfer.whole else [STOPPED],
+            status=result.status,
+            headers=_header_lines(result),
+            body=result.body,
+            flags=None if result.whole else [STOPPED],
         )
 
     def _route(self, request: Request) -> SendOptions:
@@ -67,8 +62,5 @@ class GuardedDownloadHandler:
         await self._transport.close()
 
 
-def _grouped(headers: Sequence[tuple[bytes, bytes]]) -> dict[bytes, list[bytes]]:
-    grouped: dict[bytes, list[bytes]] = {}
-    for name, value in headers:
-        grouped.setdefault(name.lower(), []).append(value)
-    return grouped
+def _header_lines(result: FetchResult) -> dict[bytes, list[str]]:
+    return {name.encode("latin-1"): value.split("\n") for name, value in result.headers.items()}

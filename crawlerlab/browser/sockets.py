@@ -10,9 +10,9 @@ from typing import Any
 import aiohttp
 
 from crawlerlab.browser.traffic import Traffic
-from crawlerlab.fetch.messages import FetchRequest, PendingFetch
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, SendOptions
 from crawlerlab.fetch.network import Network
-from crawlerlab.fetch.transport import SendOptions, Transfer, Transport
+from crawlerlab.fetch.transport import Transport
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of, is_web, resolve
 
@@ -30,24 +30,24 @@ class _Handshake(Transport):
         self._protocols = protocols
         self.socket: aiohttp.ClientWebSocketResponse[Any] | None = None
 
-    async def _send(self, exchange: PendingFetch, route: SendOptions, transfer: Transfer) -> None:
-        url = exchange.call.url
-        proxy = None if is_loopback_host(host_of(url)) else route.proxy
-        transfer.error = await self._refusal(exchange, proxy)
-        if transfer.error or exchange.reply.done():
+    async def _send(self, pending: PendingFetch, options: SendOptions, result: FetchResult) -> None:
+        url = pending.call.url
+        proxy = None if is_loopback_host(host_of(url)) else options.proxy
+        result.error = await self._refusal(pending, proxy)
+        if result.error or pending.reply.done():
             return
-        login = {"Proxy-Authorization": route.proxy_authorization or ""}
-        session = self._session(named=exchange.named or proxy is not None)
+        login = {"Proxy-Authorization": options.proxy_authorization or ""}
+        session = self._session(named=pending.named or proxy is not None)
         session.trace_configs.append(_no_redirects())
         self.socket = await session.ws_connect(
             url,
             protocols=self._protocols,
-            headers=route.headers,
+            headers=options.headers,
             proxy=proxy,
-            proxy_headers=login if proxy and route.proxy_authorization else None,
-            max_msg_size=route.max_bytes,
+            proxy_headers=login if proxy and options.proxy_authorization else None,
+            max_msg_size=options.max_bytes,
         )
-        transfer.status = 101
+        result.status = 101
 
 
 def _no_redirects() -> aiohttp.TraceConfig:

@@ -7,13 +7,12 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
 
+from crawlerlab.fetch.messages import read_headers
 from crawlerlab.web.urls import origin_of, target_of
 
 _STATUS = re.compile(rb"\s*HTTP/\S*\s+(\d{3})", re.IGNORECASE)
 _MAX_HEADERS = 1000
 _CHUNK_BYTES = 64 * 1024
-
-Headers = list[tuple[bytes, bytes]]
 
 
 def request_head(url: str, headers: Mapping[str, str]) -> bytes:
@@ -22,14 +21,14 @@ def request_head(url: str, headers: Mapping[str, str]) -> bytes:
     return "\r\n".join([*lines, "", ""]).encode()
 
 
-async def read_head(reader: asyncio.StreamReader) -> tuple[int, Headers]:
+async def read_head(reader: asyncio.StreamReader) -> tuple[int, dict[str, str]]:
     """Raises ValueError if the answer is not HTTP even by these lights."""
     if (status := _STATUS.match(await reader.readline())) is None:
         raise ValueError("no status line")
-    headers: Headers = []
+    headers: list[tuple[bytes, bytes]] = []
     for _ in range(_MAX_HEADERS):
         if not (line := (await reader.readline()).strip()):
-            return int(status[1]), headers
+            return int(status[1]), read_headers(headers)
         name, colon, value = line.partition(b":")
         if colon:
             headers.append((name.strip(), value.strip()))

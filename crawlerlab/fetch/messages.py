@@ -12,7 +12,6 @@ from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.web.cookies import Cookie
 
 if TYPE_CHECKING:
-    from crawlerlab.fetch.transport import SendOptions, Transfer
     from crawlerlab.frontier.rendering import Rendering
 
 Wants = Literal["body", "html", "status"]
@@ -43,8 +42,19 @@ class FetchRequest:
     """Set if the answer is a page to observe, under these rules."""
     rendered: "FetchResult | None" = field(default=None, repr=False)
     """Set if a browser already has the answer, which then only passes through the spider."""
-    carrier: "Callable[[PendingFetch, SendOptions], Awaitable[Transfer]] | None" = None
+    carrier: "Callable[[PendingFetch, SendOptions], Awaitable[FetchResult]] | None" = None
     """Sends it in place of the usual transport, as for a WebSocket."""
+
+
+@dataclass(frozen=True, slots=True)
+class SendOptions:
+    """Says how to send a request, as the settings and the downloader middlewares have decided."""
+
+    headers: dict[str, str] = field(repr=False)
+    timeout_seconds: float
+    max_bytes: int
+    proxy: str | None = None
+    proxy_authorization: str | None = field(default=None, repr=False)
 
 
 @dataclass(slots=True)

@@ -3,8 +3,7 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Mapping
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -14,7 +13,13 @@ from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
 from crawlerlab.fetch import lenient
-from crawlerlab.fetch.messages import FetchRequest, PendingFetch, read_headers
+from crawlerlab.fetch.messages import (
+    FetchRequest,
+    FetchResult,
+    PendingFetch,
+    SendOptions,
+    read_headers,
+)
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
 from crawlerlab.web.codings import ACCEPTED, CodingError, undo_codings
@@ -32,28 +37,6 @@ _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError, EOFE
 _may_connect = lru_cache(maxsize=4096)(may_connect)
 
 
-@dataclass(slots=True)
-class Transfer:
-    """As much of an answer as arrived."""
-
-    status: int | None = None
-    headers: Sequence[tuple[bytes, bytes]] = ()
-    body: bytes = b""
-    whole: bool = True
-    error: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class SendOptions:
-    """How to send a call, as the settings and the downloader middlewares have decided."""
-
-    headers: dict[str, str] = field(repr=False)
-    timeout_seconds: float
-    max_bytes: int
-    proxy: str | None = None
-    proxy_authorization: str | None = field(default=None, repr=False)
-
-
 class Transport:
     def __init__(self, resolver: Resolver, network: str, *, verify_tls: bool) -> None:
         self._resolver = resolver
@@ -62,53 +45,57 @@ class Transport:
         # Apart, so that a connection to a private target is never reused for anything else.
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
-    async def send(self, exchange: PendingFetch, route: SendOptions) -> Transfer:
-        transfer = Transfer()
+    async def send(self, pending: PendingFetch, options: SendOptions) -> FetchResult:
+        result = FetchResult(pending.call.url)
         try:
-            async with asyncio.timeout(route.timeout_seconds) as timer:
-                exchange.abort = lambda: None if timer.expired() else timer.reschedule(0)
-                await self._send(exchange, route, transfer)
+            async with asyncio.timeout(options.timeout_seconds) as timer:
+                pending.abort = lambda: None if timer.expired() else timer.reschedule(0)
+                await self._send(pending, options, result)
         except _FAILURES as error:
-            transfer.error = _classify(error, has_headers=transfer.status is not None)
+            result.error = _classify(error, has_headers=result.status is not None)
         finally:
-            exchange.abort = None
-        return transfer
+            pending.abort = None
+        return result
 
-    async def _send(self, exchange: PendingFetch, route: SendOptions, transfer: Transfer) -> None:
-        call, proxy = exchange.call, _proxy_for(exchange.call.url, route.proxy)
-        transfer.error = await self._refusal(exchange, proxy)
-        if transfer.error or exchange.reply.done():
+    async def _send(self, pending: PendingFetch, options: SendOptions, result: FetchResult) -> None:
+        request, proxy = pending.call, _proxy_for(pending.call.url, options.proxy)
+        result.error = await self._refusal(pending, proxy)
+        if result.error or pending.reply.done():
             return
-        scheme, _, authority = origin_of(call.url).partition("://")
+        scheme, _, authority = origin_of(request.url).partition("://")
         # The query rides in the path, because yarl would drop a bare "?".
-        url = URL.build(scheme=scheme, authority=authority, path=target_of(call.url), encoded=True)
-        headers, proxy_headers = route.headers, None
-        if proxy and route.proxy_authorization:
-            proxy_headers = {"Proxy-Authorization": route.proxy_authorization}
+        url = URL.build(
+            scheme=scheme, authority=authority, path=target_of(request.url), encoded=True
+        )
+        headers, proxy_headers = options.headers, None
+        if proxy and options.proxy_authorization:
+            proxy_headers = {"Proxy-Authorization": options.proxy_authorization}
             headers = headers if scheme == "https" else headers | proxy_headers
         try:
-            async with self._session(named=exchange.named or proxy is not None).request(
-                call.method,
+            async with self._session(named=pending.named or proxy is not None).request(
+                request.method,
                 url,
                 headers=headers,
-                data=call.body,
+                data=request.body,
                 allow_redirects=False,
                 proxy=proxy,
                 proxy_headers=proxy_headers,
             ) as response:
-                transfer.status, transfer.headers = response.status, response.raw_headers
-                await _receive(call, route, transfer, response.headers, response.content.iter_any())
+                result.status, result.headers = response.status, read_headers(response.raw_headers)
+                await _receive(
+                    request, options, result, response.headers, response.content.iter_any()
+                )
         except aiohttp.ClientResponseError:  # the parser has rejected the answer
-            if proxy or call.method != "GET":
+            if proxy or request.method != "GET":
                 raise
-            await self._send_leniently(exchange, route, transfer)
+            await self._send_leniently(pending, options, result)
 
     async def _send_leniently(
-        self, exchange: PendingFetch, route: SendOptions, transfer: Transfer
+        self, pending: PendingFetch, options: SendOptions, result: FetchResult
     ) -> None:
-        url, host = exchange.call.url, host_of(exchange.call.url)
+        url, host = pending.call.url, host_of(pending.call.url)
         addresses = await self._resolver.addresses(host)
-        allowed = [a for a in addresses if _may_connect(a, self._network, exchange.named)]
+        allowed = [a for a in addresses if _may_connect(a, self._network, pending.named)]
         if not allowed:
             raise PermissionError(host)
         secure = url.startswith("https:")
@@ -119,25 +106,23 @@ class Transport:
             server_hostname=host.strip("[]") if secure else None,
         )
         try:
-            writer.write(lenient.request_head(url, route.headers))
-            transfer.status, transfer.headers = await lenient.read_head(reader)
-            headers = read_headers(transfer.headers)
-            await _receive(
-                exchange.call, route, transfer, headers, lenient.read_body(reader, headers)
-            )
+            writer.write(lenient.request_head(url, options.headers))
+            result.status, result.headers = await lenient.read_head(reader)
+            body = lenient.read_body(reader, result.headers)
+            await _receive(pending.call, options, result, result.headers, body)
         finally:
             writer.transport.abort()
 
-    async def _refusal(self, exchange: PendingFetch, proxy: str | None) -> str | None:
+    async def _refusal(self, pending: PendingFetch, proxy: str | None) -> str | None:
         """Give the guard's verdict a name. `_open_socket` is what enforces it."""
-        if not is_web(exchange.call.url):
+        if not is_web(pending.call.url):
             return "network"
-        host = host_of(exchange.call.url)
+        host = host_of(pending.call.url)
         if proxy and self._network != "local" and not is_private_host(host):
             return None  # the proxy resolves the name, and the user chose the proxy
         if not (addresses := await self._resolver.addresses(host)):
             return "network" if self._network == "local" else "dns"
-        allowed = any(_may_connect(a, self._network, exchange.named) for a in addresses)
+        allowed = any(_may_connect(a, self._network, pending.named) for a in addresses)
         return None if allowed else "network"
 
     def _session(self, *, named: bool) -> aiohttp.ClientSession:
@@ -189,21 +174,21 @@ def _tls_context(verify: bool) -> ssl.SSLContext:
 
 
 async def _receive(
-    call: FetchRequest,
-    route: SendOptions,
-    transfer: Transfer,
+    request: FetchRequest,
+    options: SendOptions,
+    result: FetchResult,
     headers: Mapping[str, str],
     stream: AsyncIterator[bytes],
 ) -> None:
     """Read as much of the body as the call wants and the limit allows."""
     is_html = may_be_html(headers.get("content-type"))
-    wanted = call.wants == "body" or (call.wants == "html" and is_html)
-    cut_at = call.cut_at_bytes if wanted else _UNWANTED_BYTES
-    limit = cut_at or route.max_bytes
+    wanted = request.wants == "body" or (request.wants == "html" and is_html)
+    cut_at = request.cut_at_bytes if wanted else _UNWANTED_BYTES
+    limit = cut_at or options.max_bytes
     length = headers.get("content-length", "")
-    too_long = call.method != "HEAD" and length.isdecimal() and float(length) > limit
+    too_long = request.method != "HEAD" and length.isdecimal() and float(length) > limit
     if too_long and not (wanted and cut_at):
-        transfer.whole = False
+        result.whole = False
     else:
         chunks, size = [], 0
         async for chunk in stream:
@@ -213,9 +198,9 @@ async def _receive(
         body, whole = b"".join(chunks), size <= limit
         if coding := headers.get("content-encoding"):
             body, whole = undo_codings(body, coding, limit, whole=whole)
-        transfer.body, transfer.whole = body, whole
-    if not transfer.whole and not cut_at:
-        transfer.body, transfer.error = b"", "too_large"
+        result.body, result.whole = body, whole
+    if not result.whole and not cut_at:
+        result.body, result.error = b"", "too_large"
 
 
 def _classify(error: Exception, *, has_headers: bool) -> str:
