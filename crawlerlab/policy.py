@@ -1,15 +1,17 @@
 """Every option of a crawl, declared once.
 
-Parsing of `-a`, settings and TOML keys, the manifest and docs/options.md all derive from here.
+To add one, add a field to `Policy` and run `make docs`. Its `Trait`s say how replay, the add-on,
+experiments and redaction treat it. Parsing, the manifest and the methods statement follow.
 """
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.options import as_text, declared, option, read_options
+from crawlerlab.inputs.options import Trait, as_text, declared, option, read_options
 from crawlerlab.inputs.values import (
     boolean,
     choice,
@@ -68,129 +70,207 @@ def _viewport(value: str) -> str:
 _text = optional(text)
 _count = optional(integer(1))
 
+# The sets of traits that several options share.
+_OUTPUT = Trait.RUN | Trait.OUTPUT
+_LINKS = Trait.REPLAY | Trait.ADDON
+_FILTER = _LINKS | Trait.CONTEST
+_ORDER = _LINKS | Trait.ORDER
+_BUDGET = _ORDER | Trait.CONTEST
+_CONDUCT = Trait.RUN | Trait.REPLAY
+_SECRET = Trait.SECRET | Trait.LOGIN | Trait.NEEDS_URL
+_LOGIN_FILE = Trait.RUN | Trait.PATH | Trait.LOGIN | Trait.NEEDS_URL
+
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
     """The options of a crawl. Build one with `make_policy`, which checks them."""
 
-    url: str | None = option(None, _text, "One site, as a URL or a bare domain.")
-    starts: str | None = option(None, _text, "A file of further start URLs for it.", "file")
-    sites: str | None = option(None, _text, "A file that lists sites.", "file")
-    top: int | None = option(None, _count, "Keep the first N ranks of the list.")
-    strata: str | None = option(
-        None, _text, "Draw a sample of the list: `rank:1000=50,10000=50` or `suffix:com=50,*=10`."
+    url: str | None = option(None, _text, "The site to crawl, as a URL or a bare domain.")
+    starts: str | None = option(
+        None,
+        _text,
+        "A file of further start URLs for that site.",
+        Trait.PATH | Trait.NEEDS_URL | Trait.REPLAY | Trait.ORDER,
     )
-    shard: str | None = option(None, optional(_shard), "Crawl part `I/N` of the list.")
+    sites: str | None = option(None, _text, "A file that lists the sites to crawl.", Trait.PATH)
+    top: int | None = option(None, _count, "Crawl the list's first N ranks.", Trait.NEEDS_SITES)
+    strata: str | None = option(
+        None,
+        _text,
+        "Draw a sample of the list: `rank:1000=50,10000=50` or `suffix:com=50,*=10`.",
+        Trait.NEEDS_SITES,
+    )
+    shard: str | None = option(
+        None, optional(_shard), "Crawl part `I/N` of the list.", Trait.NEEDS_SITES | Trait.PUBLIC
+    )
 
-    out: str | None = option(None, _text, "The run file; by default one under `runs/`.", "run")
-    overwrite: bool = option(False, boolean, "Start the run file afresh.", "run")
-    retry_failed: bool = option(False, boolean, "Crawl the run's failed sites again.", "run")
+    out: str | None = option(
+        None, _text, "The run file to write; by default one under `runs/`.", _OUTPUT | Trait.REPLAY
+    )
+    overwrite: bool = option(False, boolean, "Start the run file afresh.", _OUTPUT | Trait.REPLAY)
+    retry_failed: bool = option(False, boolean, "Crawl the run's failed sites again.", _OUTPUT)
 
     preset: str | None = option(
-        None, optional(choice(*PRESETS)), "A paper's set-up as defaults: `sok`, `cothey`, `gwetu`."
+        None,
+        optional(choice(*PRESETS)),
+        "Take the defaults from a published study: `sok`, `cothey` or `gwetu`.",
+        Trait.REPLAY | Trait.PUBLIC,
     )
-    strategy: str = option("bfs", text, "The order of visits: a name or an import path.")
-    dive: bool = option(False, boolean, "Go on from each new state at once.")
-    jaw_width: int | None = option(25, _count, "Links that `jaw` takes from a level in a pass.")
-    topic: str | None = option(None, _text, "Words that `focused` and `shark` look for.")
+    strategy: str = option("bfs", text, "The order of visits: a name or an import path.", _ORDER)
+    dive: bool = option(False, boolean, "Follow a new page's links before older ones.", _ORDER)
+    jaw_width: int | None = option(
+        25, _count, "The most links that the `jaw` strategy takes from a level in one pass.", _ORDER
+    )
+    topic: str | None = option(None, _text, "Words that `focused` and `shark` look for.", _ORDER)
     similarity: str = option(
-        "url", text, "The duplicate test: a name or an import path. With `clicks`: `procrawl`."
+        "url", text, "The duplicate test: a name or import path. With `clicks`: `procrawl`.", _ORDER
     )
     threshold: float | None = option(
         None,
         optional(number(zero=True)),
-        "The greatest distance that is still a duplicate; by default the measure's own.",
+        "The greatest distance at which a page is a duplicate; by default the measure's own.",
+        _ORDER,
     )
     duplicates: str = option(
-        "skip", choice("skip", "follow"), "`skip` or `follow` the links of a duplicate page."
+        "skip",
+        choice("skip", "follow"),
+        "Whether to `skip` or `follow` the links of a duplicate page.",
+        _ORDER | Trait.PUBLIC,
     )
     fold: tuple[str, ...] = option(
         (),
         several(choice("scheme", "slash", "index")),
         "Differences to ignore when URLs are compared: any of `scheme,slash,index`.",
+        _LINKS | Trait.PUBLIC,
     )
     ignore_parameters: tuple[str, ...] = option(
-        (), several(text), "Parameters to ignore when URLs are compared, such as `utm_*,sid`."
+        (), several(text), "Parameters to ignore when URLs are compared, as in `utm_*,sid`.", _LINKS
     )
     sample: str = option(
-        "none", text, "`alternate`, `every:K`, `random:P`, `stratified` or an import path."
+        "none",
+        text,
+        "Follow only some of each page's links: `alternate`, `every:K`, `random:P`, `stratified`"
+        " or an import path.",
+        _ORDER,
     )
-    seed: int = option(0, integer(0), "Seeds every random choice.")
+    seed: int = option(0, integer(0), "The seed of every random choice.", _BUDGET)
     window: int = option(
         1,
         integer(1, 4096),
-        "Visits of a site under way at once. 32 for `bfs` and `rndbfs` without `dive`, `clicks`"
-        " or `forms=all`.",
+        "How many visits of a site may be under way at once. It is 32 for `bfs` and `rndbfs`"
+        " without `dive`, `clicks` or `forms=all`, and otherwise 1.",
+        _ORDER,
     )
 
-    max_pages: int | None = option(1000, _count, "Visits a site. `none` with `max_seconds`.")
-    max_depth: int | None = option(None, optional(integer(0)), "The first page has depth 0.")
-    max_seconds: float | None = option(None, optional(number(zero=False)), "Time a site.")
+    max_pages: int | None = option(
+        1000, _count, "Stop a site after this many visits. With `max_seconds`: `none`.", _BUDGET
+    )
+    max_depth: int | None = option(
+        None, optional(integer(0)), "Go at most this many links from the first page.", _ORDER
+    )
+    max_seconds: float | None = option(
+        None, optional(number(zero=False)), "Stop crawling a site after this many seconds.", _BUDGET
+    )
 
     scope: str = option(
         "domain",
         choice("domain", "host", "origin", "prefix", "all"),
-        "`domain`, `host`, `origin`, `prefix` (the first page's folder) or `all`.",
+        "Stay within the first page's `domain`, `host`, `origin` or folder (`prefix`), or follow"
+        " `all` links.",
+        _LINKS | Trait.PUBLIC,
     )
-    follow_away: bool = option(False, boolean, "Follow a first page that moves to another domain.")
-    include: str | None = option(None, optional(pattern), "Follow only URLs that match this.")
-    exclude: str | None = option(None, optional(pattern), "Follow no URL that matches this.")
-    ascend: bool = option(False, boolean, "Also visit the folders above each URL.")
-    queries: bool = option(True, boolean, "Follow URLs with a query.")
-    any_port: bool = option(True, boolean, "Follow links to other ports.")
+    follow_away: bool = option(
+        False, boolean, "Follow a first page that redirects to another domain.", Trait.REPLAY
+    )
+    include: str | None = option(
+        None, optional(pattern), "Follow only URLs that match this regular expression.", _FILTER
+    )
+    exclude: str | None = option(
+        None, optional(pattern), "Follow no URL that matches this regular expression.", _FILTER
+    )
+    ascend: bool = option(False, boolean, "Also visit the folders above each URL.", Trait.REPLAY)
+    queries: bool = option(True, boolean, "Follow URLs that have a query string.", _FILTER)
+    any_port: bool = option(True, boolean, "Follow links to other ports.", _LINKS)
     skip_extensions: tuple[str, ...] = option(
         _NOT_PAGES,
         several(lambda value: text(value.lower().lstrip("*."))),
-        "File extensions that are not followed.",
+        "Follow no link to a file with one of these extensions.",
+        _FILTER | Trait.PUBLIC,
     )
-    sitemaps: bool = option(False, boolean, "Visit what only the sitemaps name, last.")
+    sitemaps: bool = option(
+        False, boolean, "When the links run out, visit the URLs in the sitemaps.", Trait.REPLAY_OFF
+    )
 
     robots: str = option(
-        "obey", choice("obey", "ignore"), "`obey` or `ignore` robots.txt, meta tag and header."
+        "obey",
+        choice("obey", "ignore"),
+        "Whether to `obey` or `ignore` robots.txt and the robots meta tag and header.",
+        Trait.REPLAY_OFF | Trait.WATCH | Trait.CONTEST | Trait.PUBLIC,
     )
-    opt_out: str | None = option(None, _text, "A file of domains never to contact.", "run")
-    contact: str | None = option(None, _text, "A URL or address for the User-Agent.", "run")
+    opt_out: str | None = option(
+        None, _text, "A file of domains never to contact.", Trait.RUN | Trait.PATH | Trait.WATCH
+    )
+    contact: str | None = option(
+        None, _text, "Your URL or e-mail address, added to the User-Agent.", _CONDUCT | Trait.WATCH
+    )
     pace_by: str = option(
-        "site", choice("site", "address"), "Pace each `site`, or each IP `address`.", "run"
+        "site",
+        choice("site", "address"),
+        "Apply the delay and the connection limit to each `site`, or to each IP `address`.",
+        _CONDUCT | Trait.PUBLIC,
     )
     network: str = option(
         "public",
         choice("public", "local", "any"),
         "Addresses to connect to: `public` (and a private target), `local` (loopback) or `any`.",
+        Trait.REPLAY | Trait.WATCH | Trait.PUBLIC,
     )
 
-    headers: str | None = option(None, secret, "`Name: value` lines for the target.", "secret")
-    cookies: str | None = option(None, secret, "`a=1; b=2` for the target.", "secret")
-    auth: str | None = option(None, secret, "`user:password` for basic authentication.", "secret")
-    login: str | None = option(None, _text, "A TOML recipe for a login form.", "run")
-    storage_state: str | None = option(None, _text, "A Playwright storage-state file.", "run")
+    headers: str | None = option(None, secret, "`Name: value` lines to send to the site.", _SECRET)
+    cookies: str | None = option(None, secret, "Cookies to send to it, as `a=1; b=2`.", _SECRET)
+    auth: str | None = option(None, secret, "`user:password` for basic authentication.", _SECRET)
+    login: str | None = option(None, _text, "A TOML file that says how to log in.", _LOGIN_FILE)
+    storage_state: str | None = option(None, _text, "A session saved by Playwright.", _LOGIN_FILE)
 
-    render: bool = option(False, boolean, "Load pages in Chromium.")
-    clicks: bool = option(False, boolean, "Click buttons and listeners; turns `render` on.")
-    forms: str = option("none", choice("none", "get", "all"), "Submit `none`, `get` or `all`.")
+    render: bool = option(False, boolean, "Load pages in Chromium, and run their JavaScript.")
+    clicks: bool = option(
+        False, boolean, "Click what reacts to clicks. It turns `render` on.", Trait.NEEDS_BROWSER
+    )
+    forms: str = option(
+        "none", choice("none", "get", "all"), "Submit forms: `none`, `get` or `all`.", Trait.PUBLIC
+    )
     allow_changes: bool = option(
-        False, boolean, "Permit `clicks` and `forms=all` on a target that is not loopback.", "run"
+        False, boolean, "Permit `clicks` and `forms=all` on a site that is not loopback.", _CONDUCT
     )
-    wait_seconds: float = option(0.5, number(zero=True), "Longest wait for a page to go quiet.")
-    viewport: str = option("1280x720", _viewport, "The browser's window, in pixels.")
-    screenshots: bool = option(False, boolean, "Keep a screenshot of each rendered page.")
+    wait_seconds: float = option(
+        0.5, number(zero=True), "The longest wait for a rendered page to go quiet.", Trait.WATCH
+    )
+    viewport: str = option(
+        "1280x720", _viewport, "The browser window's size in pixels.", Trait.WATCH | Trait.PUBLIC
+    )
+    screenshots: bool = option(
+        False, boolean, "Keep a screenshot of each page.", Trait.NEEDS_BROWSER | Trait.REPLAY_OFF
+    )
 
-    fetch_scripts: bool = option(True, boolean, "Fetch external scripts to hash them.")
-    keep_bodies: bool = option(False, boolean, "Keep bodies, for WARC and for any later replay.")
-    check_external: bool = option(False, boolean, "Check each external target once.")
-    check_resources: bool = option(False, boolean, "Check the site's own images, styles and media.")
+    fetch_scripts: bool = option(True, boolean, "Fetch and hash external scripts.", Trait.CONTEST)
+    keep_bodies: bool = option(
+        False, boolean, "Keep each page's body, for WARC and any later replay.", Trait.REPLAY_OFF
+    )
+    check_external: bool = option(
+        False, boolean, "Check once whether each link to another site works.", Trait.REPLAY_OFF
+    )
+    check_resources: bool = option(
+        False, boolean, "Check that the site's own images, styles and media load.", Trait.REPLAY_OFF
+    )
 
     link_rules: tuple[str, ...] = LINK_RULES
     max_url_length: int = MAX_URL_LENGTH
 
     def recorded(self) -> dict[str, Any]:
-        """What the manifest keeps: plain JSON values, and no secrets."""
-        values = {
-            n: v for n, v in vars(self).items() if n not in OPTIONS or OPTIONS[n].role != "secret"
-        }
-        return {
-            n: list(value) if isinstance(value, tuple) else value for n, value in values.items()
-        }
+        """Return what the manifest keeps: plain JSON values, and no secrets."""
+        secrets = options_with(Trait.SECRET)
+        values = {name: value for name, value in vars(self).items() if name not in secrets}
+        return {n: list(v) if isinstance(v, tuple) else v for n, v in values.items()}
 
     @classmethod
     def from_recorded(cls, values: Mapping[str, Any]) -> "Policy":
@@ -202,6 +282,12 @@ class Policy:
 
 OPTIONS = declared(Policy)
 _FIELDS = {*OPTIONS, *SETTING_FIELDS}
+
+
+@cache
+def options_with(traits: Trait) -> tuple[str, ...]:
+    """Return the names of the options that have any of these traits."""
+    return tuple(name for name, found in OPTIONS.items() if found.traits & traits)
 
 
 def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None = None) -> Policy:
@@ -228,14 +314,14 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
 def _check_together(policy: Policy) -> None:
     if policy.url and policy.sites:
         raise InputError("Give either url or sites, not both.")
-    for name in ("top", "strata", "shard"):
-        if getattr(policy, name) and not policy.sites:
+    for name, found in OPTIONS.items():
+        if getattr(policy, name) in (getattr(Policy, name), ""):
+            continue
+        if Trait.NEEDS_SITES in found.traits and not policy.sites:
             raise InputError(f"{name} selects from a list. Add -a sites=FILE.")
-    for name in ("starts", "headers", "cookies", "auth", "login", "storage_state"):
-        if getattr(policy, name) and policy.sites:
+        if Trait.NEEDS_URL in found.traits and policy.sites:
             raise InputError(f"{name} belongs to one site. Use it with url, not with sites.")
-    for name in ("clicks", "screenshots"):
-        if getattr(policy, name) and not policy.render:
+        if Trait.NEEDS_BROWSER in found.traits and not policy.render:
             raise InputError(f"{name} needs a browser. Add -a render=true.")
     if policy.overwrite and policy.retry_failed:
         raise InputError("overwrite would discard the run that retry_failed repairs. Choose one.")

@@ -4,8 +4,11 @@ import pytest
 
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.target import Credentials
+from crawlerlab.inputs.options import Trait
 from crawlerlab.live.targets import move_password, read_run_targets
-from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy
+from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy, options_with
+from crawlerlab.replay.policies import derive_policy
+from crawlerlab.reports.policy_prose import policy_statement
 
 
 @pytest.mark.parametrize(
@@ -85,3 +88,42 @@ def test_changing_data_elsewhere_needs_consent():
         read_run_targets(make_policy(given))
     assert read_run_targets(make_policy(given | {"allow_changes": True})).entries
     assert read_run_targets(make_policy(given | {"url": "shop.localhost"})).entries
+
+
+def test_an_option_without_traits_gets_the_safe_treatment():
+    assert OPTIONS["render"].traits == OPTIONS["url"].traits == Trait.NONE
+    assert OPTIONS["render"].role == "policy"
+    assert "render" not in options_with(~Trait.NONE)
+    with pytest.raises(InputError, match="A replay cannot change render"):
+        derive_policy(Policy(), {"render": "true"})
+
+
+@pytest.mark.parametrize(
+    ("traits", "names"),
+    [
+        (Trait.PATH, "starts sites opt_out login storage_state"),
+        (Trait.LOGIN, "headers cookies auth login storage_state"),
+        (Trait.WATCH, "network robots contact opt_out viewport wait_seconds"),
+        (
+            Trait.CONTEST,
+            "max_pages max_seconds seed robots fetch_scripts include exclude skip_extensions"
+            " queries",
+        ),
+        (
+            Trait.ADDON,
+            "strategy dive jaw_width topic similarity threshold duplicates fold ignore_parameters"
+            " sample seed window max_pages max_depth max_seconds scope include exclude queries"
+            " any_port skip_extensions",
+        ),
+    ],
+)
+def test_the_released_options_keep_their_traits(traits, names):
+    assert set(options_with(traits)) >= set(names.split())
+
+
+def test_the_statement_lists_an_option_that_has_no_prose_of_its_own():
+    assert "also set" not in policy_statement(make_policy({"strategy": "dfs", "out": "x.sqlite"}))
+    policy = Policy(keep_bodies=True, pace_by="address", max_url_length=99, auth="a:hidden")
+    assert policy_statement(policy).endswith(
+        "We also set pace_by=address, keep_bodies=true and URLLENGTH_LIMIT=99."
+    )

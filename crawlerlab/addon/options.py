@@ -5,13 +5,10 @@ from scrapy.crawler import Crawler
 from crawlerlab.configuration import given_options
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import checked
-from crawlerlab.policy import OPTIONS, Policy, make_policy
+from crawlerlab.inputs.options import Trait
+from crawlerlab.policy import OPTIONS, Policy, make_policy, options_with
 
-SUPPORTED = (
-    "strategy dive jaw_width topic similarity threshold duplicates fold ignore_parameters sample"
-    " seed window max_pages max_depth max_seconds scope include exclude queries any_port"
-    " skip_extensions"
-).split()
+SUPPORTED = options_with(Trait.ADDON)
 
 # The spider has already chosen its links, and its project deals with robots.txt.
 _DEFAULTS = {"scope": "all", "skip_extensions": (), "max_pages": None, "robots": "ignore"}

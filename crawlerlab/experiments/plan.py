@@ -11,7 +11,7 @@ from pathlib import Path
 
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Contestant, Job, Plan
-from crawlerlab.experiments.contestants.commands import SHARED_OPTIONS, read_contestants
+from crawlerlab.experiments.contestants.commands import read_contestants
 from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.targets import Target, digest, read_targets
 from crawlerlab.experiments.values import (
@@ -27,20 +27,17 @@ from crawlerlab.experiments.values import (
 from crawlerlab.fetch.access import Access
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.components import checked
-from crawlerlab.inputs.options import as_text
+from crawlerlab.inputs.options import Trait, as_text
 from crawlerlab.live.targets import read_run_targets
-from crawlerlab.policy import OPTIONS, Policy, differences, make_policy
+from crawlerlab.policy import OPTIONS, Policy, differences, make_policy, options_with
 from crawlerlab.replay import ReplaySource
 
 MAX_CELLS = 100_000
 SITES_A_SHARD = 1_000
 MAX_AUTOMATIC_SHARDS = 256
 
-_CREDENTIALS = (*SECRET_OPTIONS, "login", "storage_state")
-_INPUT_OPTIONS = (
-    *("url", "sites", "starts", "top", "strata", "shard"),
-    *("clicks", "forms", "allow_changes", "scope", "follow_away", "network"),
-)
+_SHARED_OPTIONS = options_with(Trait.CONTEST)
+_INPUT_OPTIONS = {*OPTIONS} - {*options_with(Trait.ORDER)} | {*options_with(Trait.PATH)}
 
 Values = dict[str, str]
 
@@ -121,7 +118,7 @@ class _Design:
             raise target.table.mistake(key, "is also under [grid]. Keep one of the two.")
         for point in _points(self.grid):
             yield from self._repeats(target, point, None)
-        shared = {key: values for key, values in self.grid.items() if key in SHARED_OPTIONS}
+        shared = {key: values for key, values in self.grid.items() if key in _SHARED_OPTIONS}
         for contestant, point in itertools.product(contestants, _points(shared)):
             if target.app:
                 yield from self._repeats(target, point, contestant)
@@ -131,7 +128,7 @@ class _Design:
         options |= {key: value for key, value in point.items() if not is_setting(key)}
         settings = self.settings | {key: value for key, value in point.items() if is_setting(key)}
         if other:
-            options, settings = {k: v for k, v in options.items() if k in SHARED_OPTIONS}, {}
+            options, settings = {k: v for k, v in options.items() if k in _SHARED_OPTIONS}, {}
         policy = self._check(target, options, point)
         if policy.render and not target.recording:
             self.browsers.add(settings.get("CRAWLERLAB_CHROMIUM"))
@@ -203,7 +200,7 @@ def _identity(
     changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}
     changed.pop("url", None)  # the target stands for it
     # A renewed cookie or another `contact` leaves a cell as it is, unless the grid compares them.
-    changed |= {name: "given" for name in _CREDENTIALS if getattr(policy, name)}
+    changed |= {name: "given" for name in options_with(Trait.LOGIN) if getattr(policy, name)}
     changed |= {k: v for k, v in point.items() if k in OPTIONS and OPTIONS[k].role != "policy"}
     starts = (
         digest(Path(policy.starts)) if policy.starts and Path(policy.starts).is_file() else None

@@ -11,18 +11,18 @@ from crawlerlab.errors import InputError
 from crawlerlab.experiments.tables import Table
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.strategies import load_strategy
-from crawlerlab.inputs.options import as_text, read_options
+from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.inputs.sitelists import parse_strata, read_opt_out
 from crawlerlab.inputs.values import boolean
-from crawlerlab.policy import OPTIONS, Policy
+from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.similarity import load_measure
 
-PATH_OPTIONS = ("sites", "starts", "opt_out", "login", "storage_state")
-SECRET_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.role == "secret")
+PATH_OPTIONS = options_with(Trait.PATH)
+SECRET_OPTIONS = options_with(Trait.SECRET)
 
 _RUNNERS_OWN = "the experiment looks after its run files. Leave it out."
 MISPLACED = {
-    **dict.fromkeys(("out", "overwrite", "retry_failed"), _RUNNERS_OWN),
+    **dict.fromkeys(options_with(Trait.OUTPUT), _RUNNERS_OWN),
     **dict.fromkeys(("url", "sites", "app", "run"), "belongs in a [[target]] table, one for each."),
     "repeats": "belongs at the top of the file, above the first table.",
 }

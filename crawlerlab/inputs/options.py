@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Mapping
+from enum import Flag, auto
 from typing import Any, Literal, TypeVar
 
 from crawlerlab.errors import InputError, suggest
@@ -10,22 +11,52 @@ from crawlerlab.inputs.values import Parser
 
 T = TypeVar("T")
 
-Role = Literal["policy", "file", "run", "secret"]
-"""A `policy` option must stay the same for a run to resume, and so must the contents of a `file`.
-A `run` option may change. A `secret` is never stored or shown."""
+
+class Trait(Flag):
+    """Says how the rest of crawlerlab treats an option.
+
+    An option without traits gets the safe treatment: it must stay the same on resuming and in a
+    replay, only a crawl of our own takes it, and a redacted run does not show its text.
+    """
+
+    NONE = 0
+    RUN = auto()  # It may change when a run resumes.
+    SECRET = auto()  # It is never stored or shown.
+    LOGIN = auto()  # It authenticates the crawl, so a resumed run needs it again.
+    PATH = auto()  # It names a file, which an experiment finds beside itself and ships to workers.
+    OUTPUT = auto()  # It is about the run file itself, so experiments and reports leave it out.
+    REPLAY = auto()  # A replay may change it.
+    REPLAY_OFF = auto()  # A replay may switch it off, but cannot make up what it would fetch.
+    ORDER = auto()  # Link rules and site lists do not read it, so their results can be reused.
+    ADDON = auto()  # The add-on takes it.
+    WATCH = auto()  # A sweep of watches takes it.
+    CONTEST = auto()  # It also binds the other crawlers in an experiment.
+    PUBLIC = auto()  # Its text cannot name a site, so redaction keeps it.
+    NEEDS_URL = auto()  # It belongs to one site, and is refused with `sites`.
+    NEEDS_SITES = auto()  # It selects from a list, and is refused without `sites`.
+    NEEDS_BROWSER = auto()  # It is refused without `render`.
 
 
 @dataclasses.dataclass(frozen=True)
 class Option:
     parse: Parser
     help: str
-    role: Role
+    traits: Trait
+
+    @property
+    def role(self) -> Literal["policy", "file", "run", "secret"]:
+        """To resume a run, a `policy` option must be the same, as must the contents of a `file`."""
+        if Trait.SECRET in self.traits:
+            return "secret"
+        if Trait.RUN in self.traits:
+            return "run"
+        return "file" if Trait.PATH in self.traits else "policy"
 
 
-def option(default: T, parse: Parser, help: str, role: Role = "policy") -> T:
+def option(default: T, parse: Parser, help: str, traits: Trait = Trait.NONE) -> T:
     """Declare a field of a dataclass as an option."""
-    metadata = {"option": Option(parse, help, role)}
-    return dataclasses.field(default=default, repr=role != "secret", metadata=metadata)
+    metadata = {"option": Option(parse, help, traits)}
+    return dataclasses.field(default=default, repr=Trait.SECRET not in traits, metadata=metadata)
 
 
 def declared(holder: type[Any]) -> dict[str, Option]:

@@ -11,10 +11,11 @@ from crawlerlab.errors import InputError
 from crawlerlab.fetch.network import HttpSettings
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
+from crawlerlab.inputs.options import Trait
 from crawlerlab.inputs.sitelists import Entry
 from crawlerlab.live.naming import earlier_runs, new_run_path
 from crawlerlab.live.targets import DEMO, read_run_targets
-from crawlerlab.policy import OPTIONS, Policy, describe_differences, differences
+from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.manifest import new_manifest, now
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
@@ -144,7 +145,6 @@ def _serve_demo(stack: ExitStack, port: int) -> tuple[str, int]:
 
 def _describe(policy: Policy, http: HttpSettings) -> dict[str, Any]:
     pace = dataclasses.asdict(http)
-    secrets = [name for name, option in OPTIONS.items() if option.role == "secret"]
     stated = {
         name.lower(): value for name, value in vars(limits).items() if name.startswith("MAX_")
     }
@@ -152,5 +152,5 @@ def _describe(policy: Policy, http: HttpSettings) -> dict[str, Any]:
         "user_agent": pace.pop("user_agent"),
         "limits": stated | {name: pace.pop(name) for name in ("max_body_bytes", "max_redirects")},
         "pace": pace,
-        "credentials": [n for n in (*secrets, "login", "storage_state") if getattr(policy, n)],
+        "credentials": [n for n in options_with(Trait.LOGIN) if getattr(policy, n)],
     }

@@ -4,14 +4,9 @@ from dataclasses import replace
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.rules import LinkRules
-from crawlerlab.policy import Policy
+from crawlerlab.inputs.options import Trait
+from crawlerlab.policy import Policy, options_with
 from crawlerlab.replay.site import ReplayedVisit
-
-_NOT_RULES = (
-    "strategy dive jaw_width topic similarity threshold duplicates sample seed window starts"
-    " max_pages max_depth max_seconds"
-).split()
-"""Any other option is taken to matter, so that a new rule cannot be served stale batches."""
 
 
 class BatchCache:
@@ -38,7 +33,7 @@ class BatchCache:
 
     def _adopt(self, policy: Policy, rules: LinkRules) -> None:
         self._rules = rules
-        blank = {name: getattr(Policy, name) for name in _NOT_RULES}
+        blank = {name: getattr(Policy, name) for name in options_with(Trait.ORDER)}
         key = (replace(policy, **blank), rules.scope.home)
         if key != self._key:
             self._key, self._batches = key, {}

@@ -6,34 +6,27 @@ from typing import Any
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import checked
-from crawlerlab.inputs.options import as_text, read_options
+from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
 from crawlerlab.similarity import load_measure
 
-_FIXED = (
-    "url sites top strata shard render clicks forms wait_seconds viewport fetch_scripts"
-    " headers cookies auth login storage_state retry_failed opt_out"
-).split()
-"""These decide which sites answered, and what they answered."""
-
-_ONLY_IF_RECORDED = {"robots": "obey"} | dict.fromkeys(
-    ("sitemaps", "keep_bodies", "screenshots", "check_external", "check_resources"), True
-)
-"""A replay can do without what these values fetch, but cannot make it up."""
+_OFF = (False, None, (), "none", "ignore")
 
 
 def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
     """What a live crawl would use if `given` were added to the recording's command."""
     recorded = replace(recorded, out=None, overwrite=False, retry_failed=False)
     policy = make_policy(given, _inherited(recorded, read_options(Policy, given)))
-    for name in _FIXED:
-        if getattr(policy, name) != getattr(recorded, name):
+    for name, option in OPTIONS.items():
+        value = getattr(policy, name)
+        if value == getattr(recorded, name) or Trait.REPLAY in option.traits:
+            continue
+        if Trait.REPLAY_OFF not in option.traits:
             raise InputError(
                 f"A replay cannot change {name}, which decides what the site answers. "
                 "Leave it out, or record again with it."
             )
-    for name, value in _ONLY_IF_RECORDED.items():
-        if getattr(policy, name) == value != getattr(recorded, name):
+        if value not in _OFF:
             raise InputError(
                 f"The recording lacks what {name}={as_text(value)} needs. "
                 f"Record again with -a {name}={as_text(value)}."

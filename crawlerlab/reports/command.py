@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from crawlerlab.inputs.options import as_text
-from crawlerlab.policy import INVENTORY, OPTIONS, PRESETS, Policy, make_policy
+from crawlerlab.inputs.options import Trait, as_text
+from crawlerlab.policy import INVENTORY, OPTIONS, PRESETS, Policy, make_policy, options_with
 from crawlerlab.store.reader import Run
 
 _SPIDER_DEFAULTS: dict[str, Mapping[str, Any]] = {"measure": {}, "inventory": INVENTORY}
 _ALWAYS_STATED = {"strategy", "similarity", "threshold", "seed", "window", "max_pages"}
-_ABOUT_THE_FILE = {"out", "overwrite", "retry_failed"}
+_ABOUT_THE_FILE = set(options_with(Trait.OUTPUT))
 
 
 def repeat_command(run: Run) -> str | None:

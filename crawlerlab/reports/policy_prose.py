@@ -1,7 +1,10 @@
 """A policy in the words of a paper's methods section."""
 
-from crawlerlab.inputs.options import as_text
-from crawlerlab.policy import Policy
+from dataclasses import replace
+from pathlib import PurePath
+
+from crawlerlab.inputs.options import Trait, as_text
+from crawlerlab.policy import SETTING_FIELDS, Policy, options_with
 from crawlerlab.reports.wording import counted, listed
 
 _STRATEGIES = {
@@ -31,9 +34,25 @@ _SCOPES = {
 }
 _FOLDS = {"scheme": "the scheme", "slash": "a trailing slash", "index": "an index file's name"}
 _FORMS = {"none": "no forms", "get": "GET forms only", "all": "all forms"}
+_SUBJECT = ("url", "sites", "starts", "top", "strata", "shard")
+"""These say what was crawled, and methods.py opens with them."""
 
 
 def policy_statement(policy: Policy) -> str:
+    """State the policy. An option that differs from its default and has no prose is listed."""
+    prose, others = _prose(policy), []
+    elsewhere = {*_SUBJECT, *options_with(Trait.LOGIN | Trait.OUTPUT)}
+    for name, value in vars(policy).items():
+        default = getattr(Policy, name)
+        if value == default or name in elsewhere:
+            continue
+        if _prose(replace(policy, **{name: default})) == prose:
+            shown = PurePath(value).name if name in options_with(Trait.PATH) else as_text(value)
+            others.append(f"{SETTING_FIELDS.get(name, name)}={shown}")
+    return f"{prose} We also set {listed(others)}." if others else prose
+
+
+def _prose(policy: Policy) -> str:
     parts = (_order, _duplicates, _limits, _scope, _robots, _loading, _extras)
     return " ".join(sentence for part in parts for sentence in part(policy))
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.inputs.options import declared, option, read_options
+from crawlerlab.inputs.options import Trait, declared, option, read_options
 from crawlerlab.inputs.values import number, optional, text
-from crawlerlab.policy import OPTIONS, Policy, make_policy
+from crawlerlab.policy import OPTIONS, Policy, make_policy, options_with
 from crawlerlab.watch.watchlist import default_history
 
-POLICY_OPTIONS = ("network", "robots", "contact", "opt_out", "viewport", "wait_seconds")
+POLICY_OPTIONS = options_with(Trait.WATCH)
 """The options of a crawl that mean the same for a sweep."""
 
 

@@ -136,12 +136,11 @@ def test_the_command_names_a_program_that_works_here(demo, monkeypatch, called, 
 
 def test_every_option_that_decides_a_result_changes_the_statement():
     stated_elsewhere = {"url", "sites", "top", "strata", "shard"}
-    only_about_storage = {"keep_bodies", "screenshots"}
     others = {"scope": "host", "forms": "get", "fold": ("slash",), "duplicates": "follow"}
     others |= {"robots": "ignore", "ignore_parameters": ("x",), "skip_extensions": ("x",)}
     base = {"strategy": "jaw", "render": True}
     names = {name for name, option in OPTIONS.items() if option.role == "policy"}
-    for name in names - stated_elsewhere - only_about_storage:
+    for name in names - stated_elsewhere:
         usual = getattr(Policy(**base), name)
         other = not usual if isinstance(usual, bool) else others.get(name, 7)
         changed = Policy(**{**base, name: other})

@@ -11,12 +11,6 @@ from crawlerlab.frontier.strategies import STRATEGIES
 
 PLACEHOLDERS = ("url", "proxy", "folder", "seed", "robots", "here", "python")
 
-SHARED_OPTIONS = (
-    *("max_pages", "max_seconds", "seed", "robots", "fetch_scripts"),
-    *("include", "exclude", "skip_extensions", "queries"),
-)
-"""The options that bind every crawler alike. The others are crawlerlab's own."""
-
 _WGET = """
     wget --no-config --recursive --level=inf --follow-tags=a,area,frame,iframe --tries=1
     --execute=robots={robots} --no-directories --delete-after --no-hsts --no-verbose {url}

@@ -12,7 +12,8 @@ from typing import Any
 from crawlerlab.errors import WorkError
 from crawlerlab.frontier.samplers import SAMPLERS
 from crawlerlab.frontier.strategies import STRATEGIES
-from crawlerlab.policy import OPTIONS
+from crawlerlab.inputs.options import Trait
+from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.reports.exports.pseudonyms import Pseudonyms
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.format import create_schema, format_version
@@ -74,7 +75,6 @@ RULES: dict[str, dict[str, str]] = {
 LEFT_OUT = {"manifest", "measurement", "feature", "capture", "source_line"}
 
 _MANIFEST_KEYS = "versions start end resumes pace limits".split()
-_CLOSED_OPTIONS = "preset shard duplicates fold scope robots pace_by network forms viewport".split()
 _NAMED_OPTIONS = {"strategy": STRATEGIES, "similarity": MEASURES, "sample": {"none", *SAMPLERS}}
 _REDACTED = "redacted"
 
@@ -133,8 +133,10 @@ def _manifest(run: Run) -> dict[str, Any]:
 
 
 def _option(name: str, value: Any) -> Any:
-    if not value or name in _CLOSED_OPTIONS or not isinstance(value, str | list):
+    """Keep numbers, defaults and public text. Any other text may name a site."""
+    is_public = name in options_with(Trait.PUBLIC) or value == Policy().recorded()[name]
+    if is_public or not value or isinstance(value, int | float):
         return value
-    if isinstance(value, list):
-        return value if name == "skip_extensions" else [_REDACTED]
+    if not isinstance(value, str):
+        return [_REDACTED]
     return value if value.partition(":")[0] in _NAMED_OPTIONS.get(name, ()) else _REDACTED
