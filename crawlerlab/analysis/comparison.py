@@ -4,9 +4,16 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawlerlab.analysis.changes import KINDS, page_changes
-from crawlerlab.analysis.snapshots import Keys, Site, Snapshot, paired_sites, take_snapshot
-from crawlerlab.analysis.structure import structure
+from crawlerlab.analysis.changes import (
+    KINDS,
+    ComparedSite,
+    SiteSnapshot,
+    UrlKeys,
+    page_changes,
+    paired_sites,
+    take_snapshot,
+)
+from crawlerlab.analysis.metrics import structure
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
 from crawlerlab.store.lines import covered_lines
@@ -87,11 +94,13 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
     }
 
 
-def _snapshot(run: Run, site: Site | None, like: Site | None, folding: Folding) -> Snapshot:
-    return take_snapshot(run, site, Keys(folding, site, like)) if site else Snapshot()
+def _snapshot(
+    run: Run, site: ComparedSite | None, like: ComparedSite | None, folding: Folding
+) -> SiteSnapshot:
+    return take_snapshot(run, site, UrlKeys(folding, site, like)) if site else SiteSnapshot()
 
 
-def _items(metric: str, site: str, snapshot: Snapshot) -> dict[str, str]:
+def _items(metric: str, site: str, snapshot: SiteSnapshot) -> dict[str, str]:
     if metric == "sites":
         return {site: site} if snapshot.outcome else {}
     if metric == "pages":

@@ -49,7 +49,7 @@ class Estimates:
     assumptions: str
 
 
-class Sampled(NamedTuple):
+class SampledVisit(NamedTuple):
     """A visit of a sampled crawl."""
 
     url: str
@@ -61,7 +61,7 @@ class Sampled(NamedTuple):
 @dataclass
 class _Stratum:
     size: int
-    sample: list[Sampled]
+    sample: list[SampledVisit]
 
     @property
     def weight(self) -> float:
@@ -79,13 +79,18 @@ def estimate_run(run: Run) -> Estimates | None:
         "SELECT url FROM skipped WHERE reason IN (?, ?, ?)", UNVISITED_REASONS
     )
     return estimate(
-        [Sampled(url, depth, values if page else None) for url, depth, page, *values in visits],
+        [
+            SampledVisit(url, depth, values if page else None)
+            for url, depth, page, *values in visits
+        ],
         [url for (url,) in unvisited],
         run.policy.sample,
     )
 
 
-def estimate(visits: Sequence[Sampled], unvisited: Sequence[str], sample: str) -> Estimates | None:
+def estimate(
+    visits: Sequence[SampledVisit], unvisited: Sequence[str], sample: str
+) -> Estimates | None:
     """`sample` is the option's value. Only `stratified` is weighted."""
     pages = sum(visit.values is not None for visit in visits)
     if not pages:
@@ -99,7 +104,7 @@ def estimate(visits: Sequence[Sampled], unvisited: Sequence[str], sample: str) -
     return Estimates(statistics, pages, len(unvisited), _METHODS[weighted] + _CAVEAT)
 
 
-def _stratify(visits: Sequence[Sampled], unvisited: Iterable[str]) -> list[_Stratum]:
+def _stratify(visits: Sequence[SampledVisit], unvisited: Iterable[str]) -> list[_Stratum]:
     """Start pages were not drawn, so they stand only for themselves."""
     starts = [visit for visit in visits if visit.depth == 0]
     drawn = [visit for visit in visits if visit.depth > 0]

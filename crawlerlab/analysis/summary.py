@@ -4,11 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, not_recorded_share, unchecked
-from crawlerlab.analysis.curves import coverage_curve
 from crawlerlab.analysis.estimates import estimate_run
-from crawlerlab.analysis.harvest import harvest_rate
-from crawlerlab.analysis.structure import landing_against_inner, structure
-from crawlerlab.analysis.tables import Tables, as_objects
+from crawlerlab.analysis.metrics import (
+    coverage_curve,
+    harvest_rate,
+    landing_against_inner,
+    structure,
+)
+from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import IS_PAGE, read_totals
 
@@ -24,7 +27,7 @@ _LISTS = (
 
 
 def summarize(run: Run) -> dict[str, Any]:
-    tables = Tables(run)
+    tables = RunTables(run)
     return {
         "finished": run.finished,
         "caveats": caveats(run),
@@ -46,7 +49,7 @@ def summarize(run: Run) -> dict[str, Any]:
     }
 
 
-def totals(tables: Tables) -> dict[str, int | None]:
+def totals(tables: RunTables) -> dict[str, int | None]:
     """`links`, `scripts` and `lines` are coverage; the references are occurrences."""
     tables.prepare("reference_kinds", "broken_targets")
     stored = read_totals(tables.run.connection)
@@ -68,7 +71,7 @@ def totals(tables: Tables) -> dict[str, int | None]:
     }
 
 
-def _tallies(tables: Tables) -> dict[str, Any]:
+def _tallies(tables: RunTables) -> dict[str, Any]:
     query = tables.run.connection.execute
     stored = read_totals(tables.run.connection)
 
@@ -89,7 +92,7 @@ def _tallies(tables: Tables) -> dict[str, Any]:
     }
 
 
-def _broken_targets(tables: Tables) -> dict[str, Any]:
+def _broken_targets(tables: RunTables) -> dict[str, Any]:
     targets = tables.first("broken_targets", MOST_ROWS)
     sources = "SELECT source FROM broken_links WHERE url = ? LIMIT ?"
     for target in targets["rows"]:

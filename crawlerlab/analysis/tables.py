@@ -7,25 +7,18 @@ use, in SQLite's temporary store; the run file itself is only read.
 import sqlite3
 from typing import Any
 
-from crawlerlab.analysis import faults, orphans, references, third_parties
+from crawlerlab.analysis import faults, references
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.folding import Folding
 from crawlerlab.web.urls import is_web, origin_of
 
-Recipe = tuple[tuple[str, ...], str]
-"""The tables that one needs, and the statements that make it."""
-
-_RECIPES: dict[str, Recipe] = {
-    **references.RECIPES,
-    **faults.RECIPES,
-    **third_parties.RECIPES,
-    **orphans.RECIPES,
-}
+_RECIPES = {**references.RECIPES, **faults.RECIPES}
+"""For each derived table: the tables that it needs, and the statements that make it."""
 
 
-class Tables:
+class RunTables:
     def __init__(self, run: Run) -> None:
         self.run = run
         run.connection.create_function("party_of", 1, _party, deterministic=True)

@@ -61,7 +61,7 @@ class Command(cli.OfflineCommand):
 
 
 def _summarise(path: Path) -> None:
-    from crawlerlab.analysis.harvest import harvest_rate
+    from crawlerlab.analysis.metrics import harvest_rate
     from crawlerlab.replay import NOT_RECORDED
     from crawlerlab.reports.wording import counted, percent, text_table
     from crawlerlab.store.reader import Run

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from random import Random
 
-from crawlerlab.demo import prose
 from crawlerlab.demo.assets import SCRIPTS
-from crawlerlab.demo.catalogue import Catalogue, Item
-from crawlerlab.demo.model import PORT_MARK, Reference, Resource, Script
+from crawlerlab.demo.catalogue import TOPICS, Catalogue, Item, sentences
+from crawlerlab.demo.model import PORT_MARK, DemoScript, Reference, Resource
 
 CALENDAR_START = "/calendar/2025/01"
 
@@ -28,7 +27,7 @@ _FOOTER = (
 )
 
 
-class Document:
+class PageWriter:
     def __init__(
         self, catalogue: Catalogue, template: str, title: str, topic: str | None = None
     ) -> None:
@@ -72,11 +71,11 @@ class Document:
 
     def script(self, url: str) -> str:
         self._note(Reference("script", url, url))
-        self.resource.scripts.append(Script(url, SCRIPTS[url]))
+        self.resource.scripts.append(DemoScript(url, SCRIPTS[url]))
         return f'<script src="{url.replace(".localhost", ".localhost" + PORT_MARK)}"></script>'
 
     def inline_script(self, source: str) -> str:
-        self.resource.scripts.append(Script(None, source))
+        self.resource.scripts.append(DemoScript(None, source))
         return f"<script>{source}</script>"
 
     def finish(self) -> Resource:
@@ -84,7 +83,7 @@ class Document:
         return self.resource
 
 
-class SitePage(Document):
+class SitePage(PageWriter):
     """A page between the site's header and footer, with a random stream of its own."""
 
     def __init__(
@@ -92,7 +91,7 @@ class SitePage(Document):
     ) -> None:
         super().__init__(catalogue, template, title, topic)
         self.random = Random(f"{catalogue.seed} {key}")
-        self.topic = topic or self.random.choice(prose.TOPICS)
+        self.topic = topic or self.random.choice(TOPICS)
         # The calendar is the first link of the site, so that a depth-first crawl walks into it.
         calendar = self.link(CALENDAR_START, "see the calendar")
         self.add(
@@ -108,7 +107,7 @@ class SitePage(Document):
         return cls(catalogue, item.kind, item.title, item.path, item.topic)
 
     def text(self, fewest: int, most: int, topic: str | None = None) -> str:
-        return prose.sentences(topic or self.topic, self.random, fewest, most)
+        return sentences(topic or self.topic, self.random, fewest, most)
 
     def paragraphs(self, fewest: int, most: int) -> str:
         count = self.random.randint(fewest, most)

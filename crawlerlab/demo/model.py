@@ -22,7 +22,7 @@ class Reference(NamedTuple):
         return self.target.startswith("/")
 
 
-class Script(NamedTuple):
+class DemoScript(NamedTuple):
     url: str | None
     """A path on this site, a third party's URL without the port, or None if inline."""
     source: str
@@ -47,7 +47,7 @@ class Resource:
     near_duplicate_of: str | None = None
     references: list[Reference] = field(default_factory=list, repr=False)
     """In document order."""
-    scripts: list[Script] = field(default_factory=list, repr=False)
+    scripts: list[DemoScript] = field(default_factory=list, repr=False)
     """Those in the markup, without data blocks."""
 
     def _count(self, kind: str) -> int:

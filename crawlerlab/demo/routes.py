@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from crawlerlab.demo import assets, prose, sitemaps
-from crawlerlab.demo.catalogue import Catalogue, Item
+from crawlerlab.demo import assets, indexes, items, services
+from crawlerlab.demo.catalogue import TOPICS, Catalogue, Item
 from crawlerlab.demo.model import Resource, redirect
-from crawlerlab.demo.templates import calendar, indexes, items, services
 
 
 @dataclass(slots=True)
-class Request:
+class DemoRequest:
     site: Catalogue
     target: str
     origin: str
@@ -22,8 +21,8 @@ class Request:
 
 def _item(
     kind: str, template: Callable[[Catalogue, Item], Resource]
-) -> Callable[[Request, str], Resource | None]:
-    def answer(request: Request, number: str) -> Resource | None:
+) -> Callable[[DemoRequest, str], Resource | None]:
+    def answer(request: DemoRequest, number: str) -> Resource | None:
         item = request.site.item(kind, int(number))
         exists = item.number <= request.site.counts[kind] and item.path == request.target
         return template(request.site, item) if exists else None
@@ -31,7 +30,7 @@ def _item(
     return answer
 
 
-def _article_alias(request: Request, number: str) -> Resource | None:
+def _article_alias(request: DemoRequest, number: str) -> Resource | None:
     if int(number) > request.site.counts["article"]:
         return None
     item = request.site.item("article", int(number))
@@ -43,13 +42,13 @@ def _article_alias(request: Request, number: str) -> Resource | None:
     return replace(page, near_duplicate_of=item.path)
 
 
-def _members(request: Request) -> Resource:
+def _members(request: DemoRequest) -> Resource:
     if request.member:
         return services.members(request.site, request.target)
     return redirect("/login", 302)
 
 
-def _basket(request: Request) -> Resource:
+def _basket(request: DemoRequest) -> Resource:
     if request.form is None:
         return services.error(request.site, 405, "Use the form")
     return services.info(request.site, "Your basket", [])
@@ -60,8 +59,8 @@ def _any_of(*paths: str) -> str:
 
 
 _N = r"([1-9]\d{0,11})"
-_TOPIC = f"({_any_of(*prose.TOPICS)})"
-_ANY_TOPIC = f"(?:{_any_of(*prose.TOPICS)})"
+_TOPIC = f"({_any_of(*TOPICS)})"
+_ANY_TOPIC = f"(?:{_any_of(*TOPICS)})"
 _COLOUR = f"colour=({_any_of(*items.COLOURS)})"
 _ORDER = f"sort=({_any_of(*indexes.ORDERS)})"
 
@@ -82,14 +81,14 @@ _ROUTES: dict[str, Callable[..., Resource | None]] = {
         r.site, facets[0], facets[1], 1
     ),
     f"/forum/(?:page/{_N})?": lambda r, page: indexes.forum(r.site, int(page or 1)),
-    r"/calendar/(\d{4})/(\d\d)": lambda r, y, m: calendar.month(r.site, int(y), int(m)),
+    r"/calendar/(\d{4})/(\d\d)": lambda r, y, m: indexes.month(r.site, int(y), int(m)),
     rf"/media/{_TOPIC}-(\d\d?)(?:@2x)?\.svg": lambda _, topic, n: assets.picture(topic, int(n)),
     r"/static/\w+\.js": lambda r: assets.script(r.target),
     r"/static/site\.css": lambda _: Resource(assets.STYLESHEET, content_type="text/css"),
     r"/(?:\?.*)?": lambda r: indexes.home(r.site),
     r"/index\.html": lambda r: replace(indexes.home(r.site), duplicate_of="/"),
     "/news": lambda _: redirect("/journal/", 302),
-    "/journal/": lambda _: redirect(f"/journal/{prose.TOPICS[0]}/"),
+    "/journal/": lambda _: redirect(f"/journal/{TOPICS[0]}/"),
     "/out/partner": lambda _: redirect(assets.PARTNER, 302),
     "/summer-sale": lambda r: services.error(r.site, 410, "That is over"),
     f"/guides/{_TOPIC}/": lambda r, topic: indexes.directory(r.site, topic),
@@ -103,17 +102,17 @@ _ROUTES: dict[str, Callable[..., Resource | None]] = {
     "/logout": lambda _: services.logout(),
     _any_of(*services.MEMBER_PAGES): _members,
     _any_of(*services.APPLICATION_PATHS): lambda r: services.application_shell(r.site),
-    r"/robots\.txt": lambda r: sitemaps.robots(r.origin),
-    r"/sitemap\.xml": lambda r: sitemaps.index(r.site, r.origin),
-    r"/sitemaps/pages\.xml": lambda r: sitemaps.single_pages(r.origin),
-    rf"/sitemaps/(article|product|guide|thread|album)-{_N}\.xml": lambda r, kind, n: sitemaps.items(
-        r.site, r.origin, kind, int(n)
+    r"/robots\.txt": lambda r: services.robots(r.origin),
+    r"/sitemap\.xml": lambda r: services.sitemap_index(r.site, r.origin),
+    r"/sitemaps/pages\.xml": lambda r: services.sitemap_of_pages(r.origin),
+    rf"/sitemaps/(article|product|guide|thread|album)-{_N}\.xml": lambda r, kind, n: (
+        services.sitemap_of_items(r.site, r.origin, kind, int(n))
     ),
 }
 _COMPILED = [(re.compile(pattern, re.ASCII), answer) for pattern, answer in _ROUTES.items()]
 
 
-def route(request: Request) -> Resource:
+def route(request: DemoRequest) -> Resource:
     for pattern, answer in _COMPILED:
         if (match := pattern.fullmatch(request.target)) and (
             resource := answer(request, *match.groups())

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from urllib.parse import parse_qsl
 
-from crawlerlab.demo import assets
+from crawlerlab.demo import assets, services
 from crawlerlab.demo.model import HTML, PORT_MARK, Resource
 from crawlerlab.demo.site import HOST, DemoSite
-from crawlerlab.demo.templates import services
 
 _MAX_BODY_BYTES = 1 << 20
 _BACKLOG = 4096

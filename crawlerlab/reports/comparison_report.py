@@ -10,7 +10,7 @@ from markupsafe import Markup
 from crawlerlab.analysis.caveats import caveats, not_recorded_share
 from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
-from crawlerlab.analysis.curves import coverage_curve
+from crawlerlab.analysis.metrics import coverage_curve
 from crawlerlab.analysis.summary import MOST_ROWS
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
@@ -21,7 +21,7 @@ from crawlerlab.reports.run_report import describe_run, wrapped
 from crawlerlab.reports.wording import label, printable, shortened, text_table
 from crawlerlab.store.reader import Run
 
-Table = list[list[Any]]
+_Rows = list[list[Any]]
 """The header, then the rows."""
 
 
@@ -53,7 +53,7 @@ def _side(run: Run) -> dict[str, Any]:
     }
 
 
-def _tables(report: Mapping[str, Any]) -> dict[str, Table]:
+def _tables(report: Mapping[str, Any]) -> dict[str, _Rows]:
     columns = ("a", "b", "shared", "gained", "missed", "jaccard")
     measures = [(side, name) for name in ("mean", "median", "maximum") for side in "ab"]
     structure = report["structure"]
@@ -105,7 +105,7 @@ def _curves(a: Run, b: Run) -> dict[str, Markup]:
     }
 
 
-def _text(report: Mapping[str, Any], tables: Mapping[str, Table]) -> str:
+def _text(report: Mapping[str, Any], tables: Mapping[str, _Rows]) -> str:
     sides = {"A": report["a"], "B": report["b"]}
     titles = (f"{n}  {s['run']}: {s['subject']}, {s['period']}" for n, s in sides.items())
     parts = ["\n".join(map(printable, titles))]

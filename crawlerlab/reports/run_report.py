@@ -8,9 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from crawlerlab.analysis import harvest
-from crawlerlab.analysis.curves import METRICS
-from crawlerlab.analysis.structure import frequencies
+from crawlerlab.analysis.metrics import HARVEST_DEFINITION, METRICS, frequencies
 from crawlerlab.analysis.summary import summarize
 from crawlerlab.frontier import vocabulary
 from crawlerlab.reports import charts
@@ -84,7 +82,7 @@ def _page(run: Run, report: Mapping[str, Any]) -> str:
         curves=_curves(report),
         histograms=histograms,
         vocabulary=vocabulary,
-        harvest_definition=harvest.DEFINITION,
+        harvest_definition=HARVEST_DEFINITION,
     )
 
 

@@ -21,7 +21,7 @@ FILES = {
 
 _MAX_SITES_SHOWN = 12
 _SHOWN_SIZE = 0.2
-_Table = list[Sequence[object]]
+_Rows = list[Sequence[object]]
 
 
 def write_policy_study(study: policies.PolicyStudy, folder: Path, command: str) -> str:
@@ -31,8 +31,8 @@ def write_policy_study(study: policies.PolicyStudy, folder: Path, command: str) 
     largest = [row for row in summaries if row.seed_set_size == study.sizes[-1]]
     contrasted = policies.summarise(study.contrast)
     for path, rows in ((table, largest), (discovery, summaries), (contrast, contrasted)):
-        write_csv(path, policies.Summary._fields, _rounded(rows))
-    write_csv(trials, policies.Trial._fields, _rounded(study.trials))
+        write_csv(path, policies.PolicySummary._fields, _rounded(rows))
+    write_csv(trials, policies.PolicyTrial._fields, _rounded(study.trials))
     tables = _discovery_table(largest, "Policy"), _discovery_table(contrasted, "Crawl")
     page = render(
         "simulation_policies.html",
@@ -62,7 +62,7 @@ def _rounded(rows: Iterable[Sequence[object]]) -> Iterable[Sequence[object]]:
     return ([round(cell, 6) if isinstance(cell, float) else cell for cell in row] for row in rows)
 
 
-def _discovery_table(rows: list[policies.Summary], first_heading: str) -> _Table:
+def _discovery_table(rows: list[policies.PolicySummary], first_heading: str) -> _Rows:
     def with_error(mean: float | None, error: float | None) -> str:
         return number(mean) if error is None else f"{number(mean)} ({number(error)})"
 
@@ -82,7 +82,7 @@ def _discovery_table(rows: list[policies.Summary], first_heading: str) -> _Table
     ]
 
 
-def _discovery_curves(rows: list[policies.Summary], column: str) -> list[Series]:
+def _discovery_curves(rows: list[policies.PolicySummary], column: str) -> list[Series]:
     curves: dict[str, list[tuple[int, float, float]]] = defaultdict(list)
     for row in rows:
         error = getattr(row, f"{column}_se") or 0.0
@@ -99,8 +99,8 @@ def write_sampling_study(study: sampling.SamplingStudy, folder: Path, command: s
     rows = sampling.summarise(study.trials)
     several = len(study.pages) > 1
     written = [row for row in rows if several or row.site != sampling.ALL]
-    write_csv(summary, sampling.Summary._fields, _rounded(written))
-    write_csv(trials, sampling.Trial._fields, _rounded(study.trials))
+    write_csv(summary, sampling.SamplingSummary._fields, _rounded(written))
+    write_csv(trials, sampling.SamplingTrial._fields, _rounded(study.trials))
     pooled = [row for row in rows if row.site == sampling.ALL]
     shown_size = min({row.size for row in rows}, key=lambda size: abs(size - _SHOWN_SIZE))
     shown_sites = list(study.pages)[:_MAX_SITES_SHOWN]
@@ -127,7 +127,7 @@ def write_sampling_study(study: sampling.SamplingStudy, folder: Path, command: s
     return "\n\n".join([heading, text_table(table), f"Report: {report}"])
 
 
-def _error_table(rows: list[sampling.Summary]) -> _Table:
+def _error_table(rows: list[sampling.SamplingSummary]) -> _Rows:
     errors = {(row.sampler, row.size, row.statistic): row.median_error for row in rows}
     header = ("Sampler", "Budget", "Images", "Forms", "External links", "Intervals hold")
     return [
@@ -146,7 +146,7 @@ def _error_table(rows: list[sampling.Summary]) -> _Table:
     ]
 
 
-def _detail_table(rows: list[sampling.Summary]) -> _Table:
+def _detail_table(rows: list[sampling.SamplingSummary]) -> _Rows:
     header = ("Statistic", "Sampler", "Full crawl", "Median estimate", "Median error")
     return [
         (*header, "Intervals hold", "Interval width"),
@@ -165,7 +165,7 @@ def _detail_table(rows: list[sampling.Summary]) -> _Table:
     ]
 
 
-def _curves(rows: list[sampling.Summary], statistic: str, column: str) -> list[Series]:
+def _curves(rows: list[sampling.SamplingSummary], statistic: str, column: str) -> list[Series]:
     """Against the pages really visited, since a sampler may run dry before its budget."""
     curves: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for row in rows:

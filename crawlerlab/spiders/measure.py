@@ -134,7 +134,7 @@ class MeasureSpider(PacedSpider):
     def _harvest_rate(self) -> float | None:
         if not self.policy.topic:
             return None
-        from crawlerlab.analysis.harvest import harvest_rate
+        from crawlerlab.analysis.metrics import harvest_rate
 
         with Run(self.job.writer.path) as run:
             return harvest_rate(run)

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from crawlerlab.analysis.estimates import Sampled, estimate
+from crawlerlab.analysis.estimates import SampledVisit, estimate
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.observation import Observation
@@ -23,7 +23,7 @@ def admitted(sampler, paths, page="/", origin=ORIGIN):
 
 
 def images(visited, unvisited, sample="stratified"):
-    visits = [Sampled(ORIGIN + path, 1, n if n is None else (n, 0, 0)) for path, n in visited]
+    visits = [SampledVisit(ORIGIN + path, 1, n if n is None else (n, 0, 0)) for path, n in visited]
     return estimate(visits, [ORIGIN + path for path in unvisited], sample).statistics["images"]
 
 

@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlerlab.analysis.simulation.corpus import Corpus
-from crawlerlab.analysis.simulation.graph import Graph
+from crawlerlab.analysis.simulation.graph import Graph, Web
 from crawlerlab.analysis.simulation.reach import Reach, order_is_irrelevant
-from crawlerlab.analysis.simulation.web import Web
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.policy import make_policy

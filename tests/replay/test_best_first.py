@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerlab.analysis.harvest import harvest_rate
+from crawlerlab.analysis.metrics import harvest_rate
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.topic import Relevance, Topic
 from crawlerlab.policy import make_policy

@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlerlab.analysis.tables import Tables
+from crawlerlab.analysis.tables import RunTables
 from crawlerlab.demo import DemoSite
 from crawlerlab.errors import InputError
 from crawlerlab.reports.exports import export, urls
@@ -37,7 +37,7 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
     """
     path = edited(awkward, rendered + more_pages(200, sites=2))
     with Run(path) as run:
-        tables = Tables(run)
+        tables = RunTables(run)
         expected = {name: tables.select(name).fetchall() for name in tables.names}
     for name, rows in expected.items():
         assert rows, name

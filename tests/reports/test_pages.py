@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies
 from playwright.sync_api import sync_playwright
 
 from crawlerlab.reports import charts
-from crawlerlab.reports.axes import round_ticks
+from crawlerlab.reports.charts import round_ticks
 from crawlerlab.reports.comparison_report import report_comparison
 from crawlerlab.reports.run_report import report_run
 from tests.reports.awkward import SCRIPT_TITLE

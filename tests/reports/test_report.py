@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, strategies
 
 from crawlerlab.analysis import summary
-from crawlerlab.analysis.structure import describe
-from crawlerlab.analysis.tables import Tables
+from crawlerlab.analysis.metrics import describe
+from crawlerlab.analysis.tables import RunTables
 from crawlerlab.reports.exports import export
 from crawlerlab.reports.run_report import report_run
 from crawlerlab.store.reader import Run
@@ -215,7 +215,7 @@ def test_the_work_grows_no_faster_than_the_run(awkward, edited, pages_a_site):
         with Run(edited(awkward, script, f"{pages}.sqlite")) as run:
             run.connection.set_progress_handler(lambda: counted.append(1), 1000)
             summary.summarize(run)
-            tables = Tables(run)
+            tables = RunTables(run)
             tables.prepare(*tables.names)
         return len(counted)
 

@@ -2,7 +2,8 @@ import zipfile
 
 import openpyxl
 
-from crawlerlab.reports.exports import export, sheets
+from crawlerlab.reports.exports import export
+from crawlerlab.reports.exports import workbook as xlsx
 from tests.reports.awkward import FORMULAS, SCRIPT_TITLE
 from tests.reports.helpers import report_of
 
@@ -37,7 +38,7 @@ def test_broken_links_come_before_those_that_could_not_be_verified(awkward, tmp_
 def test_the_page_to_repair_is_a_hyperlink_and_counts_toward_the_limit(
     awkward, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(sheets, "MAX_HYPERLINKS", 10)
+    monkeypatch.setattr(xlsx, "MAX_HYPERLINKS", 10)
     parts = workbook(awkward.path, tmp_path, "broken_links").worksheets[:-1]
     assert [sum(bool(c.hyperlink) for row in part for c in row) for part in parts] == [9, 10, 8]
     assert all(cell.hyperlink for part in parts for cell in column(part, "Source"))
@@ -66,7 +67,7 @@ def test_hyperlinks_past_excels_limit_go_to_another_sheet(demo, edited, tmp_path
 
 
 def test_rows_past_the_limit_go_to_another_sheet(awkward, monkeypatch, tmp_path):
-    monkeypatch.setattr(sheets, "MAX_ROWS", 10)
+    monkeypatch.setattr(xlsx, "MAX_ROWS", 10)
     book = workbook(awkward.path, tmp_path, "links")
     parts = [sheet for sheet in book if sheet.title.startswith("Links")]
     assert max(sheet.max_row for sheet in parts) == 11
@@ -77,7 +78,7 @@ def test_rows_past_the_limit_go_to_another_sheet(awkward, monkeypatch, tmp_path)
 def test_text_past_the_cell_limit_is_kept_whole(awkward, edited, tmp_path):
     title = "=" + "🦓" * 17_000 + "end"
     book = workbook(edited(awkward, f"UPDATE visit SET title = '{title}' WHERE seq = 1"), tmp_path)
-    assert sheets.LONG_TEXTS in column(book["Pages"], "Title")[0].value
-    assert "".join(cell.value for cell in column(book[sheets.LONG_TEXTS], "Text")) == title
+    assert xlsx.LONG_TEXTS in column(book["Pages"], "Title")[0].value
+    assert "".join(cell.value for cell in column(book[xlsx.LONG_TEXTS], "Text")) == title
     texts = (str(value) for sheet in book for row in sheet.values for value in row)
     assert max(len(text.encode("utf-16-le")) // 2 for text in texts) <= 32_767

@@ -5,8 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.analysis.experiment.growth import growth, page_gains
-from crawlerlab.analysis.experiment.overlap import Items, overlaps
+from crawlerlab.analysis.experiment.overlap import ItemIndex, overlaps
 from crawlerlab.analysis.experiment.ranking import (
     choose_baseline,
     comparable,
@@ -14,8 +13,8 @@ from crawlerlab.analysis.experiment.ranking import (
     rank,
     repeats_of,
 )
-from crawlerlab.analysis.experiment.results import BEYOND_LANDING, METRICS, Cell, read_cells
-from crawlerlab.analysis.experiment.runs import Detail, read_detail
+from crawlerlab.analysis.experiment.results import BEYOND_LANDING, METRICS, CellResult, read_cells
+from crawlerlab.analysis.experiment.runs import RunDetail, growth, page_gains, read_detail
 from crawlerlab.errors import InputError
 from crawlerlab.store.reader import Run
 
@@ -31,9 +30,9 @@ class Experiment:
         if not self.measured:
             raise InputError(f"Every cell of {folder} failed. See the logs in {folder / 'logs'}.")
         self.baseline = choose_baseline(self.measured)
-        self.unreadable: list[Cell] = []
-        self._details: dict[Cell, Detail] = {}
-        items: dict[str, dict[str, Items]] = defaultdict(lambda: defaultdict(Items))
+        self.unreadable: list[CellResult] = []
+        self._details: dict[CellResult, RunDetail] = {}
+        items: dict[str, dict[str, ItemIndex]] = defaultdict(lambda: defaultdict(ItemIndex))
         for cell in self.measured:
             self._read(cell, items[cell.target])
         self.metrics = [
@@ -42,7 +41,7 @@ class Experiment:
             if any(metric in cell.figures for cell in self.measured)
         ]
 
-    def _read(self, cell: Cell, items: dict[str, Items]) -> None:
+    def _read(self, cell: CellResult, items: dict[str, ItemIndex]) -> None:
         if cell.run is None or not cell.run.exists():
             self.unreadable.append(cell)
             return
@@ -129,7 +128,7 @@ class Experiment:
         ]
 
 
-def _named(cell: Cell) -> dict[str, Any]:
+def _named(cell: CellResult) -> dict[str, Any]:
     name = cell.configuration.name
     return {
         "target": cell.target,

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from crawlerlab.analysis.experiment.ranking import Repeats, gain, representative
-from crawlerlab.analysis.experiment.results import Cell, Configuration
+from crawlerlab.analysis.experiment.results import CellResult, Configuration
 
 RECRAWLS = (2, 3)
 _RANDOM_STRATEGIES = {"rndbfs", "rndstate", "novelty"}
 
 
-class Items:
+class ItemIndex:
     """Numbers the items of one target, so that a run's set is the bits of one integer."""
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class Overlaps:
 
 
 def overlaps(
-    repeats: Repeats, metric: str, baseline: Configuration, bits_of: Callable[[Cell], int]
+    repeats: Repeats, metric: str, baseline: Configuration, bits_of: Callable[[CellResult], int]
 ) -> Overlaps:
     """A configuration's set is that of the run which the rankings take."""
     counts: dict[Configuration, Counter[str]] = defaultdict(Counter)
@@ -100,7 +100,7 @@ def _hits(sets: list[int], width: int) -> Counter[int]:
     return Counter({n: int(items) for n, items in enumerate(np.bincount(times)) if n and items})
 
 
-def _recrawls(repeats: Repeats, bits_of: Callable[[Cell], int]) -> list[dict[str, Any]]:
+def _recrawls(repeats: Repeats, bits_of: Callable[[CellResult], int]) -> list[dict[str, Any]]:
     """What a second and a third crawl add to the first, then the SoK's two averages of that."""
     rows = []
     kinds: dict[str, list[dict[int, float]]] = defaultdict(list)

@@ -13,16 +13,16 @@ from statistics import StatisticsError, correlation, fmean, stdev
 
 from scipy.special import stdtr, stdtrit
 
-from crawlerlab.analysis.experiment.results import METRICS, Cell, Configuration
+from crawlerlab.analysis.experiment.results import METRICS, CellResult, Configuration
 
 BASELINE = {"strategy": "bfs", "similarity": "url"}
 
-Repeats = dict[Configuration, dict[str, list[Cell]]]
+Repeats = dict[Configuration, dict[str, list[CellResult]]]
 """The cells that have some metric, by configuration and target."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class RankingRow:
     name: str
     rank: int
     """By `best`. Equal figures share a rank."""
@@ -55,7 +55,7 @@ def gain(value: float, baseline: float) -> float | None:
     return value / baseline - 1 if baseline else None
 
 
-def choose_baseline(cells: Iterable[Cell]) -> Configuration:
+def choose_baseline(cells: Iterable[CellResult]) -> Configuration:
     """`bfs` + `url`, or else the first configuration that comes nearest to it."""
     return max(
         (cell.configuration for cell in cells if cell.figures),
@@ -66,7 +66,7 @@ def choose_baseline(cells: Iterable[Cell]) -> Configuration:
     )
 
 
-def repeats_of(cells: Iterable[Cell], metric: str) -> Repeats:
+def repeats_of(cells: Iterable[CellResult], metric: str) -> Repeats:
     found: Repeats = defaultdict(lambda: defaultdict(list))
     for cell in cells:
         if metric in cell.figures:
@@ -74,18 +74,18 @@ def repeats_of(cells: Iterable[Cell], metric: str) -> Repeats:
     return found
 
 
-def comparable(cells: Iterable[Cell], metric: str) -> Repeats:
+def comparable(cells: Iterable[CellResult], metric: str) -> Repeats:
     """A sum that lacks a target would rank low for no fault of the crawler, so it is left out."""
     found = repeats_of(cells, metric)
     targets = {target for by_target in found.values() for target in by_target}
     return {key: by_target for key, by_target in found.items() if by_target.keys() == targets}
 
 
-def representative(repeats: Sequence[Cell], metric: str) -> Cell:
+def representative(repeats: Sequence[CellResult], metric: str) -> CellResult:
     return repeats[0] if repeats[0].live else max(repeats, key=lambda cell: cell.figures[metric])
 
 
-def _total(by_target: dict[str, list[Cell]], metric: str) -> _Total:
+def _total(by_target: dict[str, list[CellResult]], metric: str) -> _Total:
     figures = [{c.repeat: c.figures[metric] for c in repeats} for repeats in by_target.values()]
     return _Total(
         best=sum(representative(cells, metric).figures[metric] for cells in by_target.values()),
@@ -102,8 +102,8 @@ def _combine(
 
 
 def rank(
-    cells: Iterable[Cell], metric: str, baseline: Configuration, factor: str | None = None
-) -> list[Standing]:
+    cells: Iterable[CellResult], metric: str, baseline: Configuration, factor: str | None = None
+) -> list[RankingRow]:
     """The configurations, or the values of one factor, best first.
 
     Another crawler has no measure or option to average over, so it ranks only as a configuration.
@@ -125,18 +125,18 @@ def rank(
         for name, group in groups.items()
     }
     base = totals.get(name_of(baseline), _Total(0, 0, {}))
-    standings: list[Standing] = []
+    standings: list[RankingRow] = []
     for place, (name, total) in enumerate(sorted(totals.items(), key=lambda t: -t[1].best), 1):
         tied = standings and standings[-1].best == total.best
         standings.append(_standing(name, standings[-1].rank if tied else place, total, base))
     return standings
 
 
-def _standing(name: str, place: int, total: _Total, base: _Total) -> Standing:
+def _standing(name: str, place: int, total: _Total, base: _Total) -> RankingRow:
     # Repeats with one number share a seed, so their differences are paired.
     differences = _combine([total.by_repeat, base.by_repeat], lambda pair: pair[0] - pair[1])
     spread = margin(list(differences.values()))
-    return Standing(
+    return RankingRow(
         name=name,
         rank=place,
         best=total.best,
@@ -156,7 +156,7 @@ class Correlation:
     p_value: float
 
 
-def correlations(rankings: dict[str, list[Standing]]) -> list[Correlation]:
+def correlations(rankings: dict[str, list[RankingRow]]) -> list[Correlation]:
     """Between the metrics, over the configurations. It takes three that differ."""
     found = []
     for pair in combinations([metric for metric in METRICS if metric in rankings], 2):

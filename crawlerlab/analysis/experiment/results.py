@@ -40,7 +40,7 @@ class Configuration:
 
 
 @dataclass(eq=False)
-class Cell:
+class CellResult:
     target: str
     configuration: Configuration
     repeat: int
@@ -52,7 +52,7 @@ class Cell:
     """Whether it crawled somebody's site, rather than a local application."""
 
 
-def read_cells(folder: Path) -> list[Cell]:
+def read_cells(folder: Path) -> list[CellResult]:
     path = folder / "results.csv"
     if not path.is_file():
         raise InputError(
@@ -76,7 +76,7 @@ def read_cells(folder: Path) -> list[Cell]:
         figures = {key: _number(row[key], f"{place}: {key}") for key in METRICS if row[key]}
         run = folder / row["run"] if row.get("run") else None
         cells.append(
-            Cell(row["target"], configuration, repeat, figures, row.get("outcome", ""), run)
+            CellResult(row["target"], configuration, repeat, figures, row.get("outcome", ""), run)
         )
     return sorted(cells, key=lambda cell: cell.repeat)
 

@@ -31,7 +31,7 @@ _HEADINGS = (
 )
 
 
-class _Layout(NamedTuple):
+class _EdgeLayout(NamedTuple):
     delimiter: str
     columns: tuple[int, int]
     first_line: int
@@ -66,7 +66,7 @@ def _has_content(line: str) -> bool:
     return not (line.startswith("% ") or is_blank_or_comment(line))  # KONECT comments with %
 
 
-def _edges(lines: Iterator[Line], layout: _Layout) -> Iterator[tuple[int, str, str]]:
+def _edges(lines: Iterator[Line], layout: _EdgeLayout) -> Iterator[tuple[int, str, str]]:
     source, target = layout.columns
     padding = [""] * max(layout.columns)
     for number, cells in rows(lines, layout.delimiter):
@@ -104,7 +104,7 @@ def _heading_columns(cells: list[str]) -> tuple[int, int] | None:
     return (found[0][0], found[1][0]) if all(found) else None
 
 
-def _find_layout(sample: list[Line], path: Path) -> _Layout:
+def _find_layout(sample: list[Line], path: Path) -> _EdgeLayout:
     """Titles and a header may come first. They are told apart by their words or their kind."""
     tables = {
         delimiter: [(n, [clean(cell) for cell in cells]) for n, cells in rows(sample, delimiter)]
@@ -118,7 +118,7 @@ def _find_layout(sample: list[Line], path: Path) -> _Layout:
             if kinds := Counter(map(_kind, filter(None, below))):
                 kind = kinds.most_common(1)[0][0]
                 kind = "name" if kind == "number" and len(kinds) > 1 else kind
-                return _Layout(delimiter, columns, number + 1, kind)
+                return _EdgeLayout(delimiter, columns, number + 1, kind)
             if index == 0:
                 raise InputError(f"The edge list {path} has a header and no edges. Name another.")
         if sum(_kind(cell) != "name" for cell in cells) > 1:
@@ -129,7 +129,7 @@ def _find_layout(sample: list[Line], path: Path) -> _Layout:
         if edges and 2 * len(edges) >= pairs and (kind != "name" or _is_plain(table)):
             source, target = Counter(found[:2] for _, found in edges).most_common(1)[0][0]
             first = next(n for n, cells in table if {source, target} & {*_columns_of(kind, cells)})
-            return _Layout(delimiter, (source, target), first, kind)
+            return _EdgeLayout(delimiter, (source, target), first, kind)
     raise InputError(
         f"{path} is not a run file, a WARC file or an edge list. "
         "An edge list has a source and a target on each line, with a comma or a tab between."

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crawlerlab.analysis.simulation.corpus import Changes, Corpus, read_corpus
-from crawlerlab.analysis.simulation.graph import Graph
+from crawlerlab.analysis.simulation.graph import Discovery, Graph, Web
 from crawlerlab.analysis.simulation.reach import Reach, order_is_irrelevant
-from crawlerlab.analysis.simulation.web import Discovery, Web
 from crawlerlab.analysis.simulation.workers import run_trials
 from crawlerlab.errors import InputError
 from crawlerlab.policy import Policy
@@ -39,7 +38,7 @@ _CONTROL: Changes = {
 """The control crawler. It keeps the recording's scope, exclusions and robots.txt."""
 
 
-class Trial(NamedTuple):
+class PolicyTrial(NamedTuple):
     policy: str
     seed_set_size: int
     trial: int
@@ -48,7 +47,7 @@ class Trial(NamedTuple):
     not_recorded_share: float
 
 
-class Summary(NamedTuple):
+class PolicySummary(NamedTuple):
     """Means over the trials. A standard error is None for a single trial."""
 
     policy: str
@@ -71,8 +70,8 @@ class PolicyStudy:
     sizes: list[int]
     control: Policy
     changes: Mapping[str, Changes]
-    trials: list[Trial]
-    contrast: list[Trial]
+    trials: list[PolicyTrial]
+    contrast: list[PolicyTrial]
     """Content and link crawls from the largest seed sets."""
 
 
@@ -95,7 +94,7 @@ def study_policies(
     chosen = {name: corpus.policy({**control, **own}) for name, own in policies.items()}
     seed = corpus.policy(control).seed
     tasks = [(size, trial) for size in sizes for trial in range(trials)]
-    crawls = _Crawls(graph, seed, chosen)
+    crawls = _PolicyCrawls(graph, seed, chosen)
     rows = run_trials("Policies", crawls, tasks, workers)
     contrast = crawls.further(_contrasted(corpus, graph.web, control))
     return PolicyStudy(
@@ -137,7 +136,7 @@ def _contrasted(corpus: Corpus, web: Web, control: Changes) -> dict[str, Policy]
 _Rules = tuple[Policy, bool]
 
 
-class _Crawls:
+class _PolicyCrawls:
     """One trial of each policy. Those that differ only in depth share one search."""
 
     def __init__(
@@ -157,10 +156,10 @@ class _Crawls:
             if (policy, by_host) not in self._reaches:
                 self._reaches[policy, by_host] = Reach(graph, policy, by_host=by_host)
 
-    def further(self, policies: Mapping[str, Policy]) -> "_Crawls":
-        return _Crawls(self._graph, self._seed, policies, self._reaches)
+    def further(self, policies: Mapping[str, Policy]) -> "_PolicyCrawls":
+        return _PolicyCrawls(self._graph, self._seed, policies, self._reaches)
 
-    def __call__(self, task: tuple[int, int]) -> list[Trial]:
+    def __call__(self, task: tuple[int, int]) -> list[PolicyTrial]:
         size, trial = task
         web = self._graph.web
         random = np.random.default_rng([self._seed, size, trial])
@@ -172,11 +171,11 @@ class _Crawls:
         for name, policy in self._policies.items():
             if name not in found:
                 found[name] = web.crawl(policy, seeds.tolist(), policy.seed + trial)
-        return [Trial(name, size, trial, *found[name]) for name in self._policies]
+        return [PolicyTrial(name, size, trial, *found[name]) for name in self._policies]
 
 
-def summarise(trials: Iterable[Trial]) -> list[Summary]:
-    groups: dict[tuple[str, int], list[Trial]] = defaultdict(list)
+def summarise(trials: Iterable[PolicyTrial]) -> list[PolicySummary]:
+    groups: dict[tuple[str, int], list[PolicyTrial]] = defaultdict(list)
     for trial in trials:
         groups[trial.policy, trial.seed_set_size].append(trial)
     summaries = []
@@ -184,7 +183,7 @@ def summarise(trials: Iterable[Trial]) -> list[Summary]:
         ratios = [each.cited_nodes / each.source_nodes for each in group if each.source_nodes]
         ratio, ratio_error = _mean_and_error(ratios) if ratios else (None, None)
         summaries.append(
-            Summary(
+            PolicySummary(
                 *key,
                 len(group),
                 *_mean_and_error([each.source_nodes for each in group]),

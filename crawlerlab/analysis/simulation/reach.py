@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order
 
-from crawlerlab.analysis.simulation.graph import Graph, Matrix
-from crawlerlab.analysis.simulation.web import Discovery
+from crawlerlab.analysis.simulation.graph import Discovery, Graph, Matrix
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.rules import LinkRules

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from crawlerlab.analysis.estimates import STATISTICS, UNVISITED_REASONS, Sampled, estimate
+from crawlerlab.analysis.estimates import STATISTICS, UNVISITED_REASONS, SampledVisit, estimate
 from crawlerlab.analysis.simulation.corpus import Changes, Corpus, read_corpus
 from crawlerlab.analysis.simulation.workers import run_trials
 from crawlerlab.errors import InputError
@@ -26,7 +26,7 @@ _TAKE_THE_SIZE = {"random", "stratified"}
 _FULL: Changes = {"sample": "none", "max_pages": None, "max_seconds": None, "sitemaps": False}
 
 
-class Trial(NamedTuple):
+class SamplingTrial(NamedTuple):
     site: str
     sampler: str
     size: float
@@ -42,7 +42,7 @@ class Trial(NamedTuple):
     not_recorded_share: float
 
 
-class Summary(NamedTuple):
+class SamplingSummary(NamedTuple):
     """Errors and widths are relative to the truth, so a statistic that is 0 has none."""
 
     site: str
@@ -68,11 +68,11 @@ class SamplingStudy:
     """The visits of each site's full crawl that the recording holds."""
     not_recorded_share: float
     """Of the full crawls."""
-    trials: list[Trial]
+    trials: list[SamplingTrial]
 
 
-class _Crawl(NamedTuple):
-    visits: list[Sampled]
+class _SampledCrawl(NamedTuple):
+    visits: list[SampledVisit]
     unvisited: list[str]
     size_bytes: int
     missing: int
@@ -95,7 +95,7 @@ def study_sampling(
     corpus = read_corpus(path, [control, *uses])
     if corpus.kind == "edge list":
         raise InputError("An edge list has no images or forms to count. Use a run or a WARC file.")
-    crawls = _Crawls(corpus, corpus.policy(control), trials)
+    crawls = _SamplingCrawls(corpus, corpus.policy(control), trials)
     if not crawls.full:
         raise InputError("The full crawl reaches no HTML page under these options. Loosen them.")
     tasks = [
@@ -115,7 +115,7 @@ def _sample(sampler: str, size: float) -> str:
     return f"{sampler}:{size}" if sampler in _TAKE_THE_SIZE else sampler
 
 
-class _Crawls:
+class _SamplingCrawls:
     def __init__(self, corpus: Corpus, policy: Policy, trials: int) -> None:
         self.policy = policy
         self._sites, self._trials = corpus.sites, trials
@@ -124,7 +124,7 @@ class _Crawls:
         crawls = {site: self._crawl(site, policy) for site in corpus.sites}
         self.full = {s: crawl for s, crawl in crawls.items() if any(v.values for v in crawl.visits)}
 
-    def _crawl(self, site: str, policy: Policy) -> _Crawl:
+    def _crawl(self, site: str, policy: Policy) -> _SampledCrawl:
         replay = SiteReplay(self._sites[site], policy, batches=self._batches[site])
         visits, size_bytes, missing = [], 0, 0
         for settled in replay:
@@ -135,13 +135,13 @@ class _Crawls:
             if found.is_page and key not in self._values:
                 self._values[key] = _statistics(found)
             visit = settled.visit
-            visits.append(Sampled(visit.url, visit.candidate.depth, self._values.get(key)))
+            visits.append(SampledVisit(visit.url, visit.candidate.depth, self._values.get(key)))
             size_bytes += found.size_bytes or 0
         skipped = replay.frontier.skips.drain().items()
         unvisited = [link.partition(" ")[0] for link, why in skipped if why in UNVISITED_REASONS]
-        return _Crawl(visits, unvisited, size_bytes, missing)
+        return _SampledCrawl(visits, unvisited, size_bytes, missing)
 
-    def __call__(self, task: tuple[str, str, float]) -> list[Trial]:
+    def __call__(self, task: tuple[str, str, float]) -> list[SamplingTrial]:
         site, sampler, size = task
         full = self.full[site]
         truths = zip(*(visit.values for visit in full.visits if visit.values), strict=True)
@@ -160,7 +160,9 @@ class _Crawls:
             )
             for name, truth in means.items():
                 value, low, high = found.statistics[name] if found else (None, None, None)
-                rows.append(Trial(site, sampler, size, seed, name, truth, value, low, high, *costs))
+                rows.append(
+                    SamplingTrial(site, sampler, size, seed, name, truth, value, low, high, *costs)
+                )
         return rows
 
 
@@ -175,9 +177,9 @@ def _is_random(policy: Policy) -> bool:
     return not fixed_links or policy.strategy not in {"bfs", "dfs", "jaw", "pagerank"}
 
 
-def summarise(trials: Iterable[Trial]) -> list[Summary]:
+def summarise(trials: Iterable[SamplingTrial]) -> list[SamplingSummary]:
     """A row for each site and statistic, and rows that pool them."""
-    groups: dict[tuple[str, str, float, str], list[Trial]] = defaultdict(list)
+    groups: dict[tuple[str, str, float, str], list[SamplingTrial]] = defaultdict(list)
     for trial in trials:
         for site in (ALL, trial.site):
             for statistic in (trial.statistic, ALL):
@@ -185,13 +187,13 @@ def summarise(trials: Iterable[Trial]) -> list[Summary]:
     return [_summary(key, group) for key, group in groups.items()]
 
 
-def _summary(key: tuple[str, str, float, str], group: list[Trial]) -> Summary:
+def _summary(key: tuple[str, str, float, str], group: list[SamplingTrial]) -> SamplingSummary:
     counted = [trial for trial in group if trial.truth]
     errors = [abs((t.estimate or 0) - t.truth) / t.truth for t in counted]
     intervals = [(t.low, t.truth, t.high) for t in counted if t.low is not None and t.high]
     hold = sum(low - 1e-9 <= truth <= high + 1e-9 for low, truth, high in intervals)
     single = len({(trial.site, trial.statistic) for trial in group}) == 1
-    return Summary(
+    return SamplingSummary(
         *key,
         group[0].truth if single else None,
         _median([t.estimate for t in group if t.estimate is not None]) if single else None,

@@ -1,12 +1,13 @@
 """The analysis as tables of text, which the page, LaTeX and the terminal all show."""
 
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crawlerlab.analysis.experiment.overlap import RECRAWLS
 from crawlerlab.analysis.experiment.results import BEYOND_LANDING
-from crawlerlab.reports.wording import MISSING, number, percent
+from crawlerlab.reports.wording import MISSING, number, percent, printable
 
 LABELS = {
     "lines": "Server lines",
@@ -16,8 +17,29 @@ LABELS = {
 }
 _PAGE_COUNTS = (2, 5, 10, 20, 50)
 
+_ESCAPES = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "#$%&_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # At the start of a row, these would be read as arguments of the `\\` before it.
+        "[": "{[}",
+        "*": "{*}",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "≤": r"$\le$",
+        "–": "--",
+        "\ufffd": "?",
+    }
+)
+_FIGURE = re.compile(r"[<>+−]?[\d,. ±]+%?|–")
 
-class Table(NamedTuple):
+
+class CaptionedTable(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -39,7 +61,7 @@ def _margin(value: float | None) -> str:
     return MISSING if value is None else number(round(value, 1))
 
 
-class Tables:
+class ExperimentTables:
     def __init__(self, summary: dict[str, Any]) -> None:
         self._summary = summary
         self.metrics: list[str] = summary["metrics"]
@@ -49,7 +71,7 @@ class Tables:
             if factor != "configuration" and any(len(rows) > 1 for rows in by_metric.values())
         ]
 
-    def for_a_paper(self) -> Iterator[Table]:
+    def for_a_paper(self) -> Iterator[CaptionedTable]:
         for factor in (*self.factors, "configuration"):
             yield from (self.ranking(factor, metric) for metric in self.metrics)
         yield from map(self.target, self._summary["targets"])
@@ -57,14 +79,14 @@ class Tables:
             yield from map(table, self._summary["coverage"])
         yield from (self.correlations(), self.replays(), self.failed())
 
-    def overview(self) -> Table:
+    def overview(self) -> CaptionedTable:
         by_metric = self._summary["rankings"]["configuration"]
         return self._means("Mean coverage, summed over targets", by_metric)
 
-    def target(self, target: str) -> Table:
+    def target(self, target: str) -> CaptionedTable:
         return self._means(f"Mean coverage of {target}", self._summary["by_target"][target])
 
-    def _means(self, title: str, by_metric: dict[str, list[dict[str, Any]]]) -> Table:
+    def _means(self, title: str, by_metric: dict[str, list[dict[str, Any]]]) -> CaptionedTable:
         found = {m: {row["name"]: row for row in rows} for m, rows in by_metric.items() if rows}
 
         def cells(row: dict[str, Any] | None) -> list[str]:
@@ -76,14 +98,14 @@ class Tables:
         names = dict.fromkeys(
             name for rows in found.values() for name in sorted(rows, key=lambda n: -rows[n]["mean"])
         )
-        return Table(
+        return CaptionedTable(
             title,
             ["Configuration", *(text for m in found for text in (LABELS[m], "Gain"))],
             [[n, *(text for rows in found.values() for text in cells(rows.get(n)))] for n in names],
             f"Intervals are 95%. Gains are over {self._summary['baseline']}.",
         )
 
-    def ranking(self, factor: str, metric: str) -> Table:
+    def ranking(self, factor: str, metric: str) -> CaptionedTable:
         rows = [
             [
                 str(row["rank"]),
@@ -98,48 +120,48 @@ class Tables:
             for row in self._summary["rankings"][factor][metric]
         ]
         header = ["Rank", "Name", "Best", "Gain of best", "Mean", "±", "Gain of mean", "±"]
-        return Table(f"{LABELS[metric]} by {factor}", header, rows)
+        return CaptionedTable(f"{LABELS[metric]} by {factor}", header, rows)
 
-    def baseline(self, metric: str) -> Table:
+    def baseline(self, metric: str) -> CaptionedTable:
         parts = ("shared", "gained", "missed")
         rows = [
             [row["name"], *_counts_and_shares(row, parts), number(row["jaccard"])]
             for row in self._summary["coverage"][metric]["baseline"]
         ]
-        return Table(
+        return CaptionedTable(
             f"{LABELS[metric]} against {self._summary['baseline']}",
             ["Configuration", "Shared", "Share", "Gained", "Share", "Missed", "Share", "Jaccard"],
             rows,
             "Shares are of what the baseline reached.",
         )
 
-    def union(self, metric: str) -> Table:
+    def union(self, metric: str) -> CaptionedTable:
         rows = self._summary["coverage"][metric]["union"]
-        return Table(
+        return CaptionedTable(
             f"{LABELS[metric]} against all other configurations",
             ["Configuration", "Also reached by others", "Share", "By it alone", "Share"],
             [[row["name"], *_counts_and_shares(row, ("known", "unique"))] for row in rows],
             f"Shares are of the {number(rows[0]['union'])} that any reached." if rows else "",
         )
 
-    def page_gains(self, metric: str) -> Table:
+    def page_gains(self, metric: str) -> CaptionedTable:
         by_name = self._summary["coverage"][metric]["page_gains"]
-        return Table(
+        return CaptionedTable(
             f"{LABELS[metric]} gained over the landing page",
             ["Configuration", *(f"{count} pages" for count in _PAGE_COUNTS)],
             [[name, *(signed(gains[n]) for n in _PAGE_COUNTS)] for name, gains in by_name.items()],
             "A crawl that ended sooner counts with its last figure.",
         )
 
-    def recrawls(self, metric: str) -> Table:
+    def recrawls(self, metric: str) -> CaptionedTable:
         rows = self._summary["coverage"][metric]["recrawls"]
-        return Table(
+        return CaptionedTable(
             f"{LABELS[metric]} gained by crawling again",
             ["Configuration", *(f"{count} crawls" for count in RECRAWLS)],
             [[row["name"], *(signed(row["gains"].get(n)) for n in RECRAWLS)] for row in rows],
         )
 
-    def correlations(self) -> Table:
+    def correlations(self) -> CaptionedTable:
         rows = [
             [
                 " and ".join(LABELS[metric].lower() for metric in row["metrics"]).capitalize(),
@@ -150,9 +172,9 @@ class Tables:
             for row in self._summary["correlations"]
         ]
         header = ["Metrics", "Configurations", "Pearson's r", "p"]
-        return Table("Correlation between the metrics", header, rows)
+        return CaptionedTable("Correlation between the metrics", header, rows)
 
-    def replays(self) -> Table:
+    def replays(self) -> CaptionedTable:
         rows = [
             [
                 row["target"],
@@ -162,13 +184,52 @@ class Tables:
             ]
             for row in self._summary["replays"]
         ]
-        return Table("Replayed cells", ["Target", "Configuration", "Visits", "Unrecorded"], rows)
+        return CaptionedTable(
+            "Replayed cells", ["Target", "Configuration", "Visits", "Unrecorded"], rows
+        )
 
-    def failed(self) -> Table:
+    def failed(self) -> CaptionedTable:
         keys = ("target", "configuration", "repeat", "outcome")
         rows = [[str(row[key]) for key in keys] for row in self._summary["failed"]]
-        return Table("Failed cells", [key.capitalize() for key in keys], rows)
+        return CaptionedTable("Failed cells", [key.capitalize() for key in keys], rows)
 
 
 def _counts_and_shares(row: dict[str, Any], parts: Sequence[str]) -> list[str]:
     return [text for p in parts for text in (number(row[p]), percent(row[f"{p}_share"]))]
+
+
+def escape(text: str) -> str:
+    return printable(text).translate(_ESCAPES)
+
+
+def latex_document(summary: dict[str, Any], tables: Iterable[CaptionedTable]) -> str:
+    parts = [
+        r"% Made by crawlerlab. It needs \usepackage{booktabs}.",
+        *map(escape, summary["methods"].split("\n\n")),
+        *(_table(table) for table in tables if table.rows),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(table: CaptionedTable) -> str:
+    columns = zip(*table.rows, strict=True)
+    alignment = "".join("r" if all(map(_FIGURE.fullmatch, column)) else "l" for column in columns)
+    return "\n".join(
+        [
+            r"\begin{table}[htbp]",
+            r"\centering\small",
+            rf"\caption{{{escape(f'{table.title}. {table.caption}'.strip())}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            _row(table.header),
+            r"\midrule",
+            *map(_row, table.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(map(escape, cells)) + r" \\"

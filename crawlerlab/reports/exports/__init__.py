@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crawlerlab.analysis.caveats import caveats
-from crawlerlab.analysis.tables import Tables
+from crawlerlab.analysis.tables import RunTables
 from crawlerlab.errors import InputError, suggest
 from crawlerlab.reports.exports import flat, graph, redaction, urls, warc, workbook
 from crawlerlab.reports.files import atomic_path
 from crawlerlab.store.reader import Run
 
-Writer = Callable[[Tables, str | None, Path], str]
+Writer = Callable[[RunTables, str | None, Path], str]
 """Writes a table, or the format's own choice, to a path. Returns what it wrote, in words."""
 
 _WRITERS: dict[str, Writer] = {
@@ -34,14 +34,14 @@ def export(source: Path, output: Path, table: str | None = None, *, redact: bool
     ending = _ending(output, table, redact)
     with Run(source) as run:
         if table is not None:
-            Tables(run).check(table)
+            RunTables(run).check(table)
         with atomic_path(output, [run.path]) as path:
             if ending in _RUN_ENDINGS:
                 written = redaction.write_redacted(run, path)
             elif redact:
                 written = _write_redacted_as(_WRITERS[ending], run, table, path)
             else:
-                written = _WRITERS[ending](Tables(run), table, path)
+                written = _WRITERS[ending](RunTables(run), table, path)
         return "\n".join([f"Wrote {output}: {written}.", *caveats(run)])
 
 
@@ -63,6 +63,6 @@ def _write_redacted_as(writer: Writer, run: Run, table: str | None, path: Path) 
     copy = path.with_name("redacted.sqlite")
     redaction.write_redacted(run, copy)
     with Run(copy) as redacted:
-        written = writer(Tables(redacted), table, path)
+        written = writer(RunTables(redacted), table, path)
     copy.unlink()
     return f"{written}, redacted"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.analysis.tables import Tables, columns_of
+from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import require
 from crawlerlab.reports.files import write_csv
 from crawlerlab.reports.wording import counted
@@ -24,7 +24,7 @@ _BATCH_ROWS = 50_000
 _BINARY_BATCH_ROWS = 100
 
 
-def textual_rows(tables: Tables, table: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+def textual_rows(tables: RunTables, table: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
     """The columns and rows, with bytes in Base64."""
     cursor = tables.select(table)
     columns = columns_of(cursor)
@@ -37,12 +37,12 @@ def _as_text(value: object) -> object:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
-def write_table_csv(tables: Tables, table: str | None, path: Path) -> str:
+def write_table_csv(tables: RunTables, table: str | None, path: Path) -> str:
     table = table or _DEFAULT_TABLE
     return _described(write_csv(path, *textual_rows(tables, table)), table)
 
 
-def write_json_lines(tables: Tables, table: str | None, path: Path) -> str:
+def write_json_lines(tables: RunTables, table: str | None, path: Path) -> str:
     table = table or _DEFAULT_TABLE
     columns, rows = textual_rows(tables, table)
     count = 0
@@ -53,7 +53,7 @@ def write_json_lines(tables: Tables, table: str | None, path: Path) -> str:
     return _described(count, table)
 
 
-def write_parquet(tables: Tables, table: str | None, path: Path) -> str:
+def write_parquet(tables: RunTables, table: str | None, path: Path) -> str:
     arrow, parquet = (
         require(module, extra="export", purpose="Parquet")
         for module in ("pyarrow", "pyarrow.parquet")

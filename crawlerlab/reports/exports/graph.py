@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from crawlerlab.analysis.tables import Tables
-from crawlerlab.reports.exports.markup import DECLARATION, escaped
-from crawlerlab.reports.wording import counted
+from crawlerlab.analysis.tables import RunTables
+from crawlerlab.reports.wording import XML_DECLARATION, counted, xml_escaped
 
 _NODE_KEYS = {"url": "string", "site": "string", "status": "int", "depth": "int", "title": "string"}
 _EDGE_KEYS = {"kind": "string", "weight": "int"}
@@ -31,10 +30,10 @@ SELECT url, site, status, depth, title FROM (
 """
 
 
-def write_graphml(tables: Tables, _table: str | None, path: Path) -> str:
+def write_graphml(tables: RunTables, _table: str | None, path: Path) -> str:
     nodes = edges = 0
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f'{DECLARATION}<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
+        file.write(f'{XML_DECLARATION}<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
         for owner, keys in (("node", _NODE_KEYS), ("edge", _EDGE_KEYS)):
             for name, kind in keys.items():
                 file.write(
@@ -43,12 +42,12 @@ def write_graphml(tables: Tables, _table: str | None, path: Path) -> str:
         file.write('<graph edgedefault="directed">\n')
         for row in tables.run.connection.execute(_NODES):
             known = ((key, v) for key, v in zip(_NODE_KEYS, row, strict=True) if v is not None)
-            data = "".join(f'<data key="{key}">{escaped(value)}</data>' for key, value in known)
-            file.write(f'<node id="{escaped(row[0])}">{data}</node>\n')
+            data = "".join(f'<data key="{key}">{xml_escaped(value)}</data>' for key, value in known)
+            file.write(f'<node id="{xml_escaped(row[0])}">{data}</node>\n')
             nodes += 1
         for source, target, kind, weight in _edges(tables):
             file.write(
-                f'<edge source="{source}" target="{escaped(target)}">'
+                f'<edge source="{source}" target="{xml_escaped(target)}">'
                 f'<data key="kind">{kind}</data><data key="weight">{weight}</data></edge>\n'
             )
             edges += 1
@@ -56,7 +55,7 @@ def write_graphml(tables: Tables, _table: str | None, path: Path) -> str:
     return f"a graph of {counted(nodes, 'node')} and {counted(edges, 'edge')}"
 
 
-def _edges(tables: Tables) -> Iterator[tuple[str, str, str, int]]:
+def _edges(tables: RunTables) -> Iterator[tuple[str, str, str, int]]:
     """The source is escaped already. Visits that ended at one URL add up."""
     query = tables.run.connection.execute
     pages = (
@@ -68,8 +67,8 @@ def _edges(tables: Tables) -> Iterator[tuple[str, str, str, int]]:
         " JOIN reference r ON r.id = reference_id JOIN url ON url.id = r.url_id"
     )
     for url, visit_ids in query(pages):
-        source = escaped(url)
+        source = xml_escaped(url)
         for (target, kind), weight in Counter(query(references, [visit_ids])).items():
             yield source, target, kind, weight
     for url, target in query("SELECT DISTINCT url, location FROM hop WHERE location IS NOT NULL"):
-        yield escaped(url), target, "redirect", 1
+        yield xml_escaped(url), target, "redirect", 1

@@ -10,10 +10,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from crawlerlab.analysis.references import IS_WEB
-from crawlerlab.analysis.tables import Tables, columns_of
+from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import InputError
-from crawlerlab.reports.exports.markup import DECLARATION, escaped
-from crawlerlab.reports.wording import counted, printable
+from crawlerlab.reports.wording import XML_DECLARATION, counted, printable, xml_escaped
 from crawlerlab.store.totals import IS_PAGE, SUCCEEDED
 from crawlerlab.web.urls import origin_of
 
@@ -25,7 +24,7 @@ _NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 _ENVELOPE_BYTES = 200
 
 
-def write_url_list(tables: Tables, table: str | None, path: Path) -> str:
+def write_url_list(tables: RunTables, table: str | None, path: Path) -> str:
     """By default, everything that answered 2xx."""
     count = 0
     with path.open("w", encoding="utf-8", newline="\n") as file:
@@ -35,7 +34,7 @@ def write_url_list(tables: Tables, table: str | None, path: Path) -> str:
     return counted(count, "URL") + (f" of {table}" if table else " that answered 2xx")
 
 
-def write_sitemap(tables: Tables, table: str | None, path: Path) -> str:
+def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
     """By default, the pages that are not duplicates. `external` gives the external sitemap."""
     states = f"{IS_PAGE} AND duplicate_of IS NULL"
     too_long = path.with_name(f"{path.stem}-too-long.txt")
@@ -58,7 +57,7 @@ def write_sitemap(tables: Tables, table: str | None, path: Path) -> str:
 
 
 def _urls(
-    tables: Tables, table: str | None, which_visits: str, which_urls: str
+    tables: RunTables, table: str | None, which_visits: str, which_urls: str
 ) -> Iterator[tuple[str, str | None]]:
     """Distinct URLs in the order they came, each with its Last-Modified header if known."""
     query = tables.run.connection.execute
@@ -80,7 +79,7 @@ def _entries(urls: Iterable[tuple[str, str | None]], too_long: Path) -> Iterator
             with too_long.open("a", encoding="utf-8") as file:
                 file.write(f"{url}\n")
         else:
-            yield f"<url><loc>{escaped(url)}</loc>{_last_modified(modified)}</url>\n"
+            yield f"<url><loc>{xml_escaped(url)}</loc>{_last_modified(modified)}</url>\n"
 
 
 def _last_modified(header: str | None) -> str:
@@ -102,21 +101,21 @@ def _numbered(entries: Iterable[str]) -> Iterator[tuple[int, str]]:
         yield number, entry
 
 
-def _write_index(tables: Tables, path: Path, parts: list[Path]) -> None:
+def _write_index(tables: RunTables, path: Path, parts: list[Path]) -> None:
     """An index needs absolute URLs, so it expects its parts at the root of the first site."""
     (home,) = tables.run.connection.execute(
         "SELECT url FROM visit JOIN url ON url.id = final_url_id"
         f" ORDER BY {IS_PAGE} DESC, visit.site_id, seq LIMIT 1"
     ).fetchone()
     urls = (f"{origin_of(home)}/{quote(part.name)}" for part in parts)
-    entries = (f"<sitemap><loc>{escaped(url)}</loc></sitemap>\n" for url in urls)
+    entries = (f"<sitemap><loc>{xml_escaped(url)}</loc></sitemap>\n" for url in urls)
     _write_xml(path, "sitemapindex", entries)
 
 
 def _write_xml(path: Path, root: str, entries: Iterable[str]) -> int:
     count = 0
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f'{DECLARATION}<{root} xmlns="{_NAMESPACE}">\n')
+        file.write(f'{XML_DECLARATION}<{root} xmlns="{_NAMESPACE}">\n')
         for entry in entries:
             file.write(entry)
             count += 1

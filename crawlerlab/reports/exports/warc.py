@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from crawlerlab import __version__
-from crawlerlab.analysis.tables import Tables
+from crawlerlab.analysis.tables import RunTables
 from crawlerlab.errors import InputError
 from crawlerlab.reports.methods import methods_statement
 from crawlerlab.reports.wording import counted, printable
@@ -26,7 +26,7 @@ _REBUILT = (
 )
 
 
-def write_warc(tables: Tables, _table: str | None, path: Path) -> str:
+def write_warc(tables: RunTables, _table: str | None, path: Path) -> str:
     from warcio.warcwriter import WARCWriter
 
     run, query = tables.run, tables.run.connection.execute

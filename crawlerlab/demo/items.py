@@ -2,8 +2,8 @@
 
 import json
 
-from crawlerlab.demo import assets, prose
-from crawlerlab.demo.catalogue import Catalogue, Item
+from crawlerlab.demo import assets
+from crawlerlab.demo.catalogue import Catalogue, Item, headline
 from crawlerlab.demo.document import SitePage
 from crawlerlab.demo.model import Resource
 
@@ -29,7 +29,7 @@ def article(catalogue: Catalogue, item: Item, *, from_newsletter: bool = False) 
     if page.sometimes(0.4):
         page.add(f"<blockquote>{page.text(1, 1)}</blockquote>")
     for _ in range(page.random.randint(1, 2)):
-        heading = prose.headline(item.topic, page.random.getrandbits(64))
+        heading = headline(item.topic, page.random.getrandbits(64))
         page.add(f"<h2>{heading}</h2>{page.paragraphs(1, 3)}")
     source = f"https://{item.topic}.example/notes/{item.draw % 40}"
     page.add(f"<p>{page.link(source, 'Source', rel='nofollow')} {_oddity(page, item)}</p>")
@@ -130,7 +130,7 @@ def album(catalogue: Catalogue, item: Item) -> Resource:
     page = SitePage.of(catalogue, item)
     page.add(f'<h1>{item.title}</h1><div class="photos">')
     for variant in range(page.random.randint(4, 9)):
-        caption = prose.headline(item.topic, page.random.getrandbits(64))
+        caption = headline(item.topic, page.random.getrandbits(64))
         picture = page.picture(item, variant, responsive=True)
         page.add(f"<figure>{picture}<figcaption>{caption}</figcaption></figure>")
     following = catalogue.item("album", item.number % catalogue.counts["album"] + 1)

@@ -1,16 +1,42 @@
-"""Structural statistics of pages, and landing pages against inner ones."""
+"""Coverage as it grew. Sites are summed, and one that has ended keeps its last value."""
 
 import math
 from bisect import bisect_right
 from collections import Counter
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
-from crawlerlab.analysis.tables import Tables
+from crawlerlab.analysis.tables import RunTables
+from crawlerlab.frontier.topic import RELEVANT, Topic, is_on_topic
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import IS_PAGE
 
+METRICS = ("links", "scripts", "lines")
+_MOST_POINTS = 200
+
 STATISTICS = ("images", "forms", "external_links", "elements", "tree_depth", "bytes")
+
+HARVEST_DEFINITION = (
+    "The share of the visited HTML pages whose words have a cosine similarity of at least "
+    f"{RELEVANT} to the topic."
+)
+
+
+def coverage_curve(run: Run, along: Literal["seq", "seconds"]) -> list[dict[str, Any]]:
+    """Points by a site's visits or by its own clock. A long curve is thinned, keeping its ends."""
+    gains = ", ".join(
+        f"{name}_so_far - lag({name}_so_far, 1, 0) OVER site AS {name}" for name in METRICS
+    )
+    sums = ", ".join(f"sum(sum({name})) OVER (ORDER BY x)" for name in METRICS)
+    rows = run.connection.execute(
+        f"SELECT x, {sums} FROM (SELECT {along} AS x, {gains} FROM visit"
+        " WINDOW site AS (PARTITION BY site_id ORDER BY seq)) GROUP BY x ORDER BY x"
+    ).fetchall()
+    if len(rows) > _MOST_POINTS:
+        # The steps widen, since a coverage curve is steepest at its start.
+        steps = ((n / _MOST_POINTS) ** 2 for n in range(_MOST_POINTS + 1))
+        rows = [rows[index] for index in sorted({round(step * (len(rows) - 1)) for step in steps})]
+    return [dict(zip((along, *METRICS), row, strict=True)) for row in rows]
 
 
 def frequencies(run: Run, statistic: str) -> Counter[int]:
@@ -50,7 +76,7 @@ def structure(run: Run) -> dict[str, dict[str, Any]]:
     return {statistic: describe(frequencies(run, statistic)) for statistic in STATISTICS}
 
 
-def landing_against_inner(tables: Tables) -> dict[str, Any]:
+def landing_against_inner(tables: RunTables) -> dict[str, Any]:
     """Means a page on both sides, and how much of the coverage the landing pages alone gave."""
     tables.prepare("_landing", "script_domains")
     query = tables.run.connection.execute
@@ -80,3 +106,15 @@ def landing_against_inner(tables: Tables) -> dict[str, Any]:
             "script_domains": domains,
         },
     }
+
+
+def harvest_rate(run: Run) -> float | None:
+    """Return the share of pages on the topic, or None without a topic or a scored page."""
+    if not run.policy.topic:
+        return None
+    rows = run.connection.execute(
+        f"SELECT value FROM feature JOIN visit ON id = visit_id WHERE name = ? AND {IS_PAGE}",
+        [Topic(run.policy.topic).feature],
+    )
+    relevant = [is_on_topic(feature) for (feature,) in rows]
+    return sum(relevant) / len(relevant) if relevant else None

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from html import escape
 from urllib.parse import parse_qsl
 
-from crawlerlab.demo import application, prose
-from crawlerlab.demo.catalogue import Catalogue
-from crawlerlab.demo.document import Document, SitePage
+from crawlerlab.demo import assets
+from crawlerlab.demo.catalogue import TOPICS, Catalogue
+from crawlerlab.demo.document import PageWriter, SitePage
 from crawlerlab.demo.model import Resource, redirect
 
 USERNAME = "demo"
@@ -14,7 +14,7 @@ PASSWORD = "fieldnotes"
 SESSION_COOKIE = "session=member"
 _LOGIN_TOKEN = "7f3a9c"
 
-REPORTS = tuple(f"/reports/{topic}" for topic in prose.TOPICS)
+REPORTS = tuple(f"/reports/{topic}" for topic in TOPICS)
 ORPHANS = ("/archive/2019", "/archive/2020", "/archive/2021")
 MEMBER_PAGES = {
     "/members/": "Welcome back",
@@ -32,6 +32,12 @@ INFO_PAGES: dict[str, tuple[str, list[tuple[str, str]]]] = {
     "/offers/welcome": ("A welcome offer", []),
     **{path: (f"Archive of {path[-4:]}", []) for path in ORPHANS},
 }
+
+APPLICATION_PATHS = frozenset(s.route for s in assets.STATES if s.route and "#" not in s.route)
+
+CLOSED_PREFIX = "/private/"
+
+_PER_SITEMAP = 1000
 
 
 def info(catalogue: Catalogue, title: str, links: list[tuple[str, str]]) -> Resource:
@@ -53,7 +59,7 @@ def search(catalogue: Catalogue, query: str) -> Resource:
     terms = dict(parse_qsl(query)).get("q", "")
     shown = escape("".join(filter(str.isprintable, terms[:200])))
     page.add(f"<h1>Results for “{shown}”</h1><dl>")
-    for path, topic in zip(REPORTS, prose.TOPICS, strict=True):
+    for path, topic in zip(REPORTS, TOPICS, strict=True):
         page.add(f"<dt>{page.link(path, f'The {topic} report')}</dt>")
         page.add(f"<dd>{page.text(2, 2, topic)}</dd>")
     page.add("</dl>")
@@ -76,7 +82,7 @@ def contact(catalogue: Catalogue, form: Mapping[str, str] | None) -> Resource:
     if form is not None:
         page.resource.status = 422
         page.add('<p class="note">Please give an email address and a message.</p>')
-    options = "".join(f"<option>{topic}</option>" for topic in prose.TOPICS)
+    options = "".join(f"<option>{topic}</option>" for topic in TOPICS)
     fields = (
         '<label>Email <input type="email" name="email" required></label>'
         f'<label>Topic <select name="topic">{options}</select></label>'
@@ -89,7 +95,7 @@ def contact(catalogue: Catalogue, form: Mapping[str, str] | None) -> Resource:
 
 
 def embedded_map(catalogue: Catalogue) -> Resource:
-    page = Document(catalogue, "map", "Map")
+    page = PageWriter(catalogue, "map", "Map")
     page.add("<h1>The old boathouse</h1><p>Follow the towpath until it ends.</p>")
     page.add(page.inline_script("window.map = { zoom: 14 };"))
     return page.finish()
@@ -127,7 +133,7 @@ def members(catalogue: Catalogue, path: str) -> Resource:
 
 def application_shell(catalogue: Catalogue) -> Resource:
     """It links to nothing, so a crawl that starts here stays in the application."""
-    page = Document(catalogue, "app", "Planner")
+    page = PageWriter(catalogue, "app", "Planner")
     page.add('<div id="app"></div><noscript>The planner needs JavaScript.</noscript>')
     page.add(page.script("/static/app.js"))
     return page.finish()
@@ -137,4 +143,34 @@ def partner() -> Resource:
     return Resource("<!doctype html><title>Partner</title><h1>This is another site</h1>\n")
 
 
-APPLICATION_PATHS = frozenset(s.route for s in application.STATES if s.route and "#" not in s.route)
+def robots(origin: str) -> Resource:
+    rules = f"User-agent: *\nDisallow: {CLOSED_PREFIX}\n\nSitemap: {origin}/sitemap.xml\n"
+    return Resource(rules, content_type="text/plain; charset=utf-8")
+
+
+def _xml(root: str, entry: str, origin: str, paths: list[str]) -> Resource:
+    entries = "".join(f"<{entry}><loc>{origin}{path}</loc></{entry}>\n" for path in paths)
+    return Resource(
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        f'<{root} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{entries}</{root}>\n',
+        content_type="application/xml",
+    )
+
+
+def sitemap_index(catalogue: Catalogue, origin: str) -> Resource:
+    paths = [
+        f"/sitemaps/{kind}-{first}.xml"
+        for kind in catalogue.counts
+        for first in catalogue.numbers(kind)[::_PER_SITEMAP]
+    ]
+    return _xml("sitemapindex", "sitemap", origin, ["/sitemaps/pages.xml", *paths])
+
+
+def sitemap_of_pages(origin: str) -> Resource:
+    return _xml("urlset", "url", origin, ["/", "/about", *ORPHANS])
+
+
+def sitemap_of_items(catalogue: Catalogue, origin: str, kind: str, first: int) -> Resource | None:
+    numbers = catalogue.numbers(kind)[first - 1 : first - 1 + _PER_SITEMAP]
+    paths = [item.path for item in catalogue.items(kind, numbers)]
+    return _xml("urlset", "url", origin, paths) if paths else None
