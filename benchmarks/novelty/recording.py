@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crawlerlab.errors import WorkError
-from crawlerlab.experiments.probes.records import VISIT_HEADER, CoverageLog
+from crawlerlab.experiments.probes import VISIT_HEADER, CoverageLog
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.testbed.description import find_app, read_app
 from crawlerlab.experiments.testbed.instance import Instance, free_port

@@ -34,8 +34,8 @@ class Command(cli.OfflineCommand):
             raise InputError("--port must be a number from 0 to 65535.")
         for module in ("flask", "waitress", "tomlkit", "rapidfuzz"):
             require(module, extra="watch", purpose="The dashboard")
-        from crawlerlab.watch.dashboard.access import Access
-        from crawlerlab.watch.dashboard.server import serve
+        from crawlerlab.watch.dashboard.access import AccessControl
+        from crawlerlab.watch.dashboard.app import serve
         from crawlerlab.watch.invocation import OPTION_NAMES
 
         assert self.settings is not None
@@ -45,7 +45,7 @@ class Command(cli.OfflineCommand):
         serve(
             {name: value for name, value in inherited if name in OPTION_NAMES} | arguments,
             opts.set,
-            Access(opts.host, token, opts.allow_host),
+            AccessControl(opts.host, token, opts.allow_host),
             int(opts.port),
             scheduled=not opts.no_checks,
         )

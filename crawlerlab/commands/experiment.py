@@ -44,8 +44,8 @@ class Command(cli.OfflineCommand):
         add("--dry-run", action="store_true", help="check the file and list its cells")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawlerlab.experiments.experiment import list_cells, run_experiment
         from crawlerlab.experiments.plan import read_plan
+        from crawlerlab.experiments.runner import list_cells, run_experiment
         from crawlerlab.experiments.tables import in_home
         from crawlerlab.inputs.values import integer
 

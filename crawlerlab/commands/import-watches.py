@@ -24,7 +24,7 @@ class Command(cli.OfflineCommand):
         if len(args) != 1:
             raise InputError(f"Name one file: import-watches {self.syntax()}")
         require("tomlkit", extra="watch", purpose="Importing watches")
-        from crawlerlab.watch.importers.importing import import_watches
+        from crawlerlab.watch.importers import import_watches
 
         source, target = Path(args[0]).expanduser(), Path(opts.output).expanduser()
         print("\n".join(import_watches(source, target)))

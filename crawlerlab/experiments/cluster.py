@@ -22,13 +22,13 @@ _WORKER_SECONDS = 60
 
 
 @dataclass(frozen=True, repr=False)
-class _Parcel:
+class _PackedJob:
     job: Job
     files: dict[Path, bytes]
     """By their absolute paths on the runner's machine."""
 
     @classmethod
-    def pack(cls, job: Job) -> "_Parcel":
+    def pack(cls, job: Job) -> "_PackedJob":
         paths = [Path(path) for path in _path_options(job).values()]
         paths += [job.recording] if job.recording else []
         if job.app_file and job.app_file.parent != BUILT_IN:
@@ -54,7 +54,7 @@ class _Parcel:
 
 
 @dataclass(frozen=True, repr=False)
-class _Answer:
+class _JobOutput:
     failure: str | None
     run: bytes
     log: bytes
@@ -64,7 +64,7 @@ def _path_options(job: Job) -> dict[str, str]:
     return {k: v for k, v in job.options.items() if k in PATH_OPTIONS and v != "none"}
 
 
-def _work(parcel: _Parcel) -> _Answer:
+def _work(packed: _PackedJob) -> _JobOutput:
     """Runs on a worker. The group removes the scratch folder even if the worker is killed."""
     worker = _distributed().get_worker()
     task = worker.state.tasks[worker.get_current_task()]
@@ -75,8 +75,8 @@ def _work(parcel: _Parcel) -> _Answer:
 
     with ProcessGroup(Path(os.devnull)) as group:
         run, log = group.scratch / "run.sqlite", group.scratch / "log"
-        failure = do_job(parcel.unpack(group.scratch / "inputs"), run, log, cancelled)
-        return _Answer(failure, b"" if failure else run.read_bytes(), log.read_bytes())
+        failure = do_job(packed.unpack(group.scratch / "inputs"), run, log, cancelled)
+        return _JobOutput(failure, b"" if failure else run.read_bytes(), log.read_bytes())
 
 
 def _version() -> str:
@@ -121,23 +121,25 @@ class Cluster:
                     "Install the same version on the scheduler and on every worker."
                 )
 
-    def submit(self, job: Job, run: Path, log: Path) -> Future[_Answer]:
-        future: Future[_Answer] = self._executor.submit(_work, _Parcel.pack(job))
+    def submit(self, job: Job, run: Path, log: Path) -> Future[_JobOutput]:
+        future: Future[_JobOutput] = self._executor.submit(_work, _PackedJob.pack(job))
         return future
 
-    def collect(self, future: Future[_Answer], run: Path, log: Path) -> str | None:
+    def collect(self, future: Future[_JobOutput], run: Path, log: Path) -> str | None:
         try:
-            answer = future.result()
+            output = future.result()
         except CancelledError as error:
             raise WorkError("The cluster is gone. Run the command again to carry on.") from error
         except Exception as error:  # such as a job that was on several workers as they died
-            answer = _Answer(f"The cluster could not run it: {error}", b"", f"{error!r}\n".encode())
+            output = _JobOutput(
+                f"The cluster could not run it: {error}", b"", f"{error!r}\n".encode()
+            )
         with log.open("ab") as stream:
-            stream.write(answer.log)
-        if not answer.failure:
+            stream.write(output.log)
+        if not output.failure:
             remove_run(run)
-            run.write_bytes(answer.run)
-        return answer.failure
+            run.write_bytes(output.run)
+        return output.failure
 
     def close(self) -> None:
         self._client.close()

@@ -1,15 +1,19 @@
 """Doing one job: start its application if it has one, then crawl or replay in a new process."""
 
+import os
 import sys
+import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Protocol
 
 from crawlerlab.errors import CrawlerlabError, WorkError
 from crawlerlab.experiments.cells import Job
 from crawlerlab.experiments.contestants.contest import run_contestant
-from crawlerlab.experiments.probes.records import VISIT_HEADER
+from crawlerlab.experiments.probes import VISIT_HEADER
 from crawlerlab.experiments.processes import Cancelled, ProcessGroup
 from crawlerlab.experiments.results import (
     finished_without_a_page,
@@ -91,3 +95,34 @@ def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
         raise WorkError(
             "The crawler stopped before its end. Limit it with max_pages or max_seconds."
         )
+
+
+class Backend(Protocol):
+    workers: int
+
+    def submit(self, job: Job, run: Path, log: Path) -> Future[Any]: ...
+
+    def collect(self, future: Future[Any], run: Path, log: Path) -> str | None:
+        """Put a finished job's files in place. Returns why it failed, or None."""
+
+    def close(self) -> None:
+        """End whatever is still running."""
+
+
+class LocalBackend:
+    """Threads suffice: each one only waits for the processes of its job."""
+
+    def __init__(self, workers: int | None) -> None:
+        self.workers = workers or max(1, (os.cpu_count() or 1) // 2)  # a crawler and its server
+        self._executor = ThreadPoolExecutor(self.workers)
+        self._closing = threading.Event()
+
+    def submit(self, job: Job, run: Path, log: Path) -> Future[str | None]:
+        return self._executor.submit(do_job, job, run, log, self._closing.is_set)
+
+    def collect(self, future: Future[str | None], run: Path, log: Path) -> str | None:
+        return future.result()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._executor.shutdown(cancel_futures=True)

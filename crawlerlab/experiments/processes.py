@@ -14,7 +14,7 @@ from crawlerlab.errors import WorkError
 
 Process = subprocess.Popen[bytes]
 
-_JANITOR = Path(__file__).with_name("janitor.py")
+_REAPER = Path(__file__).with_name("reaper.py")
 _POLL_SECONDS = 0.03
 
 
@@ -34,8 +34,8 @@ class ProcessGroup:
         self.cancelled = cancelled
         self._output = log.open("ab", buffering=0)
         self._children: list[Process] = []
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", _JANITOR, self.scratch],
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", _REAPER, self.scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._output,
@@ -46,12 +46,12 @@ class ProcessGroup:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        assert self._janitor.stdin
-        assert self._janitor.stdout
-        self._janitor.stdin.close()
-        for process in (self._janitor, *self._children):
+        assert self._reaper.stdin
+        assert self._reaper.stdout
+        self._reaper.stdin.close()
+        for process in (self._reaper, *self._children):
             process.wait()
-        with self._output, self._janitor.stdout as finished:
+        with self._output, self._reaper.stdout as finished:
             finished.read()
 
     def note(self, text: str) -> None:
@@ -71,7 +71,7 @@ class ProcessGroup:
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
-                process_group=self._janitor.pid,
+                process_group=self._reaper.pid,
             )
         except OSError as error:
             raise WorkError(f"Cannot run {command[0]}: {error.strerror}.") from error
@@ -91,10 +91,10 @@ class ProcessGroup:
 
     def run_last(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         """Have a command run after the others are ended, for what a signal cannot reach."""
-        assert self._janitor.stdin
+        assert self._reaper.stdin
         options = {"args": command, "env": {**os.environ, **environment}, "cwd": str(self.scratch)}
-        self._janitor.stdin.write(json.dumps(options).encode() + b"\n")
-        self._janitor.stdin.flush()
+        self._reaper.stdin.write(json.dumps(options).encode() + b"\n")
+        self._reaper.stdin.flush()
 
     def wait_until(self, condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
         """Whether the condition came true in time."""

@@ -2,12 +2,15 @@
 
 import csv
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from crawlerlab.analysis.caveats import not_recorded_share
 from crawlerlab.errors import InputError, WorkError
-from crawlerlab.experiments.cells import Plan
+from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.reports.files import inert
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import IS_PAGE, read_totals
@@ -96,3 +99,44 @@ def unrecorded_pages(path: Path, recorded: Container[int]) -> list[str]:
 def remove_run(path: Path) -> None:
     for suffix in ("", "-wal", "-shm", "-journal", ".lock"):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.results = self.path / "results.csv"
+
+    def run(self, cell: Cell) -> Path:
+        return self.path / "runs" / f"{cell.name}.sqlite"
+
+    def log(self, name: str) -> Path:
+        return self.path / "logs" / f"{name}.log"
+
+    def under_way(self, name: str) -> Path:
+        return self.path / "unfinished" / f"{name}.sqlite"
+
+    def done(self, job: Job) -> Path:
+        return self.path / "unfinished" / f"{job.name}.done.sqlite"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        lock = FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+            for name in ("runs", "logs", "unfinished"):
+                (self.path / name).mkdir(exist_ok=True)
+        except Timeout as error:
+            raise InputError(
+                f"Another experiment is running in {self.path}. Wait for it."
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Change -o."
+            ) from error
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # it stays if there is something to resume
+                (self.path / "unfinished").rmdir()
+            lock.release()

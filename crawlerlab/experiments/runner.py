@@ -1,21 +1,23 @@
 """Runs the cells that a folder lacks, and keeps its results.csv up to date."""
 
+import shlex
 import sys
 import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from crawlerlab.errors import CrawlerlabError, InputError
+from crawlerlab.errors import CrawlerlabError, InputError, WorkError
 from crawlerlab.experiments.cells import Cell, Job, Plan
-from crawlerlab.experiments.executors import Backend
-from crawlerlab.experiments.folder import Folder
+from crawlerlab.experiments.jobs import Backend, LocalBackend
 from crawlerlab.experiments.results import (
     NOT_RECORDED,
+    Folder,
     figures_of,
     remove_run,
     replay_figures_of,
@@ -28,7 +30,7 @@ _WRITING_SHARE = 0.05
 """Of the time, at most. Rewriting results.csv after every cell of a large grid would take more."""
 
 
-class Runner:
+class ExperimentRunner:
     def __init__(self, plan: Plan, folder: Folder) -> None:
         self.failures: dict[str, str] = {}
         self._plan = plan
@@ -57,7 +59,7 @@ class Runner:
 
     def _finished_cells(self, backend: Backend) -> Iterator[Cell]:
         """Each missing cell, as soon as all its jobs have ended."""
-        queue, left = _Queue(), {}
+        queue, left = _JobQueue(), {}
         for cell in self.missing:
             jobs = [job for job in cell.jobs() if not self._folder.done(job).exists()]
             left[cell.name] = len(jobs)
@@ -130,7 +132,7 @@ class Runner:
             raise InputError(f"{error} Delete it, and its cell runs again.") from error
 
 
-class _Queue:
+class _JobQueue:
     """Waiting jobs. Those that clash with the same others share a lane, so taking one is quick."""
 
     def __init__(self) -> None:
@@ -154,3 +156,52 @@ class _Queue:
                     del self._lanes[key]
                 return cell, job
         return None
+
+
+def list_cells(plan: Plan, path: Path | None) -> None:
+    """Print a table of the cells. Nothing is started or written."""
+    keys = list(
+        dict.fromkeys(["target", "strategy", "similarity", *plan.grid_keys, "repeat", "seed"])
+    )
+    done = [bool(path and Folder(path).run(cell).exists()) for cell in plan.cells]
+    rows = [[*keys, "status"]] + [
+        [*(cell.columns.get(key) or "-" for key in keys), "done" if is_done else "to run"]
+        for cell, is_done in zip(plan.cells, done, strict=True)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(f"{_cells(len(done))}, {done.count(False)} to run.")
+
+
+def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | None) -> None:
+    """Raises `WorkError` if any cell failed, after all the others have run."""
+    folder = Folder(path)
+    with closing(_backend(workers, cluster)) as backend, folder.claimed():
+        runner = ExperimentRunner(plan, folder)
+        print(f"{_cells(len(plan.cells))}, {len(runner.missing)} to run.", file=sys.stderr)
+        try:
+            runner.run(backend)
+        except OSError as error:
+            raise WorkError(f"{error}. Run the command again to carry on.") from error
+        finally:
+            backend.close()  # before the folder is open to another experiment
+    print(f"Results: {path / 'results.csv'}")
+    if runner.failures:
+        raise WorkError(
+            f"{len(runner.failures)} of {_cells(len(plan.cells))} failed; see {path / 'logs'}. "
+            "Run the command again to retry."
+        )
+    print(f"Next: crawlerlab report {shlex.quote(str(path))}")
+
+
+def _backend(workers: int | None, cluster: str | None) -> Backend:
+    if cluster is None:
+        return LocalBackend(workers)
+    from crawlerlab.experiments.cluster import Cluster
+
+    return Cluster(cluster, workers)
+
+
+def _cells(count: int) -> str:
+    return f"{count} cell" if count == 1 else f"{count} cells"

@@ -17,8 +17,8 @@ class WatchSpider(PacedSpider):
 
     def configure(self, options: dict[str, object]) -> None:
         require("rapidfuzz", extra="watch", purpose="Watching")
-        from crawlerlab.watch.agenda import requested
         from crawlerlab.watch.invocation import read_invocation
+        from crawlerlab.watch.schedule import requested
         from crawlerlab.watch.store.database import BusyError, writing
         from crawlerlab.watch.watchlist import load
 
@@ -40,13 +40,13 @@ class WatchSpider(PacedSpider):
             self.say(f"{error} Leaving the checks to it.")
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
-        from crawlerlab.watch.crawler import Crawler
+        from crawlerlab.watch.fetcher import HttpFetcher
         from crawlerlab.watch.sweep import Sweep
 
         if self._history is None:
             return
         tabs = self.rendering.open_sites if self.rendering else 1
-        fetcher = Crawler(self.network, self._render, tabs)
+        fetcher = HttpFetcher(self.network, self._render, tabs)
         with self._resources, closing(fetcher):
             sweep = Sweep(self._history, self._list, fetcher, self.policy.network)
             tally = await sweep.run(self._recheck)

@@ -3,7 +3,7 @@
 from collections import deque
 
 from crawlerlab.frontier.observer import AGENT
-from crawlerlab.watch.content.view import UnusableError
+from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.pages import PageChecker
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of

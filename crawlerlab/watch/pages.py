@@ -1,17 +1,67 @@
 """Checks one page against the version that was last reported."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 
-from crawlerlab.watch.content.impostors import is_cut, is_error_page
+from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.reader import format_of, read_view
-from crawlerlab.watch.content.view import Capture, UnusableError, View
+from crawlerlab.watch.content.view import Capture, View
 from crawlerlab.watch.diff.comparison import Comparison, compare
-from crawlerlab.watch.fetching import Answer, Fetcher
+from crawlerlab.watch.fetcher import Fetcher, WatchResponse
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.store.versions import Archive, PageState
+
+_DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
+_TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
+_MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
+
+_LARGEST_ERROR_PAGE_BYTES = 4096
+_HEADING = re.compile(rb"<(title|h1)\b[^<>]*>([^<]*)</\1", re.IGNORECASE)
+_PHRASES = "|".join(status.phrase for status in HTTPStatus if status >= 500 or status == 404)
+_ERROR_HEADING = re.compile(
+    rf"(?:error [45]\d\d|(?:error )?[45]\d\d\W+(?:forbidden|too many requests)|"
+    rf"(?:(?:error )?[45]\d\d\W+)?(?:page )?(?:{_PHRASES}|service temporarily unavailable))\W*",
+    re.IGNORECASE,
+)
+
+
+def is_cut(new: Capture, stored: Capture) -> bool:
+    """HTTP shows no cut if the server itself stopped halfway, or gave no length."""
+    if format_of(new) != "html" or _DOCUMENT_END.search(new.body):
+        return False
+    tags = _TAG.findall(new.body.lower())
+    if any(tags.count(name) > tags.count(b"/" + name) for name in _MUST_BE_CLOSED):
+        # Unless the page was always that careless.
+        return bool(_DOCUMENT_END.search(stored.body)) or _is_prefix(new, stored)
+    # The last end tags are optional, and a minifier drops them. It also drops others.
+    if not (tags and _DOCUMENT_END.search(stored.body)):
+        return False
+    before = _TAG.findall(stored.body.lower())
+    lacks_only_the_end = set(before[len(tags) :]) <= {b"/body", b"/html"}
+    is_whole = lacks_only_the_end and new.body.rstrip().endswith(b">")
+    return tags == before[: len(tags)] and not is_whole
+
+
+def is_error_page(new: Capture, stored: Capture | None) -> bool:
+    """A web page in the place of a PDF or the like, or a small one that is headed as an error."""
+    if format_of(new) != "html" or not new.body.lstrip().startswith(b"<"):
+        return False
+    if stored and format_of(stored) in ("pdf", "image", "json", "binary"):
+        return True
+    heading = len(new.body) <= _LARGEST_ERROR_PAGE_BYTES and _HEADING.search(new.body)
+    return bool(heading and _ERROR_HEADING.fullmatch(heading[2].decode("latin-1").strip()))
+
+
+def _is_prefix(new: Capture, stored: Capture) -> bool:
+    """And the rest closes an element that `new` leaves open."""
+    rest = _TAG.findall(stored.body[len(new.body) :].lower())
+    closes = any(rest.count(b"/" + name) > rest.count(name) for name in _MUST_BE_CLOSED)
+    return closes and stored.body.startswith(new.body)
+
 
 _QUICK_BYTES = 100_000
 
@@ -34,7 +84,7 @@ class PageChecker:
     archive: Archive
     now: float
 
-    async def fetch(self, state: PageState) -> tuple[Answer, Capture | None]:
+    async def fetch(self, state: PageState) -> tuple[WatchResponse, Capture | None]:
         """Ask conditionally. A 304 comes back as a 200 with the stored response."""
         rendered = self.watch.needs_browser
         validators = {"If-None-Match": state.etag, "If-Modified-Since": state.last_modified}
@@ -45,7 +95,7 @@ class PageChecker:
         if answer.status == 304 and conditions:
             if stored and stored.url == answer.url:
                 known = {"etag": state.etag or "", "last-modified": state.last_modified or ""}
-                return Answer(answer.url, 200, headers=known), stored
+                return WatchResponse(answer.url, 200, headers=known), stored
             answer = await self.get(state.url, {})  # The validators were of another URL.
         if answer.failure:
             return answer, None
@@ -57,10 +107,12 @@ class PageChecker:
             return replace(answer, error="incomplete"), None
         return answer, capture
 
-    async def get(self, url: str, conditions: Mapping[str, str], *, render: bool = False) -> Answer:
+    async def get(
+        self, url: str, conditions: Mapping[str, str], *, render: bool = False
+    ) -> WatchResponse:
         return await self.fetcher.get(self.watch, url, conditions, render=render)
 
-    async def judge(self, state: PageState, answer: Answer, capture: Capture) -> Verdict:
+    async def judge(self, state: PageState, answer: WatchResponse, capture: Capture) -> Verdict:
         is_latest = capture == self.archive.load(state.latest)
         known = state.rules == self.watch.rules
         if is_latest and known and state.baseline_digest == state.latest_digest:
@@ -103,7 +155,7 @@ class PageChecker:
         return await asyncio.to_thread(read_view, capture, self.watch)
 
 
-def _with_validators(state: PageState, answer: Answer) -> PageState:
+def _with_validators(state: PageState, answer: WatchResponse) -> PageState:
     modified = answer.headers.get("last-modified")
     if modified == answer.headers.get("date"):
         modified = None  # The page may change again within this second (RFC 9110, 8.8.2.2).

@@ -16,9 +16,10 @@ from crawlerlab.frontier.observer import AGENT
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
+from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.reader import format_of
-from crawlerlab.watch.content.view import Capture, UnusableError
-from crawlerlab.watch.fetching import Answer
+from crawlerlab.watch.content.view import Capture
+from crawlerlab.watch.fetcher import WatchResponse
 from crawlerlab.watch.listing import GoneError, listed_pages
 from crawlerlab.watch.pages import PageChecker, Verdict
 from crawlerlab.watch.results import Result
@@ -102,7 +103,9 @@ class SiteCheck:
     def _state_of(self, url: str) -> PageState:
         return self._known.get(url) or PageState(url)
 
-    async def _observe(self, visit: Visit, answer: Answer, capture: Capture | None) -> Observation:
+    async def _observe(
+        self, visit: Visit, answer: WatchResponse, capture: Capture | None
+    ) -> Observation:
         url = answer.url
         hops = [Hop(visit.url, 302, url)] if url != visit.url else []
         observation = Observation(final_url=url, status=answer.status, hops=hops)
@@ -124,7 +127,7 @@ class SiteCheck:
                 observation.links = self._links([capture, stored], answer)
         return observation
 
-    async def _judge(self, visit: Visit, answer: Answer, capture: Capture | None) -> Verdict:
+    async def _judge(self, visit: Visit, answer: WatchResponse, capture: Capture | None) -> Verdict:
         url = answer.url
         state = self._known.get(url)
         if state is None:
@@ -148,7 +151,7 @@ class SiteCheck:
             self._first_reads.add(visit.seq)
         return replace(verdict, state=replace(updated, unannounced=False))
 
-    def _links(self, captures: list[Capture | None], answer: Answer) -> list[Link]:
+    def _links(self, captures: list[Capture | None], answer: WatchResponse) -> list[Link]:
         links: list[Link] = []
         for capture in captures:
             if capture and format_of(capture) == "html":

@@ -9,19 +9,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from crawlerlab.errors import InputError
-from crawlerlab.watch.agenda import Agenda
-from crawlerlab.watch.alerts.courier import Courier
-from crawlerlab.watch.alerts.feed import atom_feed
-from crawlerlab.watch.fetching import Fetcher
+from crawlerlab.watch.alerts.delivery import Delivery
+from crawlerlab.watch.alerts.messages import atom_feed
+from crawlerlab.watch.fetcher import Fetcher
 from crawlerlab.watch.files import replace_file
-from crawlerlab.watch.health import note_health
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.pages import PageChecker
-from crawlerlab.watch.results import Result
+from crawlerlab.watch.results import Result, note_health
+from crawlerlab.watch.schedule import DueList, save_allowance
 from crawlerlab.watch.sites import SiteCheck
-from crawlerlab.watch.store.events import Event, log_event
-from crawlerlab.watch.store.outbox import Outbox
-from crawlerlab.watch.store.records import Record, add_check, enrol, save_allowance, save_record
+from crawlerlab.watch.store.events import Event, Outbox, log_event
+from crawlerlab.watch.store.records import Record, add_check, enrol, save_record
 from crawlerlab.watch.store.versions import Archive, PageState
 from crawlerlab.watch.times import HOUR, iso
 from crawlerlab.watch.watchlist import WatchList
@@ -35,7 +33,7 @@ _DELIVERY_PERIOD_SECONDS = 15
 
 
 @dataclass
-class Tally:
+class SweepTotals:
     checked: int = 0
     failed: int = 0
     crashed: int = 0
@@ -66,35 +64,35 @@ class Sweep:
         self._fetcher = fetcher
         self._network = network
         self._outbox = Outbox(connection)
-        self._tally = Tally()
+        self._totals = SweepTotals()
 
-    async def run(self, recheck: Sequence[Watch] = ()) -> Tally:
+    async def run(self, recheck: Sequence[Watch] = ()) -> SweepTotals:
         """Check the watches that are due, and those in `recheck` in any case."""
         with self._connection:
             records = enrol(self._connection, self._list.watches)
-            agenda = Agenda(self._connection, self._list, records, time.time())
-            due = list(dict.fromkeys([*recheck, *agenda.take_due()]))
-            if agenda.allowance:
-                save_allowance(self._connection, agenda.allowance)
+            due_list = DueList(self._connection, self._list, records, time.time())
+            due = list(dict.fromkeys([*recheck, *due_list.take_due()]))
+            if due_list.allowance:
+                save_allowance(self._connection, due_list.allowance)
             channels = self._list.channels
             by_watch = {record.id: watch.notify for watch, record in records.items()}
             self._outbox.reroute(by_watch, self._list.defaults.notify, channels)
         digests = {record.id for watch, record in records.items() if watch.digest}
-        courier = Courier(self._outbox, channels, digests, self._network)
+        delivery = Delivery(self._outbox, channels, digests, self._network)
         checking = asyncio.ensure_future(self._check_all(due, records))
         try:
             while not (await asyncio.wait([checking], timeout=_DELIVERY_PERIOD_SECONDS))[0]:
-                await courier.deliver()
+                await delivery.deliver()
             await checking
         finally:
             checking.cancel()
-        await courier.deliver()
+        await delivery.deliver()
         if self._list.feed:
             replace_file(self._list.feed, atom_feed(self._connection), new_mode=0o644)
-        self._tally.has_pages = any(record.source for record in records.values())
-        self._tally.sent = courier.sent
-        self._tally.pending = sum(backlog.count for backlog in self._outbox.backlogs().values())
-        return self._tally
+        self._totals.has_pages = any(record.source for record in records.values())
+        self._totals.sent = delivery.sent
+        self._totals.pending = sum(backlog.count for backlog in self._outbox.backlogs().values())
+        return self._totals
 
     async def _check_all(self, due: list[Watch], records: dict[Watch, Record]) -> None:
         """Places are given to sites, so that many watches of a slow one hold up no other."""
@@ -130,18 +128,18 @@ class Sweep:
             raise
         except Exception as error:  # One strange page must not stop the other watches.
             logger.exception("Checking %s raised an exception", watch.label)
-            self._tally.crashed += 1
+            self._totals.crashed += 1
             result = Result(failure=f"the check raised {type(error).__name__}")
         with self._connection:
             events = self._commit(checker, record, result)
-        self._tally.checked += 1
+        self._totals.checked += 1
         if result.failure:
-            self._tally.failed += 1
+            self._totals.failed += 1
             logger.warning("%s: %s", watch.label, result.failure)
         for event in events:
             logger.info("%s: %s: %s", event.url, event.kind, event.summary)
             told = {key: getattr(event, key) for key in ("url", "kind", "score", "summary", "diff")}
-            self._tally.changes.append({"watch": watch.label, "at": iso(checker.now), **told})
+            self._totals.changes.append({"watch": watch.label, "at": iso(checker.now), **told})
 
     def _commit(self, checker: PageChecker, record: Record, result: Result) -> list[Event]:
         """In one transaction: the new baselines, the changes, and the alerts that tell of them."""

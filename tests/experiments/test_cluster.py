@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from crawlerlab.demo import serve
-from crawlerlab.experiments.cluster import _Parcel
+from crawlerlab.experiments.cluster import _PackedJob
 from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import free_port
 from tests.experiments.helpers import (
@@ -86,7 +86,7 @@ def test_a_job_takes_its_files_along(tmp_path):
     write(home, "seed", "seeds/first.sql")
     write(home, 'start = ["true"]\nfiles = ["seeds"]', "own.toml")
     (cell,) = plan(home, '[[target]]\napp = "own.toml"\nstarts = "starts.txt"').cells
-    parcel = _Parcel.pack(cell.job)
+    parcel = _PackedJob.pack(cell.job)
     home.rename(tmp_path / "out of reach")
 
     job = parcel.unpack(tmp_path / "worker")

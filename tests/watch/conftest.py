@@ -7,7 +7,7 @@ from tests.watch.helpers import Lab, Mailbox, Webhook
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("crawlerlab.watch.alerts.courier.RETRY_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("crawlerlab.watch.alerts.delivery.RETRY_PAUSE_SECONDS", 0)
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ from pathlib import Path
 from aiosmtpd.controller import Controller
 from PIL import Image
 
-from crawlerlab.watch.agenda import requested
 from crawlerlab.watch.content.reader import read_view
 from crawlerlab.watch.content.view import Capture
-from crawlerlab.watch.fetching import Answer
+from crawlerlab.watch.fetcher import WatchResponse
+from crawlerlab.watch.schedule import requested
 from crawlerlab.watch.store.database import reading, writing
 from crawlerlab.watch.sweep import Sweep
 from crawlerlab.watch.watchlist import load, parse
@@ -44,7 +44,7 @@ def png(box=None, size=(100, 100), **options):
 
 
 class Lab:
-    """`pages` maps a path to HTML, a status, or an `Answer`. Other paths answer 404."""
+    """`pages` maps a path to HTML, a status, or an `WatchResponse`. Other paths answer 404."""
 
     obeys_robots = True
 
@@ -61,9 +61,11 @@ class Lab:
         self.requests.append(url)
         page = self.pages.get(url.removeprefix(HOME[:-1]), 404)
         if isinstance(page, int):
-            return Answer(url, page)
+            return WatchResponse(url, page)
         if isinstance(page, str):
-            return Answer(url, 200, headers={"content-type": "text/html"}, body=page.encode())
+            return WatchResponse(
+                url, 200, headers={"content-type": "text/html"}, body=page.encode()
+            )
         return page
 
     def sweep(self, page=None, recheck="all"):

@@ -6,7 +6,7 @@ import pytest
 
 from crawlerlab.errors import WorkError
 from crawlerlab.watch.alerts.channels import Channel
-from crawlerlab.watch.store.outbox import Outbox
+from crawlerlab.watch.store.events import Outbox
 from tests.watch.helpers import HOME
 
 

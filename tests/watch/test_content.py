@@ -5,7 +5,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
-from crawlerlab.watch.content.view import UnusableError
+from crawlerlab.watch.content import UnusableError
 from tests.watch.helpers import png, view
 
 PAGE = """<!doctype html><title>Shop</title><nav>Menu</nav>

@@ -5,10 +5,9 @@ import re
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.watch.dashboard.access import Access
+from crawlerlab.watch.dashboard.access import AccessControl
 from crawlerlab.watch.dashboard.app import create_app
-from crawlerlab.watch.dashboard.runner import Runner
-from crawlerlab.watch.dashboard.workspace import Workspace
+from crawlerlab.watch.dashboard.context import SweepRunner, Workspace
 from crawlerlab.watch.watchlist import load
 from tests.watch.helpers import HOME
 
@@ -17,8 +16,8 @@ TOKEN = "correct-horse-battery"
 
 def client_of(lab, access=None):
     workspace = Workspace(lab.list_path, lab.history_path)
-    runner = Runner(workspace, [], scheduled=False)
-    app = create_app(workspace, runner, access or Access("127.0.0.1"), "local")
+    runner = SweepRunner(workspace, [], scheduled=False)
+    app = create_app(workspace, runner, access or AccessControl("127.0.0.1"), "local")
     app.testing = True
     return app.test_client()
 
@@ -65,11 +64,11 @@ def test_only_our_own_current_forms_change_anything(lab, headers, fields, paused
 )
 def test_beyond_loopback_it_needs_a_good_token(arguments):
     with pytest.raises(InputError, match="token"):
-        Access(*arguments)
+        AccessControl(*arguments)
 
 
 def test_with_a_token_every_page_asks_for_it(lab):
-    client = client_of(lab, Access("0.0.0.0", TOKEN))
+    client = client_of(lab, AccessControl("0.0.0.0", TOKEN))
     for rule in client.application.url_map.iter_rules():
         if rule.endpoint != "static":
             path = re.sub("<.*?>", lambda part: "pause" if "any" in part[0] else "1", rule.rule)

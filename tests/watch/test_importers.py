@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.watch.importers.importing import import_watches
+from crawlerlab.watch.importers import import_watches
 from crawlerlab.watch.watchlist import load
 
 URLWATCH = r"""

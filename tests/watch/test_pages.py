@@ -2,9 +2,9 @@
 
 import pytest
 
-from crawlerlab.watch.content.impostors import is_cut
 from crawlerlab.watch.content.view import Capture
-from crawlerlab.watch.fetching import Answer
+from crawlerlab.watch.fetcher import WatchResponse
+from crawlerlab.watch.pages import is_cut
 from tests.watch.helpers import HOME
 
 TWO_PARTS = "<p id=a>{}</p><p id=b>{}</p>".format
@@ -20,9 +20,9 @@ WHOLE = "<!doctype html><html><body><p>one<p>two<p>three</body></html>"
         WHOLE[:35],
         "<title>503 Service Temporarily Unavailable</title><p>Try later</html>",
         "<h1>Page not found.</h1>",
-        Answer(HOME, 503, body=b"<p>Back soon"),
-        Answer(HOME, 200, "incomplete", body=b"<p>one"),
-        Answer(HOME, None, "timeout"),
+        WatchResponse(HOME, 503, body=b"<p>Back soon"),
+        WatchResponse(HOME, 200, "incomplete", body=b"<p>one"),
+        WatchResponse(HOME, None, "timeout"),
     ],
 )
 def test_a_failure_never_becomes_the_baseline(lab, failure):
@@ -189,7 +189,7 @@ def test_a_change_is_not_taken_for_a_cut_or_an_error(lab, before, after):
 
 
 def test_a_web_page_does_not_replace_a_file(lab):
-    data = Answer(HOME, 200, headers={"content-type": "application/json"}, body=b"[1]")
+    data = WatchResponse(HOME, 200, headers={"content-type": "application/json"}, body=b"[1]")
     assert lab.serve(data, "<p>Please log in", data) == [[]] * 3
     lab.write('expect = "moved"')
     assert lab.serve("<p>It has moved", "<p>It has moved again") == [[], ["changed"]]

@@ -4,8 +4,7 @@ import time
 
 import pytest
 
-from crawlerlab.watch import rates
-from crawlerlab.watch.forecast import Forecast
+from crawlerlab.watch.forecast import Forecast, age, change_rate, freshness
 from crawlerlab.watch.schedule import Schedule
 from crawlerlab.watch.times import DAY, HOUR
 from tests.watch.helpers import HOME, watch
@@ -21,22 +20,22 @@ def clock(monkeypatch):
 @pytest.mark.parametrize("changed", [0, 3, 10])
 def test_even_intervals_give_the_closed_form(changed):
     checks = [(2.0, index < changed) for index in range(10)]
-    assert rates.change_rate(checks) == pytest.approx(-math.log((10.5 - changed) / 10.5) / 2)
+    assert change_rate(checks) == pytest.approx(-math.log((10.5 - changed) / 10.5) / 2)
 
 
 def test_uneven_intervals_recover_a_poisson_rate():
     dice = random.Random(3)
     intervals = [dice.choice([0.2, 1, 8]) for _ in range(3000)]
     checks = [(interval, dice.expovariate(0.5) < interval) for interval in intervals]
-    assert rates.change_rate(checks) == pytest.approx(0.5, rel=0.08)
+    assert change_rate(checks) == pytest.approx(0.5, rel=0.08)
 
 
 def test_freshness_and_age_match_a_simulation():
     dice = random.Random(4)
     stale_for = [max(0, dice.uniform(0, 3) - dice.expovariate(0.5)) for _ in range(20_000)]
-    assert rates.freshness(0.5, 3) == pytest.approx(stale_for.count(0) / 20_000, rel=0.03)
-    assert rates.age(0.5, 3) == pytest.approx(sum(stale_for) / 20_000, rel=0.03)
-    assert (rates.freshness(0, 3), rates.age(0, 3)) == (1, 0)
+    assert freshness(0.5, 3) == pytest.approx(stale_for.count(0) / 20_000, rel=0.03)
+    assert age(0.5, 3) == pytest.approx(sum(stale_for) / 20_000, rel=0.03)
+    assert (freshness(0, 3), age(0, 3)) == (1, 0)
 
 
 def test_auto_follows_the_rate_within_its_bounds():

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from crawlerlab.errors import WorkError
 from crawlerlab.experiments.cells import Contestant
-from crawlerlab.experiments.contestants.proxy import serve
-from crawlerlab.experiments.contestants.referee import Referee
+from crawlerlab.experiments.contestants.meter import RequestMeter, serve
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.templates import fill_command
 from crawlerlab.experiments.testbed.instance import Instance, free_port
@@ -42,7 +41,7 @@ def run_contestant(
     manifest = new_manifest(
         "measure", replace(policy, strategy=contestant.name), crawler=contestant.name
     )
-    referee = Referee(policy, home, instance.port, instance.cookies)
+    meter = RequestMeter(policy, home, instance.port, instance.cookies)
     (folder := group.scratch / "contestant").mkdir()
     values = {"url": home, "proxy": proxy, "folder": str(folder), "seed": str(policy.seed)}
     values |= {"here": contestant.here, "python": sys.executable}
@@ -51,22 +50,22 @@ def run_contestant(
     variables = {"http_proxy": proxy, "https_proxy": proxy, "all_proxy": proxy, "no_proxy": ""}
     variables |= {name.upper(): value for name, value in variables.items()}
 
-    with serve(port, referee.answer):
+    with serve(port, meter.answer):
         process = group.start(fill_command(contestant.command, values), variables, folder)
         group.wait_until(
             lambda: (
-                bool(referee.outcome)
+                bool(meter.outcome)
                 or process.poll() is not None
-                or time.monotonic() > referee.last_request + IDLE_SECONDS
+                or time.monotonic() > meter.last_request + IDLE_SECONDS
             )
         )
-        outcome, status = referee.close(), process.poll()
+        outcome, status = meter.close(), process.poll()
         process.kill()
     if outcome == "exhausted" and status is None:
         raise WorkError(f"{contestant.name} sent no request for {IDLE_SECONDS} seconds.")
-    if not referee.visits or (outcome == "exhausted" and status not in contestant.statuses):
+    if not meter.visits or (outcome == "exhausted" and status not in contestant.statuses):
         raise WorkError(
-            f"{contestant.name} ended with status {status} after {len(referee.visits)} visits: "
+            f"{contestant.name} ended with status {status} after {len(meter.visits)} visits: "
             f"{group.last_words()}"
         )
     entry = parse_entry(home)
@@ -74,17 +73,17 @@ def run_contestant(
         writer.create(manifest, [entry])
         site = SiteWriter(writer, 1)
         site.begin(home)
-        _write_visits(site, entry.site, referee, outcome, policy.max_seconds)
+        _write_visits(site, entry.site, meter, outcome, policy.max_seconds)
         writer.finish()
 
 
 def _write_visits(
-    writer: SiteWriter, site: str, referee: Referee, outcome: str, max_seconds: float | None
+    writer: SiteWriter, site: str, meter: RequestMeter, outcome: str, max_seconds: float | None
 ) -> None:
     """A visit's parent is the first page that offered its URL, which is all a server can tell."""
-    coverage, skips = Coverage(), dict(referee.skips)
+    coverage, skips = Coverage(), dict(meter.skips)
     offers: dict[str, tuple[Link, int | None, int]] = {}
-    for seen in referee.visits:
+    for seen in meter.visits:
         url, observation = seen.url, seen.observation
         if max_seconds and seen.seconds > max_seconds:
             skips[url] = "time_budget"
@@ -98,7 +97,7 @@ def _write_visits(
         for offered in observation.links:
             offers.setdefault(offered.url or "", (offered, seen.seq, depth + 1))
         skips.pop(url, None)
-    if not any(seen.observation.succeeded for seen in referee.visits):
-        first = referee.visits[0].observation
+    if not any(seen.observation.succeeded for seen in meter.visits):
+        first = meter.visits[0].observation
         outcome = failure_outcome(first.status, first.error)
     writer.finish(outcome, skips)

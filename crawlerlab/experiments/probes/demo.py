@@ -6,7 +6,7 @@ import threading
 from contextlib import ExitStack
 
 from crawlerlab.demo import server
-from crawlerlab.experiments.probes.records import VISIT_HEADER
+from crawlerlab.experiments.probes import VISIT_HEADER
 from crawlerlab.experiments.probes.wsgi import Probe
 
 

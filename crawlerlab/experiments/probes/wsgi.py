@@ -86,7 +86,7 @@ def probed(application: WSGIApplication, probe: Probe) -> WSGIApplication:
     return answer
 
 
-class _Server(ThreadingMixIn, WSGIServer):
+class _WsgiServer(ThreadingMixIn, WSGIServer):
     """With threads, because a browser opens connections that it leaves idle."""
 
     daemon_threads = True
@@ -97,7 +97,9 @@ def main(name: str) -> None:
     sys.path[0] = str(Path.cwd())
     sys.path.append(os.environ.get("TESTBED_HERE", "."))
     application = probed(pkgutil.resolve_name(name), Probe())
-    make_server("127.0.0.1", int(os.environ["TESTBED_PORT"]), application, _Server).serve_forever()
+    make_server(
+        "127.0.0.1", int(os.environ["TESTBED_PORT"]), application, _WsgiServer
+    ).serve_forever()
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ _KEYS = (
 
 
 @dataclass(frozen=True)
-class Need:
+class Requirement:
     """A command that succeeds when something is installed, and how to install it."""
 
     check: Command
@@ -46,7 +46,7 @@ class App:
     place: str
     """Tells apart two applications whose files read the same. Empty for a built-in one."""
     files: tuple[Path, ...]
-    needs: tuple[Need, ...]
+    needs: tuple[Requirement, ...]
     steps: dict[str, tuple[Command, ...]]
     environment: dict[str, str]
     source: str
@@ -158,9 +158,9 @@ def _files(table: Table) -> tuple[Path, ...]:
     return tuple(files)
 
 
-def _need(table: Table) -> Need:
+def _need(table: Table) -> Requirement:
     table.allow(("check", "install"))
-    return Need(read_command(table, "check", ("python", "here")), table.get("install", str))
+    return Requirement(read_command(table, "check", ("python", "here")), table.get("install", str))
 
 
 def _path(table: Table, key: str, default: str | None = None) -> str:

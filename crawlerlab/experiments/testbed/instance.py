@@ -17,7 +17,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from crawlerlab.errors import WorkError
 from crawlerlab.experiments import probes
-from crawlerlab.experiments.probes.records import VISIT_HEADER, CoverageLog
+from crawlerlab.experiments.probes import VISIT_HEADER, CoverageLog
 from crawlerlab.experiments.processes import Process, ProcessGroup
 from crawlerlab.experiments.templates import fill, fill_command
 from crawlerlab.experiments.testbed.description import App

@@ -1,12 +1,18 @@
 """The words of an alert."""
 
+import html
 import math
+import sqlite3
+import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element, SubElement, tostring
 
-from crawlerlab.watch.store.events import LoggedEvent
-from crawlerlab.watch.times import clock
+from crawlerlab.watch.content.view import tidy
+from crawlerlab.watch.store.database import read_meta
+from crawlerlab.watch.store.events import LoggedEvent, find_events
+from crawlerlab.watch.times import clock, iso
 
 _TONES = {"gone": "failure", "failing": "warning", "recovered": "success"}
 _DIFF_LINES = 40
@@ -79,3 +85,27 @@ def abridge(lines: Sequence[str], most: int) -> str:
         for line in lines[:most]
     ]
     return "\n".join([*kept, "… and more"] if len(lines) > most else kept)
+
+
+_ENTRIES = 200
+
+
+def atom_feed(connection: sqlite3.Connection) -> bytes:
+    events = find_events(connection, limit=_ENTRIES)
+    identity = uuid.UUID(read_meta(connection, "identity"))
+    feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
+    SubElement(feed, "id").text = identity.urn
+    SubElement(feed, "title").text = "Changes found by crawlerlab"
+    SubElement(feed, "updated").text = iso(events[0].at if events else 0)
+    SubElement(SubElement(feed, "author"), "name").text = "crawlerlab"
+    for event in events:
+        entry = SubElement(feed, "entry")
+        SubElement(entry, "id").text = uuid.uuid5(identity, str(event.id)).urn
+        SubElement(entry, "title").text = tidy(title_of(event))
+        SubElement(entry, "updated").text = iso(event.at)
+        SubElement(entry, "link", href=tidy(event.url))
+        SubElement(entry, "category", term=event.kind)
+        # Readers fold the line breaks of plain text, so it goes as escaped HTML.
+        lines = (html.escape(tidy(line)) for line in describe(event).split("\n"))
+        SubElement(entry, "content", type="html").text = "<br>".join(lines)
+    return bytes(tostring(feed, encoding="utf-8", xml_declaration=True))

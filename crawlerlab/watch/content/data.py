@@ -8,9 +8,9 @@ from typing import Any
 from cssselect import GenericTranslator, SelectorError
 from lxml import etree
 
-from crawlerlab.watch.content.selectors import Selector, json_path
-from crawlerlab.watch.content.view import UnusableError, tidy
-from crawlerlab.watch.content.xpath import evaluate
+from crawlerlab.watch.content import UnusableError
+from crawlerlab.watch.content.selectors import Selector, evaluate, json_path
+from crawlerlab.watch.content.view import tidy
 from crawlerlab.watch.options import Watch
 
 

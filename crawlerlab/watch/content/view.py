@@ -3,24 +3,22 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING
+
+from selectolax.lexbor import LexborNode
 
 from crawlerlab.watch.options import Watch
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from crawlerlab.watch.content.tree import Node
-
 # Controls, soft hyphens, zero-width spaces and direction marks.
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class UnusableError(Exception):
-    """A response that must not become a baseline. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class View:
     lines: list[str]
     headings: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
-    tree: "Node | None" = None
+    tree: "HashedNode | None" = None
     picture: "Image | None" = None
 
     @cached_property
@@ -74,3 +72,66 @@ def relevant_lines(lines: list[str], watch: Watch) -> list[str]:
         and (not watch.only_lines or any(pattern.search(line) for pattern in watch.only_lines))
     ]
     return [line for line in kept if line]
+
+
+TEXT = "#text"
+
+
+@dataclass(eq=False, slots=True)
+class HashedNode:
+    tag: str
+    text: str = ""
+    """Of a text node, a script or a style sheet."""
+    attributes: dict[str, str] = field(default_factory=dict)
+    parent: "HashedNode | None" = None
+    level: int = 0
+    children: list["HashedNode"] = field(default_factory=list)
+    size: int = 1
+    digest: bytes = b""
+
+    def walk(self) -> Iterator["HashedNode"]:
+        """This node and all below it, in document order."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending.extend(reversed(node.children))
+
+
+def build_tree(parts: Sequence[LexborNode], watch: Watch) -> HashedNode:
+    """The parts, at level 1, under one root. Comments and what the watch ignores are left out."""
+    root = HashedNode("#root")
+    pending = [(part, root) for part in reversed(parts)]
+    while pending:
+        source, parent = pending.pop()
+        if node := _convert(source, watch):
+            node.parent, node.level = parent, parent.level + 1
+            parent.children.append(node)
+            if node.tag not in (TEXT, "script", "style"):
+                children = list(source.iter(include_text=True))
+                pending.extend((child, node) for child in reversed(children))
+    for node in reversed(list(root.walk())):
+        if watch.ignore_order:
+            node.children.sort(key=lambda child: child.digest)
+        node.size += sum(child.size for child in node.children)
+        own = ascii((node.tag, node.text, sorted(node.attributes.items()))).encode()
+        below = b"".join(child.digest for child in node.children)
+        node.digest = hashlib.blake2b(own + below, digest_size=12).digest()
+    return root
+
+
+def _convert(source: LexborNode, watch: Watch) -> HashedNode | None:
+    if source.is_text_node:
+        text = without_ignored(tidy(source.text_content or ""), watch)
+        return HashedNode(TEXT, text) if text else None
+    if not source.is_element_node:
+        return None
+    attributes = {
+        name: without_ignored(tidy(value or ""), watch)
+        for name, value in source.attributes.items()
+        if not any(fnmatchcase(name, ignored) for ignored in watch.ignore_attributes)
+    }
+    if "class" in attributes:
+        attributes["class"] = " ".join(sorted(attributes["class"].split()))
+    code = tidy(source.text()) if source.tag in ("script", "style") else ""
+    return HashedNode(source.tag or "", without_ignored(code, watch), attributes)

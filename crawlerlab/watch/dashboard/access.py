@@ -29,7 +29,7 @@ _HEADERS = {
 }
 
 
-class Access:
+class AccessControl:
     def __init__(self, host: str, token: str | None = None, names: Iterable[str] = ()) -> None:
         self.host = host
         self._names = {name.lower() for name in ("localhost", host, *names)}

@@ -1,26 +1,33 @@
 """Assembles the Flask application."""
 
+import logging
 import secrets
+import signal
 import time
+from collections.abc import Mapping, Sequence
 
 from flask import Flask, render_template
 from flask.typing import ResponseReturnValue
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from crawlerlab.errors import CrawlerlabError
+from crawlerlab.errors import CrawlerlabError, InputError
+from crawlerlab.inputs.options import as_text
 from crawlerlab.watch import times
-from crawlerlab.watch.dashboard import changes, channels, watches
-from crawlerlab.watch.dashboard.access import Access
-from crawlerlab.watch.dashboard.context import Context
-from crawlerlab.watch.dashboard.runner import Runner
-from crawlerlab.watch.dashboard.workspace import Workspace
+from crawlerlab.watch.dashboard import changes, watches
+from crawlerlab.watch.dashboard.access import AccessControl
+from crawlerlab.watch.dashboard.context import DashboardContext, SweepRunner, Workspace
+from crawlerlab.watch.invocation import read_invocation
+from crawlerlab.watch.store.database import reading
 
 
-def create_app(workspace: Workspace, runner: Runner, access: Access, network: str) -> Flask:
+def create_app(
+    workspace: Workspace, runner: SweepRunner, access: AccessControl, network: str
+) -> Flask:
     app = Flask(__package__)
     app.secret_key = secrets.token_bytes()
     app.config.update(SESSION_COOKIE_NAME="crawlerlab-notice", SESSION_COOKIE_SAMESITE="Lax")
-    app.extensions["crawlerlab"] = shared = Context(workspace, runner, network)
+    app.extensions["crawlerlab"] = shared = DashboardContext(workspace, runner, network)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(workspace=workspace, runner=runner, shared=shared)
     app.jinja_env.filters.update(
@@ -28,8 +35,8 @@ def create_app(workspace: Workspace, runner: Runner, access: Access, network: st
     )
     access.guard(app)
     app.before_request(workspace.refresh)
-    for module in (watches, changes, channels):
-        app.register_blueprint(module.pages)
+    for blueprint in (watches.pages, changes.pages, changes.channel_pages):
+        app.register_blueprint(blueprint)
     app.add_url_rule("/state", "state", lambda: {"state": shared.state})
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(CrawlerlabError, _explain)
@@ -56,3 +63,52 @@ def _rate(per_second: float) -> str:
     name = next((name for name, unit in units.items() if per_second * unit >= 0.95), "year")
     count = per_second * units.get(name, 365 * times.DAY)
     return f"{round(count, 1 if count < 10 else None):g} / {name}"
+
+
+_LARGEST_REQUEST_BYTES = 2**20
+
+
+def serve(
+    given: Mapping[str, object],
+    settings: Sequence[str],
+    access: AccessControl,
+    port: int,
+    *,
+    scheduled: bool,
+) -> None:
+    """`given` and `settings` are the `-a` and `-s` of every sweep."""
+    options, policy = read_invocation(given)
+    if options.recheck:
+        raise InputError("recheck is for one sweep. In the dashboard, press Check all.")
+    workspace = Workspace(options.list_path, options.history_path)
+    workspace.refresh()
+    if workspace.mistake:
+        raise InputError(workspace.mistake)
+    with reading(workspace.history_path):  # Refuses a file that is no history.
+        pass
+    arguments = [
+        word for name, value in given.items() for word in ("-a", f"{name}={as_text(value)}")
+    ]
+    arguments += [word for setting in settings for word in ("-s", setting)]
+    runner = SweepRunner(workspace, arguments, scheduled=scheduled)
+    app = create_app(workspace, runner, access, policy.network)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    # RFC 6761: these names are loopback, whatever a resolver says.
+    host = "127.0.0.1" if access.host.endswith("localhost") else access.host.strip("[]")
+    try:
+        server = create_server(
+            app, host=host, port=port, ident=None, max_request_body_size=_LARGEST_REQUEST_BYTES
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}. See --port.") from error
+    address = f"[{host}]" if ":" in host else host
+    port = getattr(server, "effective_port", port)
+    print(f"The dashboard of {workspace.list_path} is at http://{address}:{port}/", flush=True)
+    if not workspace.revision:
+        print(f"{workspace.list_path} does not exist. The first watch that you add creates it.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    runner.start()
+    try:
+        server.run()
+    finally:
+        runner.stop()

@@ -7,20 +7,22 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from flask import Blueprint, Response, abort, render_template, request
+from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 
-from crawlerlab.watch.alerts.feed import atom_feed
-from crawlerlab.watch.content.media import read_picture
-from crawlerlab.watch.content.reader import format_of, read_view
-from crawlerlab.watch.content.view import Capture, UnusableError, View
+from crawlerlab.watch.alerts.messages import TEST_MESSAGE, atom_feed
+from crawlerlab.watch.content import UnusableError
+from crawlerlab.watch.content.reader import format_of, read_picture, read_view
+from crawlerlab.watch.content.view import Capture, View
 from crawlerlab.watch.dashboard.context import context, history, whole_number
 from crawlerlab.watch.diff.comparison import compare
 from crawlerlab.watch.diff.text import Edit, compare_lines
 from crawlerlab.watch.options import TREE_KINDS, Watch
-from crawlerlab.watch.store.events import find_events
+from crawlerlab.watch.store.events import Outbox, find_events
 from crawlerlab.watch.store.versions import Version, find_version, load_capture
 
 pages = Blueprint("changes", __name__)
+channel_pages = Blueprint("channels", __name__)
 
 _EVENTS = 50
 
@@ -106,7 +108,7 @@ def _comparison(
     """A missing side is an empty page, for one that was added or removed."""
     version = new or old
     assert version is not None
-    records = context().workspace.agenda(connection).records
+    records = context().workspace.due_list(connection).records
     listed = [(n, w) for n, w in enumerate(records, 1) if records[w].id == version.watch_id]
     number, watch = listed[0] if listed else (None, Watch(version.url))
     captures = [load_capture(connection, side.id) if side else None for side in (old, new)]
@@ -127,3 +129,34 @@ def _comparison(
                 "pictures": bool(before.picture and after.picture),
             }
     return details
+
+
+@channel_pages.get("/channels")
+def overview() -> str:
+    """List the channels by their service. Their URLs are secrets, and are never shown."""
+    watch_list = context().workspace.watch_list
+    with history() as connection:
+        outbox = Outbox(connection)
+        backlogs = outbox.backlogs()
+        rows = [
+            {
+                "service": channel.service_name,
+                "watches": sum(channel in watch.notify for watch in watch_list.watches),
+                "backlog": backlogs.get(outbox.key(channel)) if backlogs else None,
+            }
+            for channel in watch_list.channels
+        ]
+    return render_template("channels.html", rows=rows)
+
+
+@channel_pages.post("/channels/<int:number>/test")
+def send_test(number: int) -> ResponseReturnValue:
+    context().workspace.require_revision(request.form.get("revision", ""))
+    channels = context().workspace.watch_list.channels
+    if not 1 <= number <= len(channels):
+        abort(404, "The list has no such channel.")
+    channel = channels[number - 1]
+    error = channel.send(TEST_MESSAGE.title, TEST_MESSAGE.body, network=context().network)
+    outcome = f"failed: {error}" if error else "was sent"
+    flash(f"The test alert to {channel.service_name} {outcome}.", "bad" if error else "message")
+    return redirect(url_for(".overview"), 303)

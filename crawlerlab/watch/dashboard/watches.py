@@ -1,23 +1,112 @@
 """The pages that list, show, add, edit, pause and check watches."""
 
+import re
 import sqlite3
 import time
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from crawlerlab.errors import InputError
-from crawlerlab.watch import rates
-from crawlerlab.watch.agenda import Agenda
-from crawlerlab.watch.dashboard import forms
+from crawlerlab.watch import forecast
 from crawlerlab.watch.dashboard.context import context, history, watch_at, whole_number
 from crawlerlab.watch.editing import ListEditor
-from crawlerlab.watch.options import Watch
+from crawlerlab.watch.options import KINDS, SCORES, Watch
+from crawlerlab.watch.schedule import DueList
 from crawlerlab.watch.store.events import LoggedEvent, find_events
 from crawlerlab.watch.store.records import Record, recent_checks
 from crawlerlab.watch.store.versions import Archive
+
+
+@dataclass(frozen=True)
+class FormField:
+    key: str
+    label: str
+    hint: str = ""
+    control: Literal["text", "number", "lines", "flag", "one", "many"] = "text"
+    choices: tuple[str, ...] = ()
+
+
+SECTIONS = {
+    "What to watch": (
+        FormField("url", "Address"),
+        FormField("name", "Name", "Optional. Alerts use it."),
+        FormField("select", "Part", "CSS, XPath (/…) or JSON path ($…), one to a line.", "lines"),
+        FormField("every", "Check every", "Such as 30m, 6h or 2d. By default: auto."),
+        FormField(
+            "crawl", "Extent", "One page, or all of a site.", "one", ("page", "site", "sitemap")
+        ),
+        FormField("render", "Load it in a browser", control="flag"),
+    ),
+    "What to ignore": (
+        FormField("remove", "Elements", "CSS or XPath, one to a line.", "lines"),
+        FormField("ignore", "Text", "Regular expressions, one to a line.", "lines"),
+        FormField("ignore_lines", "Lines", "A line that matches one of these is dropped.", "lines"),
+        FormField("ignore_order", "Ignore the order of lines", control="flag"),
+        FormField("ignore_case", "Ignore upper and lower case", control="flag"),
+    ),
+    "When to alert": (
+        FormField("kinds", "Kinds of change", control="many", choices=KINDS),
+        FormField("triggers", "Trigger words", "A changed line must hold one of these.", "lines"),
+        FormField("score", "Score", "How a change is measured.", "one", SCORES),
+        FormField(
+            "threshold", "Threshold", "Scores up to this pass in silence, such as 0.05.", "number"
+        ),
+        FormField("digest", "Digest", "Collect alerts for a period, such as 1d."),
+    ),
+}
+FIELDS = [field for fields in SECTIONS.values() for field in fields]
+
+Values = dict[str, list[str]]
+"""As a browser submits a form."""
+
+
+def shown_values(keys: Mapping[str, Any], watch: Watch) -> Values:
+    """Boxes show what is in effect. Text shows only what the watch's own table says."""
+    values = {}
+    for field in FIELDS:
+        written = keys.get(field.key, "")
+        if field.control == "flag":
+            values[field.key] = ["on"] if getattr(watch, field.key) else []
+        elif field.control == "many":
+            values[field.key] = [
+                name for name in field.choices if name in getattr(watch, field.key)
+            ]
+        else:
+            values[field.key] = ["\n".join(written) if isinstance(written, list) else str(written)]
+    values["url"] = [watch.url]  # It has no password in it, unlike the written one.
+    return values
+
+
+def submitted_values(form: Mapping[str, list[str]]) -> Values:
+    return {field.key: form.get(field.key, []) for field in FIELDS}
+
+
+def edits(shown: Values, submitted: Values) -> dict[str, Any]:
+    """The keys that the user changed. None stands for one that was emptied."""
+    pairs = {f.key: (_value(f, shown[f.key]), _value(f, submitted[f.key])) for f in FIELDS}
+    return {key: after for key, (before, after) in pairs.items() if before != after}
+
+
+def _value(field: FormField, submitted: list[str]) -> Any:
+    if field.control == "flag":
+        return bool(submitted)
+    if field.control == "many":
+        return submitted
+    text = "".join(submitted).strip()
+    if field.control == "lines":
+        lines = [line.strip() for line in re.split("[\r\n]", text) if line.strip()]
+        return lines if len(lines) > 1 else text or None
+    if field.control == "number":
+        with suppress(ValueError):
+            return float(text)
+    return text or None
+
 
 pages = Blueprint("watches", __name__)
 
@@ -25,7 +114,7 @@ _ROWS = 100
 
 
 @dataclass(frozen=True)
-class Row:
+class WatchRow:
     number: int
     watch: Watch
     record: Record
@@ -42,11 +131,11 @@ class Row:
 
     @property
     def freshness(self) -> float:
-        return rates.freshness(self.rate or 0, self.interval)
+        return forecast.freshness(self.rate or 0, self.interval)
 
     @property
     def age(self) -> float:
-        return rates.age(self.rate or 0, self.interval)
+        return forecast.age(self.rate or 0, self.interval)
 
 
 def _status(watch: Watch, record: Record) -> str:
@@ -57,22 +146,22 @@ def _status(watch: Watch, record: Record) -> str:
     return record.announced or ("failing" if record.failures else "ok")
 
 
-def _row(connection: sqlite3.Connection, agenda: Agenda, number: int, watch: Watch) -> Row:
-    record = agenda.records[watch]
+def _row(connection: sqlite3.Connection, due_list: DueList, number: int, watch: Watch) -> WatchRow:
+    record = due_list.records[watch]
     checks = recent_checks(connection, record.id)
-    interval = agenda.interval(watch)
+    interval = due_list.interval(watch)
     # A few checks by hand, seconds apart, say nothing about the hours to come.
     is_telling = sum(seconds for seconds, _ in checks) >= interval / 2
-    return Row(
+    return WatchRow(
         number,
         watch,
         record,
         _status(watch, record),
         next(iter(find_events(connection, limit=1, watch_id=record.id)), None),
         checks,
-        agenda.due_at(watch),
+        due_list.due_at(watch),
         interval,
-        rates.change_rate(checks) if is_telling else None,
+        forecast.change_rate(checks) if is_telling else None,
     )
 
 
@@ -81,15 +170,15 @@ def overview() -> str:
     query, status = request.args.get("q", "").strip(), request.args.get("status")
     page = whole_number("page") or 1
     with history() as connection:
-        agenda = context().workspace.agenda(connection)
-        statuses = {watch: _status(watch, record) for watch, record in agenda.records.items()}
+        due_list = context().workspace.due_list(connection)
+        statuses = {watch: _status(watch, record) for watch, record in due_list.records.items()}
         found = [
             (number, watch)
             for number, watch in enumerate(statuses, 1)
             if query.lower() in f"{watch.label} {watch.url}".lower()
             and status in (None, statuses[watch])
         ]
-        rows = [_row(connection, agenda, *item) for item in found[(page - 1) * _ROWS :][:_ROWS]]
+        rows = [_row(connection, due_list, *item) for item in found[(page - 1) * _ROWS :][:_ROWS]]
     return render_template(
         "overview.html",
         rows=rows,
@@ -105,7 +194,7 @@ def overview() -> str:
 def show(number: int) -> str:
     watch = watch_at(number)
     with history() as connection:
-        row = _row(connection, context().workspace.agenda(connection), number, watch)
+        row = _row(connection, context().workspace.due_list(connection), number, watch)
         archive = Archive(connection, row.record.id)
         urls = archive.urls()
         url = request.args.get("url") or (watch.url if watch.url in urls else next(iter(urls), ""))
@@ -122,33 +211,31 @@ def show(number: int) -> str:
 @pages.route("/watches/new", methods=["GET", "POST"])
 def add() -> ResponseReturnValue:
     workspace = context().workspace
-    shown = forms.shown_values({}, workspace.watch_list.defaults)
+    shown = shown_values({}, workspace.watch_list.defaults)
     if request.method != "POST":
-        return render_template("form.html", sections=forms.SECTIONS, values=shown)
-    submitted = forms.submitted_values(request.form.to_dict(flat=False))
+        return render_template("form.html", sections=SECTIONS, values=shown)
+    submitted = submitted_values(request.form.to_dict(flat=False))
     try:
         with workspace.editing(None) as editor:
             editor.start_paragraph()
-            editor.add(forms.edits(shown, submitted))
+            editor.add(edits(shown, submitted))
     except InputError as error:
-        return render_template(
-            "form.html", sections=forms.SECTIONS, values=submitted, error=error
-        ), 400
+        return render_template("form.html", sections=SECTIONS, values=submitted, error=error), 400
     return redirect(url_for(".show", number=len(workspace.watch_list.watches)), 303)
 
 
 @pages.route("/watches/<int:number>/edit", methods=["GET", "POST"])
 def edit(number: int) -> ResponseReturnValue:
     workspace, watch = context().workspace, watch_at(number)
-    form = {"sections": forms.SECTIONS, "number": number, "watch": watch}
+    form = {"sections": SECTIONS, "number": number, "watch": watch}
     if request.method != "POST":
-        shown = forms.shown_values(ListEditor(workspace.list_path).keys_of(number), watch)
+        shown = shown_values(ListEditor(workspace.list_path).keys_of(number), watch)
         return render_template("form.html", values=shown, revision=workspace.revision, **form)
-    submitted, revision = forms.submitted_values(request.form.to_dict(flat=False)), _revision()
+    submitted, revision = submitted_values(request.form.to_dict(flat=False)), _revision()
     try:
         with workspace.editing(revision) as editor:
-            shown = forms.shown_values(editor.keys_of(number), watch)
-            editor.change(number, forms.edits(shown, submitted))
+            shown = shown_values(editor.keys_of(number), watch)
+            editor.change(number, edits(shown, submitted))
     except InputError as error:
         return render_template(
             "form.html", values=submitted, revision=revision, error=error, **form

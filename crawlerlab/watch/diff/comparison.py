@@ -1,11 +1,11 @@
 """Compares two views, and decides whether the difference deserves an alert."""
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from crawlerlab.watch.content.view import View
-from crawlerlab.watch.diff.scores import TEXT_SCORES, words
-from crawlerlab.watch.diff.text import Edit, compare_lines
+from crawlerlab.watch.diff.text import TEXT_SCORES, Edit, compare_lines, words
 from crawlerlab.watch.diff.tree import compare_trees, tree_score
 from crawlerlab.watch.options import TREE_KINDS, Watch
 
@@ -70,3 +70,22 @@ def _triggered(edits: list[Edit], findings: list[Finding], watch: Watch) -> bool
     texts = [side for edit in edits for side in (edit.before, edit.after)]
     texts += [line for finding in findings if finding.kind != "content" for line in finding.lines]
     return not watch.triggers or any(word.search(text) for word in watch.triggers for text in texts)
+
+
+def cluster(findings: Mapping[str, list[Finding]]) -> dict[tuple[str, ...], list[Finding]]:
+    """From each page's findings, the findings that exactly the same pages share.
+
+    A new footer is one cluster of all pages; a page that also changed in its own way is in a
+    second cluster, alone. Each cluster is worded as on its first page.
+    """
+    pages_with: defaultdict[Hashable, dict[str, None]] = defaultdict(dict)
+    for url, found in findings.items():
+        for finding in found:
+            pages_with[finding.key][url] = None
+    groups = {key: tuple(pages) for key, pages in pages_with.items()}
+    clusters = defaultdict(list)
+    for url, found in findings.items():
+        for finding in found:
+            if groups[finding.key][0] == url:
+                clusters[groups[finding.key]].append(finding)
+    return dict(clusters)

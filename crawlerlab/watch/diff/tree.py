@@ -1,13 +1,97 @@
 """The differences between two trees, each with its kind and its level."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Indel
 
-from crawlerlab.watch.content.tree import TEXT, Node
-from crawlerlab.watch.diff.matching import Partners, match
+from crawlerlab.watch.content.view import TEXT, HashedNode
 from crawlerlab.watch.diff.text import align
+
+Partners = dict[HashedNode, HashedNode]
+
+# A smaller subtree, such as a cell with a price, turns up elsewhere by chance.
+_TELLING_SIZE = 4
+_NOT_MARKUP = (TEXT, "script", "style", "link")
+
+
+def match(old: HashedNode, new: HashedNode) -> Partners:
+    """Maps each matched node of either tree to its partner in the other."""
+    partners = {old: new, new: old}
+    in_old, in_new = _unique_subtrees(old), _unique_subtrees(new)
+    for node in sorted(in_new.values(), key=lambda node: -node.size):
+        twin = in_old.get(node.digest)
+        if twin and node not in partners and twin not in partners:
+            for left, right in zip(twin.walk(), node.walk(), strict=True):
+                partners[left], partners[right] = right, left
+            _carry_up(twin.parent, node.parent, partners)
+    for node in new.walk():
+        if node in partners and node.children:
+            _match_children(partners[node], node, partners)
+    return partners
+
+
+def _unique_subtrees(root: HashedNode) -> dict[bytes, HashedNode]:
+    nodes = [node for node in root.walk() if node.size >= _TELLING_SIZE]
+    uses = Counter(node.digest for node in nodes)
+    return {node.digest: node for node in nodes if uses[node.digest] == 1}
+
+
+def _carry_up(old: HashedNode | None, new: HashedNode | None, partners: Partners) -> None:
+    while old and new and old not in partners and new not in partners:
+        if _identity(old) != _identity(new):
+            return
+        partners[old], partners[new] = new, old
+        old, new = old.parent, new.parent
+
+
+def _identity(node: HashedNode) -> Hashable:
+    return node.tag, node.attributes.get("id")
+
+
+def _match_children(old: HashedNode, new: HashedNode, partners: Partners) -> None:
+    left, right = (
+        {child: place for place, child in enumerate(parent.children) if child not in partners}
+        for parent in (old, new)
+    )
+    if not left or not right:
+        return
+    places = left | right
+
+    def slot(node: HashedNode) -> Hashable:
+        return places[node], _identity(node)
+
+    def inside(node: HashedNode) -> Hashable:
+        retaggable = node.children and node.tag not in _NOT_MARKUP
+        return tuple(child.digest for child in node.children) if retaggable else node
+
+    def outline(node: HashedNode) -> Hashable:
+        tags = tuple(child.tag for child in node.children)
+        return node if node.tag in _NOT_MARKUP else (places[node], tags)
+
+    # From the strongest evidence to the weakest. A key that is the node itself matches nothing.
+    keys: list[Callable[[HashedNode], Hashable]] = [
+        lambda node: node.digest,
+        lambda node: (_identity(node), inside(node)),
+        inside,
+        lambda node: (node.tag, *sorted(node.attributes.items())),
+        lambda node: node.tag,
+        outline,
+    ]
+    refilled = Counter(node.digest for node in left) != Counter(node.digest for node in right)
+    if refilled and [*map(slot, left)] == [*map(slot, right)]:
+        keys = [slot]  # New values in the same slots: nothing moved, even if a value did.
+    for key in keys:
+        waiting: defaultdict[Hashable, deque[HashedNode]] = defaultdict(deque)
+        for node in left:
+            if node not in partners:
+                waiting[key(node)].append(node)
+        for node in right:
+            if node not in partners and (candidates := waiting.get(key(node))):
+                twin = candidates.popleft()
+                partners[twin], partners[node] = node, twin
+
 
 _QUOTED_CHARACTERS = 80
 
@@ -15,7 +99,7 @@ _QUOTED_CHARACTERS = 80
 @dataclass(frozen=True)
 class TreeEdit:
     kind: str
-    node: Node
+    node: HashedNode
     what: str
     """Empty for a node that only came or went along with its parent."""
 
@@ -30,7 +114,7 @@ class TreeEdit:
 
 
 def compare_trees(
-    old: Node, new: Node, *, ignore_order: bool = False, tolerance: float = 0
+    old: HashedNode, new: HashedNode, *, ignore_order: bool = False, tolerance: float = 0
 ) -> list[TreeEdit]:
     """`tolerance` is the share of its characters by which a value may differ unnoticed."""
     partners = match(old, new)
@@ -49,12 +133,12 @@ def compare_trees(
     return edits
 
 
-def tree_score(edits: list[TreeEdit], old: Node, new: Node) -> float:
+def tree_score(edits: list[TreeEdit], old: HashedNode, new: HashedNode) -> float:
     """The nodes that were edited, as a share of the larger tree."""
     return min(1.0, len({edit.node for edit in edits}) / max(old.size - 1, new.size - 1, 1))
 
 
-def _kind_of(node: Node) -> str:
+def _kind_of(node: HashedNode) -> str:
     """The kind of change that the coming, going or rewriting of this node is."""
     if node.tag == TEXT:
         return "content"
@@ -65,14 +149,14 @@ def _kind_of(node: Node) -> str:
     return "structure"
 
 
-def _unmatched(node: Node, verb: str, partners: Partners) -> TreeEdit:
+def _unmatched(node: HashedNode, verb: str, partners: Partners) -> TreeEdit:
     kind = _kind_of(node)
     carried = kind == "structure" and node.parent not in partners
     detail = node.attributes.get("src") or node.text
     return TreeEdit(kind, node, "" if carried else f"{verb} {_quote(detail)}" if detail else verb)
 
 
-def _updates(old: Node, new: Node, tolerance: float) -> Iterator[TreeEdit]:
+def _updates(old: HashedNode, new: HashedNode, tolerance: float) -> Iterator[TreeEdit]:
     if old.tag != new.tag:
         yield TreeEdit("type", new, f"<{old.tag}> became <{new.tag}>")
     if _differ(old.text, new.text, tolerance):
@@ -93,7 +177,7 @@ def _updates(old: Node, new: Node, tolerance: float) -> Iterator[TreeEdit]:
         yield TreeEdit("behaviour" if runs_code else "attribute", new, f"{name} {what}")
 
 
-def _reordered(old: Node, new: Node, partners: Partners) -> Iterator[TreeEdit]:
+def _reordered(old: HashedNode, new: HashedNode, partners: Partners) -> Iterator[TreeEdit]:
     before = [partners[c] for c in old.children if c in partners and partners[c].parent is new]
     stayed = set(before)
     after = [child for child in new.children if child in stayed]

@@ -1,1 +1,90 @@
 """Turns the lists of urlwatch and changedetection.io into a watch list."""
+
+import re
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+from crawlerlab.errors import InputError
+from crawlerlab.inputs.textfiles import read_text
+from crawlerlab.watch import values
+from crawlerlab.watch.editing import ListEditor
+from crawlerlab.watch.importers.changedetection import backup_files, read_changedetection
+from crawlerlab.watch.importers.jobs import ImportedJob
+from crawlerlab.watch.importers.urlwatch import read_urlwatch
+from crawlerlab.watch.watchlist import load, read_watch
+
+
+def import_watches(source: Path, target: Path) -> list[str]:
+    """Returns the report. An existing list is added to, and a repeated import adds nothing."""
+    jobs, notify = _read(source)
+    if not jobs:
+        raise InputError(
+            f"{source} holds no jobs. Give urlwatch's urls.yaml or a changedetection.io backup."
+        )
+    editor = ListEditor(target)
+    existing = editor.original.watches
+    present = {(watch.url, watch.selection) for watch in existing}
+    names = {watch.name for watch in existing}
+    if notify and not target.exists():
+        editor.set_default("notify", notify)
+        notify = []
+    report, added = [], 0
+    for number, job in enumerate(jobs, 1):
+        is_present = _check(job) in present
+        remarks = "; ".join([job.refusal] if job.refusal else dict.fromkeys(job.differences))
+        line = f"{job.verdict:<12} {_label(job, number)}{': ' if remarks else ''}{remarks}"
+        line = "".join(character if character.isprintable() else " " for character in line)
+        report.append(f"{line} (already in the list)" if is_present else line)
+        if is_present or (job.refusal and existing):
+            continue
+        editor.start_paragraph()
+        if remarks:
+            editor.comment(" ".join(line.split()))
+        if not job.refusal:
+            _name_uniquely(job, names)
+            editor.add(
+                {**job.keys, "notify": job.keys.get("notify", notify)} if notify else job.keys
+            )
+            added += 1
+    editor.save()
+    verdicts = Counter(job.verdict for job in jobs)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    report += ["", f"{counts}. Added {added} to {target}."]
+    if not load(target).channels:
+        report.append('Nobody is told of changes yet. Add notify = ["APPRISE-URL"] at its top.')
+    return report
+
+
+def _read(source: Path) -> tuple[list[ImportedJob], list[str]]:
+    if (source.is_dir() or zipfile.is_zipfile(source)) and (files := backup_files(source)):
+        return read_changedetection(files)
+    text = read_text(source, "list to import")
+    if source.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text):
+        return read_changedetection({str(source): text})
+    return read_urlwatch(text, source), []
+
+
+def _check(job: ImportedJob) -> tuple[str, str] | None:
+    """What the job would watch. Keys that do not fit together make it unsupported."""
+    try:
+        watch = None if job.refusal else read_watch(job.keys, "as a watch", {})
+    except InputError as error:
+        job.refusal, watch = str(error), None
+    return (watch.url, watch.selection) if watch else None
+
+
+def _label(job: ImportedJob, number: int) -> str:
+    url = re.sub(r"(^|//)[^/]*@", r"\1", job.keys.get("url", ""))
+    return str(job.keys.get("name") or url or f"job {number}")
+
+
+def _name_uniquely(job: ImportedJob, taken: set[str]) -> None:
+    name = unique = values.line(job.keys["name"]) if "name" in job.keys else ""
+    copy = 1
+    while name and unique in taken:
+        copy += 1
+        unique = f"{name} ({copy})"
+    if name:
+        taken.add(unique)
+        job.keys["name"] = unique

@@ -9,7 +9,7 @@ from typing import Any
 
 from crawlerlab.errors import InputError
 from crawlerlab.inputs.textfiles import MAX_FILE_BYTES, read_text
-from crawlerlab.watch.importers.jobs import Job, scalar, table, texts
+from crawlerlab.watch.importers.jobs import ImportedJob, scalar, table, texts
 from crawlerlab.watch.times import DAY, HOUR, MINUTE, WEEK, write_duration
 
 _INDEXES = ("url-watches.json", "changedetection.json")
@@ -40,7 +40,7 @@ def backup_files(path: Path) -> dict[str, str | bytes]:
         raise InputError(f"{path} is a damaged or encrypted zip. Download it again.") from error
 
 
-def read_changedetection(files: dict[str, str | bytes]) -> tuple[list[Job], list[str]]:
+def read_changedetection(files: dict[str, str | bytes]) -> tuple[list[ImportedJob], list[str]]:
     """The jobs, and the notification URLs of those that name none."""
     settings: dict[str, Any] = {}
     sources: dict[str, Any] = {}
@@ -56,7 +56,7 @@ def read_changedetection(files: dict[str, str | bytes]) -> tuple[list[Job], list
         else:
             settings |= table(content.get("settings"))
             sources |= table(content.get("watching"))
-    general = Job()
+    general = ImportedJob()
     _notify(general, table(settings.get("application")))
     jobs = [_convert(table(source), settings) for source in sources.values()]
     for job in jobs:
@@ -64,8 +64,8 @@ def read_changedetection(files: dict[str, str | bytes]) -> tuple[list[Job], list
     return jobs, general.keys.get("notify", [])
 
 
-def _convert(source: dict[str, Any], settings: dict[str, Any]) -> Job:
-    application, job = table(settings.get("application")), Job()
+def _convert(source: dict[str, Any], settings: dict[str, Any]) -> ImportedJob:
+    application, job = table(settings.get("application")), ImportedJob()
     job.set("name", scalar(source.get("title")) or None)
     url = scalar(source.get("url"))
     job.set("url", url.removeprefix("source:"))
@@ -93,7 +93,7 @@ def _convert(source: dict[str, Any], settings: dict[str, Any]) -> Job:
     return job
 
 
-def _note_behaviour(job: Job, source: dict[str, Any]) -> None:
+def _note_behaviour(job: ImportedJob, source: dict[str, Any]) -> None:
     steps = source.get("browser_steps")
     operations = (
         {scalar(table(s).get("operation")) for s in steps} if isinstance(steps, list) else ()
@@ -108,7 +108,7 @@ def _note_behaviour(job: Job, source: dict[str, Any]) -> None:
         job.differences.append("it is checked at any time of day")
 
 
-def _filters(job: Job, sources: list[dict[str, Any]], application: dict[str, Any]) -> None:
+def _filters(job: ImportedJob, sources: list[dict[str, Any]], application: dict[str, Any]) -> None:
     def gather(key: str) -> list[str]:
         values = [*(source.get(key) for source in sources), application.get(f"global_{key}")]
         return [text for value in values for text in texts(value)]
@@ -138,7 +138,7 @@ def _as_pattern(text: str) -> str | None:
     return f"(?{match[2] or 'i'}){match[1]}" if match else None
 
 
-def _interval(job: Job, source: dict[str, Any]) -> str | None:
+def _interval(job: ImportedJob, source: dict[str, Any]) -> str | None:
     seconds = 0.0
     for unit, size in _UNITS.items():
         count = scalar(table(source.get("time_between_check")).get(unit))
@@ -149,7 +149,7 @@ def _interval(job: Job, source: dict[str, Any]) -> str | None:
     return write_duration(round(seconds)) if seconds else None
 
 
-def _notify(job: Job, source: dict[str, Any]) -> None:
+def _notify(job: ImportedJob, source: dict[str, Any]) -> None:
     for url in texts(source.get("notification_urls")):
         if url.startswith(("post://", "posts://")):
             url = url.replace("post", "json", 1)

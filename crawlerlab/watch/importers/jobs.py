@@ -13,7 +13,7 @@ _ESSENTIAL = ("url", "select")
 
 
 @dataclass
-class Job:
+class ImportedJob:
     keys: dict[str, Any] = field(default_factory=dict)
     differences: list[str] = field(default_factory=list)
     refusal: str | None = None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crawlerlab.errors import InputError, require
-from crawlerlab.watch.importers.jobs import Job, scalar, table
+from crawlerlab.watch.importers.jobs import ImportedJob, scalar, table
 
 _KNOWN_KEYS = {
     *("name", "kind", "url", "navigate", "filter", "max_tries", "headers", "cookies"),
@@ -23,7 +23,7 @@ _ELEMENT_SELECTORS = {
 }
 
 
-def read_urlwatch(text: str, path: Path) -> list[Job]:
+def read_urlwatch(text: str, path: Path) -> list[ImportedJob]:
     yaml = require("yaml", extra="watch", purpose="Reading a urlwatch list")
     try:
         documents = [document for document in yaml.safe_load_all(text) if document is not None]
@@ -39,8 +39,8 @@ def read_urlwatch(text: str, path: Path) -> list[Job]:
     return [_convert(table(source)) for source in sources]
 
 
-def _convert(source: dict[Any, Any]) -> Job:
-    job = Job()
+def _convert(source: dict[Any, Any]) -> ImportedJob:
+    job = ImportedJob()
     job.set("name", scalar(source.get("name")) or None)
     if "command" in source:
         job.refusal = "it runs a command"
@@ -78,7 +78,7 @@ def _filters(written: Any) -> Iterator[tuple[str, Any]]:
                 yield scalar(item), None
 
 
-def _apply(job: Job, name: str, argument: Any, *, on_markup: bool) -> None:
+def _apply(job: ImportedJob, name: str, argument: Any, *, on_markup: bool) -> None:
     def main(key: str) -> str:
         return scalar(argument.get(key) if isinstance(argument, dict) else argument)
 
@@ -107,7 +107,7 @@ def _apply(job: Job, name: str, argument: Any, *, on_markup: bool) -> None:
         job.differences.append(f"the filter {name} has no equivalent")
 
 
-def _narrow(job: Job, selector: str) -> None:
+def _narrow(job: ImportedJob, selector: str) -> None:
     if outer := job.keys.pop("select", None):
         job.differences.append("it selected twice; check the one selector that is left")
         if not any(part.startswith(("xpath:", "$")) for part in (outer[0], selector)):
@@ -115,7 +115,7 @@ def _narrow(job: Job, selector: str) -> None:
     job.append("select", selector)
 
 
-def _apply_pattern(job: Job, name: str, pattern: str, replacement: str) -> None:
+def _apply_pattern(job: ImportedJob, name: str, pattern: str, replacement: str) -> None:
     if name == "grepi":
         job.append("ignore_lines", pattern)
     elif name == "grep":

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 
 from crawlerlab.watch.forecast import Forecast
 from crawlerlab.watch.options import Watch
-from crawlerlab.watch.schedule import Allowance
-from crawlerlab.watch.store.database import read_meta
 
 CHECKS_KEPT = 200
 
@@ -105,20 +103,3 @@ def recent_checks(connection: sqlite3.Connection, watch_id: int) -> list[tuple[f
     """Each check's interval and whether it found a change, oldest first."""
     query = "SELECT interval_seconds, changed FROM checks WHERE watch_id = ? ORDER BY at"
     return [(row[0], bool(row[1])) for row in connection.execute(query, (watch_id,))]
-
-
-def load_allowance(
-    connection: sqlite3.Connection, per_day: float | None, now: float
-) -> Allowance | None:
-    if per_day is None:
-        return None
-    stored = read_meta(connection, "allowance")
-    allowance = Allowance(**json.loads(stored)) if stored else None
-    if allowance is None or allowance.per_day != per_day:
-        return Allowance.opened(per_day, now)
-    allowance.accrue(now)
-    return allowance
-
-
-def save_allowance(connection: sqlite3.Connection, allowance: Allowance) -> None:
-    connection.execute("REPLACE INTO meta VALUES ('allowance', ?)", (json.dumps(vars(allowance)),))

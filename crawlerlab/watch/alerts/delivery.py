@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 
 from crawlerlab.watch.alerts.channels import Channel
 from crawlerlab.watch.alerts.messages import compose, portions
-from crawlerlab.watch.store.outbox import Outbox, Pending
+from crawlerlab.watch.store.events import Outbox, PendingAlert
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _FAILURES_PER_SWEEP = 5
 _SINGLE_ALERTS_PER_CHECK = 10
 
 
-class Courier:
+class Delivery:
     def __init__(
         self, outbox: Outbox, channels: Sequence[Channel], digests: set[int], network: str
     ) -> None:
@@ -58,17 +58,17 @@ class Courier:
             if not is_suspect:
                 return
 
-    async def _send(self, channel: Channel, bundle: list[Pending]) -> str | None:
+    async def _send(self, channel: Channel, bundle: list[PendingAlert]) -> str | None:
         message = compose([alert.event for alert in bundle], channel.most_characters)
         return await asyncio.to_thread(
             channel.send, message.title, message.body, tone=message.tone, network=self._network
         )
 
-    def _bundles(self, channel: Channel) -> list[list[Pending]]:
+    def _bundles(self, channel: Channel) -> list[list[PendingAlert]]:
         """A site's new pages share a message, as do its lost ones, and a flood of changes."""
         alerts = self._outbox.due(channel, time.time())
         per_check = Counter((a.event.watch_id, a.event.at, a.event.kind) for a in alerts)
-        groups: defaultdict[Hashable, list[Pending]] = defaultdict(list)
+        groups: defaultdict[Hashable, list[PendingAlert]] = defaultdict(list)
         for alert in alerts:
             event = alert.event
             check = (event.watch_id, event.at, event.kind)

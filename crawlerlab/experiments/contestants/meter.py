@@ -1,17 +1,20 @@
 """Counts another crawler's requests as crawlerlab counts its own, and holds it to the budget.
 
 A request is a visit, unless it follows a redirect (then it belongs to that visit) or asks for
-robots.txt or for a script that a page named. The referee fetches each page's scripts itself, as
+robots.txt or for a script that a page named. The meter fetches each page's scripts itself, as
 crawlerlab does. Requests take turns, which is a window of 1.
 """
 
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
-from crawlerlab.experiments.contestants.proxy import Request, Response, send
-from crawlerlab.experiments.probes.records import VISIT_HEADER
+from crawlerlab.experiments.probes import VISIT_HEADER
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Hop, Observation
@@ -24,15 +27,103 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.scripts import Script, hash_script
-from crawlerlab.web.urls import host_of, path_of, port_of, resolve
+from crawlerlab.web.urls import host_of, origin_of, path_of, port_of, resolve, target_of
+
+MAX_BODY_BYTES = 64 * 2**20
+_TIMEOUT_SECONDS = 60
+_PER_CONNECTION = frozenset(
+    {"connection", "keep-alive", "proxy-connection", "transfer-encoding", "content-length"}
+)
+
+
+class ProxyRequest(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    """With names in lower case."""
+    method: str = "GET"
+    body: bytes = b""
+
+
+class ProxyResponse(NamedTuple):
+    status: int
+    headers: tuple[tuple[str, str], ...] = ()
+    body: bytes = b""
+
+    def header(self, name: str) -> str | None:
+        return next((value for key, value in self.headers if key.lower() == name), None)
+
+
+def send(request: ProxyRequest, port: int) -> ProxyResponse:
+    """Raises `OSError` or `HTTPException`. The server sees the host that the client asked for."""
+    headers = {
+        name: value for name, value in request.headers.items() if name not in _PER_CONNECTION
+    }
+    headers |= {"host": origin_of(request.url).partition("//")[2], "accept-encoding": "identity"}
+    with closing(HTTPConnection("127.0.0.1", port, timeout=_TIMEOUT_SECONDS)) as connection:
+        connection.request(request.method, target_of(request.url), request.body or None, headers)
+        answer = connection.getresponse()
+        return ProxyResponse(answer.status, tuple(answer.getheaders()), answer.read(MAX_BODY_BYTES))
+
+
+class _ProxyHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: "_ProxyServer"
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a crawler is ended mid-request when its budget is spent
+            super().handle()
+
+    def relay(self) -> None:
+        length = self.headers.get("content-length", "0")
+        sized = length.isdecimal() and "transfer-encoding" not in self.headers
+        if not sized or int(length[:20]) > MAX_BODY_BYTES:
+            self.send_error(413 if sized else 411)
+            return
+        url = self.path
+        if url.startswith("/"):
+            url = f"http://{self.headers.get('host', '')}{url}"
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        answer = self.server.answer(
+            ProxyRequest(url, headers, self.command, self.rfile.read(int(length)))
+        )
+        self.send_response_only(answer.status)
+        for name, value in answer.headers:
+            if name.lower() not in _PER_CONNECTION:
+                self.send_header(name, value)
+        self.send_header("Content-Length", str(len(answer.body)))
+        self.end_headers()
+        self.wfile.write(answer.body)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = relay
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        """The run file is the record."""
+
+
+class _ProxyServer(ThreadingHTTPServer):
+    request_queue_size = 128
+    answer: Callable[[ProxyRequest], ProxyResponse]
+
+
+@contextmanager
+def serve(port: int, answer: Callable[[ProxyRequest], ProxyResponse]) -> Iterator[None]:
+    with _ProxyServer(("127.0.0.1", port), _ProxyHandler) as server:
+        server.answer = answer
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_HOPS = 20
-_REFUSED = Response(403)
+_REFUSED = ProxyResponse(403)
 
 
 @dataclass
-class Seen:
+class MeteredVisit:
     """A visit as the server saw it."""
 
     seq: int
@@ -42,16 +133,16 @@ class Seen:
     seconds: float = 0.0
 
 
-class Referee:
+class RequestMeter:
     def __init__(self, policy: Policy, home: str, port: int, cookies: dict[str, str]) -> None:
         """`home` is at the proxy, and the application is at `port`."""
-        self.visits: list[Seen] = []
+        self.visits: list[MeteredVisit] = []
         self.skips: dict[str, str] = {}
         self.last_request = time.monotonic()
         self._policy, self._home, self._port, self._cookies = policy, home, port, cookies
         self._rules = LinkRules(policy, Scope("domain", home, home), None)
         self._observer = make_observer(policy)
-        self._redirects: dict[str, Seen] = {}
+        self._redirects: dict[str, MeteredVisit] = {}
         self._scripts: dict[str, Script] = {}
         self._turn = threading.Lock()
         self._started: float | None = None
@@ -70,7 +161,7 @@ class Referee:
             self._outcome = self.outcome or "exhausted"
         return self._outcome
 
-    def answer(self, request: Request) -> Response:
+    def answer(self, request: ProxyRequest) -> ProxyResponse:
         url = resolve(request.url)
         if url is None or not self._is_served(url):
             return _REFUSED
@@ -81,7 +172,7 @@ class Referee:
             if self.outcome:
                 return _REFUSED
             if url in self._scripts or path_of(url) == "/robots.txt":
-                return self._send(request, 0) or Response(502)
+                return self._send(request, 0) or ProxyResponse(502)
             visit = self._redirects.pop(url, None) or self._admit(request)
             return self._visit(visit, request) if visit else _REFUSED
 
@@ -97,7 +188,7 @@ class Referee:
     def _is_own(self, url: str) -> bool:
         return self._is_served(url) and f".{host_of(url)}".endswith(f".{host_of(self._home)}")
 
-    def _admit(self, request: Request) -> Seen | None:
+    def _admit(self, request: ProxyRequest) -> MeteredVisit | None:
         url = request.url
         if not self._is_own(url):
             return None
@@ -110,10 +201,12 @@ class Referee:
             self._outcome = "page_budget"
             self.skips.setdefault(url, "page_budget")
             return None
-        self.visits.append(Seen(len(self.visits) + 1, url, request.method, batch.observation))
+        self.visits.append(
+            MeteredVisit(len(self.visits) + 1, url, request.method, batch.observation)
+        )
         return self.visits[-1]
 
-    def _visit(self, visit: Seen, request: Request) -> Response:
+    def _visit(self, visit: MeteredVisit, request: ProxyRequest) -> ProxyResponse:
         response = self._send(request, visit.seq)
         hops, observation = visit.observation.hops, self._observe(request.url, response)
         observation.hops, observation.fetched_at = hops, now()
@@ -123,9 +216,9 @@ class Referee:
             if location and self._is_own(location) and len(hops) <= _MAX_HOPS:
                 self._redirects[location] = visit
         visit.observation, visit.seconds = observation, visit.seconds or self._seconds()
-        return response or Response(502)
+        return response or ProxyResponse(502)
 
-    def _observe(self, url: str, response: Response | None) -> Observation:
+    def _observe(self, url: str, response: ProxyResponse | None) -> Observation:
         if response is None:
             return Observation(final_url=url, error="reset")
         observation = Observation(final_url=url)
@@ -143,21 +236,21 @@ class Referee:
         }
         return observation
 
-    def _hashed(self, script: Script, page: Request, seq: int) -> Script:
+    def _hashed(self, script: Script, page: ProxyRequest, seq: int) -> Script:
         if not script.url:
             return script
         if script.url not in self._scripts:
             self._scripts[script.url] = script
             if self._policy.fetch_scripts and self._is_served(script.url):
                 cookies = page.headers.get("cookie") if self._is_own(script.url) else None
-                response = self._send(Request(script.url, {"cookie": cookies or ""}), seq)
+                response = self._send(ProxyRequest(script.url, {"cookie": cookies or ""}), seq)
                 if response and response.status == 200:
                     self._scripts[script.url] = hash_script(
                         script.url, response.body, third_party=script.third_party
                     )
         return self._scripts[script.url]
 
-    def _send(self, request: Request, seq: int) -> Response | None:
+    def _send(self, request: ProxyRequest, seq: int) -> ProxyResponse | None:
         """With the login's cookies, except those that the crawler has been given anew."""
         pairs = (
             pair.strip().partition("=") for pair in request.headers.get("cookie", "").split(";")

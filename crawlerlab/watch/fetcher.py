@@ -5,19 +5,71 @@ import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.policy import Policy
-from crawlerlab.watch.fetching import Answer
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, origin_of
+
+
+@dataclass(frozen=True)
+class WatchResponse:
+    """How a request ended, after its redirects and retries."""
+
+    url: str
+    status: int | None
+    error: str | None = None
+    """One of the run file's error names, such as `timeout` or `robots`."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """With names in lower case."""
+    body: bytes = b""
+    screenshot: bytes | None = None
+
+    @property
+    def gone(self) -> bool:
+        return self.status in (404, 410) and not self.error
+
+    @property
+    def failure(self) -> str | None:
+        """Why this is not the whole document, or None if it is."""
+        if self.error:
+            return _REASONS.get(self.error, f"the request failed ({self.error})")
+        return None if self.status in (200, 203) else f"the server answered {self.status}"
+
+
+_REASONS = {
+    "robots": "robots.txt closes it, or answers with a server error",
+    "unreachable": "the server cannot be reached",
+    "refused": "the server cannot be reached",
+    "reset": "the connection was dropped",
+    "dns": "the host name does not resolve",
+    "tls": "the certificate or the TLS handshake failed",
+    "timeout": "the server did not answer in time",
+    "incomplete": "the body is cut short",
+    "error_page": "the answer looks like an error page; if it is none, set expect",
+    "blocked": "the answer is a bot challenge",
+    "network": "the network option forbids the address",
+    "too_large": "the body is past the size limit",
+}
+
+
+class Fetcher(Protocol):
+    obeys_robots: bool
+
+    async def get(
+        self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False
+    ) -> WatchResponse:
+        """Never raises for a fault of the site or the network."""
+
 
 Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]
 """Loads a URL in the browser. The last argument asks for a screenshot."""
@@ -26,7 +78,7 @@ _MOST_REFRESHES = 3
 _LARGEST_REFRESHING_PAGE_BYTES = 4096
 
 
-class Crawler:
+class HttpFetcher:
     def __init__(self, network: Network, render: Render, tabs: int) -> None:
         self.obeys_robots = network.policy.robots == "obey"
         self.was_answered = False
@@ -38,7 +90,7 @@ class Crawler:
 
     async def get(
         self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False
-    ) -> Answer:
+    ) -> WatchResponse:
         client, document = self._client_for(watch), url.partition("#")[0]
 
         async def judge(hop: str) -> str | None:
@@ -55,7 +107,9 @@ class Crawler:
             reply = await _fetch(client, FetchRequest(document, headers=headers), judge)
         self.was_answered |= reply.status is not None
         screenshot = reply.rendering.screenshot if reply.rendering else None
-        return Answer(reply.url, reply.status, reply.error, reply.headers, reply.body, screenshot)
+        return WatchResponse(
+            reply.url, reply.status, reply.error, reply.headers, reply.body, screenshot
+        )
 
     def _client_for(self, watch: Watch) -> Client:
         """Watches share robots.txt and cookies only if they would send the same credentials."""
