@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from crawlerlab.demo import DemoSite, serve
 from crawlerlab.similarity import MEASURES, Measure, load_measure
-from crawlerlab.similarity.distance import DistanceMeasure
+from crawlerlab.similarity.base import DistanceMeasure
 from crawlerlab.web.page import Page
 
 MIN_PRECISION = 0.9

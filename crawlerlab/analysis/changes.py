@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import SUCCEEDED
-from crawlerlab.web.folding import Folding
-from crawlerlab.web.urls import host_of, origin_of
+from crawlerlab.web.urls import Folding, host_of, origin_of
 
 KINDS = {
     "created": "A got 404 or 410 for it, or A exhausted the site without meeting it.",

@@ -18,7 +18,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
 from crawlerlab.store.lines import covered_lines
 from crawlerlab.store.reader import Run
-from crawlerlab.web.folding import Folding
+from crawlerlab.web.urls import Folding
 
 _SAME_REACH_IF_EXHAUSTED = set(
     "url sites top strata shard preset strategy dive jaw_width topic seed window max_pages"

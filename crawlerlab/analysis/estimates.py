@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from crawlerlab.frontier.stratified import template_of
+from crawlerlab.frontier.samplers import template_of
 from crawlerlab.store.reader import Run
 from crawlerlab.store.totals import IS_PAGE
 from crawlerlab.web.urls import host_of, target_of

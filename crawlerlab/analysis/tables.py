@@ -11,8 +11,7 @@ from crawlerlab.analysis import faults, references
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.folding import Folding
-from crawlerlab.web.urls import is_web, origin_of
+from crawlerlab.web.urls import Folding, is_web, origin_of
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES}
 """For each derived table: the tables that it needs, and the statements that make it."""

@@ -1,5 +1,6 @@
 """Finds Chromium, and says how to start it."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -8,7 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from scrapy.crawler import Crawler
+
 from crawlerlab.errors import InputError, require
+from crawlerlab.fetch.network import Network
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome", "chromium-headless-shell")
 _HOW_TO_GET_ONE = (
@@ -88,3 +92,24 @@ def _version(path: str) -> str:
     if (version := re.search(rb"\d+(\.\d+){3}", said)) is None:
         raise InputError(f"{path} does not answer --version as Chromium does. {_HOW_TO_GET_ONE}")
     return version[0].decode()
+
+
+class BrowserSetup:
+    """Raises `InputError` if the extra or Chromium is missing."""
+
+    def __init__(self, crawler: Crawler, network: Network) -> None:
+        name = "CRAWLERLAB_CHROMIUM"
+        chromium = find_chromium(crawler.settings.get(name) or os.environ.get(name))
+        from crawlerlab.browser.context import waits_of
+        from crawlerlab.browser.process import Browser
+
+        self.browser = Browser(crawler, chromium)
+        self.open_sites = crawler.settings.getint("PLAYWRIGHT_MAX_CONTEXTS") or min(
+            2 * (os.cpu_count() or 1), 16
+        )
+        """Each holds a tab, and so a process of some 150 MB."""
+        self.notes: dict[str, Any] = {
+            "version": chromium.version,
+            "viewport": network.policy.viewport,
+            "waits": vars(waits_of(network)),
+        }

@@ -28,7 +28,7 @@ def waits_of(network: Network) -> Waits:
     return Waits(network.policy.wait_seconds, patience)
 
 
-class Context:
+class SiteContext:
     """`client.jar` mirrors the browser's cookies, so that they outlive a crash."""
 
     def __init__(self, browser: Browser, client: Client, *, execution: bool) -> None:
@@ -92,7 +92,7 @@ class Context:
     async def rest(self) -> None:
         """Between visits."""
         if self._tab:
-            self._tab.gate.shut()
+            self._tab.interceptor.shut()
             if self._tab.documents >= _DOCUMENTS_A_TAB:
                 await self.discard_tab()
         if next(_visits) % _DOCUMENTS_A_TAB == 0:
@@ -101,13 +101,13 @@ class Context:
     async def discard_tab(self) -> None:
         tab, self._tab = self._tab, None
         if tab:
-            tab.gate.shut()
+            tab.interceptor.shut()
             if not await quietly(tab.page.close()):
                 await self.close()
 
     async def close(self) -> None:
         if self._tab:
-            self._tab.gate.shut()
+            self._tab.interceptor.shut()
         context, self._context, self._tab = self._context, None, None
         self._name = f"site-{next(_numbers)}"
         if context:

@@ -4,19 +4,19 @@ import codecs
 import re
 from urllib.parse import unquote
 
-from crawlerlab.browser.traffic import Answer, answer_of
+from crawlerlab.browser.traffic import Fulfillment, fulfillment_of
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.web.decoding import decode, media_type
 from crawlerlab.web.limits import LimitError
+from crawlerlab.web.links import with_fragment
 from crawlerlab.web.page import Page
-from crawlerlab.web.routes import with_fragment
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
 _NOT_SHOWN = {"content-disposition", "refresh", "report-to", "nel"}
 _SANDBOX = re.compile(r"(?:^|[;,])\s*sandbox(?![\w-])(?![^;,]*allow-scripts)", re.IGNORECASE)
 
 
-def answer_to_show(reply: FetchResult, *, cookies: bool) -> Answer:
+def answer_to_show(reply: FetchResult, *, cookies: bool) -> Fulfillment:
     headers = {name: value for name, value in reply.headers.items() if name not in _NOT_SHOWN}
     if not media_type(headers.get("content-type")):
         headers["content-type"] = "text/html"
@@ -26,7 +26,7 @@ def answer_to_show(reply: FetchResult, *, cookies: bool) -> Answer:
         headers["content-security-policy"] = f"{relaxed}, script-src 'none'"
     if not cookies:
         headers.pop("set-cookie", None)
-    return answer_of(200, headers, reply.body)
+    return fulfillment_of(200, headers, reply.body)
 
 
 def address(href: str, reply: FetchResult) -> str:

@@ -20,7 +20,7 @@ MAX_STEPS = 20
 _SENT_TO = " -> "
 
 
-class Path(NamedTuple):
+class ClickPath(NamedTuple):
     url: str
     steps: tuple[str, ...] = ()
 
@@ -28,10 +28,10 @@ class Path(NamedTuple):
     def of_click(cls, url: str, action: str) -> Self:
         return cls(url, tuple(json.loads(action.removeprefix("click "))))
 
-    def then(self, step: str) -> "Path":
-        return Path(self.url, (*self.steps, step))
+    def then(self, step: str) -> "ClickPath":
+        return ClickPath(self.url, (*self.steps, step))
 
-    def then_form(self, action: str, url: str) -> "Path":
+    def then_form(self, action: str, url: str) -> "ClickPath":
         """The URL tells apart forms that have the same fields."""
         return self.then(f"{action}{_SENT_TO}{_portless(url)}")
 

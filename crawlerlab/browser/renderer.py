@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from crawlerlab.browser import documents
-from crawlerlab.browser.context import Context, waits_of
-from crawlerlab.browser.gate import Navigation
+from crawlerlab.browser.context import SiteContext, waits_of
+from crawlerlab.browser.interceptor import Navigation
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.tab import Tab
 from crawlerlab.errors import WorkError
@@ -55,7 +55,7 @@ class _TabError(Exception):
 
 
 @dataclass
-class _Trip:
+class _Attempt:
     """One attempt at a visit."""
 
     call: FetchRequest
@@ -75,7 +75,7 @@ class Renderer:
     """Serves one site, one page at a time."""
 
     def __init__(self, browser: Browser, client: Client, extras: Extras) -> None:
-        self.context = Context(browser, client, execution=extras.execution)
+        self.context = SiteContext(browser, client, execution=extras.execution)
         self._client = client
         self._extras = extras
         self._http = client.network.http
@@ -90,7 +90,7 @@ class Renderer:
         """For a 2xx HTML page, the body is the rendered DOM, and `rendering` is set."""
         self.context.traffic.begin(call.seq)
         for last_try in (False, True):
-            trip = _Trip(call, judge, FetchResult(call.url))
+            trip = _Attempt(call, judge, FetchResult(call.url))
             try:
                 await self._travel(trip, steps)
                 await self.context.rest()
@@ -103,7 +103,7 @@ class Renderer:
         trip.reply.hops = trip.hops
         return trip.reply
 
-    async def _travel(self, trip: _Trip, steps: Sequence[Step]) -> None:
+    async def _travel(self, trip: _Attempt, steps: Sequence[Step]) -> None:
         url, mark, fragment = trip.call.url.partition("#")
         await self._follow(
             trip, await self._fetch(trip, replace(trip.call, url=url), mark + fragment)
@@ -124,7 +124,7 @@ class Renderer:
             if not await self._follow(trip, Navigation(FetchRequest(target))):
                 return
 
-    async def _act(self, trip: _Trip, tab: Tab, step: Step) -> Navigation | None:
+    async def _act(self, trip: _Attempt, tab: Tab, step: Step) -> Navigation | None:
         instruction = step if isinstance(step, tuple) else None
         if callable(step):
             body = documents.encoded(await tab.ask("markup"), trip.reply)
@@ -134,7 +134,7 @@ class Renderer:
         trip.posted |= instruction[0] != "click"
         return await tab.act(*instruction)
 
-    async def _follow(self, trip: _Trip, wish: Navigation | None) -> bool:
+    async def _follow(self, trip: _Attempt, wish: Navigation | None) -> bool:
         """Go where the page wants, and on from there. False if it stays."""
         moved = False
         while wish:
@@ -160,7 +160,7 @@ class Renderer:
             wish = await self._fetch(trip, call, wish.fragment)
         return moved
 
-    async def _fetch(self, trip: _Trip, call: FetchRequest, fragment: str) -> Navigation | None:
+    async def _fetch(self, trip: _Attempt, call: FetchRequest, fragment: str) -> Navigation | None:
         """Get a document and, if it is a page, show it."""
         client = self._client
         trip.asked.append((call.method, call.url, client.jar.header(call.url)))
@@ -179,7 +179,7 @@ class Renderer:
             answer = documents.answer_to_show(reply, cookies=self._http.cookies)
             return await tab.show(reply.url + fragment, answer)
 
-    async def _harvest(self, trip: _Trip, tab: Tab) -> None:
+    async def _harvest(self, trip: _Attempt, tab: Tab) -> None:
         extras, reply, scope = self._extras, trip.reply, self._client.target.scope
         await tab.recorder.stop()
         found = await tab.ask("harvest", MAX_CLICKABLES if extras.listeners else 0)
@@ -205,7 +205,9 @@ class Renderer:
             await self.context.pull_cookies()
 
     @asynccontextmanager
-    async def _in_browser(self, trip: _Trip, seconds: float | None = None) -> AsyncIterator[None]:
+    async def _in_browser(
+        self, trip: _Attempt, seconds: float | None = None
+    ) -> AsyncIterator[None]:
         """Nothing that a page does to the browser costs more than its visit."""
         try:
             async with asyncio.timeout(seconds or self._deadline_seconds):

@@ -12,9 +12,9 @@ from typing import Any, Self
 from playwright.async_api import CDPSession, Page
 
 from crawlerlab.browser import injected
-from crawlerlab.browser.gate import Gate, Navigation
+from crawlerlab.browser.interceptor import Interceptor, Navigation
 from crawlerlab.browser.recorder import Recorder
-from crawlerlab.browser.traffic import Answer, Traffic
+from crawlerlab.browser.traffic import Fulfillment, Traffic
 
 _ANNOUNCED_NAVIGATION_SECONDS = 2
 _LEAST_ROUND_SECONDS = 0.02
@@ -34,7 +34,7 @@ class Tab:
     ) -> None:
         self.page = page
         self.recorder = Recorder(page, session, traffic)
-        self.gate = Gate(page, session, frame_id, traffic, self.recorder)
+        self.interceptor = Interceptor(page, session, frame_id, traffic, self.recorder)
         self.documents = 0
         self._session = session
         self._waits = waits
@@ -63,12 +63,12 @@ class Tab:
             await session.send(method, parameters)
         return tab
 
-    async def show(self, url: str, answer: Answer) -> Navigation | None:
-        self.gate.shut()
+    async def show(self, url: str, answer: Fulfillment) -> Navigation | None:
+        self.interceptor.shut()
         self.documents += 1
         if "#" in url:  # else the tab might only scroll
             await self._session.send("Page.navigate", {"url": "about:blank"})
-        self.gate.expect(url, answer)
+        self.interceptor.expect(url, answer)
         self.recorder.forget_open_requests()
         return await self._unless_it_leaves(self._load(url))
 
@@ -87,15 +87,15 @@ class Tab:
             await self._settle()
 
         await self._session.send("Page.resetNavigationHistory")  # "back" must not reach old visits
-        self.gate.await_wish()
+        self.interceptor.await_wish()
         return await self._unless_it_leaves(act())
 
     async def _unless_it_leaves(self, work: Coroutine[Any, Any, None]) -> Navigation | None:
-        task, wish = asyncio.create_task(work), self.gate.wish
+        task, wish = asyncio.create_task(work), self.interceptor.wish
         ends: list[asyncio.Future[Any]] = [task, wish, self._gone]
         try:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            if self.gate.wish_announced and not wish.done():
+            if self.interceptor.wish_announced and not wish.done():
                 await asyncio.wait([wish], timeout=_ANNOUNCED_NAVIGATION_SECONDS)
         finally:
             failure = task.exception() if task.done() else None

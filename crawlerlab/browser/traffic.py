@@ -14,7 +14,7 @@ from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
-Answer = dict[str, Any]
+Fulfillment = dict[str, Any]
 """The arguments of `Fetch.fulfillRequest`."""
 
 _PACE = Pace(connections=6, delay_seconds=0)  # of each origin, as in any browser
@@ -35,7 +35,7 @@ class Traffic:
         self.forbids: Callable[[FetchRequest], bool] = lambda call: False
         self._seq = 0
         self._lanes: dict[str, HostQueue] = {}
-        self._cache: OrderedDict[tuple[str, str | None], Answer] = OrderedDict()
+        self._cache: OrderedDict[tuple[str, str | None], Fulfillment] = OrderedDict()
         self._cached_bytes = 0
         self.scripts: OrderedDict[str, Script] = OrderedDict()
         """By URL. The bytes as they came are hashed, as in a static crawl."""
@@ -44,9 +44,9 @@ class Traffic:
         self._seq = seq
         self._lanes = {}
 
-    async def answer(self, request: Mapping[str, Any], kind: str) -> Answer | None:
+    async def answer(self, request: Mapping[str, Any], kind: str) -> Fulfillment | None:
         """None if the request is refused or fails. After a redirect, the browser asks again."""
-        call = call_of(request)
+        call = request_of(request)
         if call is None or kind in _ENDLESS_KINDS or not await self.allows(call.url):
             return None
         if kind not in _CACHED_KINDS and not self.logging_in and self.forbids(call):
@@ -66,7 +66,7 @@ class Traffic:
             self.scripts[call.url] = hash_script(call.url, reply.body)
             if len(self.scripts) > _KNOWN_SCRIPTS:
                 self.scripts.popitem(last=False)
-        answer = answer_of(reply.status, reply.headers, reply.body)
+        answer = fulfillment_of(reply.status, reply.headers, reply.body)
         if cacheable and _may_be_reused(reply):
             self._keep(key, answer)
         return answer
@@ -98,7 +98,7 @@ class Traffic:
         lane = self._lanes.setdefault(origin_of(call.url), HostQueue(_PACE))
         return await self._client.network.pacer.send(lane, exchange)
 
-    def _keep(self, key: tuple[str, str | None], answer: Answer) -> None:
+    def _keep(self, key: tuple[str, str | None], answer: Fulfillment) -> None:
         if key not in self._cache:
             self._cache[key] = answer
             self._cached_bytes += _weight(answer)
@@ -106,7 +106,7 @@ class Traffic:
             self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
 
 
-def call_of(request: Mapping[str, Any]) -> FetchRequest | None:
+def request_of(request: Mapping[str, Any]) -> FetchRequest | None:
     """None unless it is a request for a usable web URL."""
     url = resolve(request["url"])
     if not url or not is_web(url) or len(url) > MAX_URL_LENGTH:
@@ -116,7 +116,7 @@ def call_of(request: Mapping[str, Any]) -> FetchRequest | None:
     return FetchRequest(url, request["method"], headers, b"".join(parts) or None)
 
 
-def answer_of(status: int, headers: Mapping[str, str], body: bytes) -> Answer:
+def fulfillment_of(status: int, headers: Mapping[str, str], body: bytes) -> Fulfillment:
     lines = [
         {"name": name, "value": line}
         for name, value in headers.items()
@@ -137,5 +137,5 @@ def _may_be_reused(reply: FetchResult) -> bool:
     return reply.status == 200 and not (personal or "no-store" in control or "no-cache" in control)
 
 
-def _weight(answer: Answer) -> int:
+def _weight(answer: Fulfillment) -> int:
     return len(answer["body"]) + 4_096  # headers and the URL count too

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from crawlerlab.browser.paths import MAX_STEPS, Path
+from crawlerlab.browser.click_guard import ClickGuard
+from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
-from crawlerlab.browser.restraint import Restraint
 from crawlerlab.fetch.access import Access
 from crawlerlab.fetch.client import Client
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
@@ -47,11 +47,11 @@ class BrowserVisitor(Visitor):
             execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
         )
         self._renderer = Renderer(browser, client, extras)
-        self._restraint = Restraint(policy, frontier.rules.scope)
-        self._renderer.context.traffic.forbids = self._restraint.forbids_request
+        self._click_guard = ClickGuard(policy, frontier.rules.scope)
+        self._renderer.context.traffic.forbids = self._click_guard.forbids_request
         self._turn = asyncio.Lock()
-        self._paths: dict[int, Path] = {}  # to each visit that offers a form
-        self._first_paths: dict[str, Path] = {}  # to each address
+        self._paths: dict[int, ClickPath] = {}  # to each visit that offers a form
+        self._first_paths: dict[str, ClickPath] = {}  # to each address
 
     async def open(self) -> None:
         if not self._access:
@@ -95,16 +95,16 @@ class BrowserVisitor(Visitor):
         await super().close()
         await self._renderer.context.close()
 
-    def _path_of(self, visit: Visit) -> Path:
+    def _path_of(self, visit: Visit) -> ClickPath:
         if not visit.action:
-            return Path(visit.url)
+            return ClickPath(visit.url)
         if is_form_action(visit.action):
             return self._paths[visit.candidate.source.seq or 0].then_form(visit.action, visit.url)
-        return Path.of_click(visit.url, visit.action)
+        return ClickPath.of_click(visit.url, visit.action)
 
-    def _path_to(self, visit: Visit, final_url: str, *, hopped: bool) -> Path:
+    def _path_to(self, visit: Visit, final_url: str, *, hopped: bool) -> ClickPath:
         """After a hop, the page was got by its URL, which is then the shorter way."""
-        return Path(final_url) if hopped else self._path_of(visit)
+        return ClickPath(final_url) if hopped else self._path_of(visit)
 
     def _note(self, visit: Visit, observation: Observation) -> None:
         if observation.is_page and (self._policy.clicks or self._policy.forms == "all"):
@@ -129,7 +129,7 @@ class BrowserVisitor(Visitor):
         return links + [Link("click", url, url, owns(url)) for url in opened]
 
     async def _judge_move(self, visit: Visit, url: str) -> str | None:
-        if visit.action and self._restraint.forbids_move(url):
+        if visit.action and self._click_guard.forbids_move(url):
             return "redirected_away"
         return await self._judge_hop(visit, url)
 

@@ -12,7 +12,7 @@ from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.forms import post, read_submissions
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.inputs.textfiles import read_toml
-from crawlerlab.web.form_fields import Field
+from crawlerlab.web.form_fields import FormField
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
@@ -71,11 +71,13 @@ class Recipe:
     def _filled(self, form: Submission) -> Submission:
         """A field that the recipe leaves out stays empty: it may be there to catch robots."""
         fields = [
-            Field(each.name, self.fields.get(each.name, "" if each.invented else each.value))
+            FormField(each.name, self.fields.get(each.name, "" if each.invented else each.value))
             for each in form.fields
         ]
         sent = {each.name for each in fields}
-        fields += [Field(name, value) for name, value in self.fields.items() if name not in sent]
+        fields += [
+            FormField(name, value) for name, value in self.fields.items() if name not in sent
+        ]
         return replace(form, fields=fields)
 
     def check(self, reply: FetchResult) -> None:

@@ -10,8 +10,7 @@ from crawlerlab.frontier.seen import Seen
 from crawlerlab.frontier.strategies import Strategy, load_strategy
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
-from crawlerlab.web.folding import Folding
-from crawlerlab.web.urls import host_of
+from crawlerlab.web.urls import Folding, host_of
 
 
 def checked(policy: Policy) -> Policy:

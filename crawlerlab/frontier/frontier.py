@@ -17,7 +17,7 @@ from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.scope import Scope
 from crawlerlab.frontier.seen import Seen, Skips
 from crawlerlab.frontier.site_inputs import MissingInput, SiteInputs
-from crawlerlab.frontier.strategies.dive import Dive
+from crawlerlab.frontier.strategies.classic import Dive
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
 from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
 from crawlerlab.policy import Policy

@@ -3,11 +3,9 @@
 from dataclasses import dataclass, field
 
 from crawlerlab.frontier.observation import Observation, Subrequest
-from crawlerlab.web.execution import EXECUTED
-from crawlerlab.web.links import Link
+from crawlerlab.web.links import Link, with_route
 from crawlerlab.web.page import Page
-from crawlerlab.web.routes import with_route
-from crawlerlab.web.scripts import Script
+from crawlerlab.web.scripts import EXECUTED, Script
 
 
 @dataclass(kw_only=True)

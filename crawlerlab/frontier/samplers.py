@@ -1,12 +1,16 @@
 """Samplers: which of a page's links to follow at all."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from crawlerlab.errors import InputError, load_class
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.web.links import Link
-from crawlerlab.web.urls import without_port
+from crawlerlab.web.urls import host_of, target_of, without_port
 
 
 class Sampler:
@@ -75,11 +79,110 @@ def draw(url: str, seed: int) -> float:
     return int.from_bytes(digest) / 2**48
 
 
+DEFAULT_SHARE = 0.2
+
+_LEAST_PAGES = 2
+"""A template needs two pages to show its variance."""
+_LEAST_INDEXES = 32
+"""Index pages reveal the URLs that the rest of the sample is drawn from."""
+_LEAST_LISTED = 3
+"""A page that names this many new URLs is a list."""
+_MAX_TEMPLATES = 200
+"""Where each item has a folder of its own, the least pages of each would add up to the site."""
+
+_INDEX = re.compile(r"(?:index|contents|\btoc|sitemap|archives?)(?:\.\w+)?$", re.I)
+_FOLDER_PAGE = re.compile(r"(?:(?:index|default)\.\w+)?", re.I)
+_NUMBERED = re.compile(r"(?<![a-z\d%])\d", re.I)
+_DIGITS = re.compile(r"\d+")
+
+
+class Template(NamedTuple):
+    host: str
+    folder: str
+    """With any number replaced by a mark."""
+    kind: str
+    """`index`, or else the extension and whether the name is numbered."""
+    parameters: tuple[str, ...]
+
+
+_OTHER = Template("", "", "", ())
+
+
+def template_of(url: str) -> Template:
+    path, _, query = target_of(url).partition("?")
+    folder, _, name = path.rpartition("/")
+    is_folder_page = _FOLDER_PAGE.fullmatch(name)
+    if is_folder_page:
+        folder = folder.rpartition("/")[0]
+    if not query and (is_folder_page or _INDEX.search(name)):
+        kind = "index"
+    else:
+        extension = name.rpartition(".")[2] if "." in name else ""
+        kind = f"{'#' if _NUMBERED.search(name) else '*'}.{_DIGITS.sub('', extension)}"
+    names = {parameter.partition("=")[0] for parameter in query.split("&") if "=" in parameter}
+    return Template(host_of(url), _DIGITS.sub("#", folder), kind, tuple(sorted(names)))
+
+
+def _next_pages(url: str) -> Iterator[str]:
+    """The URL with one number raised by one."""
+    for match in _DIGITS.finditer(url, len(url) - len(target_of(url))):
+        if len(digits := match[0]) < 10:
+            yield f"{url[: match.start()]}{int(digits) + 1:0{len(digits)}}{url[match.end() :]}"
+
+
+class Stratified(Sampler):
+    """Keeps each template at its share of the URLs found so far. A URL gets one chance.
+
+    Among a page's new URLs of one template, the draw is systematic in alphabetical order from a
+    random start, which spreads it over families of names. The next page of a numbered series is
+    always taken, since nothing else may lead to the rest of it.
+    """
+
+    def __init__(self, argument: str, seed: int) -> None:
+        super().__init__(argument, seed)
+        self._share = parse_share(argument, "stratified") if argument else DEFAULT_SHARE
+        self._verdicts: dict[str, bool] = {}
+        self._found: Counter[Template] = Counter()
+        self._taken: Counter[Template] = Counter()
+
+    def admit(self, batch: Batch) -> None:
+        verdicts = self._verdicts
+        verdicts.setdefault(batch.observation.final_url, True)
+        new: dict[Template, list[str]] = defaultdict(list)
+        for identity, link in batch.links.items():
+            if identity not in verdicts:
+                template = template_of(link.url or "")
+                if template not in self._found and len(self._found) >= _MAX_TEMPLATES:
+                    template = _OTHER
+                self._found[template] += 1
+                new[template].append(identity)
+        for template, identities in new.items():
+            verdicts.update(dict.fromkeys(identities, False))
+            verdicts.update(dict.fromkeys(self._draw(template, identities), True))
+        fresh = {identity for identities in new.values() for identity in identities}
+        for identity in _next_pages(batch.observation.final_url):
+            # A list goes on while it names new URLs; an item's "next" leads to a known one.
+            if identity in batch.links and (identity in fresh or len(fresh) >= _LEAST_LISTED):
+                verdicts[identity] = True
+        for identity in [identity for identity in batch.links if not verdicts[identity]]:
+            del batch.links[identity]
+            batch.refused[identity] = "sampled"
+
+    def _draw(self, template: Template, identities: list[str]) -> list[str]:
+        least = _LEAST_INDEXES if template.kind == "index" else _LEAST_PAGES
+        quota = max(least, math.ceil(round(self._share * self._found[template], 9)))
+        size = min(len(identities), quota - self._taken[template])
+        self._taken[template] += size
+        identities.sort(key=without_port)
+        start = draw(identities[0].partition(" ")[0], self.seed)
+        return [identities[int((start + step) * len(identities) / size)] for step in range(size)]
+
+
 SAMPLERS = {
     "alternate": f"{__name__}.Alternate",
     "every": f"{__name__}.Every",
     "random": f"{__name__}.RandomShare",
-    "stratified": "crawlerlab.frontier.stratified.Stratified",
+    "stratified": f"{__name__}.Stratified",
 }
 
 

@@ -3,7 +3,7 @@
 from crawlerlab.frontier.batch import identity
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.similarity import Measure
-from crawlerlab.web.folding import Folding
+from crawlerlab.web.urls import Folding
 
 
 class Seen:

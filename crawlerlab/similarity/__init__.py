@@ -6,25 +6,25 @@ from crawlerlab.similarity.base import Measure
 __all__ = ["MEASURES", "Measure", "load_measure"]
 
 MEASURES = {
-    "url": "crawlerlab.similarity.urls.UrlMeasure",
-    "url_path": "crawlerlab.similarity.urls.UrlPathMeasure",
-    "url_query": "crawlerlab.similarity.urls.UrlQueryMeasure",
+    "url": "crawlerlab.similarity.equality.UrlMeasure",
+    "url_path": "crawlerlab.similarity.equality.UrlPathMeasure",
+    "url_query": "crawlerlab.similarity.equality.UrlQueryMeasure",
     "exact": "crawlerlab.similarity.equality.ExactMeasure",
-    "simhash": "crawlerlab.similarity.simhash.SimHashMeasure",
-    "tlsh": "crawlerlab.similarity.tlsh.TlshMeasure",
-    "minhash": "crawlerlab.similarity.minhash.MinHashMeasure",
+    "simhash": "crawlerlab.similarity.hamming.SimHashMeasure",
+    "tlsh": "crawlerlab.similarity.hamming.TlshMeasure",
+    "minhash": "crawlerlab.similarity.hamming.MinHashMeasure",
     "shapes": "crawlerlab.similarity.shapes.ShapesMeasure",
     "widgets": "crawlerlab.similarity.shapes.WidgetsMeasure",
     "rted": "crawlerlab.similarity.rted.RtedMeasure",
     "rted_collapsed": "crawlerlab.similarity.rted.CollapsedRtedMeasure",
     "jaek": "crawlerlab.similarity.actions.JaekMeasure",
     "procrawl": "crawlerlab.similarity.actions.ProCrawlMeasure",
-    "histogram": "crawlerlab.similarity.visual.histogram.HistogramMeasure",
-    "phash": "crawlerlab.similarity.visual.hashes.PHashMeasure",
-    "blockmean": "crawlerlab.similarity.visual.hashes.BlockMeanMeasure",
-    "pdiff": "crawlerlab.similarity.visual.pdiff.PDiffMeasure",
-    "ssim": "crawlerlab.similarity.visual.ssim.SsimMeasure",
-    "sift": "crawlerlab.similarity.visual.sift.SiftMeasure",
+    "histogram": "crawlerlab.similarity.visual.HistogramMeasure",
+    "phash": "crawlerlab.similarity.visual.PHashMeasure",
+    "blockmean": "crawlerlab.similarity.visual.BlockMeanMeasure",
+    "pdiff": "crawlerlab.similarity.pdiff.PDiffMeasure",
+    "ssim": "crawlerlab.similarity.visual.SsimMeasure",
+    "sift": "crawlerlab.similarity.visual.SiftMeasure",
 }
 
 

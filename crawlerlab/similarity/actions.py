@@ -7,10 +7,9 @@ from hashlib import blake2b
 
 from selectolax.lexbor import LexborNode
 
-from crawlerlab.similarity import sets
-from crawlerlab.similarity.distance import DistanceMeasure
-from crawlerlab.similarity.equality import EqualityMeasure, digest
-from crawlerlab.similarity.text import without_own_port
+from crawlerlab.similarity.base import DistanceMeasure, digest
+from crawlerlab.similarity.equality import EqualityMeasure
+from crawlerlab.similarity.features import HASH_BYTES, pack_sets, unpack_sets, without_own_port
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import resolve
 
@@ -20,7 +19,7 @@ _ANCHORS = frozenset({"a", "area"})
 
 
 def _hash(*parts: object) -> bytes:
-    return blake2b(json.dumps(parts).encode(), digest_size=sets.MEMBER_BYTES).digest()
+    return blake2b(json.dumps(parts).encode(), digest_size=HASH_BYTES).digest()
 
 
 def _elements(page: Page) -> Iterator[tuple[LexborNode, str, LexborNode | None]]:
@@ -73,14 +72,14 @@ class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
                 _, fields = forms.setdefault(form.mem_id, (form, set()))
                 if node.tag in _FIELDS and (name := node.attributes.get("name")):
                     fields.add(name)
-        return sets.pack(
+        return pack_sets(
             (_hash(without_own_port(url, page)) for url in urls),
             map(_hash, clickables if page.clickables is None else page.clickables),
             (_form_hash(page, form, fields) for form, fields in forms.values()),
         )
 
     def load(self, fingerprint: bytes) -> list[frozenset[int]]:
-        return sets.unpack(fingerprint)
+        return unpack_sets(fingerprint)
 
     def distance(
         self, new: list[frozenset[int]], state: list[frozenset[int]], limit: float = math.inf

@@ -2,12 +2,111 @@
 
 import math
 import zlib
+from itertools import groupby
 from typing import NamedTuple
 
-from crawlerlab.similarity.distance import DistanceMeasure
-from crawlerlab.similarity.edit_distance import collapse, edit_distance
-from crawlerlab.similarity.tree import TagTree, tag_tree
+from crawlerlab.similarity.base import DistanceMeasure
+from crawlerlab.similarity.features import TagTree, tag_tree
 from crawlerlab.web.page import Page
+
+REPEAT = "*"
+"""The tag of the node that stands for a run. No element can have it."""
+
+# An exact computation cannot be interrupted, so its time and its tables are bounded beforehand.
+_MAX_STEPS = 40_000_000
+_MAX_NODE_PAIRS = 2_000_000
+
+
+class _Subtrees:
+    """Numbers subtrees so that identical ones get the same number."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[str, tuple[int, ...]], int] = {}
+        self.nodes: list[tuple[str, tuple[int, ...]]] = []
+
+    def number(self, tag: str, children: list[int]) -> int:
+        node = tag, tuple(children)
+        number = self._numbers.setdefault(node, len(self.nodes))
+        if number == len(self.nodes):
+            self.nodes.append(node)
+        return number
+
+    def expand(self, number: int) -> TagTree:
+        tree = TagTree([], [])
+        pending = [number]
+        while pending:
+            tag, children = self.nodes[pending.pop()]
+            tree.tags.append(tag)
+            tree.child_counts.append(len(children))
+            pending += reversed(children)
+        return tree
+
+
+def collapse(tree: TagTree) -> TagTree:
+    """From the leaves up, replace each run of identical siblings by one copy under a marker."""
+    subtrees = _Subtrees()
+
+    def combine(tag: str, children: list[int]) -> int:
+        runs = [(child, len(list(run))) for child, run in groupby(children)]
+        kept = [subtrees.number(REPEAT, [child]) if length > 1 else child for child, length in runs]
+        return subtrees.number(tag, kept)
+
+    return subtrees.expand(tree.fold(combine)[0])
+
+
+def _shared_start(first: list[int], second: list[int]) -> int:
+    unequal = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(unequal, min(len(first), len(second)))
+
+
+def _cores(first: TagTree, second: TagTree) -> tuple[TagTree, TagTree]:
+    """Strip equal roots, and identical subtrees at either end, such as a header and a footer.
+
+    Some cheapest edit script leaves all of those alone, so the distance stays the same.
+    """
+    subtrees = _Subtrees()
+    ours, theirs = (tree.fold(subtrees.number)[:1] for tree in (first, second))
+    while len(ours) == len(theirs) == 1:
+        (our_tag, our_children), (their_tag, their_children) = (
+            subtrees.nodes[forest[0]] for forest in (ours, theirs)
+        )
+        if our_tag != their_tag:
+            break
+        ours, theirs = list(our_children), list(their_children)
+        for _ in ("start", "end"):
+            shared = _shared_start(ours, theirs)
+            ours, theirs = ours[shared:][::-1], theirs[shared:][::-1]
+    return subtrees.expand(subtrees.number("", ours)), subtrees.expand(subtrees.number("", theirs))
+
+
+def _children_and_steps(tree: TagTree) -> tuple[list[list[int]], int]:
+    """Each node's children by index, and the tree's factor in the work of Zhang and Shasha."""
+    sizes: list[int] = tree.fold(lambda _, children: 1 + sum(children))
+    adjacency = []
+    steps = sizes[0]
+    for index, count in enumerate(tree.child_counts):
+        children = []
+        child = index + 1
+        for _ in range(count):
+            children.append(child)
+            child += sizes[child]
+        adjacency.append(children)
+        steps += sum(sizes[child] for child in children[:-1])
+    return adjacency, steps
+
+
+def edit_distance(first: TagTree, second: TagTree) -> int | None:
+    """The fewest insertions, deletions and renamings; None if finding them would take too long."""
+    from edist.ted import standard_ted
+
+    first, second = _cores(first, second)
+    if min(len(first.tags), len(second.tags)) == 1:
+        return abs(len(first.tags) - len(second.tags))
+    (ours, our_steps), (theirs, their_steps) = map(_children_and_steps, (first, second))
+    if our_steps * their_steps > _MAX_STEPS or len(ours) * len(theirs) > _MAX_NODE_PAIRS:
+        return None
+    return int(standard_ted(first.tags, ours, second.tags, theirs))
+
 
 _LETTERS = 0xD800  # the code points below the surrogates
 

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crawlerlab.similarity import sets
-from crawlerlab.similarity.distance import DistanceMeasure
+from crawlerlab.similarity.base import DistanceMeasure
 from crawlerlab.similarity.equality import EqualityMeasure
-from crawlerlab.similarity.tree import shapes, tag_tree
+from crawlerlab.similarity.features import pack_sets, shapes, tag_tree, unpack_sets
 from crawlerlab.web.page import Page
 
 _MASK_BITS = 1024
@@ -43,16 +42,16 @@ class WidgetsMeasure(DistanceMeasure[Widgets]):
     def fingerprint(self, page: Page) -> bytes:
         counts = Counter(shapes(tag_tree(page)))
         repeated = {shape for shape, count in counts.items() if count > 1}
-        return sets.pack(repeated, counts.keys() - repeated)
+        return pack_sets(repeated, counts.keys() - repeated)
 
     def load(self, fingerprint: bytes) -> Widgets:
-        repeated, single = sets.unpack(fingerprint)
+        repeated, single = unpack_sets(fingerprint)
         return Widgets(_mask(repeated), _mask(repeated | single) ^ (2**_MASK_BITS - 1), fingerprint)
 
     def distance(self, new: Widgets, state: Widgets, limit: float = math.inf) -> float:
         if new.repeated_mask & state.absent_mask or state.repeated_mask & new.absent_mask:
             return 1
-        repeated, single = sets.unpack(new.fingerprint)
-        other_repeated, other_single = sets.unpack(state.fingerprint)
+        repeated, single = unpack_sets(new.fingerprint)
+        other_repeated, other_single = unpack_sets(state.fingerprint)
         same = repeated - other_repeated <= other_single and other_repeated - repeated <= single
         return 0 if same else 1

@@ -23,7 +23,7 @@ from crawlerlab.policy import Policy
 from crawlerlab.web.challenges import is_challenge
 
 if TYPE_CHECKING:
-    from crawlerlab.browser.setup import Setup
+    from crawlerlab.browser.chromium import BrowserSetup
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class PacedSpider(Spider):
     failure: CrawlerlabError | None = None
     """Why the work failed, if it did."""
     interrupted = False
-    rendering: "Setup | None" = None
+    rendering: "BrowserSetup | None" = None
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -72,11 +72,11 @@ class PacedSpider(Spider):
         self.policy = policy
         self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
 
-    def prepare_browser(self) -> "Setup":
+    def prepare_browser(self) -> "BrowserSetup":
         """Call it after `connect`. The browser starts when first used, and ends with the spider."""
-        from crawlerlab.browser.setup import Setup
+        from crawlerlab.browser.chromium import BrowserSetup
 
-        self.rendering = self.rendering or Setup(self.crawler, self.network)
+        self.rendering = self.rendering or BrowserSetup(self.crawler, self.network)
         return self.rendering
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:

@@ -13,7 +13,7 @@ from urllib.parse import quote_plus, unquote_plus
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.form_fields import Field, button_fields, fill, is_token, kind_of
+from crawlerlab.web.form_fields import FormField, button_fields, fill, is_token, kind_of
 from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, resolve
@@ -30,7 +30,7 @@ _BOUNDARY = "crawlerlab-form-boundary-7d1c4e"
 @dataclass(frozen=True)
 class Submission:
     link: Link
-    fields: list[Field] = field(repr=False)
+    fields: list[FormField] = field(repr=False)
     multipart: bool = False
     encoding: str = "utf-8"
     form: int = 0
@@ -43,7 +43,9 @@ class Submission:
     def from_link(cls, link: Link) -> "Submission":
         """As much of a POST as its action tells."""
         pairs = (pair.partition("=") for pair in (link.action or "").split(" ")[-1].split("&"))
-        fields = [Field(unquote_plus(n), unquote_plus(v), not mark) for n, mark, v in pairs if n]
+        fields = [
+            FormField(unquote_plus(n), unquote_plus(v), not mark) for n, mark, v in pairs if n
+        ]
         return cls(link, fields, " multipart " in (link.action or ""))
 
     def encode(self) -> tuple[str, bytes]:
@@ -124,7 +126,7 @@ def _beside_in_table(form: LexborNode) -> Iterator[LexborNode]:
 
 
 def _link(
-    page: Page, form: LexborNode, button: LexborNode | None, fields: list[Field], scripted: bool
+    page: Page, form: LexborNode, button: LexborNode | None, fields: list[FormField], scripted: bool
 ) -> tuple[Link, bool] | None:
     """The link, and whether it is sent as multipart."""
     own = button.attributes if button else {}
@@ -166,7 +168,7 @@ def _encoding(page: Page) -> str:
     return "utf-8" if page.encoding.startswith("utf") else page.encoding
 
 
-def _query(fields: list[Field], encoding: str) -> str:
+def _query(fields: list[FormField], encoding: str) -> str:
     def escape(text: str) -> str:
         return quote_plus(text, "*", encoding, "xmlcharrefreplace")
 

@@ -4,7 +4,9 @@ Every URL in the program is such a serialisation, so the parts can be cut out as
 """
 
 import codecs
+import fnmatch
 import re
+from collections.abc import Collection
 from urllib.parse import quote_from_bytes
 
 import can_ada
@@ -93,3 +95,30 @@ def without_port(url: str) -> str:
     """The form that is hashed, so that a site gives one result on any free port."""
     match = _authority(url)
     return f"{match[1]}://{match[2]}{url[match.end() :]}"
+
+
+_INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.(?:html?|php|aspx?|jsp|shtml|cgi)$", re.I)
+
+
+class Folding:
+    """Removes the differences that the `fold` and `ignore_parameters` options name."""
+
+    def __init__(self, fold: Collection[str], ignore_parameters: Collection[str]) -> None:
+        self._fold = fold
+        patterns = "|".join(map(fnmatch.translate, ignore_parameters))
+        self._ignored = re.compile(patterns) if patterns else None
+
+    def __call__(self, url: str) -> str:
+        if not self._fold and not self._ignored:
+            return url
+        address, mark, query = url.partition("?")
+        if "scheme" in self._fold:
+            address = "http:" + address.partition(":")[2]
+        if "index" in self._fold:
+            address = _INDEX_FILE.sub("", address)
+        if "slash" in self._fold and address.count("/") > 3:
+            address = address.removesuffix("/")
+        if self._ignored and query:
+            kept = [p for p in query.split("&") if not self._ignored.match(p.partition("=")[0])]
+            mark, query = "?" if kept else "", "&".join(kept)
+        return address + mark + query

@@ -7,8 +7,7 @@ from crawlerlab.analysis.estimates import SampledVisit, estimate
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.samplers import make_sampler
-from crawlerlab.frontier.stratified import template_of
+from crawlerlab.frontier.samplers import make_sampler, template_of
 from crawlerlab.web.links import Link
 
 ORIGIN = "http://a.test"

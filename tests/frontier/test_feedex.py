@@ -7,8 +7,8 @@ from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
-from crawlerlab.web.execution import EXECUTED, encode_execution
 from crawlerlab.web.page import Page
+from crawlerlab.web.scripts import EXECUTED, encode_execution
 
 HOME = "http://site.localhost/"
 

@@ -19,7 +19,7 @@ from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.strategies.novelty.traits import Sketch, parameters, path_words
-from crawlerlab.frontier.strategies.novelty.traps import is_date
+from crawlerlab.frontier.strategies.novelty.tree import is_date
 from crawlerlab.policy import make_policy
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page

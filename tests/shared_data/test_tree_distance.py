@@ -1,8 +1,7 @@
 import json
 
 from crawlerlab.similarity import load_measure
-from crawlerlab.similarity.edit_distance import edit_distance
-from crawlerlab.similarity.rted import encode
+from crawlerlab.similarity.rted import edit_distance, encode
 from tests.similarity.pages import from_brackets
 
 

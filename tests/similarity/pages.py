@@ -1,7 +1,7 @@
 """Small pages and trees for the tests of the measures."""
 
 from crawlerlab.similarity import load_measure
-from crawlerlab.similarity.tree import TagTree
+from crawlerlab.similarity.features import TagTree
 from crawlerlab.web.page import Page
 
 

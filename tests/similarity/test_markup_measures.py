@@ -6,7 +6,7 @@ import pytest
 
 from crawlerlab.demo import DemoSite
 from crawlerlab.similarity import load_measure
-from crawlerlab.similarity.text import shingles
+from crawlerlab.similarity.features import shingles
 from crawlerlab.web.page import Page
 from tests.similarity.pages import distance, page, same
 

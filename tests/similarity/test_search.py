@@ -7,10 +7,10 @@ from random import Random
 import pytest
 from edist.ted import standard_ted
 
-from crawlerlab.similarity import edit_distance as edits
 from crawlerlab.similarity import load_measure
+from crawlerlab.similarity import rted as edits
+from crawlerlab.similarity.features import shapes, tag_tree
 from crawlerlab.similarity.rted import encode
-from crawlerlab.similarity.tree import shapes, tag_tree
 from tests.similarity.pages import distance, from_brackets, page, same
 
 

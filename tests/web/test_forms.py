@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlerlab.web.form_values import suitable_value
+from crawlerlab.web.form_fields import suitable_value
 from crawlerlab.web.forms import Submission, form_links, submissions
 from crawlerlab.web.page import Page
 

@@ -10,11 +10,11 @@ STRATEGIES = {
     "dfs": f"{__name__}.classic.DepthFirst",
     "rndbfs": f"{__name__}.classic.RandomBreadthFirst",
     "rndstate": f"{__name__}.classic.RandomState",
-    "jaw": f"{__name__}.jaw.Jaw",
+    "jaw": f"{__name__}.classic.Jaw",
     "feedex": f"{__name__}.feedex.FeedEx",
-    "pagerank": f"{__name__}.pagerank.PageRank",
-    "focused": f"{__name__}.topical.Focused",
-    "shark": f"{__name__}.topical.Shark",
+    "pagerank": f"{__name__}.best_first.PageRank",
+    "focused": f"{__name__}.best_first.Focused",
+    "shark": f"{__name__}.best_first.Shark",
     "novelty": f"{__name__}.novelty.Novelty",
 }
 

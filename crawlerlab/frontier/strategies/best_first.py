@@ -4,9 +4,12 @@ import heapq
 from itertools import count
 from random import Random
 
+from crawlerlab.errors import InputError
 from crawlerlab.frontier.strategies.base import Strategy
-from crawlerlab.frontier.visits import Candidate, Source
+from crawlerlab.frontier.topic import RELEVANT, Relevance, Topic
+from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
+from crawlerlab.web.page import Page
 
 _Entry = tuple[float, int, Candidate]
 
@@ -42,3 +45,86 @@ class BestFirst(Strategy):
 
     def discard(self, candidate: Candidate) -> None:
         del self._entries[candidate.identity]
+
+
+_DAMPING = 0.85
+
+
+class PageRank(BestFirst):
+    """A visited page shares its cash equally among its links, and the richest link goes next.
+
+    Each URL starts with PageRank's 1 − d, or the cash would dwindle to nothing down a long path.
+    A page pays once: what it receives after its visit is not passed on.
+    """
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        super().__init__(policy, random)
+        self._cash: dict[str, float] = {}
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        start = 1 - _DAMPING if settled else 1.0
+        self._cash.update(dict.fromkeys(source.pending, start))
+        self.enter(source, start)
+        if settled is None:
+            return
+        own = settled.visit.candidate.identity
+        cash = self._cash.pop(own)
+        targets = [link for link in settled.links if link != own] if settled.expanded else []
+        for identity in targets:
+            if identity in self._cash:
+                self._cash[identity] += _DAMPING * cash / len(targets)
+                self.raise_score(identity, self._cash[identity])
+
+
+_DECAY = 0.5
+_ANCHOR_WEIGHT = 0.8
+_INHERITED_WEIGHT = 0.5
+
+
+class Focused(BestFirst):
+    """A link scores as the most similar page that offers it. Start URLs go first."""
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        super().__init__(policy, random)
+        if not policy.topic:
+            raise InputError(
+                f"strategy={policy.strategy} needs a topic. Add -a topic='some words'."
+            )
+        self._topic = Topic(policy.topic)
+        self.feature = self._topic.feature
+
+    def describe(self, page: Page) -> bytes:
+        return self._topic.describe(page)
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        self.enter(source, 0.0 if settled else 1.0)
+        if settled and settled.expanded:
+            relevance = Relevance.unpack(settled.observation.features[self._topic.feature])
+            self._score_links(settled, relevance)
+
+    def _score_links(self, settled: Settled, relevance: Relevance) -> None:
+        for identity in settled.links:
+            self.raise_score(identity, relevance.page)
+
+
+class Shark(Focused):
+    """Shark-Search (Hersovici et al., 1998): inherited score, anchor text and its context.
+
+    The paper gives up a path after some irrelevant pages. Here such links only sink in the queue.
+    """
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        super().__init__(policy, random)
+        self._inherited: dict[str, float] = {}
+
+    def _score_links(self, settled: Settled, relevance: Relevance) -> None:
+        own = self._inherited.get(settled.visit.candidate.identity, 0.0)
+        inherited = _DECAY * (relevance.page if relevance.page >= RELEVANT else own)
+        for identity in settled.links:
+            anchor, context = relevance.links.get(identity, (0.0, 0.0))
+            nearby = _ANCHOR_WEIGHT * anchor + (1 - _ANCHOR_WEIGHT) * (1.0 if anchor else context)
+            self.raise_score(
+                identity, _INHERITED_WEIGHT * inherited + (1 - _INHERITED_WEIGHT) * nearby
+            )
+            if inherited > self._inherited.get(identity, 0.0):
+                self._inherited[identity] = inherited

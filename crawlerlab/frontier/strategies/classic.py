@@ -1,7 +1,7 @@
 """Strategies that choose a source and take its links in order."""
 
 from bisect import bisect_left
-from collections import deque
+from collections import OrderedDict, deque
 from random import Random
 
 from crawlerlab.frontier.strategies.base import Strategy
@@ -70,3 +70,58 @@ class RandomState(Strategy):
 
 def _number(source: Source) -> int:
     return source.number
+
+
+_DEEPEST_LEVEL = 15
+
+
+class Jaw(Strategy):
+    """A pass takes at most `jaw_width` links a level; the next starts at the shallowest rest."""
+
+    max_depth = _DEEPEST_LEVEL
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        super().__init__(policy, random)
+        self._levels: list[OrderedDict[str, Candidate]] = [
+            OrderedDict() for _ in range(_DEEPEST_LEVEL + 1)
+        ]
+        self._depth = 0
+        self._taken = 0
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        for identity, candidate in source.pending.items():
+            self._levels[candidate.depth][identity] = candidate
+
+    def choose(self) -> Candidate:
+        while not self._levels[self._depth] or self._taken == self.policy.jaw_width:
+            self._depth = (self._depth + 1) % len(self._levels)
+            self._taken = 0
+        self._taken += 1
+        return next(iter(self._levels[self._depth].values()))
+
+    def discard(self, candidate: Candidate) -> None:
+        del self._levels[candidate.depth][candidate.identity]
+
+
+class Dive(Strategy):
+    """A new state becomes current at once; the strategy only picks where to restart."""
+
+    def __init__(self, strategy: Strategy) -> None:
+        super().__init__(strategy.policy, strategy.random)
+        self._strategy = strategy
+        self._current: Source | None = None
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        self._strategy.add(source, settled)
+        if settled and settled.expanded:
+            self._current = source
+
+    def choose(self) -> Candidate:
+        if self._current and self._current.pending:
+            return self._current.first()
+        candidate = self._strategy.choose()
+        self._current = candidate.source
+        return candidate
+
+    def discard(self, candidate: Candidate) -> None:
+        self._strategy.discard(candidate)

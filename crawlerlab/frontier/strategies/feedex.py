@@ -13,8 +13,8 @@ from crawlerlab.frontier.strategies.base import Strategy
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
-from crawlerlab.similarity.distance import DistanceMeasure
-from crawlerlab.web.execution import EXECUTED
+from crawlerlab.similarity.base import DistanceMeasure
+from crawlerlab.web.scripts import EXECUTED
 
 _PATH_WEIGHT = 0.5
 _DISTANCE_WEIGHT = 0.3

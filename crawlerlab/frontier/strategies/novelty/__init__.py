@@ -13,10 +13,15 @@ from operator import attrgetter
 from random import Random
 
 from crawlerlab.frontier.strategies.base import Strategy
-from crawlerlab.frontier.strategies.novelty.findings import Findings, News
-from crawlerlab.frontier.strategies.novelty.traits import Sketch, checksum, parameters, path_words
-from crawlerlab.frontier.strategies.novelty.traps import Traps
-from crawlerlab.frontier.strategies.novelty.tree import Entry, Node
+from crawlerlab.frontier.strategies.novelty.traits import (
+    Findings,
+    News,
+    Sketch,
+    checksum,
+    parameters,
+    path_words,
+)
+from crawlerlab.frontier.strategies.novelty.tree import FiledLink, Traps, WordNode
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 from crawlerlab.web.page import Page
@@ -46,13 +51,13 @@ class Novelty(Strategy):
 
     def __init__(self, policy: Policy, random: Random) -> None:
         super().__init__(policy, random)
-        self._paths, self._parameters, self._places = Node(), Node(), Node()
+        self._paths, self._parameters, self._places = WordNode(), WordNode(), WordNode()
         self._findings = Findings()
         self._traps = Traps()
         self._tried_words: set[Hashable] = set()
-        self._pending: dict[str, Entry] = {}
-        self._taken: dict[str, tuple[Entry, list[Node]]] = {}
-        self._queue: list[tuple[float, int, Node]] = []
+        self._pending: dict[str, FiledLink] = {}
+        self._taken: dict[str, tuple[FiledLink, list[WordNode]]] = {}
+        self._queue: list[tuple[float, int, WordNode]] = []
         self._ticks = count()
 
     def describe(self, page: Page) -> bytes:
@@ -83,7 +88,7 @@ class Novelty(Strategy):
 
     def choose(self) -> Candidate:
         """Scores mostly fall, so only the leaders of the queue need a fresh look."""
-        champions: dict[Node, Entry] = {}
+        champions: dict[WordNode, FiledLink] = {}
         reviews = 0
         while self._queue and reviews < _REVIEWS_A_CHOICE:
             negated, _, node = self._queue[0]
@@ -116,8 +121,10 @@ class Novelty(Strategy):
         for node in untried:
             self._review(node)
 
-    def _enter(self, source: Source, places: dict[int, int], origin: Node | None) -> list[Entry]:
-        entries = [Entry(candidate, origin) for candidate in source.pending.values()]
+    def _enter(
+        self, source: Source, places: dict[int, int], origin: WordNode | None
+    ) -> list[FiledLink]:
+        entries = [FiledLink(candidate, origin) for candidate in source.pending.values()]
         for entry in entries:
             link, url = entry.candidate.link, entry.candidate.url
             path = path_words(url)
@@ -132,14 +139,14 @@ class Novelty(Strategy):
             self._pending[entry.candidate.identity] = entry
         return entries
 
-    def _mention(self, settled: Settled) -> list[Entry]:
+    def _mention(self, settled: Settled) -> list[FiledLink]:
         """Count a page's links to what is pending. Returns those whose count has doubled."""
         entries = [self._pending[link] for link in settled.links if link in self._pending]
         for entry in entries:
             entry.mentions += 1
         return [entry for entry in entries if entry.mentions.bit_count() == 1]
 
-    def _scores(self, entry: Entry) -> list[tuple[Node, float]]:
+    def _scores(self, entry: FiledLink) -> list[tuple[WordNode, float]]:
         """Each node that offers the link, and the logarithm of what it is worth there."""
         offers, wear, has_new_word = [], 1, False
         for branch in entry.address:
@@ -165,7 +172,7 @@ class Novelty(Strategy):
         )
         return [(node, math.log(share * node.expectation()) + standing) for node, share in offers]
 
-    def _review(self, node: Node) -> Entry | None:
+    def _review(self, node: WordNode) -> FiledLink | None:
         """Score a node afresh, by the best of its champion and a few links drawn at random."""
         drawn = [node.champion, *(node.draw(self.random) for _ in range(_DRAWS_A_REVIEW))]
         best, champion = -math.inf, None
@@ -177,13 +184,13 @@ class Novelty(Strategy):
         self._rank(node, best, champion)
         return champion
 
-    def _rank(self, node: Node, score: float, champion: Entry | None) -> None:
+    def _rank(self, node: WordNode, score: float, champion: FiledLink | None) -> None:
         node.score, node.champion = score, champion
         if champion:
             heapq.heappush(self._queue, (-score, next(self._ticks), node))
 
 
-def _count_failures(taken: Entry, news: News, entered: list[Entry]) -> None:
+def _count_failures(taken: FiledLink, news: News, entered: list[FiledLink]) -> None:
     bred = {node for entry in entered for node in entry.kin}
     for node in taken.kin:
         node.dry = 0 if news.structures or news.text else node.dry + 1
@@ -191,7 +198,7 @@ def _count_failures(taken: Entry, news: News, entered: list[Entry]) -> None:
         node.count_strikes()
 
 
-def _fork(branch: list[Node]) -> tuple[Node, Hashable]:
+def _fork(branch: list[WordNode]) -> tuple[WordNode, Hashable]:
     """The last tried node on a branch, or else its root, and the untried word that follows."""
     for node in branch:
         if not node.visits:

@@ -2,15 +2,17 @@
 
 import re
 import struct
+from collections.abc import Hashable
 from typing import NamedTuple, Self
 from urllib.parse import unquote_plus
 from zlib import crc32
 
 from selectolax.lexbor import LexborNode
 
+from crawlerlab.frontier.observation import Observation
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
-from crawlerlab.web.urls import host_of, target_of
+from crawlerlab.web.urls import host_of, is_web, target_of
 
 _PLACE_LEVELS = 4
 _PASSAGE_LENGTH = 100  # more than a heading, or a notice with a date in it
@@ -107,3 +109,35 @@ def parameters(link: Link, url: str) -> list[Words]:
     found = {("".join(_words(name)), *_words(value)): None for name, _, value in pairs}
     action = [(f" {link.kind}", _without_numbers(link.action))] if link.action else []
     return [*list(found)[:_MOST_PARAMETERS], *action]
+
+
+_HALF_REWARD = 3
+"""So many new things earn half of the greatest reward, as does a new status or type of answer."""
+
+
+class News(NamedTuple):
+    structures: int
+    text: bool
+
+    def reward(self, parameter_names: int) -> float:
+        """From 0 to 1, so that one rich page does not decide the rest of the crawl."""
+        things = self.structures + parameter_names
+        return things / (things + _HALF_REWARD)
+
+
+class Findings:
+    def __init__(self) -> None:
+        self._structures: set[Hashable] = set()
+        self._answers: set[tuple[int | None, str | None]] = set()
+        self._passages: set[int] = set()
+
+    def add(self, observation: Observation, sketch: Sketch) -> News:
+        """Inline scripts do not count: many pages have one of their own."""
+        urls = [script.url for script in observation.scripts if script.url and is_web(script.url)]
+        structures = {*sketch.structure, *map(path_words, urls)} - self._structures
+        answers = {(observation.status, observation.content_type)} - self._answers
+        passages = sketch.passages - self._passages
+        self._structures |= structures
+        self._answers |= answers
+        self._passages |= passages
+        return News(len(structures) + _HALF_REWARD * len(answers), bool(passages))

@@ -13,7 +13,7 @@ from crawlerlab.browser.injected import KEY, MARK
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.recorder import MAX_REQUESTS, Recorder
 from crawlerlab.browser.sockets import Message, Socket, read_message
-from crawlerlab.browser.traffic import Answer, Traffic, call_of
+from crawlerlab.browser.traffic import Fulfillment, Traffic, request_of
 from crawlerlab.fetch.messages import FetchRequest
 from crawlerlab.web.urls import is_web
 
@@ -28,7 +28,7 @@ class Navigation:
     fragment: str = ""
 
 
-class Gate:
+class Interceptor:
     """It is open from when a document that we gave has arrived until `shut`."""
 
     def __init__(
@@ -39,7 +39,7 @@ class Gate:
         self._frame_id = frame_id
         self._traffic = traffic
         self._recorder = recorder
-        self._document: tuple[str, Answer] | None = None
+        self._document: tuple[str, Fulfillment] | None = None
         self._open = False
         self._requests = 0
         self._serving: set[asyncio.Task[object]] = set()
@@ -55,7 +55,7 @@ class Gate:
         self.wish: asyncio.Future[Navigation] = asyncio.Future()
         self.wish_announced = False
 
-    def expect(self, url: str, answer: Answer) -> None:
+    def expect(self, url: str, answer: Fulfillment) -> None:
         """Give this answer when the tab asks for its next document."""
         self._document = url.partition("#")[0], answer
         self._requests = 0
@@ -72,7 +72,7 @@ class Gate:
         if kind == "Document" and event["frameId"] == self._frame_id:
             if self._document and unquote(request["url"]) == unquote(self._document[0]):
                 (_, answer), self._document = self._document, None
-            elif self._open and not self.wish.done() and (call := call_of(request)):
+            elif self._open and not self.wish.done() and (call := request_of(request)):
                 self.wish.set_result(Navigation(call, request.get("urlFragment", "")))
         elif self._open and self._requests < MAX_REQUESTS and not _is_favicon(request, kind):
             self._requests += 1
@@ -87,7 +87,7 @@ class Gate:
         finally:
             _spawn(self._reply(event["requestId"], answer), self._replying)
 
-    async def _reply(self, request_id: str, answer: Answer | None) -> None:
+    async def _reply(self, request_id: str, answer: Fulfillment | None) -> None:
         send, request = self._session.send, {"requestId": request_id}
         if not (answer and await quietly(send("Fetch.fulfillRequest", request | answer))):
             # Any other reason would replace the document with an error page.

@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlerlab.similarity.distance import DistanceMeasure, share_up_to
-from crawlerlab.similarity.visual import images
-from crawlerlab.similarity.visual.images import Image
+from crawlerlab.similarity import visual
+from crawlerlab.similarity.base import DistanceMeasure, share_up_to
+from crawlerlab.similarity.visual import Image
 from crawlerlab.web.page import Page
 
 Floats = NDArray[np.float32]
@@ -73,7 +73,7 @@ def _differing(first: Image, second: Image) -> Iterator[int]:
     """How many pixels of each strip differ visibly. Only doubtful ones get the full test."""
     height, width = first.shape
     ours, theirs = _pyramid(first), _pyramid(second)
-    for strip in images.strips(0, height, _STRIP_ROWS):
+    for strip in visual.strips(0, height, _STRIP_ROWS):
         a, b = (levels[:, strip].reshape(len(levels), -1) for levels in (ours, theirs))
         adaptation = np.maximum((a[_BANDS - 1] + b[_BANDS - 1]) / 2, _FLOOR)
         excess = abs(a[0] - b[0]) / _just_noticeable(adaptation)
@@ -96,13 +96,13 @@ class PDiffMeasure(DistanceMeasure[Image]):
 
     def fingerprint(self, page: Page) -> bytes:
         """The luminance, with the gamma put back so that eight bits are enough."""
-        luminance = _LINEAR[images.screenshot(page, images.THUMBNAIL_WIDTH)] @ _BGR_WEIGHTS
-        return images.to_png(np.rint(255 * luminance ** (1 / _GAMMA)).astype(np.uint8))
+        luminance = _LINEAR[visual.screenshot(page, visual.THUMBNAIL_WIDTH)] @ _BGR_WEIGHTS
+        return visual.to_png(np.rint(255 * luminance ** (1 / _GAMMA)).astype(np.uint8))
 
     def load(self, fingerprint: bytes) -> Image:
-        return images.from_png(fingerprint)
+        return visual.from_png(fingerprint)
 
     def distance(self, new: Image, state: Image, limit: float = math.inf) -> float:
-        first, second, outside = images.overlap(new, state)
+        first, second, outside = visual.overlap(new, state)
         parts = chain([outside], _differing(first, second))
         return share_up_to(limit, parts, first.size + outside)

@@ -14,7 +14,7 @@ from crawlerlab.web.links import Link
 _READING_METHODS = {"GET", "HEAD", "OPTIONS"}
 
 
-class Restraint:
+class ClickGuard:
     def __init__(self, policy: Policy, scope: Scope) -> None:
         self._exclude = re.compile(policy.exclude) if policy.exclude else None
         self._rules = LinkRules(policy, scope, None)

@@ -1,1 +1,0 @@
-"""Measures of screenshots. They import OpenCV late, so that a missing extra can be explained."""
