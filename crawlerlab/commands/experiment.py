@@ -46,7 +46,7 @@ class Command(cli.OfflineCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.experiments.plan import read_plan
         from crawlerlab.experiments.runner import list_cells, run_experiment
-        from crawlerlab.experiments.tables import in_home
+        from crawlerlab.inputs.toml import in_home
         from crawlerlab.inputs.values import integer
 
         if len(args) != 1 or not (opts.output or opts.dry_run):

@@ -12,7 +12,6 @@ from pathlib import Path
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Contestant, Job, Plan
 from crawlerlab.experiments.contestants.commands import read_contestants
-from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.targets import Target, digest, read_targets
 from crawlerlab.experiments.values import (
     SECRET_OPTIONS,
@@ -28,6 +27,7 @@ from crawlerlab.fetch.access import Access
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.components import checked
 from crawlerlab.inputs.options import Trait, as_text
+from crawlerlab.inputs.toml import Table
 from crawlerlab.live.targets import read_run_targets
 from crawlerlab.policy import OPTIONS, Policy, differences, make_policy, options_with
 from crawlerlab.replay import ReplaySource

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from crawlerlab.errors import suggest
-from crawlerlab.experiments.tables import Table
+from crawlerlab.inputs.toml import Table
 
 Command = tuple[str, ...]
 

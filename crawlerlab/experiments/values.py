@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from crawlerlab.errors import InputError
-from crawlerlab.experiments.tables import Table
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.inputs.sitelists import parse_strata, read_opt_out
+from crawlerlab.inputs.toml import Table
 from crawlerlab.inputs.values import boolean
 from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.similarity import load_measure

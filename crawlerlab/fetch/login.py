@@ -11,7 +11,7 @@ from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.forms import post, read_submissions
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
-from crawlerlab.inputs.textfiles import read_toml
+from crawlerlab.inputs.toml import read_toml
 from crawlerlab.web.form_fields import FormField
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError

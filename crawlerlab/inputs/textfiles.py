@@ -3,12 +3,11 @@
 import codecs
 import gzip
 import io
-import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 from crawlerlab.errors import InputError
 
@@ -44,30 +43,6 @@ def read_text(path: Path | str, what: str) -> str:
 def read_lines(path: Path | str, what: str) -> Iterator[str]:
     """The lines of `read_text`, with their ends, decoded as they are needed."""
     return _open(path, what)
-
-
-def read_toml(path: Path | str, what: str) -> dict[str, Any]:
-    text = read_text(path, what)
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise InputError(f"The {what} {path} is nested too deeply. Flatten it.") from None
-    except ValueError as error:
-        raise InputError(
-            f"The {what} {path} is not valid TOML: {error}. {_toml_remedy(text, str(error))}"
-        ) from error
-
-
-def _toml_remedy(text: str, error: str) -> str:
-    if "Unescaped" in error or "hex value" in error:
-        return "Put text that has backslashes in 'single quotes'."
-    if any(quote in text for quote in "“”‘’"):
-        return 'Replace curly quotes with "straight" ones.'
-    if "\N{NO-BREAK SPACE}" in text:
-        return "Replace no-break spaces with plain ones."
-    if "overwrite" in error or "twice" in error:
-        return "Give each key once."
-    return 'Write key = "value", with text in quotes, and true or false in lower case.'
 
 
 def sniff_encoding(data: bytes) -> str:

@@ -1,4 +1,8 @@
-"""Parsers for the values that users write."""
+"""Parsers for the values that users write, in an option, a watch list or an experiment file.
+
+Each takes text from the command line or a value from TOML, and returns a clean value. For a bad
+one it raises ValueError with the rest of a sentence whose subject is the value's name.
+"""
 
 import math
 import os
@@ -7,19 +11,36 @@ from collections.abc import Callable
 from typing import Any
 
 from crawlerlab.errors import suggest
+from crawlerlab.web import urls
 
-Parser = Callable[[str], Any]
-"""Turns text into a value, or raises ValueError with the rest of the sentence "It ..."."""
+Parser = Callable[[Any], Any]
 
 _LARGEST_INTEGER = 2**63 - 1
+_VARIABLE = re.compile(r"\Aenv:(.*)|\$\{(\w+)\}", re.DOTALL)
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_COOKIE = re.compile(rf"\s*{_HEADER_NAME.pattern}\s*=", re.ASCII)
 
 
-def text(value: str) -> str:
-    if not value:
-        raise ValueError("is empty; give a value or leave the option out.")
-    if not value.isprintable():
+def string(value: Any) -> str:
+    """Read any text that is not blank."""
+    if not isinstance(value, str):
+        raise ValueError("must be text in quotes.")
+    if not value.strip():
+        raise ValueError("is empty. Give a value, or leave it out.")
+    return value.strip()
+
+
+def text(value: Any) -> str:
+    """Read one line of text, and refuse control characters."""
+    if not (result := string(value)).isprintable():
         raise ValueError("must be one line of printable text.")
-    return value
+    return result
+
+
+def line(value: Any) -> str:
+    """Read text as one line, with spaces in the place of control characters."""
+    return " ".join(_CONTROL.sub(" ", string(value)).split())
 
 
 def boolean(value: str) -> bool:
@@ -30,9 +51,16 @@ def boolean(value: str) -> bool:
     raise ValueError("must be true or false.")
 
 
+def toml_boolean(value: Any) -> bool:
+    if isinstance(value, bool):
+        return value
+    raise ValueError("must be true or false, without quotes.")
+
+
 def integer(minimum: int, maximum: int = _LARGEST_INTEGER) -> Parser:
-    def parse(value: str) -> int:
-        if not re.fullmatch(r"[+-]?\d(_?\d){0,20}", value) or not minimum <= int(value) <= maximum:
+    def parse(value: Any) -> int:
+        digits = re.fullmatch(r"[+-]?\d(_?\d){0,20}", str(value).strip())
+        if not digits or not minimum <= int(value) <= maximum:
             upper = f"to {maximum}" if maximum < _LARGEST_INTEGER else "upwards"
             raise ValueError(f"must be a whole number from {minimum} {upper}.")
         return int(value)
@@ -40,34 +68,45 @@ def integer(minimum: int, maximum: int = _LARGEST_INTEGER) -> Parser:
     return parse
 
 
-def number(*, zero: bool) -> Parser:
-    def parse(value: str) -> float:
+def number(minimum: float = 0, maximum: float = math.inf, *, zero: bool = True) -> Parser:
+    def parse(value: Any) -> float:
         try:
-            result = float(value)
+            result = float(str(value))
         except ValueError:
             result = math.nan
-        if not math.isfinite(result) or result < 0 or (result == 0 and not zero):
-            raise ValueError(f"must be a number {'of 0 or more' if zero else 'above 0'}.")
+        if not (math.isfinite(result) and minimum <= result <= maximum and (result or zero)):
+            lower = f"of {minimum:g} or more" if zero else "above 0"
+            upper = f", up to {maximum:g}" if maximum < math.inf else ""
+            raise ValueError(f"must be a number {lower}{upper}.")
         return result
 
     return parse
 
 
 def choice(*names: str) -> Parser:
-    def parse(value: str) -> str:
-        if value.lower() not in names:
-            raise ValueError(f"is not known. {suggest(value, names)}")
-        return value.lower()
+    def parse(value: Any) -> str:
+        name = string(value).lower().replace("behavior", "behaviour")
+        if name not in names:
+            raise ValueError(f"cannot be {value!r}. {suggest(name, names)}")
+        return name
 
     return parse
 
 
-def optional(parse: Parser) -> Parser:
-    return lambda value: None if value.lower() == "none" else parse(value)
+def optional(parse: Parser, word: str = "none") -> Parser:
+    """Read `word` as None, and anything else with `parse`."""
+
+    def parse_either(value: Any) -> Any:
+        try:
+            return None if str(value).strip().lower() == word else parse(value)
+        except ValueError as error:
+            raise ValueError(f'{error} It may also be "{word}".') from None
+
+    return parse_either
 
 
 def several(parse: Parser) -> Parser:
-    """A set of values with commas between them, or `none`."""
+    """Read a set of values with commas between them, or `none`."""
 
     def parse_all(value: str) -> tuple[Any, ...]:
         parts = [] if value.lower() == "none" else re.findall(r"[^,\s]+", value)
@@ -76,18 +115,74 @@ def several(parse: Parser) -> Parser:
     return parse_all
 
 
-def pattern(value: str) -> str:
+def list_of(parse: Parser) -> Parser:
+    """Read a TOML list in its order. A lone value is a list of one."""
+    return lambda value: tuple(map(parse, value if isinstance(value, list) else [value]))
+
+
+def regex(value: Any) -> re.Pattern[str]:
+    string(value)
     try:
-        re.compile(text(value))
-    except re.error as error:
-        raise ValueError(f"must be a regular expression: {error}.") from None
-    return value
+        return re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"has a bad regular expression, {value!r}: {error}.") from None
+
+
+def pattern(value: Any) -> str:
+    """Check a regular expression and keep it as text, which a manifest can hold."""
+    return regex(text(value)).pattern
+
+
+def phrase(value: Any) -> re.Pattern[str]:
+    """Read plain text in any case, or a regular expression between slashes."""
+    words = line(value)
+    if len(words) > 2 and words[0] == words[-1] == "/":
+        return regex(words[1:-1])
+    return re.compile(re.escape(words), re.IGNORECASE)
+
+
+def web_url(value: Any) -> str:
+    """Read an absolute URL. The message never repeats the value, which may hold a password."""
+    written = string(value)
+    has_scheme = re.match(r"[a-z][a-z\d+.-]*:(?!\d+(/|$))", written, re.IGNORECASE)
+    url = urls.resolve(written if has_scheme else f"https://{written}")
+    if url is None or not urls.is_web(url) or written.startswith(("/", ".")):
+        raise ValueError('must be an http or https address, such as "https://example.org/terms".')
+    # A fragment may be the route of a rendered page.
+    return url + "".join(written.partition("#")[1:])
 
 
 def secret(value: str) -> str:
-    """The value itself, or with `env:NAME` that variable, which stays out of process lists."""
-    if not value.startswith("env:"):
-        return value
-    if (name := value.removeprefix("env:")) not in os.environ:
-        raise ValueError(f"names the environment variable {name}, which is not set.")
-    return os.environ[name].strip()
+    """Fill in the environment variables that a secret names, as `env:NAME` or with `${NAME}`.
+
+    `env:NAME` is the whole value, which may be empty. `${NAME}` is a part, which may not.
+    """
+
+    def look_up(match: re.Match[str]) -> str:
+        name = match[2] or match[1].strip()
+        if name not in os.environ or (match[2] and not os.environ[name]):
+            raise ValueError(f"needs the environment variable {name}, which is not set.")
+        return os.environ[name].strip("\r\n")
+
+    return _VARIABLE.sub(look_up, value)
+
+
+def names_variable(value: Any) -> bool:
+    """Tell whether `secret` would read the environment for this text, list or table."""
+    if isinstance(value, dict | list):
+        return any(map(names_variable, value.values() if isinstance(value, dict) else value))
+    return _VARIABLE.search(str(value).strip()) is not None
+
+
+def headers(value: Any) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, dict):
+        raise ValueError('must be a table, such as { Accept-Language = "de" }.')
+    pairs = tuple((name, secret(string(content))) for name, content in value.items())
+    for name, content in pairs:
+        if not _HEADER_NAME.fullmatch(name) or not content.isprintable():
+            raise ValueError("holds a character that HTTP does not allow in a header.")
+        if name.lower() == "cookie" and not all(
+            map(_COOKIE.match, content.rstrip("; ").split(";"))
+        ):
+            raise ValueError('has a Cookie that is not written as "a=1; b=2".')
+    return pairs

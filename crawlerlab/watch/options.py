@@ -8,24 +8,37 @@ from dataclasses import MISSING, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from crawlerlab.watch import values as read
+from crawlerlab.inputs import values as read
 from crawlerlab.watch.alerts.channels import Channel, channel_at
 from crawlerlab.watch.content.selectors import Selector, element_selector, parse_selector
-from crawlerlab.watch.times import MINUTE, WEEK
+from crawlerlab.watch.times import DAY, MINUTE, WEEK, parse_duration
 
 TREE_KINDS = ("structure", "attribute", "behaviour", "type")
 KINDS = ("content", *TREE_KINDS, "visual")
 SCORES = ("words", "jaccard", "cosine", "johnson", "proportional", "tree", "visual")
 
+_LONGEST_SECONDS = 3650 * DAY
+
 Patterns = tuple[re.Pattern[str], ...]
 
 
-def _key(reader: read.Reader[Any], default: Any = MISSING, *, secret: bool = False) -> Any:
+def _key(reader: read.Parser, default: Any = MISSING, *, secret: bool = False) -> Any:
     return field(default=default, repr=not secret, metadata={"read": reader})
 
 
+def _duration(value: Any) -> float:
+    seconds = parse_duration(value) if isinstance(value, str) else None
+    if seconds is None or seconds > _LONGEST_SECONDS:
+        raise ValueError(f'cannot be {value!r}. Write a duration such as "30m", "6h" or "2d".')
+    return seconds
+
+
+def _selectors(parse: read.Parser) -> read.Parser:
+    return read.list_of(lambda value: parse(read.string(value)))
+
+
 def _channel(value: Any) -> Channel:
-    return channel_at(read.secret(value))
+    return channel_at(read.secret(read.string(value)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,42 +47,42 @@ class Watch:
 
     url: str = _key(read.web_url)
     name: str = _key(read.line, "")
-    paused: bool = _key(read.flag, False)
+    paused: bool = _key(read.toml_boolean, False)
 
-    render: bool = _key(read.flag, False)
+    render: bool = _key(read.toml_boolean, False)
     headers: tuple[tuple[str, str], ...] = _key(read.headers, (), secret=True)
 
     crawl: str = _key(read.choice("page", "site", "sitemap"), "page")
-    max_pages: int = _key(read.count(1), 1000)
-    max_depth: int | None = _key(read.unless("none", read.count(0)), None)
+    max_pages: int = _key(read.integer(1), 1000)
+    max_depth: int | None = _key(read.optional(read.integer(0)), None)
     scope: str = _key(read.choice("domain", "host", "origin", "prefix"), "domain")
-    include: re.Pattern[str] | None = _key(read.pattern, None)
-    exclude: re.Pattern[str] | None = _key(read.pattern, None)
+    include: re.Pattern[str] | None = _key(read.regex, None)
+    exclude: re.Pattern[str] | None = _key(read.regex, None)
 
-    select: tuple[Selector, ...] = _key(read.several(lambda v: parse_selector(read.text(v))), ())
-    remove: tuple[Selector, ...] = _key(read.several(lambda v: element_selector(read.text(v))), ())
-    expect: Patterns = _key(read.several(read.phrase), ())
-    only_lines: Patterns = _key(read.several(read.pattern), ())
-    ignore_lines: Patterns = _key(read.several(read.pattern), ())
-    ignore: Patterns = _key(read.several(read.pattern), ())
-    ignore_order: bool = _key(read.flag, False)
-    ignore_case: bool = _key(read.flag, False)
-    ignore_attributes: tuple[str, ...] = _key(read.several(read.text), ("nonce",))
+    select: tuple[Selector, ...] = _key(_selectors(parse_selector), ())
+    remove: tuple[Selector, ...] = _key(_selectors(element_selector), ())
+    expect: Patterns = _key(read.list_of(read.phrase), ())
+    only_lines: Patterns = _key(read.list_of(read.regex), ())
+    ignore_lines: Patterns = _key(read.list_of(read.regex), ())
+    ignore: Patterns = _key(read.list_of(read.regex), ())
+    ignore_order: bool = _key(read.toml_boolean, False)
+    ignore_case: bool = _key(read.toml_boolean, False)
+    ignore_attributes: tuple[str, ...] = _key(read.list_of(read.string), ("nonce",))
 
-    kinds: tuple[str, ...] = _key(read.several(read.choice(*KINDS)), ("content",))
+    kinds: tuple[str, ...] = _key(read.list_of(read.choice(*KINDS)), ("content",))
     tolerance: float = _key(read.number(0, 1), 0.0)
-    triggers: Patterns = _key(read.several(read.phrase), ())
-    score: str | None = _key(read.unless("auto", read.choice(*SCORES)), None)
+    triggers: Patterns = _key(read.list_of(read.phrase), ())
+    score: str | None = _key(read.optional(read.choice(*SCORES), "auto"), None)
     threshold: float = _key(read.number(0), 0.0)
 
-    every: float | None = _key(read.unless("auto", read.duration), None)
-    min_every: float = _key(read.duration, 15 * MINUTE)
-    max_every: float = _key(read.duration, WEEK)
+    every: float | None = _key(read.optional(_duration, "auto"), None)
+    min_every: float = _key(_duration, 15 * MINUTE)
+    max_every: float = _key(_duration, WEEK)
 
-    notify: tuple[Channel, ...] = _key(read.several(_channel), (), secret=True)
-    digest: float | None = _key(read.unless("none", read.duration), None)
-    tries: int | None = _key(read.count(1), None)
-    keep: int | None = _key(read.unless("all", read.count(1)), 30)
+    notify: tuple[Channel, ...] = _key(read.list_of(_channel), (), secret=True)
+    digest: float | None = _key(read.optional(_duration), None)
+    tries: int | None = _key(read.integer(1), None)
+    keep: int | None = _key(read.optional(read.integer(1), "all"), 30)
 
     label: str = ""
     """What people call it: its name, or else its URL. Unique within a list."""

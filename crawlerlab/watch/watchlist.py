@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,13 +11,14 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from crawlerlab.errors import InputError, suggest
+from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
-from crawlerlab.watch import values
+from crawlerlab.inputs.toml import parse_toml
 from crawlerlab.watch.alerts.channels import Channel
 from crawlerlab.watch.options import Watch
 
 WATCH_KEYS = {key.name: key.metadata["read"] for key in dataclasses.fields(Watch) if key.metadata}
-_LIST_KEYS = {"feed": values.text, "checks_per_day": values.number(0.01)}
+_LIST_KEYS = {"feed": values.string, "checks_per_day": values.number(0.01)}
 _TOP_KEYS = {key: read for key, read in WATCH_KEYS.items() if key not in ("url", "name")}
 _CREDENTIALS = re.compile(r"(https?://)([^/]*)@")
 
@@ -48,7 +48,7 @@ def load(path: Path) -> WatchList:
 
 
 def parse(text: str, path: Path) -> WatchList:
-    document = _document(text, path)
+    document = parse_toml(text, path)
     tables = document.pop("watch", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InputError(f"{path}: watch must be a list of tables. Begin each with [[watch]].")
@@ -90,28 +90,8 @@ def read_watch(table: Mapping[str, Any], place: str, defaults: Mapping[str, Any]
     return watch
 
 
-def _document(text: str, path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a watch list.") from None
-    except ValueError as error:
-        # The line itself may hold a secret, so only its key is repeated.
-        lines = text.split("\n")
-        position = re.search(r"at line (\d+)", str(error))
-        culprit = lines[int(position[1]) - 1] if position else text.strip().rpartition("\n")[2]
-        key = re.match(r"\s*([\w-]{1,40})\s*=", culprit)
-        place = f"{path}, key {key[1]}" if key else str(path)
-        hint = "Text needs straight quotes, and 'single' ones if it holds a backslash."
-        if "overwrite" in str(error):
-            hint = "A key stands once in each [[watch]]."
-        elif "\N{NO-BREAK SPACE}" in culprit:
-            hint = "Replace the no-break space with a plain one."
-        raise InputError(f"{place}: not valid TOML: {error}. {hint}") from None
-
-
 def _read_keys(
-    table: Mapping[str, Any], readers: Mapping[str, values.Reader[Any]], place: str
+    table: Mapping[str, Any], readers: Mapping[str, values.Parser], place: str
 ) -> dict[str, Any]:
     keys = {}
     for key, value in table.items():

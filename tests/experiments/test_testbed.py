@@ -66,7 +66,7 @@ def test_a_missing_package_gets_its_install_command(tmp_path):
         (STATIC + 'helth = "/"', "helth: unknown key. Did you mean health"),
         (STATIC + 'home = "index.php"', "home: must be a percent-encoded path"),
         (STATIC + 'host = "example.org"', "host: must be 127.0.0.1"),
-        (STATIC + 'exclude = ["("]', "exclude: '(' is no regular expression"),
+        (STATIC + 'exclude = ["("]', "exclude: has a bad regular expression, '('"),
         (STATIC + 'files = ["no.php"]', "files: there is no file"),
         (STATIC + 'files = ["."]', "files: '.' holds this file"),
         (STATIC + '[login]\npage = "/"\nfields = {a = "b"}', "login.expect: missing"),

@@ -6,7 +6,8 @@ import pytest
 
 from crawlerlab.errors import InputError
 from crawlerlab.inputs import textfiles
-from crawlerlab.inputs.textfiles import read_text, read_toml
+from crawlerlab.inputs.textfiles import read_text
+from crawlerlab.inputs.toml import read_toml
 
 TEXT = "grün.example\n€ 5\n"
 

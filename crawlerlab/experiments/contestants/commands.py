@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from crawlerlab.errors import suggest
 from crawlerlab.experiments.cells import Contestant
-from crawlerlab.experiments.tables import Table
 from crawlerlab.experiments.templates import check_placeholders, read_command
 from crawlerlab.frontier.strategies import STRATEGIES
+from crawlerlab.inputs.toml import Table
 
 PLACEHOLDERS = ("url", "proxy", "folder", "seed", "robots", "here", "python")
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.experiments.tables import Table, in_home
 from crawlerlab.experiments.templates import (
     Command,
     check_placeholders,
@@ -19,6 +18,8 @@ from crawlerlab.experiments.templates import (
     read_commands,
 )
 from crawlerlab.experiments.testbed.login import Login
+from crawlerlab.inputs.toml import Table, in_home
+from crawlerlab.inputs.values import regex
 
 BUILT_IN = Path(__file__).with_name("apps")
 PLACEHOLDERS = ("port", "state", "code", "here", "probes", "python")
@@ -178,13 +179,10 @@ def _host(table: Table) -> str:
 
 
 def _patterns(table: Table) -> tuple[str, ...]:
-    for pattern in table.texts("exclude"):
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            problem = f"{pattern!r} is no regular expression: {error}."
-            raise table.mistake("exclude", problem) from error
-    return tuple(table.texts("exclude"))
+    try:
+        return tuple(regex(each).pattern for each in table.texts("exclude"))
+    except ValueError as error:
+        raise table.mistake("exclude", str(error)) from None
 
 
 def _login(table: Table) -> Login:

@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
-from crawlerlab.watch import values
 from crawlerlab.watch.editing import ListEditor
 from crawlerlab.watch.importers.changedetection import backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import ImportedJob

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from crawlerlab.inputs.values import names_variable
 from crawlerlab.watch.options import TREE_KINDS
 from crawlerlab.watch.watchlist import WATCH_KEYS
 
@@ -33,8 +34,8 @@ class ImportedJob:
 
     def _accepts(self, key: str, value: Any) -> bool:
         try:
-            if key in ("notify", "headers") and "${" in str(value):
-                raise ValueError("holds ${, which here would read an environment variable.")
+            if key in ("notify", "headers") and names_variable(value):
+                raise ValueError("holds ${ or env:, which would read an environment variable.")
             WATCH_KEYS[key](value)
         except ValueError as error:
             if key in _ESSENTIAL:

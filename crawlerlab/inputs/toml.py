@@ -1,6 +1,8 @@
-"""Tables of a TOML file that know their own place, so that every mistake names its key."""
+"""Reads TOML files, so that every mistake names its key and a remedy."""
 
 import os
+import re
+import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crawlerlab.errors import InputError, suggest
-from crawlerlab.inputs.textfiles import read_toml
+from crawlerlab.inputs.textfiles import read_text
 
 T = TypeVar("T")
 
@@ -21,13 +23,46 @@ _KINDS: dict[type, str] = {
 }
 
 
+def read_toml(path: Path | str, what: str) -> dict[str, Any]:
+    """Read a TOML file. `what` names it in errors, as in "login recipe"."""
+    return parse_toml(read_text(path, what), path)
+
+
+def parse_toml(text: str, path: Path | str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        # The line itself may hold a secret, so only its key is repeated.
+        position = re.search(r"at line (\d+)", str(error))
+        line = text.rstrip().split("\n")[: int(position[1]) if position else None][-1]
+        key = re.match(r"\s*([\w-]{1,40})\s*=", line)
+        place = f"{path}, key {key[1]}" if key else path
+        raise InputError(f"{place}: not valid TOML: {error}. {_remedy(line, str(error))}") from None
+
+
+def _remedy(line: str, error: str) -> str:
+    if "Unescaped" in error or "hex value" in error:
+        return "Put text that has backslashes in 'single quotes'."
+    if any(quote in line for quote in "“”‘’"):
+        return 'Replace curly quotes with "straight" ones.'
+    if "\N{NO-BREAK SPACE}" in line:
+        return "Replace no-break spaces with plain ones."
+    if "overwrite" in error or "twice" in error:
+        return "Give each key once in its table."
+    return 'Write key = "value", with text in quotes, and true or false in lower case.'
+
+
 def in_home(name: str) -> Path:
-    """With `~` expanded. `Path.expanduser` raises on a name such as `~draft.toml`."""
+    """Expand a leading `~`. `Path.expanduser` raises on a name such as `~draft.toml`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 @dataclass(frozen=True)
 class Table:
+    """A TOML table that knows its file and its place there."""
+
     values: dict[str, Any]
     file: Path
     prefix: str = ""

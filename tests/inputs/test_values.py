@@ -1,0 +1,27 @@
+import pytest
+
+from crawlerlab.inputs.options import read_options
+from crawlerlab.inputs.values import names_variable, secret
+from crawlerlab.policy import Policy
+from tests.watch.helpers import watch
+
+SPELLINGS = ["env:WORD", "${WORD}"]
+
+
+@pytest.mark.parametrize("written", SPELLINGS)
+def test_both_spellings_of_a_secret_work_in_options_and_watch_lists(monkeypatch, written):
+    monkeypatch.setenv("WORD", "a=${HOME}\n")
+    assert read_options(Policy, {"cookies": written}) == {"cookies": "a=${HOME}"}
+    assert watch(f'headers = {{ X = "{written}" }}').headers == (("X", "a=${HOME}"),)
+
+
+@pytest.mark.parametrize("written", SPELLINGS)
+def test_an_unset_variable_is_named(monkeypatch, written):
+    monkeypatch.delenv("WORD", raising=False)
+    with pytest.raises(ValueError, match="variable WORD, which is not set"):
+        secret(written)
+
+
+def test_imported_text_that_would_read_the_environment_is_recognised():
+    assert all(map(names_variable, [{"X": " env:HOME"}, ["json://a/${HOME}"]]))
+    assert not names_variable({"X": "the env:HOME costs $5"})
