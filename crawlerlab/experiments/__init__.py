@@ -1,1 +1,1 @@
-"""Experiments: grids of policies run against sites, recordings and testbed applications."""
+"""Runs experiments: grids of policies against sites, recordings and testbed applications."""

@@ -1,4 +1,4 @@
-"""What an experiment is made of. All of it is plain data, which can travel to another machine."""
+"""Defines the parts of an experiment as plain data, which can travel to another machine."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,38 +9,38 @@ from crawlerlab.experiments.templates import Command
 
 @dataclass(frozen=True)
 class Contestant:
-    """Another crawler, which is started by a command."""
+    """Describes another crawler, which is started by a command."""
 
     name: str
     command: Command
     statuses: tuple[int, ...] = (0,)
-    """The exit statuses that mean success."""
+    """These exit statuses mean success."""
     here: str = ""
-    """The experiment file's folder."""
+    """The experiment file's folder fills the placeholder `{here}`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """The making of one run file: by a crawl, a replay of `recording`, or a contestant."""
+    """Describes how to make one run file: by a crawl, a replay of `recording`, or a contestant."""
 
     name: str
     options: dict[str, str] = field(repr=False)
-    """As they are written after `-a`. Secrets are among them, so they are never shown."""
+    """They are written as after `-a`. Secrets are among them, so they are never shown."""
     settings: dict[str, str] = field(repr=False)
     recording: Path | None = None
     app_file: Path | None = None
     app_digest: str | None = None
-    """Of its own files when the cell was named, so that an edit cannot mix two applications."""
+    """This hash of the application's own files shows an edit made since the cell was named."""
     app_place: str = ""
-    """`App.place` on the runner's machine: a cluster unpacks each job into another folder."""
+    """This is `App.place` on the runner's machine, since a cluster unpacks each job elsewhere."""
     contestant: Contestant | None = None
 
     live_group: int | None = None
-    """The same for all jobs whose targets share a live site; None if there is no live site."""
+    """Jobs whose targets share a live site share this number. It is None without a live site."""
     part: tuple[int, int] = (1, 1)
 
     def split(self, parts: int) -> list[Self]:
-        """Jobs for the shards of this one's site list."""
+        """Return one job for each shard of this job's site list."""
         if parts == 1:
             return [self]
         return [
@@ -54,7 +54,7 @@ class Job:
         ]
 
     def clashes_with(self, other: Self) -> bool:
-        """Whether the two might crawl one live site. A domain is in the same shard of any list."""
+        """Tell whether both might crawl one live site. A domain has the same shard in any list."""
         if self.live_group is None or self.live_group != other.live_group:
             return False
         return self.part == other.part or self.part[1] != other.part[1]
@@ -62,10 +62,10 @@ class Job:
 
 @dataclass(frozen=True)
 class Cell:
-    """One row of results.csv."""
+    """Describes one row of results.csv, and the job that produces it."""
 
     columns: dict[str, str]
-    """The columns that are known beforehand: target, strategy, repeat and so on."""
+    """These columns are known beforehand: target, strategy, repeat and so on."""
     job: Job
     shards: int = 1
 

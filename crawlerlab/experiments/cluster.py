@@ -1,4 +1,4 @@
-"""Jobs on Dask distributed. Input files travel with the job and its run file comes back."""
+"""Runs jobs on Dask distributed. Input files travel with a job, and its run file comes back."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ _WORKER_SECONDS = 60
 class _PackedJob:
     job: Job
     files: dict[Path, bytes]
-    """By their absolute paths on the runner's machine."""
+    """The keys are absolute paths on the runner's machine."""
 
     @classmethod
     def pack(cls, job: Job) -> "_PackedJob":
@@ -36,7 +36,7 @@ class _PackedJob:
         return cls(job, {path: path.read_bytes() for path in paths})
 
     def unpack(self, folder: Path) -> Job:
-        """The job, with its files under `folder`."""
+        """Write the files under `folder`, and return the job with their new paths."""
         moved = {}
         for path, content in self.files.items():
             moved[path] = folder / Path(os.path.normpath(path)).relative_to(path.anchor)
@@ -65,12 +65,12 @@ def _path_options(job: Job) -> dict[str, str]:
 
 
 def _work(packed: _PackedJob) -> _JobOutput:
-    """Runs on a worker. The group removes the scratch folder even if the worker is killed."""
+    """Do a job on a worker. The group removes the scratch folder even if the worker is killed."""
     worker = _distributed().get_worker()
     task = worker.state.tasks[worker.get_current_task()]
 
     def cancelled() -> bool:
-        """Dask cannot stop a thread, and the job may be running elsewhere by now."""
+        """Tell whether Dask gave up the task. It cannot stop a thread, so the job must ask."""
         return task.state != "executing" or worker.status.name in ("closing", "closed", "failed")
 
     with ProcessGroup(Path(os.devnull)) as group:

@@ -1,4 +1,4 @@
-"""Doing one job: start its application if it has one, then crawl or replay in a new process."""
+"""Does one job: starts its application if it has one, then crawls or replays in a new process."""
 
 import os
 import sys
@@ -28,7 +28,7 @@ from crawlerlab.store.lines import attach_lines
 
 
 def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str | None:
-    """Write the run file. Returns None if that worked, else why not; the log has the rest."""
+    """Write the run file. Return None if that worked, and else why not; the log has the rest."""
     with ProcessGroup(log, cancelled) as group:
         try:
             if job.app_file:
@@ -74,7 +74,7 @@ def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> Non
 
 
 def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
-    """An unfinished `run` is resumed."""
+    """Run crawlerlab in a child process. It resumes `run` if that is an unfinished crawl."""
     verb = ["replay", str(job.recording)] if job.recording else ["crawl", "measure"]
     command = [sys.executable, "-m", "crawlerlab", *verb, "-a", f"out={run}"]
     secrets = {}
@@ -90,7 +90,7 @@ def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
     status = group.run(command, secrets, Path.cwd())
     # Status 1 may only mean that no site gave a page. The runner judges that, over all shards.
     if status and not (status == 1 and finished_without_a_page(run)):
-        raise WorkError(f"The crawler ended with status {status}: {group.last_words()}")
+        raise WorkError(f"The crawler ended with status {status}: {group.last_log_line()}")
     if not is_finished(run):
         raise WorkError(
             "The crawler stopped before its end. Limit it with max_pages or max_seconds."
@@ -98,19 +98,21 @@ def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
 
 
 class Backend(Protocol):
+    """Runs jobs somewhere: on this machine or on a cluster."""
+
     workers: int
 
     def submit(self, job: Job, run: Path, log: Path) -> Future[Any]: ...
 
     def collect(self, future: Future[Any], run: Path, log: Path) -> str | None:
-        """Put a finished job's files in place. Returns why it failed, or None."""
+        """Put a finished job's files in place. Return why it failed, or None."""
 
     def close(self) -> None:
         """End whatever is still running."""
 
 
 class LocalBackend:
-    """Threads suffice: each one only waits for the processes of its job."""
+    """Runs jobs on this machine. Threads suffice, since each only waits for child processes."""
 
     def __init__(self, workers: int | None) -> None:
         self.workers = workers or max(1, (os.cpu_count() or 1) // 2)  # a crawler and its server

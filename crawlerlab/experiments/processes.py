@@ -1,4 +1,4 @@
-"""Child processes that never outlive their owner, with one log and one scratch folder."""
+"""Runs child processes that never outlive their owner, with one log and one scratch folder."""
 
 import json
 import os
@@ -97,7 +97,7 @@ class ProcessGroup:
         self._reaper.stdin.flush()
 
     def wait_until(self, condition: Callable[[], bool], seconds: float = float("inf")) -> bool:
-        """Whether the condition came true in time."""
+        """Wait for a condition, and return whether it came true in time."""
         deadline = time.monotonic() + seconds
         while not self.cancelled():
             if condition():
@@ -107,8 +107,8 @@ class ProcessGroup:
             time.sleep(_POLL_SECONDS)
         raise Cancelled
 
-    def last_words(self) -> str:
-        """The last line of the log, which is usually the cause of a failure."""
+    def last_log_line(self) -> str:
+        """Return the last line of the log, which is usually the cause of a failure."""
         with self.log.open("rb") as log:
             log.seek(max(0, self.log.stat().st_size - 4096))
             lines = log.read().decode(errors="replace").strip().splitlines()

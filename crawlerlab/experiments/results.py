@@ -1,4 +1,4 @@
-"""results.csv, and what an experiment reads from its run files."""
+"""Keeps an experiment's folder: its run files, and the results.csv that sums them up."""
 
 import csv
 import re
@@ -20,13 +20,13 @@ COLUMNS = (
     *("pages", "links", "scripts", "lines", "seconds", "run"),
 )
 NOT_RECORDED = "not_recorded_share"
-"""A further column, where some target is a recording."""
+"""This column is added when some target is a recording."""
 
 _NUMBER = re.compile(r"-?[0-9.]+")
 
 
 def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str]]) -> None:
-    """One row for each cell that has ended. A reader never sees half a file."""
+    """Write one row for each cell that has ended. A reader never sees half a file."""
     columns = [*COLUMNS, *(key for key in plan.grid_keys if key not in COLUMNS)]
     columns += [NOT_RECORDED] if plan.has_replays else []
     draft = path.with_suffix(".draft")
@@ -50,7 +50,7 @@ def _shown(value: str) -> object:
 
 
 def figures_of(path: Path) -> dict[str, str]:
-    """A run's columns, summed over its sites; only the outcome if no site gave a page."""
+    """Return a run's columns, summed over its sites, or only the outcome if it has no page."""
     with Run(path) as run:
         totals = read_totals(run.connection)
         (seconds,) = run.connection.execute(
@@ -70,7 +70,7 @@ def figures_of(path: Path) -> dict[str, str]:
 
 
 def replay_figures_of(path: Path) -> dict[str, str]:
-    """Nothing for a run that is no replay."""
+    """Return the share of a replay's visits that were not recorded, or nothing for a crawl."""
     with Run(path) as run:
         share = not_recorded_share(run)
     return {} if share is None else {NOT_RECORDED: f"{share:.6f}".rstrip("0").rstrip(".")}
@@ -90,7 +90,7 @@ def finished_without_a_page(path: Path) -> bool:
 
 
 def unrecorded_pages(path: Path, recorded: Container[int]) -> list[str]:
-    """The URLs of the HTML pages whose `seq` has no coverage record."""
+    """List the URLs of the HTML pages whose `seq` has no coverage record."""
     with Run(path) as run:
         rows = run.connection.execute(f"SELECT seq, url FROM pages WHERE {IS_PAGE} ORDER BY seq")
         return [url for seq, url in rows if seq not in recorded]
@@ -102,6 +102,13 @@ def remove_run(path: Path) -> None:
 
 
 class Folder:
+    """Names the files of an experiment, beside its results.csv.
+
+    runs/NAME.sqlite    a finished cell; it appears by a rename, so it is always whole
+    logs/NAME.log       what the cell's processes printed
+    unfinished/         run files under way, and shards that wait for the rest of their list
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.results = self.path / "results.csv"

@@ -1,4 +1,4 @@
-"""Runs the cells that a folder lacks, and keeps its results.csv up to date."""
+"""Lists a plan's cells, or runs those that a folder lacks and keeps its results.csv up to date."""
 
 import shlex
 import sys
@@ -27,7 +27,7 @@ from crawlerlab.reports.wording import counted, percent
 from crawlerlab.store.merge import merge_runs
 
 _WRITING_SHARE = 0.05
-"""Of the time, at most. Rewriting results.csv after every cell of a large grid would take more."""
+"""Rewriting results.csv may take this share of the time, which matters in a large grid."""
 
 
 class ExperimentRunner:
@@ -58,7 +58,7 @@ class ExperimentRunner:
         write_results(self._folder.results, self._plan, self._figures)
 
     def _finished_cells(self, backend: Backend) -> Iterator[Cell]:
-        """Each missing cell, as soon as all its jobs have ended."""
+        """Run the jobs, and yield each missing cell as soon as all its jobs have ended."""
         queue, left = _JobQueue(), {}
         for cell in self.missing:
             jobs = [job for job in cell.jobs() if not self._folder.done(job).exists()]
@@ -89,7 +89,7 @@ class ExperimentRunner:
         return self._folder.under_way(job.name), self._folder.log(job.name)
 
     def _conclude(self, cell: Cell) -> str:
-        """Give the cell its run file and its row. Returns a line for the person who waits."""
+        """Give the cell its run file and its row, and return a line of progress."""
         figures = {"outcome": "failed"}
         if cell.name not in self.failures:
             try:
@@ -133,27 +133,29 @@ class ExperimentRunner:
 
 
 class _JobQueue:
-    """Waiting jobs. Those that clash with the same others share a lane, so taking one is quick."""
+    """Holds waiting jobs, grouped by the jobs that they clash with, so that taking one is quick."""
 
     def __init__(self) -> None:
-        self._lanes: dict[object, deque[tuple[int, Cell, Job]]] = {}
+        self._groups: dict[object, deque[tuple[int, Cell, Job]]] = {}
         self._added = 0
 
     def __bool__(self) -> bool:
-        return bool(self._lanes)
+        return bool(self._groups)
 
     def add(self, cell: Cell, job: Job) -> None:
         self._added += 1
-        self._lanes.setdefault((job.live_group, job.part), deque()).append((self._added, cell, job))
+        self._groups.setdefault((job.live_group, job.part), deque()).append(
+            (self._added, cell, job)
+        )
 
     def take(self, running: list[Job]) -> tuple[Cell, Job] | None:
-        """The oldest job that clashes with none of those running."""
-        for key, lane in sorted(self._lanes.items(), key=lambda item: item[1][0][0]):
-            _, cell, job = lane[0]
+        """Take the oldest job that clashes with none of those running."""
+        for key, group in sorted(self._groups.items(), key=lambda item: item[1][0][0]):
+            _, cell, job = group[0]
             if not any(job.clashes_with(other) for other in running):
-                lane.popleft()
-                if not lane:
-                    del self._lanes[key]
+                group.popleft()
+                if not group:
+                    del self._groups[key]
                 return cell, job
         return None
 
@@ -175,7 +177,7 @@ def list_cells(plan: Plan, path: Path | None) -> None:
 
 
 def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | None) -> None:
-    """Raises `WorkError` if any cell failed, after all the others have run."""
+    """Run the missing cells. If any fails, raise `WorkError` after all the others have run."""
     folder = Folder(path)
     with closing(_backend(workers, cluster)) as backend, folder.claimed():
         runner = ExperimentRunner(plan, folder)

@@ -1,4 +1,4 @@
-"""The `[[target]]` tables: a URL, a site list, a recorded run or a testbed application."""
+"""Reads the `[[target]]` tables: a URL, a site list, a recorded run or a testbed application."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -23,17 +23,17 @@ _MAX_SHARDS = 4096
 class Target:
     name: str
     identity: str
-    """Changes when the target does, so that old results are not taken for its own."""
+    """It changes when the target does, so that old results are not taken for the new target's."""
     table: Table
     options: dict[str, str] = field(default_factory=dict)
-    """The target's own, which win over [policy]."""
+    """The target's own options win over [policy]."""
     defaults: dict[str, str] = field(default_factory=dict)
-    """An application's, which [policy] wins over."""
+    """An application's options give way to [policy]."""
     app: App | None = None
     app_digest: str | None = None
     recording: Path | None = None
     parties: frozenset[str] = frozenset()
-    """The live sites that it may contact."""
+    """The target may contact these live sites."""
     shards: int | None = None
     live_group: int | None = None
 

@@ -1,4 +1,4 @@
-"""Commands as lists of arguments with `{placeholders}`. No shell ever reads them."""
+"""Reads and fills commands: lists of arguments with `{placeholders}`, which no shell ever sees."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -21,7 +21,7 @@ def check_placeholders(table: Table, key: str, text: str, names: Collection[str]
 
 
 def read_commands(table: Table, key: str, names: Collection[str]) -> tuple[Command, ...]:
-    """One command, or a list of them."""
+    """Read a key that holds one command or a list of them."""
     value = table.values.get(key, [])
     several = isinstance(value, list) and all(isinstance(item, list) for item in value)
     commands = value if several else [value]

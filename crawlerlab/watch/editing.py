@@ -14,7 +14,7 @@ from crawlerlab.watch.watchlist import parse
 
 
 class ListEditor:
-    """Watches are numbered from 1. Nothing is written until `save`, which checks the result."""
+    """Changes watches, numbered from 1. Nothing is written until `save` has checked the result."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -47,7 +47,7 @@ class ListEditor:
         self._appendix.append(f"[[watch]]\n{''.join(lines)}")
 
     def change(self, number: int, keys: Mapping[str, Any]) -> None:
-        """A value of None deletes its key."""
+        """Set keys of one watch. A value of None deletes its key."""
         table = self._tables[number - 1]
         tail = _take_tail(table)
         for key, value in keys.items():

@@ -1,4 +1,4 @@
-"""Fetches for the checks with the crawler's own client: robots.txt, pace, retries and guard."""
+"""Fetches watched pages with the crawler's own client, so its robots.txt, pace and guard apply."""
 
 import asyncio
 import json
@@ -23,14 +23,14 @@ from crawlerlab.web.urls import is_web, origin_of
 
 @dataclass(frozen=True)
 class WatchResponse:
-    """How a request ended, after its redirects and retries."""
+    """Tells how a watch's request ended, after its redirects and retries."""
 
     url: str
     status: int | None
     error: str | None = None
-    """One of the run file's error names, such as `timeout` or `robots`."""
+    """This is one of the run file's error names, such as `timeout` or `robots`."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    """With names in lower case."""
+    """The names are in lower case."""
     body: bytes = b""
     screenshot: bytes | None = None
 
@@ -40,7 +40,7 @@ class WatchResponse:
 
     @property
     def failure(self) -> str | None:
-        """Why this is not the whole document, or None if it is."""
+        """Say why the response is not the whole document, or return None if it is."""
         if self.error:
             return _REASONS.get(self.error, f"the request failed ({self.error})")
         return None if self.status in (200, 203) else f"the server answered {self.status}"
@@ -68,7 +68,7 @@ class Fetcher(Protocol):
     async def get(
         self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False
     ) -> WatchResponse:
-        """Never raises for a fault of the site or the network."""
+        """Fetch a URL for a watch. A fault of the site or the network is returned, not raised."""
 
 
 Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]

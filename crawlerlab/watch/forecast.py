@@ -1,8 +1,8 @@
 """Predicts when a page will change, from whether each past check found it changed.
 
 The rate is a blend of three estimates that forget at different speeds, since changes come in
-bursts. Each is the online form (EM) of the estimator in `rates`. The blend is multiplied by the
-page's rhythm over the hours of the day and the days of the week. Times here are in hours.
+bursts. Each is the online form (EM) of the estimator `change_rate`. The blend is multiplied by
+the page's rhythm over the hours of the day and the days of the week. Times here are in hours.
 """
 
 import math
@@ -18,7 +18,7 @@ _PRIOR_CHANGES_PER_WEEKDAY = 3
 @dataclass
 class Forecast:
     MEMORIES: ClassVar[tuple[tuple[float, float], ...]] = ((6, 0.2), (96, 0.45), (4400, 0.35))
-    """Each estimate's memory in hours, and its weight. The longest comes last."""
+    """Each estimate has a memory in hours and a weight. The longest memory comes last."""
     LEARNS_RHYTHM: ClassVar[bool] = True
 
     changes: list[float] = field(default_factory=lambda: [0.0] * 3)
@@ -28,13 +28,13 @@ class Forecast:
 
     @property
     def usual_rate(self) -> float:
-        """Changes per hour in the long run. It starts at one a day and never reaches zero."""
+        """Return the long-run changes per hour, which start at one a day and never reach zero."""
         longest = len(self.MEMORIES) - 1
         return (self.changes[longest] + 1) / (self.exposures[longest] + _FIRST_GUESS_HOURS)
 
     @property
     def rate(self) -> float:
-        """Changes per hour these days, before the rhythm is applied."""
+        """Return the recent changes per hour, before the rhythm is applied."""
         usual = self.usual_rate
         *recent, (_, usual_weight) = self.MEMORIES
         return usual_weight * usual + sum(
@@ -43,7 +43,7 @@ class Forecast:
         )
 
     def learn(self, start: float, end: float, changed: bool) -> None:
-        """Take in a check at `end`, where the one before it was at `start`."""
+        """Update the estimates with a check at `end`, where the one before it was at `start`."""
         start = max(start, end - self.MEMORIES[-1][0])
         if end <= start:
             return
@@ -62,7 +62,7 @@ class Forecast:
                 self.by_weekday[hour // 24 % 7] += weight / exposure
 
     def interval(self, start: float, tempo: float, longest: float) -> float:
-        """The hours from a check at `start` to the next: `tempo`/√rate, as the rate varies.
+        """Return the hours from a check at `start` to the next: `tempo`/√rate, as the rate varies.
 
         For a given number of checks, such intervals give the least mean delay.
         """
@@ -79,7 +79,7 @@ class Forecast:
         return longest
 
     def _stretches(self, start: float, end: float) -> Iterator[tuple[int, float, float]]:
-        """Each clock hour of the span, the time spent in it, and its rate relative to the mean."""
+        """Yield each clock hour of the span, the time spent in it, and its relative rate."""
         hours, total = self.by_hour, sum(self.by_weekday)
         mean = (total / 24 + _PRIOR_CHANGES_PER_HOUR_OF_DAY) * (
             total / 7 + _PRIOR_CHANGES_PER_WEEKDAY
@@ -92,11 +92,12 @@ class Forecast:
 
 
 def change_rate(checks: Sequence[tuple[float, bool]]) -> float | None:
-    """Changes per unit of time, from each check's interval and whether it found a change.
+    """Estimate the changes per unit of time, from each check's interval and whether it found one.
 
     A check cannot tell one change from several, so this maximises the likelihood of a Poisson
-    process. Half an extra unchanged check removes most of the bias, and keeps the rate finite:
-    for n even intervals I with X changes, the result is −ln((n − X + ½)/(n + ½))/I.
+    process (Cho and Garcia-Molina, 2003). Half an extra unchanged check removes most of the bias,
+    and keeps the rate finite: for n even intervals I with X changes, the result is
+    −ln((n − X + ½)/(n + ½))/I.
     """
     checks = [check for check in checks if check[0] > 0]
     if not checks:
@@ -115,13 +116,13 @@ def change_rate(checks: Sequence[tuple[float, bool]]) -> float | None:
 
 
 def freshness(rate: float, interval: float) -> float:
-    """The expected share of the time for which the stored copy is current."""
+    """Return the expected share of the time for which the stored copy is current."""
     changes = rate * interval
     return -math.expm1(-changes) / changes if changes else 1.0
 
 
 def age(rate: float, interval: float) -> float:
-    """The expected time since the copy stopped being current, which is 0 while it is."""
+    """Return the expected time since the copy stopped being current, which is 0 while it is."""
     changes = rate * interval
     if changes < 1e-4:  # The formula cancels out here; this is its first term.
         return interval * changes / 6

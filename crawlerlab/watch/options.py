@@ -1,4 +1,4 @@
-"""A watch, and every key that describes one, declared once."""
+"""Declares a watch, and each key that describes one."""
 
 # ruff: noqa: RUF009 (`_key` returns a dataclass field)
 
@@ -43,7 +43,7 @@ def _channel(value: Any) -> Channel:
 
 @dataclass(frozen=True, eq=False)
 class Watch:
-    """One `[[watch]]` table, with the list's defaults filled in. docs/watch-list.md explains it."""
+    """Holds one `[[watch]]` table with the list's defaults filled in. See docs/watch-list.md."""
 
     url: str = _key(read.web_url)
     name: str = _key(read.line, "")
@@ -85,7 +85,7 @@ class Watch:
     keep: int | None = _key(read.optional(read.integer(1), "all"), 30)
 
     label: str = ""
-    """What people call it: its name, or else its URL. Unique within a list."""
+    """People see the watch's name, or else its URL. The label is unique within a list."""
 
     @property
     def needs_tree(self) -> bool:
@@ -105,18 +105,18 @@ class Watch:
 
     @cached_property
     def source(self) -> str:
-        """Changes when stored responses no longer say what a new one should look like."""
+        """Hash the keys whose change makes the stored responses unfit to compare with new ones."""
         return _fingerprint(self.url, self.crawl, self.render, self.needs_screenshot)
 
     @cached_property
     def reach(self) -> str:
-        """Changes when an edit could make pages of a site seem added or removed."""
+        """Hash the keys whose change could make pages of a site seem added or removed."""
         patterns = [rule and rule.pattern for rule in (self.include, self.exclude)]
         return _fingerprint(self.source, self.scope, self.max_depth, patterns)
 
     @cached_property
     def rules(self) -> str:
-        """Changes when the same response would be read differently."""
+        """Hash the keys that decide how a response is read."""
         return _fingerprint(
             self.selection,
             [selector.written for selector in self.remove],
@@ -127,7 +127,7 @@ class Watch:
 
     @cached_property
     def signature(self) -> str:
-        """Tells apart the unnamed watches of one URL."""
+        """Hash the keys that tell apart the unnamed watches of one URL."""
         return _fingerprint(self.reach, self.rules, _written(self.triggers), self.threshold)
 
 

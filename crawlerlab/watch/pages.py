@@ -1,4 +1,7 @@
-"""Checks one page against the version that was last reported."""
+"""Checks one page against the version that was last reported, unless it is a soft error.
+
+A soft error comes with status 200 and is still not the document: it is cut, or an error page.
+"""
 
 import asyncio
 import re
@@ -18,6 +21,7 @@ from crawlerlab.watch.store.versions import Archive, PageState
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
 _TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
 _MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
+_QUICK_BYTES = 100_000
 
 _LARGEST_ERROR_PAGE_BYTES = 4096
 _HEADING = re.compile(rb"<(title|h1)\b[^<>]*>([^<]*)</\1", re.IGNORECASE)
@@ -30,7 +34,10 @@ _ERROR_HEADING = re.compile(
 
 
 def is_cut(new: Capture, stored: Capture) -> bool:
-    """HTTP shows no cut if the server itself stopped halfway, or gave no length."""
+    """Tell whether an HTML page ends too early, judging by its tags and the stored version.
+
+    HTTP shows no cut if the server itself stopped halfway, or gave no length.
+    """
     if format_of(new) != "html" or _DOCUMENT_END.search(new.body):
         return False
     tags = _TAG.findall(new.body.lower())
@@ -47,7 +54,7 @@ def is_cut(new: Capture, stored: Capture) -> bool:
 
 
 def is_error_page(new: Capture, stored: Capture | None) -> bool:
-    """A web page in the place of a PDF or the like, or a small one that is headed as an error."""
+    """Tell whether a web page replaces a PDF or the like, or is small and headed as an error."""
     if format_of(new) != "html" or not new.body.lstrip().startswith(b"<"):
         return False
     if stored and format_of(stored) in ("pdf", "image", "json", "binary"):
@@ -57,35 +64,36 @@ def is_error_page(new: Capture, stored: Capture | None) -> bool:
 
 
 def _is_prefix(new: Capture, stored: Capture) -> bool:
-    """And the rest closes an element that `new` leaves open."""
+    """Tell whether `stored` begins with `new`, and then closes an element that `new` left open."""
     rest = _TAG.findall(stored.body[len(new.body) :].lower())
     closes = any(rest.count(b"/" + name) > rest.count(name) for name in _MUST_BE_CLOSED)
     return closes and stored.body.startswith(new.body)
 
 
-_QUICK_BYTES = 100_000
-
-
 @dataclass(frozen=True)
 class Verdict:
+    """Holds what the check of one page found."""
+
     state: PageState
-    """What to store. After a failure, the baseline in it is the old one."""
+    """This is the state to store. After a failure, the baseline in it is the old one."""
     failure: str | None = None
     moved: bool = False
-    """Whether what counts differs from the last check, even too little to report."""
+    """The watched part differs from the last check, if perhaps too little to report."""
     change: Comparison | None = None
     old_version: int | None = None
 
 
 @dataclass(frozen=True)
 class PageChecker:
+    """Fetches the pages of one watch, and compares each with its baseline."""
+
     watch: Watch
     fetcher: Fetcher
     archive: Archive
     now: float
 
     async def fetch(self, state: PageState) -> tuple[WatchResponse, Capture | None]:
-        """Ask conditionally. A 304 comes back as a 200 with the stored response."""
+        """Fetch a page conditionally. A 304 comes back as a 200 with the stored response."""
         rendered = self.watch.needs_browser
         validators = {"If-None-Match": state.etag, "If-Modified-Since": state.last_modified}
         # Scripts can change a page whose document is unchanged.
@@ -148,7 +156,7 @@ class PageChecker:
         return None
 
     async def _read(self, capture: Capture) -> View:
-        """Slow work leaves the event loop, or the downloads under way would time out."""
+        """Read a view, in a thread if that is slow, or the downloads under way would time out."""
         is_small = len(capture.body) <= _QUICK_BYTES and not capture.screenshot
         if is_small and format_of(capture) not in ("pdf", "image"):
             return read_view(capture, self.watch)

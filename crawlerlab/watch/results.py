@@ -1,4 +1,4 @@
-"""What a check of one watch found, ready to be committed."""
+"""Turns what the check of one watch found into events: changes, failures and recoveries."""
 
 from dataclasses import dataclass, field
 
@@ -11,14 +11,17 @@ from crawlerlab.watch.store.records import Record
 from crawlerlab.watch.store.versions import PageState
 
 _STORED_DIFF_LINES = 200
+_TRIES = 3
 
 
 @dataclass
 class Result:
+    """Holds what the check of one watch found, until the sweep commits it."""
+
     verdicts: list[Verdict] = field(default_factory=list)
-    """One for every page that the watch should remember."""
+    """There is one for every page that the watch should remember."""
     events: list[Event] = field(default_factory=list)
-    """Pages added and removed. `changes` derives the rest."""
+    """These tell of pages that were added or removed. `changes` derives the other events."""
     failure: str | None = None
     gone: bool = False
 
@@ -54,11 +57,8 @@ class Result:
         return events
 
 
-_TRIES = 3
-
-
 def note_health(watch: Watch, record: Record, result: Result) -> list[Event]:
-    """Update the record, and return the event to report, if any."""
+    """Count a failure or success in the record. Only an outage's start and end give an event."""
     record.error = result.failure
     if result.failure is None:
         failures, announced = record.failures, record.announced

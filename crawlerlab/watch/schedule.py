@@ -1,4 +1,4 @@
-"""Decides when each watch is due."""
+"""Decides when each watch is due, from the watch list, the history and the forecasts."""
 
 import json
 import math
@@ -19,7 +19,7 @@ _SAVINGS_DAYS = 6
 
 @dataclass
 class Allowance:
-    """The checks that `auto` watches may still make. Quiet days save up for busy ones."""
+    """Counts the checks that `auto` watches may still make. Quiet days save up for busy ones."""
 
     per_day: float
     balance: float
@@ -60,7 +60,7 @@ def save_allowance(connection: sqlite3.Connection, allowance: Allowance) -> None
 
 
 class Schedule:
-    """The intervals of a list's watches at one moment.
+    """Computes the time between checks for each watch of a list, as of one moment.
 
     Without an allowance, an `auto` interval is the geometric mean of one hour and the time between
     changes: 5 hours for a page that changes daily, 27 for one that changes monthly. With one, all
@@ -84,7 +84,11 @@ class Schedule:
     def due_at(
         self, watch: Watch, forecast: Forecast, checked_at: float, *, in_doubt: bool = False
     ) -> float:
-        """A little early, or an hourly cron job would find "1h" not quite due every other time."""
+        """Return the time of the next check.
+
+        A fixed interval ends a little early, or an hourly cron job would find "1h" not quite due
+        every other time. `in_doubt` means that the watch has failed, but nobody was told yet.
+        """
         interval = self.interval(watch, forecast, checked_at)
         if watch.every is not None:
             return checked_at + interval - min(interval / 20, MINUTE)
@@ -94,7 +98,7 @@ class Schedule:
 
 
 def requested(watch_list: WatchList, recheck: str | None) -> list[Watch]:
-    """The watches that `recheck` names: `all` that are not paused, or a label or URL."""
+    """Return the watches that `recheck` names: `all` that are not paused, or a label or URL."""
     watches = watch_list.watches
     if recheck is None or recheck == "all":
         return [watch for watch in watches if recheck and not watch.paused]
@@ -109,6 +113,8 @@ def requested(watch_list: WatchList, recheck: str | None) -> list[Watch]:
 
 
 class DueList:
+    """Applies the schedule to the stored records, to find the watches that a sweep must check."""
+
     def __init__(
         self,
         connection: sqlite3.Connection,
@@ -138,7 +144,7 @@ class DueList:
         return min(map(self.due_at, self._active), default=None)
 
     def take_due(self) -> list[Watch]:
-        """The most overdue first, as far as the allowance goes. A first check is free."""
+        """Take the most overdue watches first, while the allowance lasts. First checks are free."""
         times = {watch: self.due_at(watch) for watch in self._active}
         taken = []
         for watch in sorted((w for w in times if times[w] <= self._now), key=times.__getitem__):

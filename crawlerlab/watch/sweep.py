@@ -1,4 +1,4 @@
-"""One pass over a watch list: check what is due, commit what was found, deliver the alerts."""
+"""Makes one pass over a watch list: checks what is due, stores the results, and sends alerts."""
 
 import asyncio
 import logging
@@ -37,13 +37,13 @@ class SweepTotals:
     checked: int = 0
     failed: int = 0
     crashed: int = 0
-    """Checks that raised an exception, which is a fault of ours and not of the site."""
+    """These checks raised an exception, which is a fault of ours and not of the site."""
     changes: list[dict[str, object]] = field(default_factory=list)
-    """As in the `changes` view."""
+    """Each change has the columns of the `changes` view."""
     sent: int = 0
     pending: int = 0
     has_pages: bool = False
-    """Whether any watch of the list has ever given a page."""
+    """Some watch of the list has given a page, in this sweep or an earlier one."""
 
     def __str__(self) -> str:
         kinds = Counter(change["kind"] for change in self.changes)
@@ -95,7 +95,7 @@ class Sweep:
         return self._totals
 
     async def _check_all(self, due: list[Watch], records: dict[Watch, Record]) -> None:
-        """Places are given to sites, so that many watches of a slow one hold up no other."""
+        """Check a limited number of sites at once, so that a slow one holds up no other."""
         by_site = defaultdict(list)
         for watch in due:
             by_site[party_of(watch.url)].append(watch)
@@ -142,7 +142,7 @@ class Sweep:
             self._totals.changes.append({"watch": watch.label, "at": iso(checker.now), **told})
 
     def _commit(self, checker: PageChecker, record: Record, result: Result) -> list[Event]:
-        """In one transaction: the new baselines, the changes, and the alerts that tell of them."""
+        """Store the new baselines, the changes and their alerts. The caller holds a transaction."""
         watch, archive, now = checker.watch, checker.archive, checker.now
         events = [*note_health(watch, record, result), *result.events, *result.changes()]
         if not result.failure:  # So a mistyped URL costs no baseline.

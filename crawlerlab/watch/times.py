@@ -1,4 +1,4 @@
-"""Durations and moments, as people write and read them. Inside, both are seconds."""
+"""Reads and writes durations and moments for people. In the code, both are seconds."""
 
 import re
 from datetime import UTC, datetime
@@ -21,7 +21,7 @@ _TERM = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
 
 
 def parse_duration(text: str) -> float | None:
-    """The seconds in "90s", "1h 30m", "2 days" or "daily"; None for anything else."""
+    """Return the seconds in "90s", "1h 30m", "2 days" or "daily", and None for anything else."""
     text = text.strip().lower()
     if text in _NAMED:
         return _NAMED[text]
@@ -32,7 +32,7 @@ def parse_duration(text: str) -> float | None:
 
 
 def write_duration(seconds: int) -> str:
-    """The exact form that `parse_duration` reads back, such as "1d 6h"."""
+    """Write a duration exactly, in a form that `parse_duration` reads back, such as "1d 6h"."""
     terms = []
     for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1)):
         count, seconds = divmod(seconds, size)
@@ -42,7 +42,7 @@ def write_duration(seconds: int) -> str:
 
 
 def roughly(seconds: float) -> str:
-    """A duration rounded to one unit, such as "3 h"."""
+    """Write a duration rounded to one unit, such as "3 h"."""
     if seconds >= 2 * DAY:
         return f"{seconds / DAY:.0f} days"
     if seconds >= HOUR:

@@ -149,4 +149,4 @@ def test_a_long_line_is_shortened_around_its_change():
 
 
 def test_text_without_spaces_is_compared_by_character():
-    assert Edit("价格是九元", "价格是十元").essence == (("九", "十"),)
+    assert Edit("价格是九元", "价格是十元").changed_words == (("九", "十"),)

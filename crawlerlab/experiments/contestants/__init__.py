@@ -1,1 +1,1 @@
-"""Other crawlers in an experiment, measured by a proxy in front of the application."""
+"""Runs other crawlers in an experiment, and measures them by a proxy before the application."""

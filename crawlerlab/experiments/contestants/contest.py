@@ -66,7 +66,7 @@ def run_contestant(
     if not meter.visits or (outcome == "exhausted" and status not in contestant.statuses):
         raise WorkError(
             f"{contestant.name} ended with status {status} after {len(meter.visits)} visits: "
-            f"{group.last_words()}"
+            f"{group.last_log_line()}"
         )
     entry = parse_entry(home)
     with RunWriter(run) as writer:
@@ -80,7 +80,7 @@ def run_contestant(
 def _write_visits(
     writer: SiteWriter, site: str, meter: RequestMeter, outcome: str, max_seconds: float | None
 ) -> None:
-    """A visit's parent is the first page that offered its URL, which is all a server can tell."""
+    """Store the visits. A parent is the first page that offered the URL: a server sees no more."""
     coverage, skips = Coverage(), dict(meter.skips)
     offers: dict[str, tuple[Link, int | None, int]] = {}
     for seen in meter.visits:

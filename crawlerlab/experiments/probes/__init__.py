@@ -1,4 +1,11 @@
-"""Server-side line coverage: the probes, and the log that they write."""
+"""Holds the probes that measure a server's line coverage, and reads the log that they write.
+
+The log has one line of JSON for each request that the application answered:
+
+    {"visit": "7", "target": "/doku.php?id=start", "probe": "pcov", "lines": {"doku.php": [9, 12]}}
+
+`visit` is the request's visit header, or "" without one.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -12,7 +19,7 @@ Line = tuple[str, int]
 
 
 class CoverageLog(Mapping[int, set[Line]]):
-    """The lines of each visit, read on demand: a large application runs 20,000 a request."""
+    """Maps each visit to its lines, read on demand: a large application runs 20,000 a request."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

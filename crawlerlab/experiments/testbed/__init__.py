@@ -1,1 +1,1 @@
-"""Web applications that run on loopback, from the same state every time."""
+"""Runs web applications on loopback, from the same state every time."""

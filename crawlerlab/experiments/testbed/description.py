@@ -1,4 +1,4 @@
-"""An application's TOML file: what it needs, and how to prepare, start and enter it."""
+"""Reads an application's TOML file: what it needs, and how to prepare, start and enter it."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ from crawlerlab.inputs.values import regex
 
 BUILT_IN = Path(__file__).with_name("apps")
 PLACEHOLDERS = ("port", "state", "code", "here", "probes", "python")
-_LITTER = {"__pycache__", ".git"}
+_IGNORED_FOLDERS = {"__pycache__", ".git"}
 _STEPS = ("prepare", "reset", "start", "stop")
 _KEYS = (
     *_STEPS,
@@ -34,7 +34,7 @@ _KEYS = (
 
 @dataclass(frozen=True)
 class Requirement:
-    """A command that succeeds when something is installed, and how to install it."""
+    """Pairs a command that succeeds when some software is installed with the way to install it."""
 
     check: Command
     install: str
@@ -45,7 +45,7 @@ class App:
     name: str
     file: Path
     place: str
-    """Tells apart two applications whose files read the same. Empty for a built-in one."""
+    """The path tells apart two applications whose files read the same. A built-in one has none."""
     files: tuple[Path, ...]
     needs: tuple[Requirement, ...]
     steps: dict[str, tuple[Command, ...]]
@@ -60,11 +60,11 @@ class App:
     policy: Table
 
     def own_files(self) -> list[Path]:
-        """Its file, and the listed ones that are no part of the system."""
+        """List its TOML file, and the files that it lists from the same folder."""
         return [self.file, *(file for file in self.files if self.file.parent in file.parents)]
 
     def fingerprint(self, *, own_only: bool = False) -> str:
-        """Changes with the file, and with any file that it lists."""
+        """Hash the application's TOML file and the files that it lists."""
         digest = hashlib.sha256()
         for file in self.own_files() if own_only else (self.file, *self.files):
             if self.place:  # in a listed folder, a renamed file is another page
@@ -98,7 +98,7 @@ def _succeeds(command: list[str]) -> bool:
 
 
 def find_app(name: str, folder: Path) -> Path:
-    """The file of a built-in application, or of the user's own, relative to `folder`."""
+    """Return the file of a built-in application, or of the user's own, relative to `folder`."""
     built_in = {file.stem: file for file in sorted(BUILT_IN.glob("*.toml"))}
     if name.lower() in built_in:
         return built_in[name.lower()]
@@ -122,7 +122,7 @@ def read_app(file: Path) -> App:
         file=file,
         place="" if file.parent == BUILT_IN else str(file),
         files=_files(table),
-        needs=tuple(_need(need) for need in table.tables("needs")),
+        needs=tuple(_requirement(need) for need in table.tables("needs")),
         steps=steps,
         environment={
             name: check_placeholders(variables, name, value, PLACEHOLDERS)
@@ -140,7 +140,7 @@ def read_app(file: Path) -> App:
 
 
 def _files(table: Table) -> tuple[Path, ...]:
-    """An absolute path may be missing: that is a package to install, which `needs` reports."""
+    """Expand `files`. An absolute path may be missing, since `needs` reports what to install."""
     files = []
     for name in table.texts("files"):
         path = table.file.parent / name
@@ -151,7 +151,9 @@ def _files(table: Table) -> tuple[Path, ...]:
                 )
                 raise table.mistake("files", problem)
             found = (file for file in path.rglob("*") if file.is_file())
-            files += sorted(file for file in found if not _LITTER & {*file.relative_to(path).parts})
+            files += sorted(
+                file for file in found if not _IGNORED_FOLDERS & {*file.relative_to(path).parts}
+            )
         elif path.is_file() or Path(name).is_absolute():
             files.append(path)
         else:
@@ -159,7 +161,7 @@ def _files(table: Table) -> tuple[Path, ...]:
     return tuple(files)
 
 
-def _need(table: Table) -> Requirement:
+def _requirement(table: Table) -> Requirement:
     table.allow(("check", "install"))
     return Requirement(read_command(table, "check", ("python", "here")), table.get("install", str))
 

@@ -1,4 +1,4 @@
-"""Running an application: its golden state is prepared once, and each start gets a copy."""
+"""Runs an application. Its initial ("golden") state is made once, and each start gets a copy."""
 
 import hashlib
 import os
@@ -31,7 +31,7 @@ _ports_lock = threading.Lock()
 
 
 def free_port() -> int:
-    """A free port that no other cell was just given, since a server takes a while to bind."""
+    """Find a free port that no other cell was just given, since a server takes a while to bind."""
     with _ports_lock:
         while True:
             with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -48,7 +48,7 @@ def golden_folder(app: App) -> Path:
 
 
 class Instance:
-    """One run of an application. It lives as long as the process group does."""
+    """Runs an application once, for as long as the process group lives."""
 
     def __init__(self, app: App, group: ProcessGroup, port: int | None = None) -> None:
         self.app = app
@@ -97,7 +97,7 @@ class Instance:
             self.cookies = self.app.login.perform(self.origin)
 
     def coverage(self) -> CoverageLog | None:
-        """The lines of every request so far, or None for an application without a probe.
+        """Return the lines of every request so far, or None for an application without a probe.
 
         A record follows its response, so this sends one more request and waits for that one's.
         """
@@ -127,7 +127,7 @@ class Instance:
             lock.release()
 
     def _prepare(self) -> None:
-        """The state arrives last and by a rename, so a half-made folder is never used."""
+        """Make the golden state. It arrives last and by a rename, so half of one is never used."""
         shutil.rmtree(self._golden, ignore_errors=True)
         (self._golden / "code").mkdir(parents=True)
         self._state.mkdir()
@@ -141,7 +141,7 @@ class Instance:
             if status := self._group.run(filled, self._environment, self._state):
                 raise WorkError(
                     f"{self.app.name}: {step} step {number} ended with status {status}: "
-                    f"{self._group.last_words()}"
+                    f"{self._group.last_log_line()}"
                 )
 
     def _await_health(self) -> str:
@@ -156,7 +156,7 @@ class Instance:
             nonlocal problem
             # Status 0 is a start step that left a daemon behind, such as `docker compose up -d`.
             if any(server.poll() for server in self._servers):
-                raise WorkError(f"{self.app.name} stopped: {self._group.last_words()}")
+                raise WorkError(f"{self.app.name} stopped: {self._group.last_log_line()}")
             try:
                 with client.open(request, timeout=10) as response:
                     response.read()
@@ -168,7 +168,7 @@ class Instance:
         if not self._group.wait_until(healthy, self.app.health_seconds):
             raise WorkError(
                 f"{self.app.name} gave no good answer to {self.app.health} within "
-                f"{self.app.health_seconds} seconds ({problem}): {self._group.last_words()}"
+                f"{self.app.health_seconds} seconds ({problem}): {self._group.last_log_line()}"
             )
         return marker
 

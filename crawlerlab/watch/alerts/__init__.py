@@ -1,1 +1,1 @@
-"""Tells people: wording, channels, the outbox and the Atom feed."""
+"""Tells people of changes: it words the alerts and sends them through their channels."""

@@ -39,15 +39,15 @@ class Delivery:
 
     async def _drain(self, channel: Channel) -> None:
         failures = 0
-        for bundle in self._bundles(channel):
-            is_suspect = bundle[0].attempts >= _SUSPECT_AFTER_ATTEMPTS
+        for batch in self._batchs(channel):
+            is_suspect = batch[0].attempts >= _SUSPECT_AFTER_ATTEMPTS
             if is_suspect and failures >= _FAILURES_PER_SWEEP:
                 continue
-            error = await self._send(channel, bundle)
-            if error and not bundle[0].attempts:
+            error = await self._send(channel, batch)
+            if error and not batch[0].attempts:
                 await asyncio.sleep(RETRY_PAUSE_SECONDS)
-                error = await self._send(channel, bundle)
-            self._outbox.settle(channel, bundle, time.time(), error)
+                error = await self._send(channel, batch)
+            self._outbox.settle(channel, batch, time.time(), error)
             if not error:
                 self.sent += 1
                 continue
@@ -58,14 +58,14 @@ class Delivery:
             if not is_suspect:
                 return
 
-    async def _send(self, channel: Channel, bundle: list[PendingAlert]) -> str | None:
-        message = compose([alert.event for alert in bundle], channel.most_characters)
+    async def _send(self, channel: Channel, batch: list[PendingAlert]) -> str | None:
+        message = compose([alert.event for alert in batch], channel.most_characters)
         return await asyncio.to_thread(
             channel.send, message.title, message.body, tone=message.tone, network=self._network
         )
 
-    def _bundles(self, channel: Channel) -> list[list[PendingAlert]]:
-        """A site's new pages share a message, as do its lost ones, and a flood of changes."""
+    def _batchs(self, channel: Channel) -> list[list[PendingAlert]]:
+        """Group due alerts into messages: a digest, added or removed pages, or many changes."""
         alerts = self._outbox.due(channel, time.time())
         per_check = Counter((a.event.watch_id, a.event.at, a.event.kind) for a in alerts)
         groups: defaultdict[Hashable, list[PendingAlert]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The words of an alert."""
+"""Words events for people: as alerts, as digests and as an Atom feed (RFC 4287)."""
 
 import html
 import math
@@ -23,6 +23,7 @@ _EVENTS_PER_MESSAGE = 100
 _SMS_CHARACTERS = 500
 _UNESCAPED_SHARE = 0.75  # Escaping for HTML or Markdown takes the rest.
 _GAP = "\n\n\n"
+_FEED_ENTRIES = 200
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def portions(events: Sequence[LoggedEvent], most_characters: int) -> Iterator[sl
 
 
 def compose(events: Sequence[LoggedEvent], most_characters: int) -> Message:
-    """One event's alert, or a digest of several."""
+    """Write one event's alert, or a digest of several."""
     first = events[0]
     if len(events) == 1:
         is_brief = most_characters <= _SMS_CHARACTERS and first.diff
@@ -87,11 +88,8 @@ def abridge(lines: Sequence[str], most: int) -> str:
     return "\n".join([*kept, "… and more"] if len(lines) > most else kept)
 
 
-_ENTRIES = 200
-
-
 def atom_feed(connection: sqlite3.Connection) -> bytes:
-    events = find_events(connection, limit=_ENTRIES)
+    events = find_events(connection, limit=_FEED_ENTRIES)
     identity = uuid.UUID(read_meta(connection, "identity"))
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     SubElement(feed, "id").text = identity.urn

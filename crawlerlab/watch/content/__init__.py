@@ -2,4 +2,4 @@
 
 
 class UnusableError(Exception):
-    """A response that must not become a baseline. The message says why."""
+    """The response must not become a baseline. The message says why."""

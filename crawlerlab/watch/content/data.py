@@ -40,7 +40,7 @@ def _select_json(value: Any, watch: Watch) -> Iterator[Any]:
 
 
 def _flatten(value: Any, path: str, unordered: bool) -> Iterator[str]:
-    """Arrays give no index, or one new item would change every line after it."""
+    """Yield a line a value. Arrays give no index, or a new item would change every later line."""
     if isinstance(value, dict) and value:
         for key in sorted(value):
             yield from _flatten(value[key], f"{path}.{key}" if path else key, unordered)
@@ -54,7 +54,7 @@ def _flatten(value: Any, path: str, unordered: bool) -> Iterator[str]:
 
 
 def xml_lines(body: bytes, watch: Watch) -> list[str]:
-    """Namespaces are dropped, so `//entry/title` finds the titles of an Atom feed."""
+    """Read XML as lines. Namespaces are dropped, so `//entry/title` works on an Atom feed."""
     root = _parse_xml(body.strip())
     for element in root.iter(etree.Element):
         element.tag = re.split("[}:]", element.tag)[-1] or "unnamed"
@@ -69,7 +69,7 @@ def xml_lines(body: bytes, watch: Watch) -> list[str]:
 
 
 def _parse_xml(body: bytes) -> Any:
-    """Feeds are often ill-formed, which is forgiven if the root is closed and so nothing is cut."""
+    """Parse XML. Feeds are often ill-formed, which is forgiven as long as the root is closed."""
     parser = etree.XMLParser(
         recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
     )

@@ -1,4 +1,4 @@
-"""Reads the watched part of an HTML page."""
+"""Reads the watched part of an HTML page as the text that a reader sees, one block to a line."""
 
 import re
 from collections.abc import Iterator
@@ -21,13 +21,18 @@ _BLOCKS = frozenset(
 )
 _SET_APART = frozenset({"td", "th", "button", "input", "select"})
 # Elements that never have text. Selecting one would else watch nothing, in silence.
-_STAND_INS = {"meta": ("content",), "img": ("alt", "src"), "iframe": ("src",), "link": ("href",)}
+_TEXT_ATTRIBUTES = {
+    "meta": ("content",),
+    "img": ("alt", "src"),
+    "iframe": ("src",),
+    "link": ("href",),
+}
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _BREAK = "\0"  # The HTML parser leaves no NUL in text.
 
 
 def visible_lines(root: LexborNode) -> list[str]:
-    """The root itself counts even if it is hidden, since someone asked for it."""
+    """Return an element's visible text. The root counts even if hidden, since it was asked for."""
     return [line for piece in "".join(_pieces(root)).split(_BREAK) if (line := tidy(piece))]
 
 
@@ -49,7 +54,9 @@ def _pieces(root: LexborNode) -> Iterator[str]:
             if tag == "input" and (node is root or attributes.get("type") in ("submit", "button")):
                 yield attributes.get("value") or ""
             elif node is root:
-                yield " ".join(attributes.get(name) or "" for name in _STAND_INS.get(tag or "", ()))
+                yield " ".join(
+                    attributes.get(name) or "" for name in _TEXT_ATTRIBUTES.get(tag or "", ())
+                )
             pending.append((edge, False))
             preformatted = preformatted or tag in ("pre", "textarea")
             children = list(node.iter(include_text=True))
@@ -65,7 +72,7 @@ def _is_hidden(tag: str | None, attributes: dict[str, str | None]) -> bool:
 
 
 def read_html(root: LexborNode, watch: Watch) -> View:
-    """The view, with its lines still unfiltered. Removed elements leave the tree for good."""
+    """Return a page's view, with its lines still unfiltered. `remove` changes the given tree."""
     for selector in watch.remove:
         for unwanted in _outermost(_find(root, selector)):
             if not isinstance(unwanted, str) and unwanted.mem_id != root.mem_id:

@@ -1,4 +1,4 @@
-"""Chooses how to read a response, by what it is."""
+"""Reads a response into a view, in the way that suits its format."""
 
 import hashlib
 import io
@@ -24,6 +24,7 @@ MAX_PDF_PAGES = 2000
 MAX_PIXELS = 50_000_000
 # Pillow hands some other formats to outside programs.
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "ICO", "TIFF")
+_IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
 
 
 def pdf_text(body: bytes) -> str:
@@ -41,7 +42,7 @@ def pdf_text(body: bytes) -> str:
 
 
 def read_picture(body: bytes) -> "Image":
-    """The first frame, as it looks on white."""
+    """Return the first frame of an image, as it looks on white."""
     pillow = require("PIL.Image", extra="watch", purpose="Comparing pictures")
     logging.getLogger("PIL").setLevel(logging.INFO)
     try:
@@ -56,11 +57,8 @@ def read_picture(body: bytes) -> "Image":
     raise UnusableError(f"the image has more than {MAX_PIXELS:,} pixels")
 
 
-_IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
-
-
 def read_view(capture: Capture, watch: Watch) -> View:
-    """Raises `UnusableError` for a response that is empty, damaged or not the expected page."""
+    """Apply a watch's rules to a response. An empty, damaged or wrong one is an `UnusableError`."""
     if not capture.body.strip():
         raise UnusableError("the body is empty")
     view = _read(capture, watch)
@@ -76,7 +74,7 @@ def read_view(capture: Capture, watch: Watch) -> View:
 
 
 def format_of(capture: Capture) -> str:
-    """One of html, json, xml, pdf, image, text and binary."""
+    """Name a response's format: html, json, xml, pdf, image, text or binary."""
     declared, body = media_type(capture.content_type) or "", capture.body
     if body.startswith(b"%PDF-") or declared == "application/pdf":
         return "pdf"
@@ -125,7 +123,7 @@ def _text(capture: Capture) -> str:
 
 
 def _json_sources(capture: Capture) -> list[str]:
-    """The body, or the JSON that a page embeds, such as a product's JSON-LD."""
+    """Return the body, or the JSON that a page embeds, such as a product's JSON-LD."""
     text = _text(capture)
     if format_of(capture) != "html" or not text.lstrip().startswith("<"):
         return [text]

@@ -1,4 +1,4 @@
-"""One syntax for the three languages that pick a part of a document."""
+"""Parses and applies the selectors that pick a part of a document: CSS, XPath and JSON paths."""
 
 import re
 from contextlib import suppress
@@ -14,6 +14,7 @@ from crawlerlab.watch.content import UnusableError
 
 XPATH_EXTENSIONS = {"re": "http://exslt.org/regular-expressions"}
 _NAMES = {"css": "CSS selector", "xpath": "XPath", "json": "JSON path"}
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,8 @@ def _try_out(selector: Selector) -> None:
         json_path(selector.expression)
 
 
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
 def evaluate(root: Any, expression: str) -> list[Any]:
-    """The matching lxml elements; texts, attributes and numbers come as strings."""
+    """Return the lxml elements that an XPath matches. Texts, attributes and numbers are strings."""
     try:
         found = root.xpath(expression, namespaces=XPATH_EXTENSIONS)
     except (etree.XPathError, re.error) as error:
@@ -82,6 +80,7 @@ def evaluate(root: Any, expression: str) -> list[Any]:
 
 
 def select_xpath(root: LexborNode, expression: str) -> list[LexborNode | str]:
+    """Apply an XPath to the tree that a browser would build, which lxml's parser does not give."""
     mirror = etree.Element("html")
     originals = {mirror: root}
     pending = [mirror]

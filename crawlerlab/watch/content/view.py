@@ -1,4 +1,4 @@
-"""What is left of a response once a watch's rules have been applied."""
+"""Defines the view: the lines, tree and picture that a watch's rules leave of a response."""
 
 import hashlib
 import re
@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 # Controls, soft hyphens, zero-width spaces and direction marks.
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+TEXT = "#text"
 
 
 @dataclass(frozen=True)
 class Capture:
-    """A response, as it is stored."""
+    """Holds a response as the history stores it."""
 
     url: str
     content_type: str
@@ -41,7 +42,7 @@ class View:
 
     @cached_property
     def digest(self) -> str:
-        """Equal digests mean that nothing changed, so no comparison is needed."""
+        """Hash the view. Equal digests mean that nothing changed, so no comparison is needed."""
         digest = hashlib.blake2b("\n".join(self.lines).encode(), digest_size=16)
         if self.tree:
             digest.update(self.tree.digest)
@@ -51,14 +52,14 @@ class View:
 
 
 def tidy(text: str) -> str:
-    """One spelling for texts that look the same."""
+    """Normalise spaces, Unicode and invisible characters, so that look-alike texts are equal."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text)))
     return " ".join(text.split())
 
 
 def without_ignored(text: str, watch: Watch) -> str:
-    """Apply the rules that work within one tidy line."""
+    """Apply `ignore` and `ignore_case` to one tidy line."""
     for pattern in watch.ignore:
         text = " ".join(pattern.sub("", text).split())
     return text.casefold() if watch.ignore_case else text
@@ -74,14 +75,13 @@ def relevant_lines(lines: list[str], watch: Watch) -> list[str]:
     return [line for line in kept if line]
 
 
-TEXT = "#text"
-
-
 @dataclass(eq=False, slots=True)
 class HashedNode:
+    """Holds one node of a document tree, with the size and the hash of its subtree."""
+
     tag: str
     text: str = ""
-    """Of a text node, a script or a style sheet."""
+    """Only a text node, a script or a style sheet has text."""
     attributes: dict[str, str] = field(default_factory=dict)
     parent: "HashedNode | None" = None
     level: int = 0
@@ -90,7 +90,7 @@ class HashedNode:
     digest: bytes = b""
 
     def walk(self) -> Iterator["HashedNode"]:
-        """This node and all below it, in document order."""
+        """Yield this node and all below it, in document order."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -99,7 +99,7 @@ class HashedNode:
 
 
 def build_tree(parts: Sequence[LexborNode], watch: Watch) -> HashedNode:
-    """The parts, at level 1, under one root. Comments and what the watch ignores are left out."""
+    """Put the parts under one root, at level 1, without comments and what the watch ignores."""
     root = HashedNode("#root")
     pending = [(part, root) for part in reversed(parts)]
     while pending:

@@ -1,1 +1,1 @@
-"""The web interface. It reads the history, edits the list, and starts sweeps as processes."""
+"""Serves the web interface, which reads the history, edits the list, and starts sweeps."""

@@ -1,4 +1,4 @@
-"""Who may use the dashboard.
+"""Decides who may use the dashboard.
 
 Any page open in the user's browser can send requests to loopback. So a request must name a host
 that is ours (against DNS rebinding), and a change must come from one of our own forms.

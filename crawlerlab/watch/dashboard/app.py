@@ -1,4 +1,4 @@
-"""Assembles the Flask application."""
+"""Assembles the dashboard's Flask application, and serves it until it is interrupted."""
 
 import logging
 import secrets
@@ -19,6 +19,8 @@ from crawlerlab.watch.dashboard.access import AccessControl
 from crawlerlab.watch.dashboard.context import DashboardContext, SweepRunner, Workspace
 from crawlerlab.watch.invocation import read_invocation
 from crawlerlab.watch.store.database import reading
+
+_LARGEST_REQUEST_BYTES = 2**20
 
 
 def create_app(
@@ -65,9 +67,6 @@ def _rate(per_second: float) -> str:
     return f"{round(count, 1 if count < 10 else None):g} / {name}"
 
 
-_LARGEST_REQUEST_BYTES = 2**20
-
-
 def serve(
     given: Mapping[str, object],
     settings: Sequence[str],
@@ -76,7 +75,7 @@ def serve(
     *,
     scheduled: bool,
 ) -> None:
-    """`given` and `settings` are the `-a` and `-s` of every sweep."""
+    """Run the dashboard. `given` and `settings` become the `-a` and `-s` of every sweep."""
     options, policy = read_invocation(given)
     if options.recheck:
         raise InputError("recheck is for one sweep. In the dashboard, press Check all.")

@@ -1,4 +1,4 @@
-"""The change log, and the comparison of any two versions."""
+"""Serves the pages about changes: their log, comparisons of versions, and the alert channels."""
 
 import io
 import sqlite3
@@ -62,7 +62,7 @@ def any_two() -> str:
 
 @pages.get("/picture")
 def picture() -> Response:
-    """Drawn afresh as a PNG, so that a site's own bytes never reach the browser as a document."""
+    """Redraw a version as a PNG, so that a site's own bytes never reach the browser."""
     from crawlerlab.watch.diff.visual import highlight
 
     try:
@@ -105,7 +105,7 @@ def _picture_bytes(capture: Capture) -> bytes:
 def _comparison(
     connection: sqlite3.Connection, old: Version | None, new: Version | None
 ) -> dict[str, Any]:
-    """A missing side is an empty page, for one that was added or removed."""
+    """Gather what the diff page shows. An added or removed page is compared with an empty one."""
     version = new or old
     assert version is not None
     records = context().workspace.due_list(connection).records

@@ -1,4 +1,4 @@
-"""What every view of the dashboard works with."""
+"""Holds what the dashboard's pages share: the watch list, the history and the sweep runner."""
 
 import sqlite3
 import subprocess
@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,15 @@ from crawlerlab.watch.store.records import find_records
 from crawlerlab.watch.times import HOUR, MINUTE
 from crawlerlab.watch.watchlist import WatchList, load
 
+_POLL_SECONDS = 1
+_REPLAN_SECONDS = 30
+_REST_SECONDS = 2
+_RETRY_SECONDS = MINUTE
+
 
 class Workspace:
+    """Keeps the watch list in step with its file, and knows where the history is."""
+
     def __init__(self, list_path: Path, history_path: Path) -> None:
         self.list_path = list_path
         self.history_path = history_path
@@ -49,7 +56,7 @@ class Workspace:
 
     @contextmanager
     def editing(self, revision: str | None) -> Iterator[ListEditor]:
-        """`revision` is the one that the user saw, so that watch 3 is still the one they meant."""
+        """Edit the list, unless it has changed since the user saw it at `revision`."""
         with self._lock:
             self.require_revision(revision)
             editor = ListEditor(self.list_path)
@@ -68,7 +75,7 @@ class Workspace:
 
 
 def stamp(path: Path) -> str:
-    """Changes when the file does. Empty if there is no file."""
+    """Return a text that changes when the file does, and is empty if there is no file."""
     try:
         status = path.stat()
     except OSError:
@@ -76,13 +83,9 @@ def stamp(path: Path) -> str:
     return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
 
 
-_POLL_SECONDS = 1
-_REPLAN_SECONDS = 30
-_REST_SECONDS = 2
-_RETRY_SECONDS = MINUTE
-
-
 class SweepRunner(threading.Thread):
+    """Starts a sweep, as a process of its own, whenever one is due or asked for."""
+
     def __init__(self, workspace: Workspace, arguments: Sequence[str], *, scheduled: bool) -> None:
         super().__init__(daemon=True)
         self.scheduled = scheduled
@@ -181,7 +184,7 @@ class DashboardContext:
 
     @property
     def state(self) -> str:
-        """Changes when an open page has become out of date."""
+        """Return a text that changes when an open page has become out of date."""
         files = (self.workspace.revision, stamp(self.workspace.history_path))
         return " ".join(map(str, (*files, self.runner.sweeps, self.runner.busy)))
 
@@ -191,10 +194,8 @@ def context() -> DashboardContext:
     return found
 
 
-@contextmanager
-def history() -> Iterator[sqlite3.Connection]:
-    with reading(context().workspace.history_path) as connection:
-        yield connection
+def history() -> AbstractContextManager[sqlite3.Connection]:
+    return reading(context().workspace.history_path)
 
 
 def watch_at(number: int) -> Watch:
@@ -205,6 +206,6 @@ def watch_at(number: int) -> Watch:
 
 
 def whole_number(name: str) -> int | None:
-    """A query parameter that SQLite can take."""
+    """Return a query parameter if it is a positive integer that SQLite can take."""
     value = request.args.get(name, type=int)
     return value if value is not None and 0 < value < 2**62 else None

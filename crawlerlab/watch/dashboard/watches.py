@@ -1,4 +1,4 @@
-"""The pages that list, show, add, edit, pause and check watches."""
+"""Serves the pages that list, show, add, edit, pause and check watches."""
 
 import re
 import sqlite3
@@ -22,9 +22,15 @@ from crawlerlab.watch.store.events import LoggedEvent, find_events
 from crawlerlab.watch.store.records import Record, recent_checks
 from crawlerlab.watch.store.versions import Archive
 
+pages = Blueprint("watches", __name__)
+
+_ROWS = 100
+
 
 @dataclass(frozen=True)
 class FormField:
+    """Describes one control of the form for a watch. No field may hold a secret."""
+
     key: str
     label: str
     hint: str = ""
@@ -63,11 +69,11 @@ SECTIONS = {
 FIELDS = [field for fields in SECTIONS.values() for field in fields]
 
 Values = dict[str, list[str]]
-"""As a browser submits a form."""
+"""A browser submits a list of texts for each field."""
 
 
 def shown_values(keys: Mapping[str, Any], watch: Watch) -> Values:
-    """Boxes show what is in effect. Text shows only what the watch's own table says."""
+    """Fill the form: boxes show what is in effect, and text only what the watch's table says."""
     values = {}
     for field in FIELDS:
         written = keys.get(field.key, "")
@@ -88,7 +94,7 @@ def submitted_values(form: Mapping[str, list[str]]) -> Values:
 
 
 def edits(shown: Values, submitted: Values) -> dict[str, Any]:
-    """The keys that the user changed. None stands for one that was emptied."""
+    """Return the keys that the user changed. None stands for one that was emptied."""
     pairs = {f.key: (_value(f, shown[f.key]), _value(f, submitted[f.key])) for f in FIELDS}
     return {key: after for key, (before, after) in pairs.items() if before != after}
 
@@ -106,11 +112,6 @@ def _value(field: FormField, submitted: list[str]) -> Any:
         with suppress(ValueError):
             return float(text)
     return text or None
-
-
-pages = Blueprint("watches", __name__)
-
-_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _row(connection: sqlite3.Connection, due_list: DueList, number: int, watch: 
     checks = recent_checks(connection, record.id)
     interval = due_list.interval(watch)
     # A few checks by hand, seconds apart, say nothing about the hours to come.
-    is_telling = sum(seconds for seconds, _ in checks) >= interval / 2
+    is_enough = sum(seconds for seconds, _ in checks) >= interval / 2
     return WatchRow(
         number,
         watch,
@@ -161,7 +162,7 @@ def _row(connection: sqlite3.Connection, due_list: DueList, number: int, watch: 
         checks,
         due_list.due_at(watch),
         interval,
-        forecast.change_rate(checks) if is_telling else None,
+        forecast.change_rate(checks) if is_enough else None,
     )
 
 

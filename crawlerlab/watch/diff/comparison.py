@@ -1,4 +1,4 @@
-"""Compares two views, and decides whether the difference deserves an alert."""
+"""Compares two views, decides whether to alert, and groups the changes that pages share."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -12,7 +12,7 @@ from crawlerlab.watch.options import TREE_KINDS, Watch
 
 @dataclass(frozen=True)
 class Finding:
-    """One difference. Findings on different pages are the same change if their keys are equal."""
+    """Describes one difference. Findings on two pages are the same change if their keys match."""
 
     kind: str
     key: Hashable
@@ -27,11 +27,13 @@ class Comparison:
 
 
 def compare(old: View, new: View, watch: Watch) -> Comparison | None:
-    """None if the views differ in none of the kinds that the watch asks for."""
+    """Compare two views. Return None if they differ in no kind that the watch asks for."""
     edits, findings, scores = [], [], {}
     if "content" in watch.kinds or not (new.tree or new.picture):
         edits = [line for line in compare_lines(old.lines, new.lines) if isinstance(line, Edit)]
-        findings += [Finding("content", edit.essence, tuple(edit.describe())) for edit in edits]
+        findings += [
+            Finding("content", edit.changed_words, tuple(edit.describe())) for edit in edits
+        ]
     if old.tree and new.tree:
         tree_edits = compare_trees(
             old.tree, new.tree, ignore_order=watch.ignore_order, tolerance=watch.tolerance
@@ -66,14 +68,14 @@ def compare(old: View, new: View, watch: Watch) -> Comparison | None:
 
 
 def _triggered(edits: list[Edit], findings: list[Finding], watch: Watch) -> bool:
-    """A word that goes counts too: else the baseline would keep it and hide its return."""
+    """Tell whether a trigger word came or went. Going counts, or its return would be missed."""
     texts = [side for edit in edits for side in (edit.before, edit.after)]
     texts += [line for finding in findings if finding.kind != "content" for line in finding.lines]
     return not watch.triggers or any(word.search(text) for word in watch.triggers for text in texts)
 
 
 def cluster(findings: Mapping[str, list[Finding]]) -> dict[tuple[str, ...], list[Finding]]:
-    """From each page's findings, the findings that exactly the same pages share.
+    """Group the findings that exactly the same pages share, so that each is reported once.
 
     A new footer is one cluster of all pages; a page that also changed in its own way is in a
     second cluster, alone. Each cluster is worded as on its first page.

@@ -1,4 +1,7 @@
-"""Differences between texts: first by line, then by word within the lines that changed."""
+"""Compares texts, first by line and then by word, and scores how far apart they are.
+
+Every score is 0 for equal texts, and all but Johnson's are at most 1.
+"""
 
 import math
 import re
@@ -19,6 +22,8 @@ _MAX_TABLE_BITS = 400_000_000
 _MAX_EDITS = 10_000
 _PAIRING_REACH = 20
 _CONTEXT_CHARACTERS = 60
+_SHINGLE_WORDS = 3
+_KEYWORDS = 10
 
 
 def words_of(text: str) -> list[str]:
@@ -47,14 +52,14 @@ def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[bo
 
 @dataclass(frozen=True)
 class Edit:
-    """One line, before and after. A side is empty if the line was added or removed."""
+    """Holds one line before and after a change. A side is empty for an added or removed line."""
 
     before: str
     after: str
 
     @cached_property
     def runs(self) -> list[tuple[bool, str, str]]:
-        """Both sides in pieces: whether a piece is equal, its old words, and its new ones."""
+        """Cut the line into runs of words: whether each is unchanged, its old and its new text."""
         old, new = _WORD.findall(self.before), _WORD.findall(self.after)
         return [
             (equal, "".join(old[left]), "".join(new[right]))
@@ -62,12 +67,12 @@ class Edit:
         ]
 
     @property
-    def essence(self) -> tuple[tuple[str, str], ...]:
-        """The words that changed, without the ones around them."""
+    def changed_words(self) -> tuple[tuple[str, str], ...]:
+        """Return the words that changed, without the ones around them."""
         return tuple((old.strip(), new.strip()) for equal, old, new in self.runs if not equal)
 
     def describe(self) -> list[str]:
-        """A `-` and a `+` line, in which long unchanged stretches are shortened."""
+        """Write a `-` and a `+` line, in which long unchanged stretches are shortened."""
         before = "".join(_shorten(old) if equal else old for equal, old, _ in self.runs)
         after = "".join(_shorten(new) if equal else new for equal, _, new in self.runs)
         return [f"{sign} {text}" for sign, text in (("-", before), ("+", after)) if text]
@@ -81,7 +86,7 @@ def _shorten(text: str) -> str:
 
 
 def compare_lines(old: list[str], new: list[str]) -> Iterator[str | Edit]:
-    """Every line in order: itself if it is unchanged, else an edit."""
+    """Yield every line in order: as itself if it is unchanged, and else as an edit."""
     for equal, left, right in align(old, new):
         yield from old[left] if equal else _pair(old[left], new[right])
 
@@ -105,14 +110,12 @@ def _pair(removed: list[str], added: list[str]) -> Iterator[str | Edit]:
     yield from (Edit("", other) for other in added[position:])
 
 
-_SHINGLE_WORDS = 3
-_KEYWORDS = 10
-
-
 def words(old: View, new: View) -> float:
-    """The words removed and added, as a share of the words of both versions."""
+    """Return the words removed and added, as a share of the words of both versions."""
     edits = (line for line in compare_lines(old.lines, new.lines) if isinstance(line, Edit))
-    changed = sum(len(words_of(side)) for edit in edits for pair in edit.essence for side in pair)
+    changed = sum(
+        len(words_of(side)) for edit in edits for pair in edit.changed_words for side in pair
+    )
     return changed / max(1, len(_words(old)) + len(_words(new)))
 
 
@@ -131,12 +134,12 @@ def cosine(old: View, new: View) -> float:
 
 
 def johnson(old: View, new: View) -> float:
-    """The number of paragraphs, headings and keywords that only one of the versions has."""
+    """Count the paragraphs, headings and keywords that only one of the versions has."""
     return float(sum(map(_unshared, _signatures(old), _signatures(new))))
 
 
 def proportional(old: View, new: View) -> float:
-    """The mean share that differs, of paragraphs, headings, keywords and links."""
+    """Average the shares of paragraphs, headings, keywords and links that differ."""
     pairs = [*zip(_signatures(old), _signatures(new), strict=True)]
     pairs.append((Counter(old.links), Counter(new.links)))
     shares = [_unshared(a, b) / (a.total() + b.total()) for a, b in pairs if a or b]
@@ -153,14 +156,17 @@ def _words(view: View) -> list[str]:
 
 
 def _shingles(view: View) -> set[tuple[str, ...]]:
-    """A text shorter than a shingle is its own only shingle."""
+    """Return each run of three words. A shorter text is its own only shingle."""
     tokens = _words(view)
     starts = range(max(1, len(tokens) - _SHINGLE_WORDS + 1))
     return {tuple(tokens[start : start + _SHINGLE_WORDS]) for start in starts}
 
 
 def _signatures(view: View) -> tuple[Counter[str], Counter[str], Counter[str]]:
-    """Keywords are the most frequent words of five letters or more, which suits any language."""
+    """Count a view's paragraphs, headings and keywords.
+
+    Keywords are the most frequent words of five letters or more, which suits any language.
+    """
     headings = Counter(view.headings)
     terms = Counter(word.casefold().strip(".,;:!?()\"'") for word in _words(view))
     ranked = sorted((-count, term) for term, count in terms.items() if len(term) >= 5)

@@ -1,4 +1,9 @@
-"""The differences between two trees, each with its kind and its level."""
+"""Matches the nodes of two trees, and lists their differences, each with its kind and level.
+
+Matching follows BULD (Cobena, Abiteboul and Marian, 2002): identical subtrees are matched by hash,
+largest first; each match is carried up to the parents; the rest is matched lazily, from the top
+down. Every node is handled a fixed number of times.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
@@ -12,12 +17,13 @@ from crawlerlab.watch.diff.text import align
 Partners = dict[HashedNode, HashedNode]
 
 # A smaller subtree, such as a cell with a price, turns up elsewhere by chance.
-_TELLING_SIZE = 4
+_DISTINCTIVE_SIZE = 4
 _NOT_MARKUP = (TEXT, "script", "style", "link")
+_QUOTED_CHARACTERS = 80
 
 
 def match(old: HashedNode, new: HashedNode) -> Partners:
-    """Maps each matched node of either tree to its partner in the other."""
+    """Map each matched node of either tree to its partner in the other."""
     partners = {old: new, new: old}
     in_old, in_new = _unique_subtrees(old), _unique_subtrees(new)
     for node in sorted(in_new.values(), key=lambda node: -node.size):
@@ -33,7 +39,7 @@ def match(old: HashedNode, new: HashedNode) -> Partners:
 
 
 def _unique_subtrees(root: HashedNode) -> dict[bytes, HashedNode]:
-    nodes = [node for node in root.walk() if node.size >= _TELLING_SIZE]
+    nodes = [node for node in root.walk() if node.size >= _DISTINCTIVE_SIZE]
     uses = Counter(node.digest for node in nodes)
     return {node.digest: node for node in nodes if uses[node.digest] == 1}
 
@@ -93,15 +99,12 @@ def _match_children(old: HashedNode, new: HashedNode, partners: Partners) -> Non
                 partners[twin], partners[node] = node, twin
 
 
-_QUOTED_CHARACTERS = 80
-
-
 @dataclass(frozen=True)
 class TreeEdit:
     kind: str
     node: HashedNode
     what: str
-    """Empty for a node that only came or went along with its parent."""
+    """The description is empty for a node that only came or went along with its parent."""
 
     def describe(self) -> str:
         path: list[str] = []
@@ -116,7 +119,7 @@ class TreeEdit:
 def compare_trees(
     old: HashedNode, new: HashedNode, *, ignore_order: bool = False, tolerance: float = 0
 ) -> list[TreeEdit]:
-    """`tolerance` is the share of its characters by which a value may differ unnoticed."""
+    """List the edits. A value may differ unnoticed in the share `tolerance` of its characters."""
     partners = match(old, new)
     edits = [_unmatched(node, "removed", partners) for node in old.walk() if node not in partners]
     for node in new.walk():
@@ -134,12 +137,12 @@ def compare_trees(
 
 
 def tree_score(edits: list[TreeEdit], old: HashedNode, new: HashedNode) -> float:
-    """The nodes that were edited, as a share of the larger tree."""
+    """Return the nodes that were edited, as a share of the larger tree."""
     return min(1.0, len({edit.node for edit in edits}) / max(old.size - 1, new.size - 1, 1))
 
 
 def _kind_of(node: HashedNode) -> str:
-    """The kind of change that the coming, going or rewriting of this node is."""
+    """Name the kind of change that adding, removing or rewriting this node makes."""
     if node.tag == TEXT:
         return "content"
     if node.tag == "script":
@@ -193,7 +196,7 @@ def _differ(before: str, after: str, tolerance: float) -> bool:
 
 
 def _became(before: str, after: str) -> str:
-    """Both values, from a little before the place where they part."""
+    """Quote both values, from a little before the first place where they differ."""
     shared = next(
         (place for place, (a, b) in enumerate(zip(before, after, strict=False)) if a != b),
         min(len(before), len(after)),

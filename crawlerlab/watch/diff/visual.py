@@ -1,4 +1,4 @@
-"""The difference between two pictures."""
+"""Measures and draws the difference between two pictures."""
 
 import io
 
@@ -9,21 +9,21 @@ _NOTICEABLE = 24
 
 
 def changed_pixels(old: Image.Image, new: Image.Image) -> Image.Image:
-    """A mask over the common top-left rectangle."""
+    """Return a mask of the changed pixels in the top-left rectangle that both pictures have."""
     red, green, blue = ImageChops.difference(old, new).split()
     largest = ImageChops.lighter(red, ImageChops.lighter(green, blue))
     return largest.point(lambda value: 255 * (value > _NOTICEABLE))
 
 
 def visual_score(old: Image.Image, new: Image.Image) -> float:
-    """The share of pixels that differ. One that only one of the pictures has, differs."""
+    """Return the share of pixels that differ, counting those that only one picture has."""
     mask = changed_pixels(old, new)
     covered = old.width * old.height + new.width * new.height - mask.width * mask.height
     return 1 - mask.histogram()[0] / covered
 
 
 def highlight(old: Image.Image, new: Image.Image) -> bytes:
-    """A PNG of the new picture, pale where it is unchanged and tinted red elsewhere."""
+    """Draw the new picture as a PNG, pale where it is unchanged and tinted red elsewhere."""
     mask = Image.new("L", new.size, 255)
     mask.paste(changed_pixels(old, new))
     halo = mask.filter(ImageFilter.BoxBlur(4)).point(lambda value: 255 * (value > 0))

@@ -1,4 +1,4 @@
-"""Turns the lists of urlwatch and changedetection.io into a watch list."""
+"""Adds the jobs of urlwatch or changedetection.io to a watch list, and says what carried over."""
 
 import re
 import zipfile
@@ -16,7 +16,7 @@ from crawlerlab.watch.watchlist import load, read_watch
 
 
 def import_watches(source: Path, target: Path) -> list[str]:
-    """Returns the report. An existing list is added to, and a repeated import adds nothing."""
+    """Add the jobs of `source` to a list and return a report. A repeated import adds nothing."""
     jobs, notify = _read(source)
     if not jobs:
         raise InputError(
@@ -66,7 +66,7 @@ def _read(source: Path) -> tuple[list[ImportedJob], list[str]]:
 
 
 def _check(job: ImportedJob) -> tuple[str, str] | None:
-    """What the job would watch. Keys that do not fit together make it unsupported."""
+    """Return a job's URL and selection. Keys that do not fit together make it unsupported."""
     try:
         watch = None if job.refusal else read_watch(job.keys, "as a watch", {})
     except InputError as error:

@@ -22,7 +22,7 @@ _WITHOUT_EQUIVALENT = (
 
 
 def backup_files(path: Path) -> dict[str, str | bytes]:
-    """The JSON files of a zip or a folder that describe watches. Snapshots are not read."""
+    """Read the JSON files that describe watches from a zip or a folder, but no snapshots."""
     if path.is_dir():
         found = [*(path / name for name in _INDEXES), *sorted(path.glob("*/watch.json"))]
         return {str(file): read_text(file, "backup file") for file in found if file.is_file()}
@@ -41,7 +41,7 @@ def backup_files(path: Path) -> dict[str, str | bytes]:
 
 
 def read_changedetection(files: dict[str, str | bytes]) -> tuple[list[ImportedJob], list[str]]:
-    """The jobs, and the notification URLs of those that name none."""
+    """Return the jobs, and the notification URLs for those that name none."""
     settings: dict[str, Any] = {}
     sources: dict[str, Any] = {}
     for name in sorted(files, key=lambda name: Path(name).name == "watch.json"):
@@ -133,7 +133,7 @@ def _filters(job: ImportedJob, sources: list[dict[str, Any]], application: dict[
 
 
 def _as_pattern(text: str) -> str | None:
-    """`/…/flags` is a regular expression, which without flags ignores case."""
+    """Read `/…/flags` as a regular expression, which without flags ignores case."""
     match = re.fullmatch(r"/(.+)/([imsx]*)", text)
     return f"(?{match[2] or 'i'}){match[1]}" if match else None
 

@@ -1,4 +1,4 @@
-"""A job of another tool on its way to becoming a watch."""
+"""Collects a watch's keys from another tool's job, and notes what could not be carried over."""
 
 import re
 from dataclasses import dataclass, field
@@ -59,7 +59,7 @@ class ImportedJob:
         self.append("select", f"${path}")
 
     def take_request(self, source: dict[str, Any], body_key: str) -> None:
-        """The method and the headers, which both tools write alike."""
+        """Take over the method, headers and cookies, which both tools write alike."""
         if source.get(body_key) or scalar(source.get("method") or "GET").upper() != "GET":
             self.refusal = "a watch sends only GET requests"
         headers = {scalar(name): scalar(v) for name, v in table(source.get("headers")).items()}
@@ -69,7 +69,7 @@ class ImportedJob:
 
 
 def scalar(value: Any) -> str:
-    """Text for a plain value. A nested one is never expanded: YAML aliases can make it huge."""
+    """Return a plain value as text. A nested one gives "", since YAML aliases can make it huge."""
     text = "" if value is None or isinstance(value, dict | list | set | tuple) else str(value)
     return text.encode(errors="replace").decode()
 

@@ -1,1 +1,1 @@
-"""The history file: watches, raw versions, changes and pending alerts."""
+"""Reads and writes the history file: watches, raw versions, changes and pending alerts."""

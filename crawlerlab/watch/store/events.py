@@ -1,4 +1,4 @@
-"""The change log."""
+"""Stores the change log, and the outbox of alerts that tell of its events."""
 
 import json
 import sqlite3
@@ -12,7 +12,7 @@ from crawlerlab.watch.store.database import read_meta
 @dataclass(frozen=True)
 class Event:
     kind: str
-    """One of changed, added, removed, gone, failing and recovered."""
+    """The kind is changed, added, removed, gone, failing or recovered."""
     url: str
     summary: str
     score: float | None = None
@@ -46,7 +46,7 @@ def find_events(
     up_to: int | None = None,
     watch_id: int | None = None,
 ) -> list[LoggedEvent]:
-    """Newest first, from the id `up_to` downwards."""
+    """Return events, newest first, from the id `up_to` downwards."""
     of_watch = "" if watch_id is None else "AND watch_id = :watch_id"
     rows = connection.execute(
         f"""SELECT events.*, label FROM events JOIN watches ON watches.id = watch_id
@@ -72,6 +72,8 @@ class Backlog:
 
 
 class Outbox:
+    """Holds the alerts that wait for delivery, in one row for each event and channel."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._salt = read_meta(connection, "salt")
@@ -86,7 +88,7 @@ class Outbox:
         )
 
     def backlogs(self) -> dict[str, Backlog]:
-        """By the key of the channel."""
+        """Sum up the unsent alerts of each channel, by the channel's key."""
         rows = self._connection.execute(
             """SELECT channel, count(*), min(due_at), max(error) FROM outbox
             WHERE sent_at IS NULL GROUP BY channel"""
@@ -130,7 +132,7 @@ class Outbox:
         ).fetchall()
         keys = {self.key(channel) for channel in known} if rows else set()
         for event_id, key, due_at, watch_id in rows:
-            if key not in keys and (heirs := by_watch.get(watch_id, fallback)):
-                self.add(event_id, heirs, due_at)
+            if key not in keys and (replacements := by_watch.get(watch_id, fallback)):
+                self.add(event_id, replacements, due_at)
                 query = "DELETE FROM outbox WHERE event_id = ? AND channel = ?"
                 self._connection.execute(query, (event_id, key))

@@ -1,4 +1,4 @@
-"""What the history knows about each watch, and which watch of the list that is."""
+"""Stores what is known about each watch, and matches those records with the watches of a list."""
 
 import json
 import sqlite3
@@ -14,7 +14,7 @@ CHECKS_KEPT = 200
 
 @dataclass(eq=False)
 class Record:
-    """A row of `watches`. Its id is 0 until the watch is enrolled."""
+    """Holds a row of `watches`. Its id is 0 until the watch is enrolled."""
 
     id: int = 0
     label: str = ""
@@ -35,7 +35,7 @@ class Record:
 
 
 # From the surest sign that a record is a watch's own, to the weakest that still is one.
-_SIGNS: tuple[Callable[[Watch | Record], Hashable], ...] = (
+_MATCHING_KEYS: tuple[Callable[[Watch | Record], Hashable], ...] = (
     lambda item: item.name and (item.name, item.url),
     lambda item: (item.url, item.signature),
     lambda item: (item.url, item.selection),
@@ -45,18 +45,18 @@ _SIGNS: tuple[Callable[[Watch | Record], Hashable], ...] = (
 
 
 def find_records(connection: sqlite3.Connection, watches: Sequence[Watch]) -> dict[Watch, Record]:
-    """Each watch's record, which follows it through renaming, reordering and new selectors."""
+    """Find each watch's record, which follows it through renaming, reordering and new selectors."""
     free = dict.fromkeys(
         Record(**{**row, "forecast": Forecast(**json.loads(row["forecast"] or "{}"))})
         for row in connection.execute("SELECT * FROM watches ORDER BY listed DESC, id")
     )
     found: dict[Watch, Record] = {}
-    for sign in _SIGNS:
+    for key_of in _MATCHING_KEYS:
         candidates: defaultdict[Hashable, deque[Record]] = defaultdict(deque)
         for record in free:
-            candidates[sign(record)].append(record)
+            candidates[key_of(record)].append(record)
         for watch in watches:
-            if watch not in found and sign(watch) and (records := candidates.get(sign(watch))):
+            if watch not in found and key_of(watch) and (records := candidates.get(key_of(watch))):
                 found[watch] = records.popleft()
                 del free[found[watch]]
     return {watch: found.get(watch) or Record() for watch in watches}
@@ -100,6 +100,6 @@ def add_check(
 
 
 def recent_checks(connection: sqlite3.Connection, watch_id: int) -> list[tuple[float, bool]]:
-    """Each check's interval and whether it found a change, oldest first."""
+    """Return each check's interval and whether it found a change, oldest first."""
     query = "SELECT interval_seconds, changed FROM checks WHERE watch_id = ? ORDER BY at"
     return [(row[0], bool(row[1])) for row in connection.execute(query, (watch_id,))]

@@ -1,4 +1,4 @@
-"""Raw responses, compressed and stored once each, and the state of every watched page."""
+"""Stores raw responses, compressed and once each, and the state of every watched page."""
 
 import hashlib
 import sqlite3
@@ -11,7 +11,7 @@ from crawlerlab.watch.content.view import Capture
 
 @dataclass(frozen=True)
 class PageState:
-    """A row of `pages`; schema.sql explains it."""
+    """Holds a row of `pages`, which schema.sql explains."""
 
     url: str
     baseline: int | None = None
@@ -50,7 +50,7 @@ def load_capture(connection: sqlite3.Connection, version: int | None) -> Capture
 
 
 class Archive:
-    """The pages and versions of one watch."""
+    """Reads and writes the pages and versions of one watch."""
 
     def __init__(self, connection: sqlite3.Connection, watch_id: int) -> None:
         self._connection = connection
@@ -61,12 +61,12 @@ class Archive:
         return {row["url"]: PageState(*row[1:]) for row in rows}
 
     def urls(self) -> list[str]:
-        """Every page that has a version, removed ones too."""
+        """List every page that has a version, including removed pages."""
         query = "SELECT DISTINCT url FROM versions WHERE watch_id = ? AND notable ORDER BY url"
         return [row[0] for row in self._connection.execute(query, (self._watch_id,))]
 
     def versions(self, url: str) -> list[Version]:
-        """The notable ones, newest first."""
+        """List a page's notable versions, newest first."""
         rows = self._connection.execute(
             """SELECT id, watch_id, url, at FROM versions
             WHERE watch_id = ? AND url = ? AND notable ORDER BY id DESC""",
@@ -78,7 +78,7 @@ class Archive:
         return load_capture(self._connection, version)
 
     def add(self, url: str, capture: Capture, at: float) -> int:
-        """Committed at once, to keep a site out of memory. Until a page names it, it is inert."""
+        """Commit a version at once, to save memory. It has no effect until a page refers to it."""
         with self._connection:
             body = self._store(capture.body)
             screenshot = self._store(capture.screenshot) if capture.screenshot else None
