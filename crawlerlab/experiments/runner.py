@@ -23,7 +23,7 @@ from crawlerlab.experiments.results import (
     replay_figures_of,
     write_results,
 )
-from crawlerlab.reports.wording import counted, percent
+from crawlerlab.reports.wording import counted, percent, text_table
 from crawlerlab.store.merge import merge_runs
 
 _WRITING_SHARE = 0.05
@@ -170,9 +170,7 @@ def list_cells(plan: Plan, path: Path | None) -> None:
         [*(cell.columns.get(key) or "-" for key in keys), "done" if is_done else "to run"]
         for cell, is_done in zip(plan.cells, done, strict=True)
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(text_table(rows, indent=""))
     print(f"{_cells(len(done))}, {done.count(False)} to run.")
 
 

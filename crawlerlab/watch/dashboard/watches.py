@@ -89,8 +89,8 @@ def shown_values(keys: Mapping[str, Any], watch: Watch) -> Values:
     return values
 
 
-def submitted_values(form: Mapping[str, list[str]]) -> Values:
-    return {field.key: form.get(field.key, []) for field in FIELDS}
+def submitted_values() -> Values:
+    return {field.key: request.form.getlist(field.key) for field in FIELDS}
 
 
 def edits(shown: Values, submitted: Values) -> dict[str, Any]:
@@ -214,33 +214,30 @@ def add() -> ResponseReturnValue:
     workspace = context().workspace
     shown = shown_values({}, workspace.watch_list.defaults)
     if request.method != "POST":
-        return render_template("form.html", sections=SECTIONS, values=shown)
-    submitted = submitted_values(request.form.to_dict(flat=False))
+        return _form(shown)
+    submitted = submitted_values()
     try:
         with workspace.editing(None) as editor:
             editor.start_paragraph()
             editor.add(edits(shown, submitted))
     except InputError as error:
-        return render_template("form.html", sections=SECTIONS, values=submitted, error=error), 400
+        return _form(submitted, error=error), 400
     return redirect(url_for(".show", number=len(workspace.watch_list.watches)), 303)
 
 
 @pages.route("/watches/<int:number>/edit", methods=["GET", "POST"])
 def edit(number: int) -> ResponseReturnValue:
     workspace, watch = context().workspace, watch_at(number)
-    form = {"sections": SECTIONS, "number": number, "watch": watch}
     if request.method != "POST":
         shown = shown_values(ListEditor(workspace.list_path).keys_of(number), watch)
-        return render_template("form.html", values=shown, revision=workspace.revision, **form)
-    submitted, revision = submitted_values(request.form.to_dict(flat=False)), _revision()
+        return _form(shown, revision=workspace.revision, number=number, watch=watch)
+    submitted, revision = submitted_values(), _revision()
     try:
         with workspace.editing(revision) as editor:
             shown = shown_values(editor.keys_of(number), watch)
             editor.change(number, edits(shown, submitted))
     except InputError as error:
-        return render_template(
-            "form.html", values=submitted, revision=revision, error=error, **form
-        ), 400
+        return _form(submitted, revision=revision, error=error, number=number, watch=watch), 400
     if not watch.paused:
         context().runner.request(watch_at(number).label)
     return redirect(url_for(".show", number=number), 303)
@@ -269,6 +266,10 @@ def act(number: int, action: str) -> ResponseReturnValue:
 def check_all() -> ResponseReturnValue:
     context().runner.request("all")
     return _back(None)
+
+
+def _form(values: Values, **details: object) -> str:
+    return render_template("form.html", sections=SECTIONS, values=values, **details)
 
 
 def _revision() -> str:
