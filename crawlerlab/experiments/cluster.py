@@ -15,7 +15,7 @@ from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.results import remove_run
 from crawlerlab.experiments.testbed.description import BUILT_IN, find_app, read_app
 from crawlerlab.experiments.values import PATH_OPTIONS
-from crawlerlab.inputs.sitelists.entries import printable
+from crawlerlab.inputs.entries import printable
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60

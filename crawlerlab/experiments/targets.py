@@ -7,7 +7,8 @@ from pathlib import Path
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.testbed.description import App, find_app, read_app
 from crawlerlab.experiments.values import MISPLACED, existing_file, is_setting, read_policy
-from crawlerlab.inputs.sitelists import Entry, parse_entry, read_site_list
+from crawlerlab.inputs.entries import Entry, parse_entry
+from crawlerlab.inputs.sitelists import read_site_list
 from crawlerlab.inputs.toml import Table
 from crawlerlab.live.targets import move_password
 from crawlerlab.policy import OPTIONS

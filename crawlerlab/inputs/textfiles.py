@@ -1,8 +1,9 @@
-"""A user's text file, read the same however it was saved or packed."""
+"""Reads a user's text file the same however it was saved or packed."""
 
-import codecs
 import gzip
 import io
+import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,39 +23,22 @@ _OTHER_FORMATS = {
     b"{\\rtf": "rich text",
     b"SQLite format 3": "a database",
 }
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_UTF8_AS_WINDOWS = re.compile("Ã[^\\x00-\\x7f]|â€")
+"""How UTF-8's accents and punctuation look when they are read as Windows-1252."""
 
 
 class _UnreadableError(Exception):
-    """The end of a sentence that begins with the file's name."""
+    """Holds the end of a sentence that begins with the file's name."""
 
 
 def read_text(path: Path | str, what: str) -> str:
-    """The file's text, with `\\n` line ends. `what` names it in errors, as in "site list"."""
+    """Return the file's text, with `\\n` line ends. `what` names the file in errors."""
     return _open(path, what).read()
 
 
 def read_lines(path: Path | str, what: str) -> Iterator[str]:
-    """The lines of `read_text`, with their ends, decoded as they are needed."""
+    """Return the lines of `read_text`, with their ends."""
     return _open(path, what)
-
-
-def sniff_encoding(data: bytes) -> str:
-    """A Unicode encoding, by its byte-order mark or by where the zero bytes of ASCII fall."""
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    start = data[:4096]
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) // 8 + 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8-sig"
 
 
 def _open(path: Path | str, what: str) -> IO[str]:
@@ -131,18 +115,15 @@ def _decode(data: bytes) -> IO[str]:
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise _UnreadableError(f"is {kind}. {_SAVE_AS_TEXT}")
+    from bs4 import UnicodeDammit
+
     data = data.removesuffix(b"\x1a")  # the end-of-file mark that Windows' `copy` appends
-    encoding = sniff_encoding(data)
-    errors = "crawlerlab-windows-1252" if encoding == "utf-8-sig" else "replace"
-    if data[:4096].decode(encoding, errors).count("\0") > 2:  # a stray one spoils only its line
+    # A byte order mark wins, then the first of these that fits. Latin-1 fits anything, which
+    # keeps the library from guessing by statistics: that misreads short files.
+    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
+    text = decoded.unicode_markup or ""
+    if text.count("\0", 0, 4096) > 2:  # a stray one spoils only its line
         raise _UnreadableError(f"is not text. {_SAVE_AS_TEXT} Only .gz and .zip are unpacked.")
-    return io.TextIOWrapper(io.BytesIO(data), encoding, errors)
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """Falling back byte by byte also reads a file that was edited in both encodings."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("crawlerlab-windows-1252", _as_windows_1252)
+    if decoded.original_encoding in {"cp1252", "latin-1"} and _UTF8_AS_WINDOWS.search(text):
+        raise _UnreadableError("mixes UTF-8 with another encoding. Save all of it as UTF-8.")
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # a quarter the size of StringIO

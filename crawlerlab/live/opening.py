@@ -11,8 +11,8 @@ from crawlerlab.errors import InputError
 from crawlerlab.fetch.network import HttpSettings
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
+from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.options import Trait
-from crawlerlab.inputs.sitelists import Entry
 from crawlerlab.live.naming import earlier_runs, new_run_path
 from crawlerlab.live.targets import DEMO, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.sitelists import Entry, parse_entry, read_site_list, read_urls, select
+from crawlerlab.inputs.entries import Entry, parse_entry
+from crawlerlab.inputs.sitelists import read_site_list, read_urls, select
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from crawlerlab.frontier.observation import Hop, Observation, Subrequest
 from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs, SitemapFile
-from crawlerlab.inputs.sitelists import Entry
+from crawlerlab.inputs.entries import Entry
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 

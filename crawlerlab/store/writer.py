@@ -11,7 +11,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from crawlerlab.errors import InputError, WorkError
-from crawlerlab.inputs.sitelists import Entry
+from crawlerlab.inputs.entries import Entry
 from crawlerlab.store.format import create_schema, migrate, stored_version
 from crawlerlab.store.manifest import now, read_manifest, write_manifest
 from crawlerlab.store.totals import SUCCEEDED

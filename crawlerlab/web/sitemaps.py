@@ -6,13 +6,13 @@ bare `&`, an undeclared prefix), and a scan has no entities to expand and no tre
 
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from crawlerlab.inputs.textfiles import sniff_encoding
 from crawlerlab.web.urls import is_web, resolve
 
 MAX_SITEMAP_BYTES = 64 * 2**20
@@ -105,8 +105,8 @@ def _unpack(data: bytes) -> tuple[bytes, str | None]:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    encoding = sniff_encoding(data)
-    if encoding == "utf-8-sig":
+    encoding = json.detect_encoding(data)  # XML, like JSON, begins with an ASCII character
+    if encoding.startswith("utf-8"):
         declared = _DECLARED_ENCODING.match(data[:256])
         # Only single-byte legacy encodings are believed: "utf-16" on 8-bit text is a common slip.
         if not (declared and declared[1].lower().startswith((b"iso-8859", b"windows-125"))):

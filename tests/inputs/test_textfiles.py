@@ -1,6 +1,7 @@
 import gzip
 import io
 import zipfile
+from random import Random
 
 import pytest
 
@@ -24,7 +25,7 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 SAVED = {encoding: TEXT.encode(encoding) for encoding in ENCODINGS} | {
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "cr": TEXT.replace("\n", "\r").encode(),
-    "mixed": "grün.example\n".encode() + "€ 5\n".encode("cp1252"),
+    "utf-16 big-endian": f"\ufeff{TEXT}".encode("utf-16-be"),
     "gzip": gzip.compress(TEXT.encode("utf-16")),
     "zip": zipped({"a/": "", "a/x.csv": TEXT, "__MACOSX/a/._x.csv": "\0", ".DS_Store": "\0"}),
     "gzip in zip": zipped({"x.gz": gzip.compress(TEXT.encode())}),
@@ -34,6 +35,7 @@ REFUSED = {
     "incomplete archive": zipped({"a": TEXT})[:-30],
     "archive of 2 files": zipped({"a.csv": TEXT, "b.csv": TEXT}),
     "workbook.*as CSV": zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""}),
+    "mixes UTF-8.*Save all": "grün.example\n".encode() + "€ 5\n".encode("cp1252"),
     "rich text": rb"{\rtf1 example.org}",
     "not text": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
 }
@@ -43,6 +45,16 @@ REFUSED = {
 def test_reads_a_file_however_it_was_saved(tmp_path, form):
     (tmp_path / "file").write_bytes(SAVED[form])
     assert read_text(tmp_path / "file", "list") == TEXT
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_short_list_is_never_misread(tmp_path, encoding):
+    words = "bücher.example é.fr ñandú.es æøå.dk straße.de a.io 1,x.com 5€ a“b” 42".split()
+    random = Random(1)
+    for _ in range(200):
+        text = "\n".join(random.choices(words, k=random.randint(1, 3)))
+        (tmp_path / "file").write_bytes(text.encode(encoding))
+        assert read_text(tmp_path / "file", "list") == text
 
 
 @pytest.mark.parametrize("cause", REFUSED)

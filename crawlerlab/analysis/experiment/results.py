@@ -9,6 +9,7 @@ from itertools import chain, cycle
 from pathlib import Path
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.cells import find_delimiter
 from crawlerlab.inputs.textfiles import read_text
 
 METRICS = ("lines", "links", "scripts")
@@ -81,11 +82,15 @@ def read_cells(folder: Path) -> list[CellResult]:
     return sorted(cells, key=lambda cell: cell.repeat)
 
 
+def _required_columns(header: list[list[str]], delimiter: str) -> tuple[int]:
+    return (sum(name.lower() in _REQUIRED for cells in header for name in cells),)
+
+
 def _read_rows(path: Path) -> dict[int, dict[str, str]]:
     """By line. A spreadsheet may have changed the delimiter, or put lines above the header."""
     lines = list(io.StringIO(read_text(path, "results file")))
     top = next((n for n, line in enumerate(lines) if "similarity" in line.lower()), 0)
-    delimiter = max(",;\t", key="".join(lines[top : top + 1]).count)
+    delimiter, _ = find_delimiter(list(enumerate(lines[top : top + 1])), _required_columns)
     reader = csv.reader(lines[top:], delimiter=delimiter)
     rows = {}
     try:

@@ -11,8 +11,16 @@ from urllib.parse import quote
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.inputs.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
-from crawlerlab.inputs.sitelists.entries import printable
+from crawlerlab.inputs.cells import (
+    Line,
+    clean,
+    clean_rows,
+    find_delimiter,
+    is_blank_or_comment,
+    rows,
+    whole_number,
+)
+from crawlerlab.inputs.entries import printable
 from crawlerlab.inputs.textfiles import read_lines
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import is_web, resolve
@@ -21,7 +29,6 @@ _BASE = "http://graph.invalid/"
 """Nodes that are not URLs become pages of this host, which can never exist (RFC 2606)."""
 
 _SAMPLE_LINES = 200
-_DELIMITERS = ("\t", ",", ";", "|", " ")
 _URL = re.compile(r"https?://|/|(?:[\w-]+\.)+[a-z]{2,}(?::\d+)?/", re.I)
 _OTHER_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:\S", re.I)
 _NOUN = r"(?:url|uri|node|page|id)*"
@@ -106,12 +113,8 @@ def _heading_columns(cells: list[str]) -> tuple[int, int] | None:
 
 def _find_layout(sample: list[Line], path: Path) -> _EdgeLayout:
     """Titles and a header may come first. They are told apart by their words or their kind."""
-    tables = {
-        delimiter: [(n, [clean(cell) for cell in cells]) for n, cells in rows(sample, delimiter)]
-        for delimiter in _DELIMITERS
-    }
-    delimiter = max(tables, key=lambda d: _fit([cells for _, cells in tables[d]], d))
-    table = tables[delimiter]
+    delimiter, _ = find_delimiter(sample, _fit)
+    table = clean_rows(sample, delimiter)
     for index, (number, cells) in enumerate(table):
         if columns := _heading_columns(cells):
             below = [row[i] for _, row in table[index + 1 :] for i in columns if i < len(row)]

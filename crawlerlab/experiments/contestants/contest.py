@@ -13,7 +13,7 @@ from crawlerlab.experiments.templates import fill_command
 from crawlerlab.experiments.testbed.instance import Instance, free_port
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
 from crawlerlab.frontier.vocabulary import failure_outcome
-from crawlerlab.inputs.sitelists import parse_entry
+from crawlerlab.inputs.entries import parse_entry
 from crawlerlab.policy import make_policy
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.items import itemize

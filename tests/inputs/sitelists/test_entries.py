@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerlab.inputs.sitelists import parse_entry
+from crawlerlab.inputs.entries import parse_entry
 
 
 @pytest.mark.parametrize(

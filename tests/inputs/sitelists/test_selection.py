@@ -3,7 +3,8 @@ from collections import Counter
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.sitelists import parse_entry, parse_strata, select
+from crawlerlab.inputs.entries import parse_entry
+from crawlerlab.inputs.sitelists import parse_strata, select
 
 SUFFIXES = ["com", "org", "co.uk", "de"]
 ENTRIES = [parse_entry(f"s{rank}.{SUFFIXES[rank % 4]}", rank) for rank in range(1, 201)]

@@ -8,17 +8,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.sitelists.cells import Line, clean, is_blank_or_comment, rows, whole_number
+from crawlerlab.inputs.cells import (
+    Line,
+    clean,
+    clean_rows,
+    find_delimiter,
+    is_blank_or_comment,
+    rows,
+    whole_number,
+)
 from crawlerlab.inputs.textfiles import read_lines
 
 logger = logging.getLogger(__name__)
 
 IsSite = Callable[[str], bool]
-_Table = list[tuple[int, list[str]]]
 
 _SAMPLE_ROWS = 200
-_MAX_COLUMNS = 256
-_DELIMITERS = ("\t", ";", ",", "|", " ")
 _SEPARATOR_HINT = re.compile(r'"?sep=', re.I)
 # Where a header has several of these, the first one listed here wins.
 _SITE_HEADINGS = ("url", "origin", "domain", "domainname", "host", "hostname", "website", "site")
@@ -26,14 +31,14 @@ _OTHER_SITE_HEADING = re.compile(r"\w{0,12}(?:url|domain)|address|link|page|path
 _RANK_HEADINGS = ("rank", "globalrank", "ranking", "position")
 
 
-class Row(NamedTuple):
+class SiteRow(NamedTuple):
     line: int
     site: str
     rank: str | None
-    """None if the list has no ranks."""
+    """It is None if the list has no ranks."""
 
 
-class _Layout(NamedTuple):
+class _SiteLayout(NamedTuple):
     delimiter: str | None
     site_column: int
     rank_column: int | None
@@ -46,8 +51,8 @@ class _AmbiguousError(Exception):
 
 def read_rows(
     path: Path | str, what: str, is_site: IsSite, *, titles_may_name_sites: bool = True
-) -> Iterator[Row]:
-    """Every row below the titles and header, good or bad. `is_site` tells which column to read."""
+) -> Iterator[SiteRow]:
+    """Yield every row below the titles and header, good or bad. `is_site` finds the column."""
     lines = enumerate(read_lines(path, what), 1)
     sample = _sample(lines)
     try:
@@ -61,11 +66,11 @@ def read_rows(
         site = _cell(cells, site_column)
         if number < first_line:
             if not titles_may_name_sites and any(map(is_site, " ".join(cells).split())):
-                yield Row(number, clean(" ".join(cells)), None)
+                yield SiteRow(number, clean(" ".join(cells)), None)
                 continue
             logger.info("Line %d of the %s %s is taken for a title or header", number, what, path)
         elif "." in site or _heading(site) not in _SITE_HEADINGS[:3]:  # joined files repeat it
-            yield Row(number, site, None if rank_column is None else _cell(cells, rank_column))
+            yield SiteRow(number, site, None if rank_column is None else _cell(cells, rank_column))
 
 
 def _sample(lines: Iterator[Line]) -> list[Line]:
@@ -82,16 +87,9 @@ def _cell(cells: list[str], column: int) -> str:
     return clean(cells[column]) if column < len(cells) else ""
 
 
-def _table(sample: list[Line], delimiter: str | None) -> _Table:
-    return [
-        (number, [clean(cell) for cell in cells[:_MAX_COLUMNS]])
-        for number, cells in rows(sample, delimiter)
-    ]
-
-
-def _find_layout(sample: list[Line], is_site: IsSite) -> _Layout:
-    delimiter = _find_delimiter(sample, is_site)
-    table = _table(sample, delimiter)
+def _find_layout(sample: list[Line], is_site: IsSite) -> _SiteLayout:
+    delimiter = _delimiter_if_any(sample, is_site)
+    table = clean_rows(sample, delimiter)
     start = next((i for i, (_, cells) in enumerate(table) if any(map(is_site, cells))), len(table))
     data = [cells for _, cells in table[start:]]
     for number, cells in reversed(table[:start]):
@@ -100,43 +98,43 @@ def _find_layout(sample: list[Line], is_site: IsSite) -> _Layout:
             # One word may be a title, which says nothing about the other columns.
             is_title = sum(map(bool, cells)) == 1
             rank = _rank_column(data, column) if is_title else _rank_heading(cells)
-            return _Layout(delimiter, column, rank, number + 1)
+            return _SiteLayout(delimiter, column, rank, number + 1)
     if not data:
-        return _Layout(None, 0, None, 0)
+        return _SiteLayout(None, 0, None, 0)
     column = _site_column(data, is_site)
     rank = _rank_column(data, column)
     first_line = next(n for n, cells in table if _is_data(cells, column, rank, is_site))
-    return _Layout(delimiter, column, rank, first_line)
+    return _SiteLayout(delimiter, column, rank, first_line)
 
 
-def _find_delimiter(sample: list[Line], is_site: IsSite) -> str | None:
-    """The delimiter that reveals the most sites, or None if whole lines do as well.
+def _delimiter_if_any(sample: list[Line], is_site: IsSite) -> str | None:
+    """Return the delimiter that reveals the most sites, or None if whole lines do as well.
 
     A URL may itself hold commas and semicolons, so a tie goes to the header if there is one.
     """
-    lines = [cells[0] for _, cells in _table(sample, None)]
-    whole_lines = sum(is_site(line) and not _has_seam(line) for line in lines)
-    best, most = None, 0
-    for delimiter in _DELIMITERS:
-        table = [cells for _, cells in _table(sample, delimiter)]
+
+    def score(table: list[list[str]], delimiter: str) -> tuple[bool, int]:
         with_sites = [cells for cells in table if any(map(is_site, cells))]
         above = table[: table.index(with_sites[0])] if with_sites else table
         if delimiter != " " and any(len(row) > 1 and _is_header(row, with_sites) for row in above):
-            return delimiter
+            return True, 0
         divided = sum(len(cells) > 1 for cells in with_sites)
-        if divided > most and 2 * divided > len(with_sites):
-            best, most = delimiter, divided
-    has_heading = any(_site_heading([line]) is not None for line in lines[:5])
-    if best is None or most > whole_lines:
+        return False, divided if 2 * divided > len(with_sites) else 0
+
+    best, (divides_header, most) = find_delimiter(sample, score)
+    lines = [cells[0] for _, cells in clean_rows(sample, None)]
+    whole_lines = sum(is_site(line) and not _looks_divided(line) for line in lines)
+    if divides_header or most > whole_lines:
         return best
+    has_heading = any(_site_heading([line]) is not None for line in lines[:5])
     in_every_line = sum(best in line for line in lines) >= whole_lines
     if most == whole_lines > 1 and in_every_line and best != " " and not has_heading:
         raise _AmbiguousError(f"the {best!r} in each line may end the URL or be part of it")
     return None
 
 
-def _has_seam(line: str) -> bool:
-    """Whether a valid URL looks more like two cells."""
+def _looks_divided(line: str) -> bool:
+    """Tell whether a valid URL looks more like two cells."""
     return re.search(r"/[,;|\s]|[,;|](?:\s|$|https?://)", line) is not None
 
 
@@ -184,7 +182,7 @@ def _rank_column(data: list[list[str]], site_column: int) -> int | None:
 
 
 def _is_data(cells: list[str], column: int, rank_column: int | None, is_site: IsSite) -> bool:
-    """Whether a row near the top is an entry, if a bad one, and not a title."""
+    """Tell whether a row near the top is an entry, if a bad one, and not a title."""
     site = _cell(cells, column)
     if is_site(site):
         return True

@@ -1,14 +1,19 @@
-"""Lines of text as rows of cells, such that a stray quote spoils one row and no more."""
+"""Splits lines of text into rows of cells, such that a stray quote spoils one row and no more."""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""
 
+Rows = list[tuple[int, list[str]]]
+"""The clean cells of each row, with the number of its line."""
+
+_DELIMITERS = ("\t", ";", ",", "|", " ")
+_MAX_COLUMNS = 256
 _MAX_LINES_IN_ROW = 30
 _PADDING = " \t\n\ufeff\u200b\u200e\u200f\xa0\u202f\u3000"
 # A rank such as #1, or a spreadsheet's error such as #REF!, does not begin a comment.
@@ -26,7 +31,7 @@ def is_blank_or_comment(text: str) -> bool:
 
 
 def rows(lines: Iterable[Line], delimiter: str | None) -> Iterator[tuple[int, list[str]]]:
-    """Each row that has content, with its line number. With no delimiter, a line is one cell."""
+    """Yield each row with content, and its line number. With no delimiter, a line is one cell."""
     source = iter(lines)
     ahead: deque[Line] = deque()
     while line := (ahead.popleft() if ahead else next(source, None)):
@@ -46,8 +51,26 @@ def rows(lines: Iterable[Line], delimiter: str | None) -> Iterator[tuple[int, li
         yield number, cells
 
 
+def clean_rows(sample: list[Line], delimiter: str | None) -> Rows:
+    return [
+        (number, [clean(cell) for cell in cells[:_MAX_COLUMNS]])
+        for number, cells in rows(sample, delimiter)
+    ]
+
+
+def find_delimiter(
+    sample: list[Line], score: Callable[[list[list[str]], str], tuple[int, ...]]
+) -> tuple[str, tuple[int, ...]]:
+    """Return the delimiter whose cells the caller scores highest, and that score.
+
+    URLs hold commas and semicolons, so only the caller can tell a good split from a bad one.
+    """
+    scores = {d: score([cells for _, cells in clean_rows(sample, d)], d) for d in _DELIMITERS}
+    return max(scores.items(), key=lambda item: item[1])
+
+
 def _quoted_cells(text: str, ahead: deque[Line], delimiter: str) -> list[str]:
-    """Takes from `ahead` the further lines of a cell that has line breaks in it."""
+    """Split a line with quotes, and take from `ahead` the further lines of its cells."""
     following = (later for _, later in ahead) if text.count('"') % 2 else ()
     reader = csv.reader([text, *following], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -60,7 +83,7 @@ def _quoted_cells(text: str, ahead: deque[Line], delimiter: str) -> list[str]:
 
 
 def clean(cell: str) -> str:
-    """A cell without its padding, its quotes, or a comment after it."""
+    """Return a cell without its padding, its quotes, or a comment after it."""
     if "#" in cell:
         cell = _TRAILING_COMMENT.split(cell.lstrip())[0]
     cell = cell.strip(_PADDING)
@@ -70,7 +93,7 @@ def clean(cell: str) -> str:
 
 
 def whole_number(text: str) -> int | None:
-    """A whole number as spreadsheets write it: `1000`, `1000.0`, `1,000`, `1.000` or `1E+03`."""
+    """Read a whole number as spreadsheets write it: `1000.0`, `1,000`, `1.000` or `1E+03`."""
     if len(text) > 18:
         return None
     if text.isdecimal():

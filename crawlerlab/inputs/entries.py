@@ -1,4 +1,4 @@
-"""One entry of a site list: its normal form, and the URLs to try for it."""
+"""Parses one entry of a site list into its normal form and the URLs to try for it."""
 
 import re
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class _BadEntryError(Exception):
 
 
 def parse_entry(text: str, rank: int | None = None, line: int | None = None) -> Entry:
-    """The entry for a domain or URL. Bad text gives an entry with a `problem`, not an error."""
+    """Parse a domain or URL. Bad text gives an entry with a `problem`, not an error."""
     text = text.strip()
     try:
         site, urls = _parse(text)
@@ -44,7 +44,7 @@ def parse_entry(text: str, rank: int | None = None, line: int | None = None) -> 
 
 
 def printable(text: str) -> str:
-    """Bad text as it may be shown and stored: short, with nothing that could be a password."""
+    """Shorten bad text for showing and storing, and hide what could be a password."""
     if "@" in text:
         scheme = re.match(r"\w+://", text)
         text = (scheme[0] if scheme else "") + "…@" + text.rpartition("@")[2]
@@ -111,7 +111,7 @@ def _refuse_suffix(host: str) -> None:
 
 @cache
 def _registry_suffixes() -> frozenset[str]:
-    """The ICANN part of the Public Suffix List. Private suffixes, like github.io, are sites."""
+    """Load the ICANN part of the Public Suffix List. Private suffixes (github.io) are sites."""
     from tldextract import TLDExtract
 
     return frozenset(TLDExtract(cache_dir=None, suffix_list_urls=()).tlds)
