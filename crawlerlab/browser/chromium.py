@@ -1,4 +1,4 @@
-"""Finds Chromium, and says how to start it."""
+"""Finds Chromium, says how to start it, and prepares a spider for rendering."""
 
 import os
 import re
@@ -49,11 +49,13 @@ _FLAGS = (
 
 @dataclass(frozen=True)
 class Chromium:
+    """An installed Chromium program."""
+
     path: str
     version: str
 
     def launch_options(self, given: dict[str, Any]) -> dict[str, Any]:
-        """`given` is PLAYWRIGHT_LAUNCH_OPTIONS, which cannot give the browser a network."""
+        """Add ours to the user's PLAYWRIGHT_LAUNCH_OPTIONS, which may not name a proxy."""
         return {
             "executable_path": self.path,
             "handle_sigint": False,  # the crawl closes it, after saving its work
@@ -64,7 +66,7 @@ class Chromium:
 
 
 def find_chromium(named: str | None) -> Chromium:
-    """The one in the setting, or on PATH, or Playwright's own. Raises `InputError`."""
+    """Find the named Chromium, or one on PATH, or Playwright's own. Raises `InputError`."""
     require("scrapy_playwright", extra="browser", purpose="Rendering")
     if named:
         if (path := shutil.which(Path(named).expanduser())) is None:
@@ -95,7 +97,7 @@ def _version(path: str) -> str:
 
 
 class BrowserSetup:
-    """Raises `InputError` if the extra or Chromium is missing."""
+    """What a spider needs to render. Raises `InputError` if the extra or Chromium is missing."""
 
     def __init__(self, crawler: Crawler, network: Network) -> None:
         name = "CRAWLERLAB_CHROMIUM"
@@ -107,7 +109,7 @@ class BrowserSetup:
         self.open_sites = crawler.settings.getint("PLAYWRIGHT_MAX_CONTEXTS") or min(
             2 * (os.cpu_count() or 1), 16
         )
-        """Each holds a tab, and so a process of some 150 MB."""
+        """The most sites that are rendered at once. Each holds a process of some 150 MB."""
         self.notes: dict[str, Any] = {
             "version": chromium.version,
             "viewport": network.policy.viewport,

@@ -1,7 +1,6 @@
 """One site's browser context: its cookies, its storage and its one tab."""
 
 import gc
-from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
@@ -16,7 +15,7 @@ from crawlerlab.inputs.storage_state import from_playwright, to_playwright
 from crawlerlab.web.cookies import Cookie, Jar
 
 _DOCUMENTS_A_TAB = 100
-"""A tab is reused, which saves starting a process, but not for ever, since it hoards memory."""
+"""A tab is reused to save starting a process, but only this often, since its memory grows."""
 _LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
 
 _numbers = count(1)
@@ -24,12 +23,12 @@ _visits = count(1)
 
 
 def waits_of(network: Network) -> Waits:
-    patience = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.http.timeout_seconds)
-    return Waits(network.policy.wait_seconds, patience)
+    requests_seconds = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.http.timeout_seconds)
+    return Waits(network.policy.wait_seconds, requests_seconds)
 
 
 class SiteContext:
-    """`client.jar` mirrors the browser's cookies, so that they outlive a crash."""
+    """Holds a site's tab, and copies its cookies to `client.jar` so that they outlive a crash."""
 
     def __init__(self, browser: Browser, client: Client, *, execution: bool) -> None:
         self.traffic = Traffic(client)
@@ -44,7 +43,7 @@ class SiteContext:
         self._mirrored: dict[tuple[str, str, str], Cookie] = {}
 
     async def tab(self) -> Tab:
-        """The tab, with the cookies that the client has received meanwhile."""
+        """Open the tab if need be, and give it the cookies that the client has received since."""
         if self._tab is None:
             page = await self._browser.open_page(self._name, self._options())
             if page.context is not self._context:
@@ -67,7 +66,7 @@ class SiteContext:
         }
 
     async def _push_cookies(self, context: BrowserContext) -> None:
-        wanted = _by_key(self._client.jar)
+        wanted = self._client.jar.by_key()
         changed = [each for key, each in wanted.items() if self._mirrored.get(key) != each]
         gone = [each for key, each in self._mirrored.items() if key not in wanted]
         rows: list[Any] = [*map(to_playwright, changed)]
@@ -78,21 +77,21 @@ class SiteContext:
         self._mirrored = wanted
 
     async def pull_cookies(self) -> list[str]:
-        """Their names."""
+        """Copy the browser's cookies to the client's jar, and return their names."""
         rows = await self._context.cookies() if self._context else []
         if self._client.network.http.cookies:
             self._client.jar = Jar().merged(from_playwright(row) for row in rows if row["name"])
-            self._mirrored = _by_key(self._client.jar)
+            self._mirrored = self._client.jar.by_key()
         return sorted({row["name"] for row in rows})
 
     async def keep_storage(self) -> None:
         if self._context:
             self.origins = list((await self._context.storage_state())["origins"])
 
-    async def rest(self) -> None:
-        """Between visits."""
+    async def end_visit(self) -> None:
+        """Stop serving the page's requests, and close the tab if it has been used for long."""
         if self._tab:
-            self._tab.interceptor.shut()
+            self._tab.interceptor.pause()
             if self._tab.documents >= _DOCUMENTS_A_TAB:
                 await self.discard_tab()
         if next(_visits) % _DOCUMENTS_A_TAB == 0:
@@ -101,18 +100,14 @@ class SiteContext:
     async def discard_tab(self) -> None:
         tab, self._tab = self._tab, None
         if tab:
-            tab.interceptor.shut()
+            tab.interceptor.pause()
             if not await quietly(tab.page.close()):
                 await self.close()
 
     async def close(self) -> None:
         if self._tab:
-            self._tab.interceptor.shut()
+            self._tab.interceptor.pause()
         context, self._context, self._tab = self._context, None, None
         self._name = f"site-{next(_numbers)}"
         if context:
             await quietly(context.close())
-
-
-def _by_key(cookies: Iterable[Cookie]) -> dict[tuple[str, str, str], Cookie]:
-    return {(cookie.domain, cookie.path, cookie.name): cookie for cookie in cookies}

@@ -1,11 +1,11 @@
-"""Our scripts inside the page."""
+"""The scripts that we inject into every page: sockets.js and probe.js."""
 
 import json
 import secrets
 from importlib.resources import files
 
 KEY = f"_{secrets.token_hex(8)}"
-"""The name by which they are reached. It is their source URL too, so that none is recorded."""
+"""The global name under which they are called. As their source URL, it keeps them unrecorded."""
 
 MARK = f"\n//# sourceURL={KEY}"
 

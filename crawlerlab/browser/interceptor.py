@@ -1,4 +1,4 @@
-"""Where every request of a tab stops: to be answered by the crawl, handed back, or refused."""
+"""Intercepts every request of a tab, and fulfils it, reports it as a navigation, or refuses it."""
 
 import asyncio
 import json
@@ -22,14 +22,14 @@ _MAX_SOCKETS = 30
 
 @dataclass(frozen=True)
 class Navigation:
-    """A page's wish to load another document."""
+    """A page's request to load another document in its tab."""
 
-    call: FetchRequest
+    request: FetchRequest
     fragment: str = ""
 
 
 class Interceptor:
-    """It is open from when a document that we gave has arrived until `shut`."""
+    """Serves a page's requests from the arrival of a document that we gave it until `pause`."""
 
     def __init__(
         self, page: Page, session: CDPSession, frame_id: str, traffic: Traffic, recorder: Recorder
@@ -43,53 +43,53 @@ class Interceptor:
         self._open = False
         self._requests = 0
         self._serving: set[asyncio.Task[object]] = set()
-        self._replying: set[asyncio.Task[object]] = set()
-        self.await_wish()
+        self._responding: set[asyncio.Task[object]] = set()
+        self.watch_for_navigation()
         session.on("Fetch.requestPaused", self._paused)
         session.on("Page.frameNavigated", self._committed)
         session.on("Page.frameRequestedNavigation", self._announce)
         session.on("Runtime.bindingCalled", self._socket_message)
-        page.on("popup", lambda popup: _spawn(quietly(popup.close()), self._replying))
+        page.on("popup", lambda popup: _spawn(quietly(popup.close()), self._responding))
 
-    def await_wish(self) -> None:
-        self.wish: asyncio.Future[Navigation] = asyncio.Future()
-        self.wish_announced = False
+    def watch_for_navigation(self) -> None:
+        self.navigation: asyncio.Future[Navigation] = asyncio.Future()
+        self.navigation_announced = False
 
-    def expect(self, url: str, answer: Fulfillment) -> None:
-        """Give this answer when the tab asks for its next document."""
-        self._document = url.partition("#")[0], answer
+    def expect(self, url: str, fulfillment: Fulfillment) -> None:
+        """Fulfil the tab's next request for this document with what we have already fetched."""
+        self._document = url.partition("#")[0], fulfillment
         self._requests = 0
-        self.await_wish()
+        self.watch_for_navigation()
 
-    def shut(self) -> None:
+    def pause(self) -> None:
         self._open = False
         for task in self._serving:
             task.cancel()
 
     def _paused(self, event: Mapping[str, Any]) -> None:
         request, kind = event["request"], event["resourceType"]
-        answer = None
+        fulfillment = None
         if kind == "Document" and event["frameId"] == self._frame_id:
             if self._document and unquote(request["url"]) == unquote(self._document[0]):
-                (_, answer), self._document = self._document, None
-            elif self._open and not self.wish.done() and (call := request_of(request)):
-                self.wish.set_result(Navigation(call, request.get("urlFragment", "")))
+                (_, fulfillment), self._document = self._document, None
+            elif self._open and not self.navigation.done() and (wanted := request_of(request)):
+                self.navigation.set_result(Navigation(wanted, request.get("urlFragment", "")))
         elif self._open and self._requests < MAX_REQUESTS and not _is_favicon(request, kind):
             self._requests += 1
             _spawn(self._serve(event), self._serving)
             return
-        _spawn(self._reply(event["requestId"], answer), self._replying)
+        _spawn(self._respond(event["requestId"], fulfillment), self._responding)
 
     async def _serve(self, event: Mapping[str, Any]) -> None:
-        answer = None
+        fulfillment = None
         try:
-            answer = await self._traffic.answer(event["request"], event["resourceType"])
+            fulfillment = await self._traffic.fulfill(event["request"], event["resourceType"])
         finally:
-            _spawn(self._reply(event["requestId"], answer), self._replying)
+            _spawn(self._respond(event["requestId"], fulfillment), self._responding)
 
-    async def _reply(self, request_id: str, answer: Fulfillment | None) -> None:
+    async def _respond(self, request_id: str, fulfillment: Fulfillment | None) -> None:
         send, request = self._session.send, {"requestId": request_id}
-        if not (answer and await quietly(send("Fetch.fulfillRequest", request | answer))):
+        if not (fulfillment and await quietly(send("Fetch.fulfillRequest", request | fulfillment))):
             # Any other reason would replace the document with an error page.
             await quietly(send("Fetch.failRequest", request | {"errorReason": "Aborted"}))
 
@@ -104,18 +104,18 @@ class Interceptor:
             self._recorder.recording = self._open = True
 
     def _announce(self, event: Mapping[str, Any]) -> None:
-        """This comes in order with the page's answers, and the request itself may come later."""
+        """Note that a navigation has begun, since its request may come after the page is idle."""
         here = event["frameId"] == self._frame_id and event["disposition"] == "currentTab"
-        self.wish_announced |= here and self._open and is_web(event["url"])
+        self.navigation_announced |= here and self._open and is_web(event["url"])
 
     def _socket_message(self, event: Mapping[str, Any]) -> None:
         message, sockets = read_message(event["payload"]), self._recorder.sockets
         if not (message and self._open):
             return
 
-        async def deliver(answer: Message) -> None:
-            call = f"{KEY}_in({json.dumps(message['id'])}, {json.dumps(answer)}){MARK}"
-            parameters = {"expression": call, "contextId": event["executionContextId"]}
+        async def deliver(incoming: Message) -> None:
+            script = f"{KEY}_in({json.dumps(message['id'])}, {json.dumps(incoming)}){MARK}"
+            parameters = {"expression": script, "contextId": event["executionContextId"]}
             await quietly(self._session.send("Runtime.evaluate", parameters))
 
         if message["id"] in sockets:
@@ -136,5 +136,5 @@ def _spawn(work: Coroutine[Any, Any, object], tasks: set[asyncio.Task[object]]) 
 
 
 def _is_favicon(request: Mapping[str, Any], kind: str) -> bool:
-    """The browser asks for the icon on its own account, at no set time."""
+    """Whether a request is for the icon, which the browser fetches by itself at no set time."""
     return kind == "Other" and request["headers"].get("Accept", "").startswith("image/")

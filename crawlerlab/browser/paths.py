@@ -15,12 +15,14 @@ from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, target_of
 
 MAX_STEPS = 20
-"""A state at the end of so long a path offers no clicks, or a counter would cost n² of them."""
+"""A state at the end of this many steps offers no clicks, or a counter would cost n² of them."""
 
 _SENT_TO = " -> "
 
 
 class ClickPath(NamedTuple):
+    """A URL to load, and the clicks and form submissions that then lead to a state."""
+
     url: str
     steps: tuple[str, ...] = ()
 
@@ -32,7 +34,7 @@ class ClickPath(NamedTuple):
         return ClickPath(self.url, (*self.steps, step))
 
     def then_form(self, action: str, url: str) -> "ClickPath":
-        """The URL tells apart forms that have the same fields."""
+        """Add a form's submission. Its URL tells apart forms that have the same fields."""
         return self.then(f"{action}{_SENT_TO}{_portless(url)}")
 
     @property
@@ -58,11 +60,11 @@ def _submit(step: str, seed: int, page: Page) -> Instruction | None:
 
 
 def _portless(url: str) -> str:
-    """So that a site gives the same actions on any port."""
+    """Drop the scheme and port, so that a site gives the same actions on any port."""
     return host_of(url) + target_of(url)
 
 
 def _likeness(target: str, other: str) -> tuple[bool, int]:
-    """A target may hold a token that is new on each load, so the nearest one will do."""
+    """Score how alike two form targets are, since one may hold a token that is new on each load."""
     ours, theirs = (set(re.split("[/;?&]", each)) for each in (target, other))
     return target == other, len(ours & theirs)

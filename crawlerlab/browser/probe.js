@@ -141,8 +141,8 @@
     return { listeners, clicks };
   }
 
-  /** What the page has become. Afterwards it does nothing more. */
-  function harvest(listenersOf, limit) {
+  /** Returns what the page has become, and stops its timers for good. */
+  function snapshot(listenersOf, limit) {
     frozen = true;
     for (const id of [...timers.keys()]) clearTimeout(id);
     return { address: address(), html: markup(), ...(limit ? survey(listenersOf, limit) : {}) };
@@ -259,6 +259,6 @@
     return send(form, button);
   }
 
-  const value = { settle, markup, address, harvest, restoreStorage, click, submit, logIn };
+  const value = { settle, markup, address, snapshot, restoreStorage, click, submit, logIn };
   Object.defineProperty(window, KEY, { value });
 })

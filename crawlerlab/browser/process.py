@@ -30,7 +30,7 @@ class Browser:
         self._lock = asyncio.Lock()
 
     async def open_page(self, context: str, options: dict[str, Any]) -> Page:
-        """A page in the named context, which is made with `options` if it does not exist."""
+        """Open a page in the named context, which is made with `options` if it is new."""
         meta = {"playwright_context": context, "playwright_context_kwargs": options}
         async with self._lock:
             for _ in range(2):
@@ -74,7 +74,7 @@ async def _finished_even_if_cancelled(opening: "asyncio.Future[Page]") -> Page:
 
 
 async def quietly(work: Awaitable[object]) -> bool:
-    """Do what may fail or hang because the page or the browser has gone. True if it was done."""
+    """Await work that may fail or hang if the browser has gone. Return whether it was done."""
     try:
         async with asyncio.timeout(_CLOSE_SECONDS):
             await work

@@ -17,7 +17,7 @@ from crawlerlab.web.scripts import Range, Script, encode_execution, executed_ran
 from crawlerlab.web.urls import is_web, resolve
 
 MAX_REQUESTS = 2_000
-"""Of one visit. Further ones fail, and are not recorded."""
+"""The most requests that a page may make in one visit. Further ones fail, and are not recorded."""
 
 _KNOWN_SOURCES = 5_000
 _NOT_AWAITED = {"media", "eventsource", "ping", "websocket"}
@@ -59,7 +59,7 @@ class Recorder:
         self.idle.set()
 
     def _requested(self, request: Request) -> None:
-        if request.is_navigation_request() and _is_top(request):
+        if request.is_navigation_request() and request.frame.parent_frame is None:
             self._navigated = True
         elif self._navigated and is_web(request.url) and len(self.statuses) < MAX_REQUESTS:
             self.statuses[request] = None
@@ -112,7 +112,7 @@ class Recorder:
         ]
 
     def scripts(self, scope: Scope) -> list[Script]:
-        """Inline scripts in the order they ran, then external ones by URL: those race."""
+        """List inline scripts as they ran, then external ones by URL, since their order varies."""
         asked = {
             url: status
             for request, status in self.statuses.items()
@@ -139,7 +139,7 @@ class Recorder:
         return [script for _, script in inline] + sorted(external, key=lambda each: each.url or "")
 
     async def execution(self) -> bytes:
-        """What has run since the last call, which also resets V8's counts."""
+        """Return the code that has run since the last call, and reset V8's counts."""
         ranges: dict[str, list[Range]] = {}
         for script in (await self._session.send("Profiler.takePreciseCoverage"))["result"]:
             if event := self._parsed_scripts.get(script["scriptId"]):
@@ -151,10 +151,6 @@ class Recorder:
                     )
                 )
         return encode_execution(ranges)
-
-
-def _is_top(request: Request) -> bool:
-    return request.frame.parent_frame is None
 
 
 def _as_http(url: str) -> str:

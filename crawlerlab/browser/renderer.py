@@ -29,16 +29,16 @@ from crawlerlab.web.urls import origin_of
 logger = logging.getLogger(__name__)
 
 MAX_CLICKABLES = 500
-"""Of one page."""
+"""The most clickable elements that are recorded for a page."""
 
 Instruction = tuple[Any, ...]
 """A function of probe.js, with its arguments."""
 Step = Instruction | Callable[[Page], Instruction | None]
-"""One that must read the page first gives None if it does not find its form."""
+"""An instruction, or a function that makes one from the page and gives None if its form is gone."""
 
 _PASSED_ON = {"Content-Type", "Origin", "Referer"}
 _OPENING_SECONDS = 180
-"""For a tab, which may have to wait for the browser to start twice."""
+"""The time allowed for opening a tab, which may have to wait for the browser to start twice."""
 
 
 class Extras(NamedTuple):
@@ -50,29 +50,31 @@ class Extras(NamedTuple):
 
 
 class _TabError(Exception):
+    """The tab has failed and must be discarded. `reason` becomes the visit's error."""
+
     def __init__(self, reason: str, *, retry: bool) -> None:
         self.reason, self.retry = reason, retry
 
 
 @dataclass
 class _Attempt:
-    """One attempt at a visit."""
+    """The state of one attempt at a visit. A second attempt may follow if the tab fails."""
 
-    call: FetchRequest
-    judge: RedirectCheck
-    reply: FetchResult
+    request: FetchRequest
+    check_redirect: RedirectCheck
+    result: FetchResult
     hops: list[Hop] = field(default_factory=list)
-    asked: list[tuple[str, str, str | None]] = field(default_factory=list)
-    """Method, URL and cookies: the same again is a loop."""
+    requested: list[tuple[str, str, str | None]] = field(default_factory=list)
+    """The method, URL and cookies of each document so far. The same three again make a loop."""
     tab: Tab | None = None
     shown: bool = False
     posted: bool = False
     address: str = ""
-    """Before the last step."""
+    """The page's URL before the last step, or empty if no step was taken."""
 
 
 class Renderer:
-    """Serves one site, one page at a time."""
+    """Renders the pages of one site, one at a time."""
 
     def __init__(self, browser: Browser, client: Client, extras: Extras) -> None:
         self.context = SiteContext(browser, client, execution=extras.execution)
@@ -85,109 +87,117 @@ class Renderer:
         )
 
     async def load(
-        self, call: FetchRequest, judge: RedirectCheck, steps: Sequence[Step] = ()
+        self, request: FetchRequest, check_redirect: RedirectCheck, steps: Sequence[Step] = ()
     ) -> FetchResult:
-        """For a 2xx HTML page, the body is the rendered DOM, and `rendering` is set."""
-        self.context.traffic.begin(call.seq)
+        """Load a URL and take the steps. A 2xx page gets its DOM as the body, and `rendering`."""
+        self.context.traffic.begin(request.seq)
         for last_try in (False, True):
-            trip = _Attempt(call, judge, FetchResult(call.url))
+            attempt = _Attempt(request, check_redirect, FetchResult(request.url))
             try:
-                await self._travel(trip, steps)
-                await self.context.rest()
+                await self._load_and_act(attempt, steps)
+                await self.context.end_visit()
                 break
             except _TabError as error:
                 await self.context.discard_tab()
-                trip.reply.error = error.reason
-                if last_try or trip.posted or not error.retry:
+                attempt.result.error = error.reason
+                if last_try or attempt.posted or not error.retry:
                     break
-        trip.reply.hops = trip.hops
-        return trip.reply
+        attempt.result.hops = attempt.hops
+        return attempt.result
 
-    async def _travel(self, trip: _Attempt, steps: Sequence[Step]) -> None:
-        url, mark, fragment = trip.call.url.partition("#")
-        await self._follow(
-            trip, await self._fetch(trip, replace(trip.call, url=url), mark + fragment)
-        )
+    async def _load_and_act(self, attempt: _Attempt, steps: Sequence[Step]) -> None:
+        url, mark, fragment = attempt.request.url.partition("#")
+        navigation = await self._fetch(attempt, replace(attempt.request, url=url), mark + fragment)
+        await self._follow(attempt, navigation)
         for step in steps:
-            if not (trip.shown and trip.tab):
+            if not (attempt.shown and attempt.tab):
                 return
-            trip.hops, trip.asked = [], []
-            async with self._in_browser(trip):
-                trip.address = documents.address(await trip.tab.ask("address"), trip.reply)
-                wish = await self._act(trip, trip.tab, step)
-            await self._follow(trip, wish)
-        while trip.shown and trip.tab:
-            async with self._in_browser(trip):
-                await self._harvest(trip, trip.tab)
-            if not (target := documents.refresh_target(trip.reply)):
+            attempt.hops, attempt.requested = [], []
+            async with self._in_browser(attempt):
+                href = await attempt.tab.call_probe("address")
+                attempt.address = documents.address(href, attempt.result)
+                navigation = await self._act(attempt, attempt.tab, step)
+            await self._follow(attempt, navigation)
+        while attempt.shown and attempt.tab:
+            async with self._in_browser(attempt):
+                await self._snapshot(attempt, attempt.tab)
+            if not (target := documents.refresh_target(attempt.result)):
                 return
-            if not await self._follow(trip, Navigation(FetchRequest(target))):
+            if not await self._follow(attempt, Navigation(FetchRequest(target))):
                 return
 
-    async def _act(self, trip: _Attempt, tab: Tab, step: Step) -> Navigation | None:
+    async def _act(self, attempt: _Attempt, tab: Tab, step: Step) -> Navigation | None:
         instruction = step if isinstance(step, tuple) else None
         if callable(step):
-            body = documents.encoded(await tab.ask("markup"), trip.reply)
-            instruction = step(Page(trip.address, body, trip.reply.headers.get("content-type")))
+            body = documents.encoded(await tab.call_probe("markup"), attempt.result)
+            page = Page(attempt.address, body, attempt.result.headers.get("content-type"))
+            instruction = step(page)
         if instruction is None:
             raise LookupError("step")
-        trip.posted |= instruction[0] != "click"
+        attempt.posted |= instruction[0] != "click"
         return await tab.act(*instruction)
 
-    async def _follow(self, trip: _Attempt, wish: Navigation | None) -> bool:
-        """Go where the page wants, and on from there. False if it stays."""
+    async def _follow(self, attempt: _Attempt, navigation: Navigation | None) -> bool:
+        """Follow the page's navigation and any further ones. Return False if the page stays."""
         moved = False
-        while wish:
-            call, reply = wish.call, trip.reply
-            async with self._in_browser(trip):
+        while navigation:
+            request, result = navigation.request, attempt.result
+            async with self._in_browser(attempt):
                 await self.context.pull_cookies()
-            posts = call.method != "GET"
-            repeats = (call.method, call.url, self._client.jar.header(call.url)) in trip.asked
-            if repeats and call.url == reply.url.partition("#")[0]:
+            here, posts = result.url.partition("#")[0], request.method != "GET"
+            repeats = self._loop_key(request) in attempt.requested
+            if repeats and request.url == here:
                 break  # a page that reloads itself stays as it is
             moved = True
-            if not (posts and trip.address and not trip.hops):  # else it is the step itself
-                trip.hops.append(Hop(reply.url.partition("#")[0], reply.status or 200, call.url))
-            loops = repeats or len(trip.asked) > self._http.max_redirects
-            if refusal := "redirect_loop" if loops else await trip.judge(call.url):
-                reply.error, reply.rendering, trip.shown = refusal, None, False
+            if not (posts and attempt.address and not attempt.hops):  # else it is the step itself
+                attempt.hops.append(Hop(here, result.status or 200, request.url))
+            loops = repeats or len(attempt.requested) > self._http.max_redirects
+            if refusal := "redirect_loop" if loops else await attempt.check_redirect(request.url):
+                result.error, result.rendering, attempt.shown = refusal, None, False
                 break
-            headers = {name: value for name, value in call.headers.items() if name in _PASSED_ON}
-            if origin_of(call.url) == origin_of(trip.call.url):
-                headers |= trip.call.headers
-            trip.posted |= posts
-            call = replace(call, headers=headers, wants=trip.call.wants, seq=trip.call.seq)
-            wish = await self._fetch(trip, call, wish.fragment)
+            headers = {name: value for name, value in request.headers.items() if name in _PASSED_ON}
+            if origin_of(request.url) == origin_of(attempt.request.url):
+                headers |= attempt.request.headers
+            attempt.posted |= posts
+            request = replace(
+                request, headers=headers, wants=attempt.request.wants, seq=attempt.request.seq
+            )
+            navigation = await self._fetch(attempt, request, navigation.fragment)
         return moved
 
-    async def _fetch(self, trip: _Attempt, call: FetchRequest, fragment: str) -> Navigation | None:
+    def _loop_key(self, request: FetchRequest) -> tuple[str, str, str | None]:
+        return request.method, request.url, self._client.jar.header(request.url)
+
+    async def _fetch(
+        self, attempt: _Attempt, request: FetchRequest, fragment: str
+    ) -> Navigation | None:
         """Get a document and, if it is a page, show it."""
         client = self._client
-        trip.asked.append((call.method, call.url, client.jar.header(call.url)))
-        reply = trip.reply = await client.follow(call, client.jar, trip.judge)
-        client.jar = client.jar.merged(reply.cookies)
-        trip.hops += reply.hops
-        trip.shown = reply.ok and is_html(reply.headers.get("content-type"), reply.body)
-        if not trip.shown:
+        attempt.requested.append(self._loop_key(request))
+        result = attempt.result = await client.follow(request, client.jar, attempt.check_redirect)
+        client.jar = client.jar.merged(result.cookies)
+        attempt.hops += result.hops
+        attempt.shown = result.ok and is_html(result.headers.get("content-type"), result.body)
+        if not attempt.shown:
             return None
-        async with self._in_browser(trip, _OPENING_SECONDS):
+        async with self._in_browser(attempt, _OPENING_SECONDS):
             tab = await self.context.tab()
-        if tab is not trip.tab:
-            trip.tab = tab
+        if tab is not attempt.tab:
+            attempt.tab = tab
             tab.recorder.begin()
-        async with self._in_browser(trip):
-            answer = documents.answer_to_show(reply, cookies=self._http.cookies)
-            return await tab.show(reply.url + fragment, answer)
+        async with self._in_browser(attempt):
+            fulfillment = documents.fulfillment_to_show(result, cookies=self._http.cookies)
+            return await tab.show(result.url + fragment, fulfillment)
 
-    async def _harvest(self, trip: _Attempt, tab: Tab) -> None:
-        extras, reply, scope = self._extras, trip.reply, self._client.target.scope
+    async def _snapshot(self, attempt: _Attempt, tab: Tab) -> None:
+        extras, result, scope = self._extras, attempt.result, self._client.target.scope
         await tab.recorder.stop()
-        found = await tab.ask("harvest", MAX_CLICKABLES if extras.listeners else 0)
-        reply.url = documents.address(found["address"], reply)
-        reply.body = documents.encoded(found["html"], reply)
-        if len(reply.body) > self._http.max_body_bytes:
+        found = await tab.call_probe("snapshot", MAX_CLICKABLES if extras.listeners else 0)
+        result.url = documents.address(found["address"], result)
+        result.body = documents.encoded(found["html"], result)
+        if len(result.body) > self._http.max_body_bytes:
             raise LimitError("too_large")
-        reply.rendering = Rendering(
+        result.rendering = Rendering(
             scripts=tab.recorder.scripts(scope),
             requests=tab.recorder.requests(scope),
             cookie_names=await self.context.pull_cookies(),
@@ -198,28 +208,28 @@ class Renderer:
             else None,
             clickables=[(str(selector), str(text)) for selector, text in found.get("clicks", ())],
             windows=tab.recorder.windows[:MAX_CLICKABLES],
-            moved=reply.url != trip.address,
+            moved=result.url != attempt.address,
         )
-        if trip.address:  # only now, since the cookies that a click sets are a finding
-            await tab.ask("restoreStorage")
+        if attempt.address:  # only now, since the cookies that a click sets are a finding
+            await tab.call_probe("restoreStorage")
             await self.context.pull_cookies()
 
     @asynccontextmanager
     async def _in_browser(
-        self, trip: _Attempt, seconds: float | None = None
+        self, attempt: _Attempt, seconds: float | None = None
     ) -> AsyncIterator[None]:
-        """Nothing that a page does to the browser costs more than its visit."""
+        """Limit the time of work in the browser, and turn its failures into a `_TabError`."""
         try:
             async with asyncio.timeout(seconds or self._deadline_seconds):
                 yield
         except TimeoutError:
             # If the document never arrived, the one before it is to blame.
-            arrived = trip.tab is not None and bool(trip.tab.recorder.frame_urls)
+            arrived = attempt.tab is not None and bool(attempt.tab.recorder.frame_urls)
             raise _TabError("timeout", retry=not arrived) from None
         except LimitError as error:
             raise _TabError(error.reason, retry=False) from None
         except WorkError:
             raise
         except Exception as error:  # a dead driver raises no narrower kind
-            logger.debug("The browser failed on %s: %s", trip.call.url, type(error).__name__)
+            logger.debug("The browser failed on %s: %s", attempt.request.url, type(error).__name__)
             raise _TabError("browser", retry=not isinstance(error, LookupError)) from None

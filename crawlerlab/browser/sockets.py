@@ -22,7 +22,7 @@ _ABNORMAL = 1006
 
 
 class _Handshake(Transport):
-    """Leaves the connection open, as `socket`."""
+    """A transport that opens a WebSocket and leaves it open as `socket`."""
 
     def __init__(self, network: Network, protocols: list[str]) -> None:
         verify_tls = network.http.verify_tls
@@ -51,7 +51,7 @@ class _Handshake(Transport):
 
 
 def _no_redirects() -> aiohttp.TraceConfig:
-    """A browser follows none here, and one could lead from a trusted host to any address."""
+    """Refuse redirects as a browser does here, since one could lead to a forbidden address."""
 
     async def refuse(*_: object) -> None:
         raise aiohttp.ClientError("A WebSocket was redirected")
@@ -63,7 +63,7 @@ def _no_redirects() -> aiohttp.TraceConfig:
 
 
 class Socket:
-    """`deliver` passes a message to sockets.js."""
+    """One WebSocket of a page. `deliver` passes a message to sockets.js."""
 
     def __init__(self, opening: Mapping[str, Any], deliver: Callable[[Message], Awaitable[object]]):
         self.url: str = opening["url"]
@@ -77,7 +77,7 @@ class Socket:
         self._outbox.put_nowait(message)
 
     async def run(self, traffic: Traffic, cookies: Callable[[str], Awaitable[str]]) -> None:
-        """Until either side closes, or the visit ends and cancels it."""
+        """Connect, and relay messages until either side closes or the visit ends."""
         handshake = _Handshake(traffic.network, self._protocols)
         url = resolve(f"http{self.url.removeprefix('ws')}")
         code = _ABNORMAL
@@ -117,7 +117,7 @@ class Socket:
 
 
 def read_message(payload: str) -> Message | None:
-    """The page can tamper with what sockets.js sends."""
+    """Parse a message from sockets.js, or return None if the page has tampered with it."""
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         message: Message = json.loads(payload)
         if "open" in message:

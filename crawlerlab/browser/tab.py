@@ -22,10 +22,12 @@ _LEAST_ROUND_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Waits:
+    """How long a page is given to settle."""
+
     quiet_seconds: float
-    """For timers and for changes to the DOM."""
+    """The longest wait for timers and for changes to the DOM."""
     requests_seconds: float
-    """For answers. It is counted apart, so that latency does not decide what a page becomes."""
+    """The longest wait for responses, counted apart so that latency does not change the page."""
 
 
 class Tab:
@@ -63,12 +65,12 @@ class Tab:
             await session.send(method, parameters)
         return tab
 
-    async def show(self, url: str, answer: Fulfillment) -> Navigation | None:
-        self.interceptor.shut()
+    async def show(self, url: str, fulfillment: Fulfillment) -> Navigation | None:
+        self.interceptor.pause()
         self.documents += 1
         if "#" in url:  # else the tab might only scroll
             await self._session.send("Page.navigate", {"url": "about:blank"})
-        self.interceptor.expect(url, answer)
+        self.interceptor.expect(url, fulfillment)
         self.recorder.forget_open_requests()
         return await self._unless_it_leaves(self._load(url))
 
@@ -79,29 +81,29 @@ class Tab:
         await self._settle()
 
     async def act(self, function: str, *arguments: object) -> Navigation | None:
-        """Raises `LookupError` if the page lacks the element."""
+        """Act on the page through probe.js. Raises `LookupError` if it lacks the element."""
 
         async def act() -> None:
-            if not await self.ask(function, *arguments):
+            if not await self.call_probe(function, *arguments):
                 raise LookupError(function)
             await self._settle()
 
         await self._session.send("Page.resetNavigationHistory")  # "back" must not reach old visits
-        self.interceptor.await_wish()
+        self.interceptor.watch_for_navigation()
         return await self._unless_it_leaves(act())
 
     async def _unless_it_leaves(self, work: Coroutine[Any, Any, None]) -> Navigation | None:
-        task, wish = asyncio.create_task(work), self.interceptor.wish
-        ends: list[asyncio.Future[Any]] = [task, wish, self._gone]
+        task, navigation = asyncio.create_task(work), self.interceptor.navigation
+        ends: list[asyncio.Future[Any]] = [task, navigation, self._gone]
         try:
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            if self.interceptor.wish_announced and not wish.done():
-                await asyncio.wait([wish], timeout=_ANNOUNCED_NAVIGATION_SECONDS)
+            if self.interceptor.navigation_announced and not navigation.done():
+                await asyncio.wait([navigation], timeout=_ANNOUNCED_NAVIGATION_SECONDS)
         finally:
             failure = task.exception() if task.done() else None
             task.cancel()
-        if wish.done():
-            return wish.result()
+        if navigation.done():
+            return navigation.result()
         if failure or self._gone.done():
             raise failure or ConnectionError("The tab has gone")
         return None
@@ -109,29 +111,29 @@ class Tab:
     async def _settle(self) -> None:
         """Wait for the page and for its requests by turns, until neither has anything new."""
         recorder = self.recorder
-        quiet, patience = self._waits.quiet_seconds, self._waits.requests_seconds
+        quiet, requests_seconds = self._waits.quiet_seconds, self._waits.requests_seconds
         while True:
             before, was_idle = len(recorder.statuses), recorder.idle.is_set()
-            quiet -= await self.ask("settle", quiet * 1000) / 1000
-            if (was_idle and before == len(recorder.statuses)) or patience <= 0:
+            quiet -= await self.call_probe("settle", quiet * 1000) / 1000
+            if (was_idle and before == len(recorder.statuses)) or requests_seconds <= 0:
                 return
             start = monotonic()
             with suppress(TimeoutError):
-                await asyncio.wait_for(recorder.idle.wait(), patience)
-            patience -= max(monotonic() - start, -quiet, _LEAST_ROUND_SECONDS)
+                await asyncio.wait_for(recorder.idle.wait(), requests_seconds)
+            requests_seconds -= max(monotonic() - start, -quiet, _LEAST_ROUND_SECONDS)
             quiet = max(quiet, 0)
 
-    async def ask(self, function: str, *arguments: object) -> Any:
+    async def call_probe(self, function: str, *arguments: object) -> Any:
         """Call a function of probe.js."""
         listed = ", ".join(map(json.dumps, arguments))
-        listed = f"getEventListeners, {listed}" if function == "harvest" else listed
+        listed = f"getEventListeners, {listed}" if function == "snapshot" else listed
         answer = await self._session.send(
             "Runtime.evaluate",
             {
                 "expression": f"{injected.KEY}.{function}({listed}){injected.MARK}",
                 "awaitPromise": True,
                 "returnByValue": True,
-                "includeCommandLineAPI": function == "harvest",
+                "includeCommandLineAPI": function == "snapshot",
             },
         )
         if "exceptionDetails" in answer:

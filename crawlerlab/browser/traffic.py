@@ -15,14 +15,14 @@ from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
 Fulfillment = dict[str, Any]
-"""The arguments of `Fetch.fulfillRequest`."""
+"""A response in the form that the browser takes: the arguments of `Fetch.fulfillRequest`."""
 
 _PACE = Pace(connections=6, delay_seconds=0)  # of each origin, as in any browser
 _CACHED_KINDS = {"Script", "Stylesheet", "Image", "Font"}
 _CACHE_BYTES = 32 * 2**20
 _KNOWN_SCRIPTS = 5_000
 _ENDLESS_KINDS = {"Media", "EventSource"}
-_DESCRIBE_THE_WIRE = {"content-encoding", "content-length", "transfer-encoding", "connection"}
+_TRANSFER_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection"}
 
 
 class Traffic:
@@ -31,48 +31,48 @@ class Traffic:
         self.network = client.network
         self._http = client.network.http
         self.logging_in = False
-        """The user asked for that, so robots.txt is not consulted meanwhile."""
-        self.forbids: Callable[[FetchRequest], bool] = lambda call: False
+        """While this is set, robots.txt is not consulted, since the user asked for the login."""
+        self.forbids: Callable[[FetchRequest], bool] = lambda request: False
         self._seq = 0
-        self._lanes: dict[str, HostQueue] = {}
+        self._queues: dict[str, HostQueue] = {}
         self._cache: OrderedDict[tuple[str, str | None], Fulfillment] = OrderedDict()
         self._cached_bytes = 0
         self.scripts: OrderedDict[str, Script] = OrderedDict()
-        """By URL. The bytes as they came are hashed, as in a static crawl."""
+        """The fetched scripts by URL, hashed as they came over the wire, as in a static crawl."""
 
     def begin(self, seq: int) -> None:
         self._seq = seq
-        self._lanes = {}
+        self._queues = {}
 
-    async def answer(self, request: Mapping[str, Any], kind: str) -> Fulfillment | None:
-        """None if the request is refused or fails. After a redirect, the browser asks again."""
-        call = request_of(request)
-        if call is None or kind in _ENDLESS_KINDS or not await self.allows(call.url):
+    async def fulfill(self, paused: Mapping[str, Any], kind: str) -> Fulfillment | None:
+        """Fetch one hop of a request that the browser paused. None means refused or failed."""
+        request = request_of(paused)
+        if request is None or kind in _ENDLESS_KINDS or not await self.allows(request.url):
             return None
-        if kind not in _CACHED_KINDS and not self.logging_in and self.forbids(call):
+        if kind not in _CACHED_KINDS and not self.logging_in and self.forbids(request):
             return None
-        key = call.url, call.headers.get("Origin")
-        cacheable = call.method == "GET" and kind in _CACHED_KINDS
+        key = request.url, request.headers.get("Origin")
+        cacheable = request.method == "GET" and kind in _CACHED_KINDS
         if cacheable and key in self._cache:
             self._cache.move_to_end(key)
             return self._cache[key]
-        reply = await self.send(call)
-        if reply.status is None or reply.error not in {None, "blocked"}:
+        result = await self.send(request)
+        if result.status is None or result.error not in {None, "blocked"}:
             return None
         if not self._http.cookies:
-            reply.headers.pop("set-cookie", None)
-        for_worker = kind == "Other" and "script" in reply.headers.get("content-type", "")
-        if reply.ok and (kind == "Script" or for_worker):
-            self.scripts[call.url] = hash_script(call.url, reply.body)
+            result.headers.pop("set-cookie", None)
+        for_worker = kind == "Other" and "script" in result.headers.get("content-type", "")
+        if result.ok and (kind == "Script" or for_worker):
+            self.scripts[request.url] = hash_script(request.url, result.body)
             if len(self.scripts) > _KNOWN_SCRIPTS:
                 self.scripts.popitem(last=False)
-        answer = fulfillment_of(reply.status, reply.headers, reply.body)
-        if cacheable and _may_be_reused(reply):
-            self._keep(key, answer)
-        return answer
+        fulfillment = fulfillment_of(result.status, result.headers, result.body)
+        if cacheable and _may_be_reused(result):
+            self._keep(key, fulfillment)
+        return fulfillment
 
     async def allows(self, url: str) -> bool:
-        """Only the site's own robots.txt applies to what its pages load."""
+        """Whether a page may load a URL. Of robots.txt files, only the site's own applies."""
         client = self._client
         if client.network.opted_out(url):
             return False
@@ -88,32 +88,32 @@ class Traffic:
             headers[self._http.visit_header] = str(self._seq)
         return headers
 
-    async def send(self, call: FetchRequest) -> FetchResult:
-        headers = self._headers_for(call.url, call.headers)
-        exchange = PendingFetch(
-            replace(call, headers=headers, seq=self._seq),
-            self._client.target.is_named(call.url),
+    async def send(self, request: FetchRequest) -> FetchResult:
+        headers = self._headers_for(request.url, request.headers)
+        pending = PendingFetch(
+            replace(request, headers=headers, seq=self._seq),
+            self._client.target.is_named(request.url),
             asyncio.get_running_loop().create_future(),
         )
-        lane = self._lanes.setdefault(origin_of(call.url), HostQueue(_PACE))
-        return await self._client.network.pacer.send(lane, exchange)
+        queue = self._queues.setdefault(origin_of(request.url), HostQueue(_PACE))
+        return await self._client.network.pacer.send(queue, pending)
 
-    def _keep(self, key: tuple[str, str | None], answer: Fulfillment) -> None:
+    def _keep(self, key: tuple[str, str | None], fulfillment: Fulfillment) -> None:
         if key not in self._cache:
-            self._cache[key] = answer
-            self._cached_bytes += _weight(answer)
+            self._cache[key] = fulfillment
+            self._cached_bytes += _weight(fulfillment)
         while self._cached_bytes > _CACHE_BYTES:
             self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
 
 
-def request_of(request: Mapping[str, Any]) -> FetchRequest | None:
-    """None unless it is a request for a usable web URL."""
-    url = resolve(request["url"])
+def request_of(paused: Mapping[str, Any]) -> FetchRequest | None:
+    """Convert a request that the browser paused, or return None if its URL is not usable."""
+    url = resolve(paused["url"])
     if not url or not is_web(url) or len(url) > MAX_URL_LENGTH:
         return None
-    headers = {name.title(): value for name, value in request["headers"].items()}
-    parts = [b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())]
-    return FetchRequest(url, request["method"], headers, b"".join(parts) or None)
+    headers = {name.title(): value for name, value in paused["headers"].items()}
+    parts = [b64decode(part.get("bytes", "")) for part in paused.get("postDataEntries", ())]
+    return FetchRequest(url, paused["method"], headers, b"".join(parts) or None)
 
 
 def fulfillment_of(status: int, headers: Mapping[str, str], body: bytes) -> Fulfillment:
@@ -121,7 +121,7 @@ def fulfillment_of(status: int, headers: Mapping[str, str], body: bytes) -> Fulf
         {"name": name, "value": line}
         for name, value in headers.items()
         for line in value.split("\n")
-        if name not in _DESCRIBE_THE_WIRE and line.replace("\t", "").isprintable()
+        if name not in _TRANSFER_HEADERS and line.replace("\t", "").isprintable()
     ]
     return {
         "responseCode": status,
@@ -131,11 +131,11 @@ def fulfillment_of(status: int, headers: Mapping[str, str], body: bytes) -> Fulf
     }
 
 
-def _may_be_reused(reply: FetchResult) -> bool:
-    control = reply.headers.get("cache-control", "").lower()
-    personal = "set-cookie" in reply.headers or "cookie" in reply.headers.get("vary", "").lower()
-    return reply.status == 200 and not (personal or "no-store" in control or "no-cache" in control)
+def _may_be_reused(result: FetchResult) -> bool:
+    control = result.headers.get("cache-control", "").lower()
+    personal = "set-cookie" in result.headers or "cookie" in result.headers.get("vary", "").lower()
+    return result.status == 200 and not (personal or "no-store" in control or "no-cache" in control)
 
 
-def _weight(answer: Fulfillment) -> int:
-    return len(answer["body"]) + 4_096  # headers and the URL count too
+def _weight(fulfillment: Fulfillment) -> int:
+    return len(fulfillment["body"]) + 4_096  # headers and the URL count too

@@ -22,7 +22,7 @@ def request_head(url: str, headers: Mapping[str, str]) -> bytes:
 
 
 async def read_head(reader: asyncio.StreamReader) -> tuple[int, dict[str, str]]:
-    """Raises ValueError if the answer is not HTTP even by these lights."""
+    """Read the status and the headers. Raises ValueError if the response is not HTTP at all."""
     if (status := _STATUS.match(await reader.readline())) is None:
         raise ValueError("no status line")
     headers: list[tuple[bytes, bytes]] = []
@@ -38,7 +38,7 @@ async def read_head(reader: asyncio.StreamReader) -> tuple[int, dict[str, str]]:
 async def read_body(
     reader: asyncio.StreamReader, headers: Mapping[str, str]
 ) -> AsyncIterator[bytes]:
-    """Raises ValueError or EOFError if it ends early."""
+    """Yield the body in chunks. Raises ValueError or EOFError if it ends early."""
     if "chunked" in headers.get("transfer-encoding", "").lower():
         while size := int((await reader.readline()).partition(b";")[0], 16):
             async for chunk in _read_exactly(reader, size):

@@ -1,4 +1,4 @@
-"""Host names to addresses."""
+"""Looks up host names in threads, and caches their addresses."""
 
 import asyncio
 import socket
@@ -20,7 +20,7 @@ class Resolver:
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="dns")
 
     async def addresses(self, host: str) -> list[str]:
-        """Empty if the name does not resolve, or if `network=local` rules out asking."""
+        """Return the host's addresses: none if it is unknown or `network=local` bars a look-up."""
         if is_address(host):
             return [host.strip("[]")]
         if is_loopback_host(host):

@@ -1,4 +1,4 @@
-"""One HTTP exchange over aiohttp, under the `network` guard and the size and time limits."""
+"""Sends one HTTP request over aiohttp, under the `network` guard and the size and time limits."""
 
 import asyncio
 import socket
@@ -46,6 +46,7 @@ class Transport:
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
     async def send(self, pending: PendingFetch, options: SendOptions) -> FetchResult:
+        """Return as much of the response as arrived. A failure is the result's `error`."""
         result = FetchResult(pending.call.url)
         try:
             async with asyncio.timeout(options.timeout_seconds) as timer:
@@ -114,7 +115,7 @@ class Transport:
             writer.transport.abort()
 
     async def _refusal(self, pending: PendingFetch, proxy: str | None) -> str | None:
-        """Give the guard's verdict a name. `_open_socket` is what enforces it."""
+        """Name the error if the host is unknown or forbidden. `_open_socket` enforces the guard."""
         if not is_web(pending.call.url):
             return "network"
         host = host_of(pending.call.url)
@@ -159,7 +160,7 @@ def _open_socket(network: str, named: bool, address_info: tuple[Any, ...]) -> so
 
 
 def _proxy_for(url: str, proxy: str | None) -> str | None:
-    """A proxy elsewhere would take a loopback name to mean itself."""
+    """Bypass a remote proxy for a loopback URL, which it would take to mean its own machine."""
     if proxy and is_loopback_host(host_of(url)) and not is_loopback_host(host_of(proxy)):
         return None
     return proxy
@@ -180,7 +181,7 @@ async def _receive(
     headers: Mapping[str, str],
     stream: AsyncIterator[bytes],
 ) -> None:
-    """Read as much of the body as the call wants and the limit allows."""
+    """Read as much of the body as the request wants and the limit allows."""
     is_html = may_be_html(headers.get("content-type"))
     wanted = request.wants == "body" or (request.wants == "html" and is_html)
     cut_at = request.cut_at_bytes if wanted else _UNWANTED_BYTES
@@ -218,6 +219,8 @@ def _classify(error: Exception, *, has_headers: bool) -> str:
 
 
 class _ConnectorResolver(AbstractResolver):
+    """Adapts our resolver to aiohttp."""
+
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
 

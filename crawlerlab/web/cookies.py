@@ -68,6 +68,10 @@ class Jar:
     def __iter__(self) -> Iterator[Cookie]:
         return iter(self._cookies.values())
 
+    def by_key(self) -> dict[tuple[str, str, str], Cookie]:
+        """Return the cookies by domain, path and name, which together identify one."""
+        return dict(self._cookies)
+
     def header(self, url: str) -> str | None:
         """The value of the Cookie header for a URL, or None if no cookie applies."""
         if not self._cookies:
