@@ -14,8 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.support import Cost, Verdicts, cost_of, crawl_command
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import read_totals
+from crawlerlab.store.reader import Run, read_totals
 
 PAGES = 20
 LATENCY_SECONDS = 0.1

@@ -1,7 +1,6 @@
 """What a reader must know before trusting a run's figures."""
 
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import SUCCEEDED
+from crawlerlab.store.reader import SUCCEEDED, Run
 
 
 def not_recorded(run: Run) -> tuple[int, int] | None:

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import SUCCEEDED
+from crawlerlab.store.reader import SUCCEEDED, Run
 from crawlerlab.web.urls import Folding, host_of, origin_of
 
 KINDS = {

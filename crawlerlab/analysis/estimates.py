@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlerlab.frontier.samplers import template_of
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import IS_PAGE
+from crawlerlab.store.reader import IS_PAGE, Run
 from crawlerlab.web.urls import host_of, target_of
 
 STATISTICS = ("images", "forms", "external_links")

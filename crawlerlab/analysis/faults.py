@@ -1,7 +1,7 @@
 """What a site's keeper should repair: broken links, redirect chains and duplicates."""
 
 from crawlerlab.analysis.references import NAVIGATES
-from crawlerlab.store.totals import IS_PAGE
+from crawlerlab.store.reader import IS_PAGE
 
 # A refusal to serve a crawler, or a timeout, does not show that a link is broken for a person.
 _VERDICT = """CASE

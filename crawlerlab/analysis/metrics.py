@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.frontier.topic import RELEVANT, Topic, is_on_topic
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import IS_PAGE
+from crawlerlab.store.reader import IS_PAGE, Run
 
 METRICS = ("links", "scripts", "lines")
 _MOST_POINTS = 200

@@ -4,7 +4,7 @@
 All else derives from those two. Names that start with an underscore are only steps on the way.
 """
 
-from crawlerlab.store.totals import IS_PAGE
+from crawlerlab.store.reader import IS_PAGE
 from crawlerlab.web.links import NAVIGATION_KINDS
 
 NAVIGATES = f"kind IN ({', '.join(repr(kind) for kind in sorted(NAVIGATION_KINDS))})"

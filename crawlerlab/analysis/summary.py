@@ -12,8 +12,7 @@ from crawlerlab.analysis.metrics import (
     structure,
 )
 from crawlerlab.analysis.tables import RunTables, as_objects
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import IS_PAGE, read_totals
+from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
 MOST_ROWS = 1000
 """Of each list. Its `total` says how many there are, and an export has them all."""

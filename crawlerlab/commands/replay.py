@@ -64,8 +64,7 @@ def _summarise(path: Path) -> None:
     from crawlerlab.analysis.metrics import harvest_rate
     from crawlerlab.replay import NOT_RECORDED
     from crawlerlab.reports.wording import counted, percent, text_table
-    from crawlerlab.store.reader import Run
-    from crawlerlab.store.totals import read_totals
+    from crawlerlab.store.reader import Run, read_totals
 
     with Run(path) as run:
         totals, harvest = read_totals(run.connection), harvest_rate(run)

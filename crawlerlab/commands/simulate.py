@@ -49,8 +49,8 @@ class Command(cli.OfflineCommand):
         from crawlerlab.analysis.simulation import policies, sampling
         from crawlerlab.analysis.simulation.workers import available_cores
         from crawlerlab.configuration import given_options
+        from crawlerlab.files.writing import check_destination
         from crawlerlab.reports import simulation as reports
-        from crawlerlab.reports.files import check_destination
 
         if len(args) != 1 or not opts.output:
             raise InputError("Name one recording and a folder: crawlerlab simulate RUN -o FOLDER")

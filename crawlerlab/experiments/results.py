@@ -9,11 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from crawlerlab.analysis.caveats import not_recorded_share
-from crawlerlab.errors import InputError, WorkError
+from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Job, Plan
-from crawlerlab.reports.files import inert
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import IS_PAGE, read_totals
+from crawlerlab.files.writing import inert, replacing
+from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
 COLUMNS = (
     *("target", "strategy", "similarity", "repeat", "seed", "outcome"),
@@ -29,20 +28,13 @@ def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str
     """Write one row for each cell that has ended. A reader never sees half a file."""
     columns = [*COLUMNS, *(key for key in plan.grid_keys if key not in COLUMNS)]
     columns += [NOT_RECORDED] if plan.has_replays else []
-    draft = path.with_suffix(".draft")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
-            writer.writeheader()
-            for cell in plan.cells:
-                if cell.name in figures:
-                    row = {**cell.columns, **figures[cell.name]}
-                    writer.writerow({key: _shown(value) for key, value in row.items()})
-        draft.replace(path)
-    except OSError as error:
-        raise WorkError(
-            f"Cannot write {path}: {error.strerror}. The run files are safe."
-        ) from error
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        for cell in plan.cells:
+            if cell.name in figures:
+                row = {**cell.columns, **figures[cell.name]}
+                writer.writerow({key: _shown(value) for key, value in row.items()})
 
 
 def _shown(value: str) -> object:

@@ -16,7 +16,7 @@ from crawlerlab.inputs.options import Trait
 from crawlerlab.live.naming import earlier_runs, new_run_path
 from crawlerlab.live.targets import DEMO, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
-from crawlerlab.store.manifest import new_manifest, now
+from crawlerlab.store.format import new_manifest, now
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web import limits

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from crawlerlab.frontier.vocabulary import ERRORS, FAILED_OUTCOMES, OUTCOMES
 from crawlerlab.live.opening import OpenedRun
 from crawlerlab.policy import Policy
-from crawlerlab.store.totals import IS_PAGE, Totals
+from crawlerlab.store.reader import IS_PAGE, Totals
 from crawlerlab.store.writer import RunWriter
 
 _REMEDIES = {

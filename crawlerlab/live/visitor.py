@@ -13,7 +13,7 @@ from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation, body_digest
 from crawlerlab.frontier.visits import Visit
-from crawlerlab.store.manifest import now
+from crawlerlab.store.format import now
 from crawlerlab.web.cookies import Cookie, Jar, without_value
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.domains import party_of

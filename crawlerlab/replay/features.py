@@ -7,8 +7,7 @@ from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import IS_PAGE
+from crawlerlab.store.reader import IS_PAGE, Run
 from crawlerlab.web.page import Page
 
 Extractors = Mapping[str, Callable[[Page], bytes]]

@@ -10,9 +10,8 @@ from crawlerlab.policy import Policy, describe_differences, differences
 from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.store.coverage import Coverage
-from crawlerlab.store.format import stored_version
+from crawlerlab.store.format import RUN_FILE, new_manifest
 from crawlerlab.store.items import itemize
-from crawlerlab.store.manifest import new_manifest
 from crawlerlab.store.reader import Run
 from crawlerlab.store.recording import SiteReader, recorded_sites
 from crawlerlab.store.site_writer import SiteWriter
@@ -54,7 +53,7 @@ def write_replay(
 
 def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
     """An unfinished file of this very replay is written afresh; any other run is refused."""
-    if stored_version(path) is None:
+    if not RUN_FILE.stored_version(path):
         return False
     remedy = "Give out another name, or add -a overwrite=true."
     with Run(path) as run:

@@ -12,10 +12,10 @@ from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
 from crawlerlab.analysis.metrics import coverage_curve
 from crawlerlab.analysis.summary import MOST_ROWS
+from crawlerlab.files.writing import check_page_destination, write_text
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import without_password
-from crawlerlab.reports.files import check_page_destination, write_text
 from crawlerlab.reports.html import render
 from crawlerlab.reports.run_report import describe_run, wrapped
 from crawlerlab.reports.wording import label, printable, shortened, text_table

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from crawlerlab.reports.wording import counted, listed, number, percent
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import Totals, read_totals
+from crawlerlab.store.reader import Run, Totals, read_totals
 
 OUTCOMES = {
     "exhausted": "ran out of links to follow",

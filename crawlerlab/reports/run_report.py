@@ -10,10 +10,10 @@ from markupsafe import Markup
 
 from crawlerlab.analysis.metrics import HARVEST_DEFINITION, METRICS, frequencies
 from crawlerlab.analysis.summary import summarize
+from crawlerlab.files.writing import check_page_destination, write_text
 from crawlerlab.frontier import vocabulary
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import repeat_command, secret_names, shown_policy
-from crawlerlab.reports.files import check_page_destination, write_text
 from crawlerlab.reports.html import render
 from crawlerlab.reports.methods import methods_statement, period, subject_of
 from crawlerlab.reports.wording import label, number, percent, printable, shortened, text_table

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from crawlerlab.analysis.estimates import STATISTICS
 from crawlerlab.analysis.simulation import policies, sampling
+from crawlerlab.files.writing import write_csv, write_text
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports.charts import Series
-from crawlerlab.reports.files import write_csv, write_text
 from crawlerlab.reports.html import render
 from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.wording import MISSING, number, percent, text_table

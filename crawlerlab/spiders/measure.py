@@ -25,9 +25,8 @@ from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.store.items import VisitItems
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.staging import Staging
-from crawlerlab.store.totals import read_totals
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page

@@ -17,9 +17,10 @@ class WatchSpider(PacedSpider):
 
     def configure(self, options: dict[str, object]) -> None:
         require("rapidfuzz", extra="watch", purpose="Watching")
+        from crawlerlab.files.database import BusyError
         from crawlerlab.watch.invocation import read_invocation
         from crawlerlab.watch.schedule import requested
-        from crawlerlab.watch.store.database import BusyError, writing
+        from crawlerlab.watch.store.database import writing
         from crawlerlab.watch.watchlist import load
 
         own, policy = read_invocation(options, self.settings)
@@ -36,8 +37,8 @@ class WatchSpider(PacedSpider):
         try:
             opened = writing(own.history_path, wait_seconds=own.queue_seconds)
             self._history = self._resources.enter_context(opened)
-        except BusyError as error:  # Under cron this is routine, and no failure.
-            self.say(f"{error} Leaving the checks to it.")
+        except BusyError:  # Under cron this is routine, and no failure.
+            self.say(f"Another sweep is using {own.history_path}. Leaving the checks to it.")
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
         from crawlerlab.watch.fetcher import HttpFetcher

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crawlerlab.store.manifest import now
+from crawlerlab.store.format import now
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.domains import party_of
 

@@ -1,64 +1,62 @@
-"""What makes an SQLite file a run: its mark, its version, and the way up from older ones."""
+"""Defines the run file's format, and its manifest: all that is needed to repeat a run."""
 
+import json
+import platform
 import sqlite3
-from contextlib import closing
-from importlib.resources import files
-from pathlib import Path
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
 
-from crawlerlab.errors import InputError
+from crawlerlab import __version__
+from crawlerlab.files.database import DatabaseFormat
+from crawlerlab.policy import Policy
 
-APPLICATION_ID = int.from_bytes(b"CrLb")
+RUN_FILE = DatabaseFormat(
+    "run file",
+    application_id=int.from_bytes(b"CrLb"),
+    package="crawlerlab.store",
+    migrations=[],
+    after_migration="UPDATE manifest SET value = '{version}' WHERE key = 'format_version'",
+)
 
-MIGRATIONS: list[str] = []
-"""The script at index i turns format i + 1 into format i + 2. schema.sql is the newest format."""
+_TEXT_KEYS = {"spider", "user_agent", "input_hash", "layout_hash", "start", "end"}
+"""These are stored as they are. Every other value is JSON."""
 
-
-def format_version() -> int:
-    return len(MIGRATIONS) + 1
-
-
-def connect_read_only(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, isolation_level=None)
-
-
-def stored_version(path: Path) -> int | None:
-    """The format of a file, or None if there is nothing in it yet. Refuses any other file."""
-    if not path.exists():
-        return None
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Name a run file, such as {path / 'run.sqlite'}.")
-    try:
-        with closing(connect_read_only(path)) as connection:
-            (mark,) = connection.execute("PRAGMA application_id").fetchone()
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            (objects,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
-            (pages,) = connection.execute("PRAGMA page_count").fetchone()
-    except sqlite3.Error as error:
-        raise InputError(f"{path} is not a readable run file ({error}). Name another.") from None
-    if not mark and not objects and (pages or not path.stat().st_size):
-        return None
-    if mark != APPLICATION_ID:
-        raise InputError(f"{path} is not a crawlerlab run file. Name another.")
-    if version > format_version():
-        raise InputError(
-            f"{path} has format {version}, newer than this crawlerlab's {format_version()}. "
-            "Upgrade crawlerlab to open it."
-        )
-    return int(version)
+_LIBRARIES = ("scrapy", "aiohttp", "selectolax", "can-ada", "w3lib", "tldextract")
 
 
-def create_schema(connection: sqlite3.Connection) -> None:
-    """Begin a transaction that makes an empty run. The caller commits it with the manifest."""
-    schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
-    connection.executescript(
-        f"BEGIN; PRAGMA application_id = {APPLICATION_ID};"
-        f"PRAGMA user_version = {format_version()}; {schema}"
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def versions() -> dict[str, str]:
+    found = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"crawlerlab": __version__, "python": platform.python_version(), **found}
+
+
+def new_manifest(spider: str, policy: Policy, **more: object) -> dict[str, Any]:
+    return {
+        "format_version": RUN_FILE.version,
+        "spider": spider,
+        "policy": policy.recorded(),
+        "versions": versions(),
+        "start": now(),
+        "end": None,
+        "resumes": 0,
+        **more,
+    }
+
+
+def read_manifest(connection: sqlite3.Connection) -> dict[str, Any]:
+    return {
+        key: value if key in _TEXT_KEYS or value is None else json.loads(value)
+        for key, value in connection.execute("SELECT key, value FROM manifest")
+    }
+
+
+def write_manifest(connection: sqlite3.Connection, values: Mapping[str, Any]) -> None:
+    connection.executemany(
+        "INSERT OR REPLACE INTO manifest VALUES (?, ?)",
+        [(key, value if key in _TEXT_KEYS else json.dumps(value)) for key, value in values.items()],
     )
-
-
-def migrate(connection: sqlite3.Connection, version: int) -> None:
-    for reached, script in enumerate(MIGRATIONS[version - 1 :], start=version + 1):
-        connection.executescript(
-            f"BEGIN; {script}; PRAGMA user_version = {reached};"
-            f"UPDATE manifest SET value = '{reached}' WHERE key = 'format_version'; COMMIT"
-        )

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from crawlerlab.errors import InputError
+from crawlerlab.files.database import unwritable
+from crawlerlab.files.writing import replacing
 from crawlerlab.policy import describe_differences, differences
-from crawlerlab.store.format import stored_version
+from crawlerlab.store.format import RUN_FILE
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
 
@@ -30,25 +31,22 @@ def merge_runs(paths: Sequence[Path], out: Path) -> None:
         runs = [stack.enter_context(Run(path)) for path in paths]
         if out.exists() and any(out.samefile(run.path) for run in runs):
             raise InputError(f"{out} is one of the shards. Name a new file with -o.")
-        stored_version(out)
+        RUN_FILE.stored_version(out)
         _check_alike(runs)
         _check_complete(runs)
         runs.sort(key=_shard_of)
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
-            scratch = stack.enter_context(TemporaryDirectory(prefix=".merge-", dir=out.parent))
         except OSError as error:
-            raise InputError(
-                f"Cannot write {out}: {error.strerror}. Choose another place."
-            ) from None
-        with RunWriter(Path(scratch, out.name)) as writer:
+            raise unwritable(out, error) from None
+        draft = stack.enter_context(replacing(out))
+        with RunWriter(draft) as writer:
             writer.create(_merged_manifest(runs), [])
             for run in runs:
                 with writer.writing() as connection:
                     _copy(run.connection, connection)
                 writer.commit()
         RunWriter(out, overwrite=True).close()  # refuses a run that is being written
-        writer.path.replace(out)
 
 
 def _shard_of(run: Run) -> tuple[int, int]:

@@ -1,31 +1,26 @@
-"""Opens a run file for reading, finished or not."""
+"""Opens a run file for reading, finished or not, and adds up its headline figures."""
 
 import sqlite3
-from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from crawlerlab.errors import InputError
 from crawlerlab.policy import Policy
-from crawlerlab.store.format import connect_read_only, format_version, migrate, stored_version
-from crawlerlab.store.manifest import read_manifest
+from crawlerlab.store.format import RUN_FILE, read_manifest
 
 
 class Run:
-    """One moment of a run: every query sees the same rows, even while a crawl goes on writing."""
+    """Reads a run file. Every query sees the same rows, even while a crawl goes on writing."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser()
         if not self.path.exists():
             raise InputError(f"There is no run file {self.path}. Check the path.")
-        version = stored_version(self.path)
-        if version is None:
+        if (connection := RUN_FILE.open_reader(self.path)) is None:
             raise InputError(f"{self.path} holds no run yet. Crawl into it first.")
-        self.connection = connect_read_only(self.path)
-        if version < format_version():
-            self.connection = _migrated_copy(self.connection, version)
-        self.connection.execute("BEGIN")
+        self.connection = connection
         self.manifest: dict[str, Any] = read_manifest(self.connection)
 
     def __enter__(self) -> Self:
@@ -46,10 +41,51 @@ class Run:
         self.connection.close()
 
 
-def _migrated_copy(original: sqlite3.Connection, version: int) -> sqlite3.Connection:
-    """Reading never changes a file, so an older format is migrated in a temporary database."""
-    copy = sqlite3.connect("", isolation_level=None)
-    with closing(original):
-        original.backup(copy)
-    migrate(copy, version)
-    return copy
+IS_PAGE = "(status BETWEEN 200 AND 299 AND error IS NULL AND elements IS NOT NULL)"
+"""This SQL is true of a visit that gave a 2xx HTML page."""
+
+SUCCEEDED = "(status BETWEEN 200 AND 299 AND error IS NULL)"
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Holds the headline figures of a run, as the closing summary and the reports state them."""
+
+    outcomes: dict[str, int]
+    visits: int
+    succeeded: int
+    states: int
+    duplicates: int
+    links: int
+    """This is coverage, summed over sites, as are `scripts` and `lines`."""
+    scripts: int
+    lines: int | None
+    skipped: dict[str, int]
+    errors: dict[str, int]
+
+
+def read_totals(connection: sqlite3.Connection) -> Totals:
+    def tally(column: str, table: str) -> dict[str, int]:
+        sql = f"SELECT {column}, count(*) FROM {table} WHERE {column} IS NOT NULL GROUP BY 1"
+        return dict(connection.execute(f"{sql} ORDER BY 2 DESC, 1"))
+
+    visits, succeeded, states, duplicates = connection.execute(
+        f"SELECT count(*), total({SUCCEEDED}), total({IS_PAGE} AND duplicate_of IS NULL),"
+        " count(duplicate_of) FROM visit"
+    ).fetchone()
+    links, scripts, lines = connection.execute(
+        "SELECT total(links_so_far), total(scripts_so_far), sum(lines_so_far) FROM"
+        " (SELECT max(seq), links_so_far, scripts_so_far, lines_so_far FROM visit GROUP BY site_id)"
+    ).fetchone()
+    return Totals(
+        outcomes=tally("outcome", "site"),
+        visits=visits,
+        succeeded=int(succeeded),
+        states=int(states),
+        duplicates=duplicates,
+        links=int(links),
+        scripts=int(scripts),
+        lines=lines,
+        skipped=tally("reason", "skip"),
+        errors=tally("error", "visit"),
+    )

@@ -1,20 +1,17 @@
-"""The one writer of a run file."""
+"""Writes a run file. A file has one writer at a time."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
-from crawlerlab.errors import InputError, WorkError
+from crawlerlab.errors import WorkError
+from crawlerlab.files.database import unwritable
 from crawlerlab.inputs.entries import Entry
-from crawlerlab.store.format import create_schema, migrate, stored_version
-from crawlerlab.store.manifest import now, read_manifest, write_manifest
-from crawlerlab.store.totals import SUCCEEDED
+from crawlerlab.store.format import RUN_FILE, now, read_manifest, write_manifest
+from crawlerlab.store.reader import SUCCEEDED
 from crawlerlab.web.domains import party_of
 
 _SITE_TABLES = ("visit", "url", "robots_answer", "sitemap_entry", "sitemap_file")
@@ -27,8 +24,7 @@ class RunWriter:
     def __init__(self, path: Path, *, overwrite: bool = False) -> None:
         self.path = path
         self.failed = False
-        stored_version(path)  # leave not even a lock beside a file that is not ours
-        self._lock = _lock(path)
+        self._lock = RUN_FILE.lock(path)
         try:
             self._open(overwrite)
         except BaseException:
@@ -36,20 +32,12 @@ class RunWriter:
             raise
 
     def _open(self, overwrite: bool) -> None:
-        version = stored_version(self.path)
         try:
-            if overwrite:
-                version = None
-                for suffix in ("", "-wal", "-shm"):
-                    Path(f"{self.path.resolve()}{suffix}").unlink(missing_ok=True)
-            self.connection = sqlite3.connect(self.path, isolation_level=None)
-            self.connection.execute("PRAGMA journal_mode = WAL")  # reports can read meanwhile
-            self.connection.execute("PRAGMA synchronous = NORMAL")
-            if version:
-                migrate(self.connection, version)
+            for suffix in ("", "-wal", "-shm") if overwrite else ():
+                Path(f"{self.path.resolve()}{suffix}").unlink(missing_ok=True)
+            self.connection, self.is_new = RUN_FILE.open_writer(self.path)
         except (OSError, sqlite3.Error) as error:
-            raise _unwritable(self.path, error) from None
-        self.is_new = version is None
+            raise unwritable(self.path, error) from None
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +47,7 @@ class RunWriter:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """A change that is committed whole or not at all. After a failure, none is committed."""
+        """Make a change that is committed whole or not at all. After a failure, none is."""
         if self.failed:
             raise WorkError(f"An earlier write to {self.path} failed.")
         try:
@@ -78,7 +66,7 @@ class RunWriter:
     def create(self, manifest: Mapping[str, Any], entries: Iterable[Entry]) -> None:
         """Make the run, with a pending row for each entry. A site's id is its line, or 1."""
         with self.writing() as connection:
-            create_schema(connection)
+            RUN_FILE.create(connection)
             write_manifest(connection, manifest)
             connection.executemany(
                 "INSERT INTO site (id, site, urls, rank, stratum, url, party, outcome, detail)"
@@ -154,24 +142,3 @@ def _site_row(number: int, entry: Entry) -> tuple[object, ...]:
     state = (url, party_of(url), "pending", None) if url else (None, None, "invalid", entry.problem)
     identity = (entry.line or number, entry.site, json.dumps(entry.urls))
     return (*identity, entry.rank, entry.stratum, *state)
-
-
-def _lock(path: Path) -> FileLock:
-    lock = FileLock(f"{path.resolve()}.lock", timeout=0)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists() and not os.access(path, os.W_OK):
-            raise PermissionError(0, "the file is read-only")
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another process is writing {path}. Wait for it to end, or name another file."
-        ) from None
-    except OSError as error:
-        raise _unwritable(path, error) from None
-    return lock
-
-
-def _unwritable(path: Path, error: Exception) -> InputError:
-    cause = getattr(error, "strerror", None) or error
-    return InputError(f"Cannot write {path}: {cause}. Choose another place for it.")

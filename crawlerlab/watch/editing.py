@@ -8,8 +8,8 @@ import tomlkit
 from tomlkit.items import AoT, Table
 
 from crawlerlab.errors import InputError
+from crawlerlab.files.writing import replace_file
 from crawlerlab.inputs.textfiles import read_text
-from crawlerlab.watch.files import replace_file
 from crawlerlab.watch.watchlist import parse
 
 

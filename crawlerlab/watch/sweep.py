@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from crawlerlab.errors import InputError
+from crawlerlab.files.writing import replace_file
 from crawlerlab.watch.alerts.delivery import Delivery
 from crawlerlab.watch.alerts.messages import atom_feed
 from crawlerlab.watch.fetcher import Fetcher
-from crawlerlab.watch.files import replace_file
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.pages import PageChecker
 from crawlerlab.watch.results import Result, note_health

@@ -10,7 +10,7 @@ from crawlerlab.experiments.jobs import do_job
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.testbed.instance import free_port
 from crawlerlab.policy import make_policy
-from crawlerlab.store.manifest import new_manifest
+from crawlerlab.store.format import new_manifest
 from crawlerlab.store.writer import RunWriter
 from tests.experiments.helpers import (
     command,

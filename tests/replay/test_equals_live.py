@@ -6,8 +6,7 @@ from crawlerlab.frontier.samplers import SAMPLERS
 from crawlerlab.frontier.strategies import STRATEGIES
 from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 from crawlerlab.similarity import MEASURES
-from crawlerlab.store.reader import Run
-from crawlerlab.store.totals import read_totals
+from crawlerlab.store.reader import Run, read_totals
 from tests.support.commands import findings, query
 from tests.support.sites import page
 

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from crawlerlab.errors import InputError
+from crawlerlab.files.writing import atomic_path
 from crawlerlab.reports.exports import export
-from crawlerlab.reports.files import atomic_path
 from crawlerlab.reports.run_report import report_run
 from tests.reports.helpers import more_pages
 from tests.support.commands import Command

@@ -14,7 +14,7 @@ from crawlerlab.reports.comparison_report import report_comparison
 from crawlerlab.reports.exports import export
 from crawlerlab.reports.methods import policy_statement
 from crawlerlab.reports.run_report import report_run
-from crawlerlab.store.manifest import new_manifest
+from crawlerlab.store.format import new_manifest
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
 from tests.reports.awkward import SECRET

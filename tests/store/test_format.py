@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from crawlerlab.store import format as run_format
-from crawlerlab.store.reader import Run
+from crawlerlab.store.format import RUN_FILE
+from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.recording import recorded_sites
-from crawlerlab.store.totals import read_totals
 from crawlerlab.store.writer import RunWriter
 from tests.support.commands import query
 
@@ -58,8 +57,8 @@ def test_the_schema_changes_only_with_a_migration(example, tmp_path):
 
 
 def test_a_reader_migrates_a_copy_and_a_writer_the_file(example, monkeypatch):
-    steps = [*run_format.MIGRATIONS, "CREATE VIEW later AS SELECT count(*) FROM pages"]
-    monkeypatch.setattr(run_format, "MIGRATIONS", steps)
+    steps = [*RUN_FILE.migrations, "CREATE VIEW later AS SELECT count(*) FROM pages"]
+    monkeypatch.setattr(RUN_FILE, "migrations", steps)
     before = example.read_bytes()
     with Run(example) as run:
         assert run.connection.execute("SELECT * FROM later").fetchall() == [(5,)]

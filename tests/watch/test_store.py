@@ -4,8 +4,9 @@ from contextlib import closing
 import pytest
 
 from crawlerlab.errors import InputError
+from crawlerlab.files.database import BusyError
 from crawlerlab.watch.store import database
-from crawlerlab.watch.store.database import BusyError, reading, writing
+from crawlerlab.watch.store.database import reading, writing
 
 
 def run(path, script):
@@ -19,7 +20,9 @@ def test_a_foreign_or_newer_file_is_refused_untouched(tmp_path, kind):
     if kind == "text":
         path.write_text("My notes\n" * 50)
     else:
-        newer = f"PRAGMA application_id = {database.APPLICATION_ID}; PRAGMA user_version = 99"
+        newer = (
+            f"PRAGMA application_id = {database.HISTORY.application_id}; PRAGMA user_version = 99"
+        )
         run(path, f"CREATE TABLE mine (x); {newer if kind == 'newer' else ''}")
     before = path.read_bytes()
     with (
@@ -41,7 +44,7 @@ def test_one_writer_and_any_reader(lab):
 
 def test_an_older_file_is_migrated_by_the_writer_alone(lab, monkeypatch):
     lab.serve("<p>a", "<p>b")
-    monkeypatch.setattr(database, "MIGRATIONS", ("CREATE TABLE novelty (x)",))
+    monkeypatch.setattr(database.HISTORY, "migrations", ("CREATE TABLE novelty (x)",))
     before = lab.history_path.read_bytes()
     assert lab.rows("SELECT * FROM novelty") == []
     assert lab.history_path.read_bytes() == before

@@ -16,8 +16,8 @@ from crawlerlab.frontier.vocabulary import failure_outcome
 from crawlerlab.inputs.entries import parse_entry
 from crawlerlab.policy import make_policy
 from crawlerlab.store.coverage import Coverage
+from crawlerlab.store.format import new_manifest
 from crawlerlab.store.items import itemize
-from crawlerlab.store.manifest import new_manifest
 from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.links import Link

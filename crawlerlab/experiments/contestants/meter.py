@@ -21,7 +21,7 @@ from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.rules import LinkRules
 from crawlerlab.frontier.scope import Scope
 from crawlerlab.policy import Policy
-from crawlerlab.store.manifest import now
+from crawlerlab.store.format import now
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link

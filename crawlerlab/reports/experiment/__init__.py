@@ -8,10 +8,10 @@ from markupsafe import Markup
 
 from crawlerlab.analysis.experiment import Experiment
 from crawlerlab.errors import InputError
+from crawlerlab.files.writing import check_destination, write_text
 from crawlerlab.reports.charts import Bar, Series, bar_chart, line_chart, scatter
 from crawlerlab.reports.experiment.statement import experiment_statement, notices
 from crawlerlab.reports.experiment.tables import LABELS, ExperimentTables, latex_document, signed
-from crawlerlab.reports.files import check_destination, write_text
 from crawlerlab.reports.html import render
 from crawlerlab.reports.wording import printable, text_table
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from crawlerlab.analysis.caveats import caveats
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.errors import InputError, suggest
+from crawlerlab.files.writing import atomic_path
 from crawlerlab.reports.exports import flat, graph, redaction, urls, warc, workbook
-from crawlerlab.reports.files import atomic_path
 from crawlerlab.store.reader import Run
 
 Writer = Callable[[RunTables, str | None, Path], str]

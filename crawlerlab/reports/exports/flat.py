@@ -8,7 +8,7 @@ from typing import Any
 
 from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import require
-from crawlerlab.reports.files import write_csv
+from crawlerlab.files.writing import write_csv
 from crawlerlab.reports.wording import counted
 
 _DEFAULT_TABLE = "pages"

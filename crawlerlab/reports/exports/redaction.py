@@ -16,8 +16,7 @@ from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.reports.exports.pseudonyms import Pseudonyms
 from crawlerlab.similarity import MEASURES
-from crawlerlab.store.format import create_schema, format_version
-from crawlerlab.store.manifest import now, write_manifest
+from crawlerlab.store.format import RUN_FILE, now, write_manifest
 from crawlerlab.store.reader import Run
 
 _HREF = "iif(typeof(@) = 'integer', (SELECT substr(url, -@) FROM url WHERE id = url_id), @)"
@@ -90,7 +89,7 @@ def write_redacted(run: Run, path: Path) -> str:
     )
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as copy:
-            create_schema(copy)
+            RUN_FILE.create(copy)
             write_manifest(copy, _manifest(run))
             for table in RULES:
                 _copy_table(run.connection, copy, table)
@@ -129,7 +128,7 @@ def _manifest(run: Run) -> dict[str, Any]:
         new["crawler"] = "another crawler"
     if old.get("credentials"):
         new["credentials"] = [name for name in old["credentials"] if name in OPTIONS]
-    return {**new, "format_version": format_version(), "redacted": now()}
+    return {**new, "format_version": RUN_FILE.version, "redacted": now()}
 
 
 def _option(name: str, value: Any) -> Any:

@@ -13,7 +13,7 @@ from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import InputError
 from crawlerlab.reports.wording import XML_DECLARATION, counted, printable, xml_escaped
-from crawlerlab.store.totals import IS_PAGE, SUCCEEDED
+from crawlerlab.store.reader import IS_PAGE, SUCCEEDED
 from crawlerlab.web.urls import origin_of
 
 MAX_URLS = 50_000

@@ -11,9 +11,9 @@ from typing import Any
 from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, unchecked
 from crawlerlab.analysis.summary import totals
 from crawlerlab.analysis.tables import RunTables
+from crawlerlab.files.writing import inert
 from crawlerlab.reports.command import repeat_command
 from crawlerlab.reports.exports.flat import textual_rows
-from crawlerlab.reports.files import inert
 from crawlerlab.reports.methods import methods_statement, subject_of
 from crawlerlab.reports.run_report import TOTALS
 from crawlerlab.reports.wording import counted, label

@@ -45,27 +45,44 @@ def check_page_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def staging_folder(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """A scratch folder whose files move next to `path` if the block ends well, `path` last."""
-    inputs = list(inputs)
-    check_destination(path, inputs)
+def replacing(path: Path, new_mode: int | None = None) -> Iterator[Path]:
+    """Yield a draft's path, which replaces `path` in one step if the block ends well.
+
+    No reader and no crash meets half a file. An existing file keeps its permissions.
+    """
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crawlerlab-") as folder:
-            yield Path(folder)
-            written = [file for file in Path(folder).iterdir() if file.is_file()]
-            for file in written:
-                check_destination(path.with_name(file.name), inputs)
-            for file in sorted(written, key=lambda file: file.name == path.name):
-                file.replace(path.with_name(file.name))
+            draft = Path(folder, path.name)
+            yield draft
+            if draft.exists():  # an export in parts may write only the files beside it
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+                if mode := path.stat().st_mode if path.exists() else new_mode:
+                    draft.chmod(mode)
+                draft.replace(path)
     except OSError as error:
-        raise WorkError(f"Could not write {path}: {error.strerror or error}.") from None
+        raise WorkError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def replace_file(path: Path, content: bytes, *, new_mode: int) -> None:
+    """Replace the content of a file. A link to it stays a link."""
+    with replacing(path.resolve(), new_mode) as draft:
+        draft.write_bytes(content)
 
 
 @contextmanager
 def atomic_path(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """A temporary path that becomes `path` if the block ends well, and vanishes otherwise."""
-    with staging_folder(path, inputs) as folder:
-        yield folder / path.name
+    """Replace an output file that is no input. Files written beside the draft arrive before it."""
+    inputs = list(inputs)
+    check_destination(path, inputs)
+    with replacing(path) as draft:
+        yield draft
+        written = [file for file in draft.parent.iterdir() if file.is_file()]
+        for file in written:
+            check_destination(path.with_name(file.name), inputs)
+        for file in set(written) - {draft}:
+            file.replace(path.with_name(file.name))
 
 
 def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:

@@ -1,0 +1,1 @@
+"""Keeps files safe: SQLite files are marked, locked and migrated, and others written whole."""
