@@ -23,6 +23,8 @@ _WORKER_SECONDS = 60
 
 @dataclass(frozen=True, repr=False)
 class _PackedJob:
+    """Holds a job with the contents of its input files, to be sent to a worker."""
+
     job: Job
     files: dict[Path, bytes]
     """The keys are absolute paths on the runner's machine."""

@@ -63,6 +63,8 @@ _REASONS = {
 
 
 class Fetcher(Protocol):
+    """Fetches URLs for the checks. Tests supply one that needs no network."""
+
     obeys_robots: bool
 
     async def get(

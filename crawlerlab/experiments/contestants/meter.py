@@ -2,7 +2,8 @@
 
 A request is a visit, unless it follows a redirect (then it belongs to that visit) or asks for
 robots.txt or for a script that a page named. The meter fetches each page's scripts itself, as
-crawlerlab does. Requests take turns, which is a window of 1.
+crawlerlab does. Requests take turns, which is a window of 1. The proxy in front of the meter
+only ever contacts the application's port.
 """
 
 import threading
@@ -39,7 +40,7 @@ _PER_CONNECTION = frozenset(
 class ProxyRequest(NamedTuple):
     url: str
     headers: dict[str, str]
-    """With names in lower case."""
+    """The names are in lower case."""
     method: str = "GET"
     body: bytes = b""
 
@@ -54,7 +55,7 @@ class ProxyResponse(NamedTuple):
 
 
 def send(request: ProxyRequest, port: int) -> ProxyResponse:
-    """Raises `OSError` or `HTTPException`. The server sees the host that the client asked for."""
+    """Send a request to `port`, with the client's host. Raise `OSError` or `HTTPException`."""
     headers = {
         name: value for name, value in request.headers.items() if name not in _PER_CONNECTION
     }
@@ -98,7 +99,7 @@ class _ProxyHandler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = relay
 
     def log_message(self, format: str, *arguments: object) -> None:
-        """The run file is the record."""
+        """Log nothing, since the run file is the record."""
 
 
 class _ProxyServer(ThreadingHTTPServer):
@@ -108,6 +109,7 @@ class _ProxyServer(ThreadingHTTPServer):
 
 @contextmanager
 def serve(port: int, answer: Callable[[ProxyRequest], ProxyResponse]) -> Iterator[None]:
+    """Run a forward and reverse HTTP proxy on loopback, which gives each request to `answer`."""
     with _ProxyServer(("127.0.0.1", port), _ProxyHandler) as server:
         server.answer = answer
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
@@ -124,7 +126,7 @@ _REFUSED = ProxyResponse(403)
 
 @dataclass
 class MeteredVisit:
-    """A visit as the server saw it."""
+    """Holds one of the other crawler's visits, as the server saw it."""
 
     seq: int
     url: str
@@ -135,7 +137,7 @@ class MeteredVisit:
 
 class RequestMeter:
     def __init__(self, policy: Policy, home: str, port: int, cookies: dict[str, str]) -> None:
-        """`home` is at the proxy, and the application is at `port`."""
+        """`home` is the start URL at the proxy, and `port` is the application's own."""
         self.visits: list[MeteredVisit] = []
         self.skips: dict[str, str] = {}
         self.last_request = time.monotonic()
@@ -150,7 +152,7 @@ class RequestMeter:
 
     @property
     def outcome(self) -> str | None:
-        """Which budget is spent, if any. The clock starts at the first request."""
+        """Name the budget that is spent, if any. The clock starts at the first request."""
         limit = self._policy.max_seconds
         late = limit is not None and self._seconds() > limit
         return self._outcome or ("time_budget" if late else None)
@@ -180,7 +182,7 @@ class RequestMeter:
         return time.monotonic() - self._started if self._started else 0.0
 
     def _is_served(self, url: str) -> bool:
-        """The application may answer under several names, as the demo's third parties do."""
+        """Tell whether a URL is the application's. It may have several names, as the demo does."""
         if not url.startswith("http://") or port_of(url) not in (port_of(self._home), self._port):
             return False
         return host_of(url) == "127.0.0.1" or f".{host_of(url)}".endswith(".localhost")
@@ -251,7 +253,7 @@ class RequestMeter:
         return self._scripts[script.url]
 
     def _send(self, request: ProxyRequest, seq: int) -> ProxyResponse | None:
-        """With the login's cookies, except those that the crawler has been given anew."""
+        """Forward a request with the login's cookies, unless the crawler has newer ones."""
         pairs = (
             pair.strip().partition("=") for pair in request.headers.get("cookie", "").split(";")
         )

@@ -24,6 +24,8 @@ import coverage
 
 
 class Probe:
+    """Measures the lines that each request runs, and appends them to the coverage log."""
+
     def __init__(self, omit: list[str] | None = None) -> None:
         self._source = _folder_of(os.environ["TESTBED_SOURCE"])
         self._log = Path(os.environ["TESTBED_COVERAGE"])
@@ -87,7 +89,7 @@ def probed(application: WSGIApplication, probe: Probe) -> WSGIApplication:
 
 
 class _WsgiServer(ThreadingMixIn, WSGIServer):
-    """With threads, because a browser opens connections that it leaves idle."""
+    """Serves with threads, because a browser opens connections that it leaves idle."""
 
     daemon_threads = True
     request_queue_size = 128

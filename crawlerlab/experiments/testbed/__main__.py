@@ -27,10 +27,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         "python -m crawlerlab.experiments.testbed", description=__doc__
     )
-    parser.add_argument("app", help="a built-in application, or a .toml file")
-    parser.add_argument("--port", type=int, help="default: any free one")
+    parser.add_argument("app", help="a built-in application's name, or your own .toml file")
+    parser.add_argument("--port", type=int, help="the port to serve on (any free one)")
     parser.add_argument(
-        "--log", type=Path, default=Path("testbed.log"), help="default: %(default)s"
+        "--log",
+        type=Path,
+        default=Path("testbed.log"),
+        help="the file for its output (%(default)s)",
     )
     options = parser.parse_args()
     try:

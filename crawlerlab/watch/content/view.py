@@ -34,6 +34,8 @@ class Capture:
 
 @dataclass
 class View:
+    """Holds the part of a response that a watch compares."""
+
     lines: list[str]
     headings: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)

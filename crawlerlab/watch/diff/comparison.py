@@ -21,6 +21,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Holds the differences between two views. If it `matters`, it deserves an alert."""
+
     findings: list[Finding]
     score: float
     matters: bool

@@ -15,6 +15,8 @@ _ESSENTIAL = ("url", "select")
 
 @dataclass
 class ImportedJob:
+    """Holds a watch's keys, how it differs from the job, and why it is refused, if it is."""
+
     keys: dict[str, Any] = field(default_factory=dict)
     differences: list[str] = field(default_factory=list)
     refusal: str | None = None

@@ -66,6 +66,8 @@ class PendingAlert:
 
 @dataclass(frozen=True)
 class Backlog:
+    """Sums up one channel's unsent alerts: how many, when the first is due, and an error."""
+
     count: int
     due_at: float
     error: str | None
