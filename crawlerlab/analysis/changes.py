@@ -95,13 +95,13 @@ class UrlKeys:
             own, other = (origin_of(url).partition(":")[2] for url in (site.url, like.url))
             self._own, self._other = own, other
 
-    def moved(self, text: str) -> str:
+    def with_other_port(self, text: str) -> str:
         if self._own == self._other:
             return text
         return f"{text}/".replace(f"{self._own}/", f"{self._other}/")[:-1]
 
     def __call__(self, url: str, action: str | None = None) -> str:
-        key = self._folding(self.moved(url))
+        key = self._folding(self.with_other_port(url))
         return f"{key} {action}" if action else key
 
 
@@ -116,7 +116,7 @@ def take_snapshot(run: Run, site: ComparedSite, keys: UrlKeys) -> SiteSnapshot:
         " LEFT JOIN url ON url.id = url_id WHERE kind = 'a' AND r.id IN (SELECT reference_id"
         " FROM visit CROSS JOIN link ON visit_id = visit.id WHERE visit.site_id = ?)"
     )
-    snapshot.hrefs = {keys.moved(href) for (href,) in query(hrefs, of_site)}
+    snapshot.hrefs = {keys.with_other_port(href) for (href,) in query(hrefs, of_site)}
     scripts = (
         "SELECT lower(hex(sha512)), min(url) FROM script c LEFT JOIN url ON url.id = url_id"
         " WHERE sha512 IS NOT NULL AND c.id IN (SELECT script_id FROM visit CROSS JOIN script_use"

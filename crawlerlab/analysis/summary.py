@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, not_recorded_share, unchecked
+from crawlerlab.analysis.caveats import doubt_about_orphans, unchecked
 from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.metrics import (
     coverage_curve,
@@ -28,9 +28,6 @@ _LISTS = (
 def summarize(run: Run) -> dict[str, Any]:
     tables = RunTables(run)
     return {
-        "finished": run.finished,
-        "caveats": caveats(run),
-        "not_recorded_share": not_recorded_share(run),
         "unchecked": unchecked(run),
         "doubt_about_orphans": doubt_about_orphans(run),
         "totals": totals(tables),

@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 from crawlerlab.demo.model import Resource
 
-ROOT = "/app/"
-
 
 class AppState(NamedTuple):
     name: str
@@ -28,7 +26,7 @@ class AppState(NamedTuple):
 
 STATES = (
     AppState(
-        "overview", ROOT, None, "",
+        "overview", "/app/", None, "",
         "<p>Plan a season of observing, baking, planting and sailing in one place.</p>"
         '<div class="tiles"><div><b>3</b> open tasks</div><div><b>12</b> done this month</div>'
         "<div><b>2</b> outings ahead</div></div>",

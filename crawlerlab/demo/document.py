@@ -49,9 +49,9 @@ class PageWriter:
         written = (href or target).replace("&", "&amp;")
         return f'<a href="{written}"{rel and f" rel={rel}"}>{text}</a>'
 
-    def link_list(self, links: Iterable[tuple[str, str]], tag: str = "ul") -> str:
+    def link_list(self, links: Iterable[tuple[str, str]]) -> str:
         entries = "".join([f"<li>{self.link(target, text)}</li>" for target, text in links])
-        return f"<{tag}>{entries}</{tag}>"
+        return f"<ul>{entries}</ul>"
 
     def picture(self, item: Item, variant: int = 0, *, responsive: bool = False) -> str:
         name = f"/media/{item.topic}-{(item.draw + variant) % 12}"

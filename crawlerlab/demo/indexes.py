@@ -108,7 +108,7 @@ def _facet_path(colour: str | None, order: str | None) -> str:
     return f"/shop/?{urlencode(chosen)}" if chosen else "/shop/"
 
 
-def catalog(
+def shop(
     catalogue: Catalogue, colour: str | None, order: str | None, page_number: int
 ) -> Resource | None:
     """Only the plain listing has further pages, so the facets do not grow with the site."""

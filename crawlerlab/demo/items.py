@@ -32,7 +32,7 @@ def article(catalogue: Catalogue, item: Item, *, from_newsletter: bool = False) 
         heading = headline(item.topic, page.random.getrandbits(64))
         page.add(f"<h2>{heading}</h2>{page.paragraphs(1, 3)}")
     source = f"https://{item.topic}.example/notes/{item.draw % 40}"
-    page.add(f"<p>{page.link(source, 'Source', rel='nofollow')} {_oddity(page, item)}</p>")
+    page.add(f"<p>{page.link(source, 'Source', rel='nofollow')} {_link_to_variant(page, item)}</p>")
     if from_newsletter:
         page.add("<p>Welcome, subscriber.</p>")
     page.add("</article>", page.recommendations())
@@ -40,7 +40,7 @@ def article(catalogue: Catalogue, item: Item, *, from_newsletter: bool = False) 
     return page.finish(assets.METRICS)
 
 
-def _oddity(page: SitePage, item: Item) -> str:
+def _link_to_variant(page: SitePage, item: Item) -> str:
     """Four articles in ten link to a duplicate, a near duplicate, a redirect or nothing."""
     match item.number % 10:
         case 1:

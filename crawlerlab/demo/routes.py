@@ -76,8 +76,8 @@ _ROUTES: dict[str, Callable[..., Resource | None]] = {
     rf"/journal/{_TOPIC}/(?:\?page={_N})?": lambda r, topic, page: indexes.listing(
         r.site, topic, int(page or 1)
     ),
-    rf"/shop/(?:\?page={_N})?": lambda r, page: indexes.catalog(r.site, None, None, int(page or 1)),
-    rf"/shop/\?(?:{_COLOUR})?&?(?:{_ORDER})?": lambda r, *facets: indexes.catalog(
+    rf"/shop/(?:\?page={_N})?": lambda r, page: indexes.shop(r.site, None, None, int(page or 1)),
+    rf"/shop/\?(?:{_COLOUR})?&?(?:{_ORDER})?": lambda r, *facets: indexes.shop(
         r.site, facets[0], facets[1], 1
     ),
     f"/forum/(?:page/{_N})?": lambda r, page: indexes.forum(r.site, int(page or 1)),

@@ -105,18 +105,22 @@ class _Service:
 
     async def run(self, listener: socket.socket, stop: asyncio.Event) -> None:
         # asyncio sets TCP_NODELAY on each connection.
-        server = await asyncio.start_server(self._converse, sock=listener, backlog=_BACKLOG)
+        server = await asyncio.start_server(self._serve_connection, sock=listener, backlog=_BACKLOG)
         await stop.wait()
         server.close()
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_connection(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         # Cancellation is how the server stops, and Python 3.11 would log it for each connection.
         with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
-            while await self._exchange(reader, writer):
+            while await self._serve_request(reader, writer):
                 await writer.drain()
         writer.close()
 
-    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> bool:
+    async def _serve_request(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> bool:
         try:
             request = await _read(reader)
         except (ValueError, asyncio.LimitOverrunError):

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from crawlerlab.reports.wording import number, printable, shortened
 
-CHARACTER_WIDTH = 7
+_CHARACTER_WIDTH = 7
 """A generous mean, in SVG units, for the 12-unit type of the labels."""
 
 Point = tuple[float, float]
@@ -23,6 +23,7 @@ _MARKERS = (
     "m0-5l5 5-5 5-5-5z",
 )
 _MOST_POINTS = 400
+_WIDTH, _HEIGHT = 480, 280
 _LEFT, _TOP, _RIGHT, _BOTTOM = 52, 28, 22, 44
 _ROW_HEIGHT = 24
 _NO_DATA = Markup('<p class="empty">No data.</p>')
@@ -39,11 +40,10 @@ def element(name: str, content: str = "", **attributes: object) -> Markup:
     return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, content)
 
 
-def svg(parts: Iterable[Markup], width: int, height: float, label: str) -> Markup:
-    box = f"0 0 {width} {height:.0f}"
-    size = "chart wide" if width > 600 else "chart"
+def svg(parts: Iterable[Markup], height: float, label: str) -> Markup:
+    box = f"0 0 {_WIDTH} {height:.0f}"
     content = Markup().join(parts)
-    return element("svg", content, viewBox=box, class_=size, role="img", aria_label=label)
+    return element("svg", content, viewBox=box, class_="chart", role="img", aria_label=label)
 
 
 def tick_label(value: float) -> str:
@@ -72,26 +72,18 @@ class Scale:
     ticks: list[float]
     start: float
     end: float
-    log: bool = False
 
     @classmethod
-    def over(
-        cls, values: Iterable[float], start: float, end: float, *, log: bool = False
-    ) -> "Scale":
+    def over(cls, values: Iterable[float], start: float, end: float) -> "Scale":
         """A linear scale includes zero; a logarithmic one ignores values that are not above it."""
-        usable = [value for value in values if math.isfinite(value) and (value > 0 or not log)]
+        usable = [value for value in values if math.isfinite(value)]
         low, high = min(usable, default=1), max(usable, default=1)
-        if log:
-            first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-            return cls([10.0**n for n in range(first, max(last, first + 1) + 1)], start, end, log)
         whole = all(value == int(value) for value in usable)
         return cls(round_ticks(min(low, 0), max(high, 0), whole=whole), start, end)
 
     def __call__(self, value: float) -> float:
         low, high = self.ticks[0], self.ticks[-1]
         value = min(max(value, low), high)
-        if self.log:
-            low, high, value = math.log(low), math.log(high), math.log(value)
         return self.start + (value - low) / (high - low) * (self.end - self.start)
 
 
@@ -136,16 +128,13 @@ class Bar:
     high: float | None = None
     text: str | None = None
     """Stands after the bar in place of the value."""
-    colour: int = 0
 
 
-def line_chart(
-    series: Sequence[Series], x_label: str, y_label: str, *, log_x: bool = False, wide: bool = False
-) -> Markup:
+def line_chart(series: Sequence[Series], x_label: str, y_label: str) -> Markup:
     """One line a series. Long series are thinned, keeping both ends."""
     if not any(each.points for each in series):
         return _NO_DATA
-    plot = _Plot(_extent(series), x_label, y_label, log_x=log_x, wide=wide)
+    plot = _Plot(_extent(series), x_label, y_label)
     for index, each in enumerate(series):
         if each.band:
             upper = _thinned([(x, high) for x, _, high in each.band])
@@ -161,12 +150,10 @@ def line_chart(
     return plot.drawn() + _legend(series, [_line(i, "0,6 28,6") for i in range(len(series))])
 
 
-def scatter(
-    series: Sequence[Series], x_label: str, y_label: str, *, log_x: bool = False, wide: bool = False
-) -> Markup:
+def scatter(series: Sequence[Series], x_label: str, y_label: str) -> Markup:
     if not any(each.points for each in series):
         return _NO_DATA
-    plot = _Plot(_extent(series), x_label, y_label, log_x=log_x, wide=wide)
+    plot = _Plot(_extent(series), x_label, y_label)
     for index, each in enumerate(series):
         for x, y in _finite(each.points):
             name = f"{each.name}: {number(x)}, {number(y)}"
@@ -174,9 +161,7 @@ def scatter(
     return plot.drawn() + _legend(series, [_marker(i, 14, 6) for i in range(len(series))])
 
 
-def histogram(
-    values: Iterable[float] | Counter[int], x_label: str, y_label: str, *, wide: bool = False
-) -> Markup:
+def histogram(values: Iterable[float] | Counter[int], x_label: str, y_label: str) -> Markup:
     """Bins of equal, round width. Takes the values, or how often each occurs."""
     counts = {value: count for value, count in Counter(values).items() if math.isfinite(value)}
     if not counts:
@@ -190,7 +175,7 @@ def histogram(
         bins[math.floor(value / width + 1e-9) * width] += count
     single = whole and width == 1  # a bin of one value stands over that value, not after it
     corners = [(edge, count) for low, count in bins.items() for edge in (low, low + width)]
-    plot = _Plot(corners, x_label, y_label, wide=wide)
+    plot = _Plot(corners, x_label, y_label)
     bin_width = plot.x(min(bins) + width) - plot.x(min(bins))
     drawn_width = min(bin_width - 1, 16) if single else max(bin_width - 1, 1)
     for low, count in sorted(bins.items()):
@@ -202,49 +187,40 @@ def histogram(
     return plot.drawn()
 
 
-def bar_chart(bars: Sequence[Bar], x_label: str, *, wide: bool = False) -> Markup:
+def bar_chart(bars: Sequence[Bar], x_label: str) -> Markup:
     """Horizontal bars, each with its value and, if it has one, its interval."""
     bars = [bar for bar in bars if math.isfinite(bar.value)]
     if not bars:
         return _NO_DATA
-    width, bottom = _width(wide), 4 + _ROW_HEIGHT * len(bars)
-    labels = [printable(shortened(bar.label, 48 if wide else 28)) for bar in bars]
+    bottom = 4 + _ROW_HEIGHT * len(bars)
+    labels = [printable(shortened(bar.label, 28)) for bar in bars]
     texts = [bar.text or number(bar.value) for bar in bars]
-    left, right = (CHARACTER_WIDTH * max(map(len, each)) + 12 for each in (labels, texts))
+    left, right = (_CHARACTER_WIDTH * max(map(len, each)) + 12 for each in (labels, texts))
     ends = [end for bar in bars for end in (bar.value, bar.low, bar.high) if end is not None]
-    x = Scale.over(ends, left, width - right)
+    x = Scale.over(ends, left, _WIDTH - right)
     parts = x_axis(x, 0, bottom, x_label, grid=True)
     for row, (bar, label, text) in enumerate(zip(bars, labels, texts, strict=True)):
         middle = _ROW_HEIGHT * (row + 0.5)
         start, end = sorted((x(0), x(bar.value)))
         tip = element("title", f"{printable(bar.label)}: {text}")
         box = {"x": start, "y": middle - 8, "width": end - start, "height": 16}
-        parts.append(element("rect", tip, rx=2, fill=_colour(bar.colour), **box))
+        parts.append(element("rect", tip, rx=2, fill=COLOURS[0], **box))
         if bar.low is not None and bar.high is not None and math.isfinite(bar.high - bar.low):
             whisker = f"M{x(bar.low):.1f} {middle - 4}v8m0-4H{x(bar.high):.1f}m0-4v8"
             parts.append(element("path", d=whisker, class_="interval"))
             end = max(end, x(bar.high))
         parts.append(element("text", label, x=left - 8, y=middle + 4, class_="label"))
         parts.append(element("text", text, x=end + 6, y=middle + 4))
-    return svg(parts, width, bottom + _BOTTOM, x_label)
+    return svg(parts, bottom + _BOTTOM, x_label)
 
 
 class _Plot:
     """Two axes that enclose some points, and what is drawn between them."""
 
-    def __init__(
-        self,
-        extent: Sequence[Point],
-        x_label: str,
-        y_label: str,
-        *,
-        log_x: bool = False,
-        wide: bool,
-    ) -> None:
-        self.width, self.height = _width(wide), 380 if wide else 280
+    def __init__(self, extent: Sequence[Point], x_label: str, y_label: str) -> None:
         self.label = f"{y_label} by {x_label}"
-        bottom, right = self.height - _BOTTOM, self.width - _RIGHT
-        self.x = Scale.over((x for x, _ in extent), _LEFT, right, log=log_x)
+        bottom, right = _HEIGHT - _BOTTOM, _WIDTH - _RIGHT
+        self.x = Scale.over((x for x, _ in extent), _LEFT, right)
         self.y = Scale.over((y for _, y in extent), bottom, _TOP)
         self.parts = y_axis(self.y, _LEFT, right, y_label) + x_axis(self.x, _TOP, bottom, x_label)
 
@@ -255,11 +231,7 @@ class _Plot:
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in map(self.place, points))
 
     def drawn(self) -> Markup:
-        return svg(self.parts, self.width, self.height, self.label)
-
-
-def _width(wide: bool) -> int:
-    return 1000 if wide else 480
+        return svg(self.parts, _HEIGHT, self.label)
 
 
 def _colour(index: int) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from crawlerlab.analysis.caveats import caveats, not_recorded_share
 from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
 from crawlerlab.analysis.metrics import coverage_curve
@@ -17,7 +16,7 @@ from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.html import render
-from crawlerlab.reports.run_report import describe_run, wrapped
+from crawlerlab.reports.run_report import coverage_series, describe_run, wrapped
 from crawlerlab.reports.wording import label, printable, shortened, text_table
 from crawlerlab.store.reader import Run
 
@@ -30,7 +29,7 @@ def report_comparison(first: Path, second: Path, output: Path | None, as_json: b
     with Run(first) as a, Run(second) as b:
         if output:
             check_page_destination(output, [a.path, b.path])
-        report = {"a": _side(a), "b": _side(b), **compare_runs(a, b)}
+        report = {"a": describe_run(a), "b": describe_run(b), **compare_runs(a, b)}
         if urls := report["policy_differences"].get("url"):
             urls.update({side: url and without_password(url) for side, url in urls.items()})
         tables = _tables(report)
@@ -42,15 +41,6 @@ def report_comparison(first: Path, second: Path, output: Path | None, as_json: b
         return json.dumps(report, indent=2)
     ending = f"The report is in {output}." if output else "For the URLs, add -o report.html."
     return f"{_text(report, tables)}\n\n{ending}"
-
-
-def _side(run: Run) -> dict[str, Any]:
-    return {
-        **describe_run(run),
-        "finished": run.finished,
-        "caveats": caveats(run),
-        "not_recorded_share": not_recorded_share(run),
-    }
 
 
 def _tables(report: Mapping[str, Any]) -> dict[str, _Rows]:
@@ -94,10 +84,7 @@ def _curves(a: Run, b: Run) -> dict[str, Markup]:
     curves = {"A": coverage_curve(a, "seq"), "B": coverage_curve(b, "seq")}
     return {
         metric: charts.line_chart(
-            [
-                charts.Series(name, [(0, 0), *((point["seq"], point[metric]) for point in curve)])
-                for name, curve in curves.items()
-            ],
+            [coverage_series(name, curve, "seq", metric) for name, curve in curves.items()],
             "Visits of each site",
             f"Distinct {metric}",
         )

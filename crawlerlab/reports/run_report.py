@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from crawlerlab.analysis.caveats import caveats, not_recorded_share
 from crawlerlab.analysis.metrics import HARVEST_DEFINITION, METRICS, frequencies
 from crawlerlab.analysis.summary import summarize
 from crawlerlab.files.writing import check_page_destination, write_text
@@ -63,12 +64,19 @@ def describe_run(run: Run) -> dict[str, Any]:
         "methods": methods_statement(run),
         "command": repeat_command(run),
         "secrets": secret_names(run),
+        "finished": run.finished,
+        "caveats": caveats(run),
+        "not_recorded_share": not_recorded_share(run),
     }
 
 
 def wrapped(text: str, indent: str = "") -> str:
     lines = textwrap.TextWrapper(88, indent, indent, break_long_words=False, break_on_hyphens=False)
     return "\n\n".join(lines.fill(printable(paragraph)) for paragraph in text.split("\n\n"))
+
+
+def coverage_series(name: str, curve: list[dict[str, Any]], x: str, metric: str) -> charts.Series:
+    return charts.Series(name, [(0, 0), *((point[x], point[metric] or 0) for point in curve)])
 
 
 def _page(run: Run, report: Mapping[str, Any]) -> str:
@@ -94,8 +102,7 @@ def _curves(report: Mapping[str, Any]) -> list[tuple[str, Markup]]:
         if not report["totals"][metric]:
             continue
         for curve, x, unit in axes:
-            points = [(0, 0), *((p[x], p[metric] or 0) for p in report["coverage"][curve])]
-            series = [charts.Series(metric, points)]
+            series = [coverage_series(metric, report["coverage"][curve], x, metric)]
             chart = charts.line_chart(series, label(unit) + each, f"Distinct {metric}")
             figures.append((f"{label(metric)} by {unit}", chart))
     return figures

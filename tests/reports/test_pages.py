@@ -94,12 +94,12 @@ VALUES = strategies.one_of(
 
 
 @settings(max_examples=40)
-@given(strategies.lists(strategies.tuples(VALUES, VALUES), max_size=5), strategies.booleans())
-def test_charts_are_well_formed_for_any_data(points, log_x):
+@given(strategies.lists(strategies.tuples(VALUES, VALUES), max_size=5))
+def test_charts_are_well_formed_for_any_data(points):
     series = [charts.Series("<a>", points), charts.Series("&", points[:1])]
     for chart in (
-        charts.line_chart(series, "<x>", "<y>", log_x=log_x),
-        charts.scatter(series, "x", "y", log_x=log_x),
+        charts.line_chart(series, "<x>", "<y>"),
+        charts.scatter(series, "x", "y"),
         charts.histogram([x for x, _ in points], "x", "y"),
         charts.bar_chart([charts.Bar('"<', x, y, y + 1) for x, y in points], "x"),
     ):

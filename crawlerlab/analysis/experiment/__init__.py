@@ -5,7 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.analysis.experiment.overlap import ItemIndex, overlaps
+from crawlerlab.analysis.experiment.coverage import (
+    Details,
+    ItemIndex,
+    growth,
+    overlaps,
+    page_gains,
+    read_detail,
+)
 from crawlerlab.analysis.experiment.ranking import (
     choose_baseline,
     comparable,
@@ -14,11 +21,8 @@ from crawlerlab.analysis.experiment.ranking import (
     repeats_of,
 )
 from crawlerlab.analysis.experiment.results import BEYOND_LANDING, METRICS, CellResult, read_cells
-from crawlerlab.analysis.experiment.runs import RunDetail, growth, page_gains, read_detail
 from crawlerlab.errors import InputError
 from crawlerlab.store.reader import Run
-
-__all__ = ["Experiment"]
 
 
 class Experiment:
@@ -31,7 +35,7 @@ class Experiment:
             raise InputError(f"Every cell of {folder} failed. See the logs in {folder / 'logs'}.")
         self.baseline = choose_baseline(self.measured)
         self.unreadable: list[CellResult] = []
-        self._details: dict[CellResult, RunDetail] = {}
+        self._details: Details = {}
         items: dict[str, dict[str, ItemIndex]] = defaultdict(lambda: defaultdict(ItemIndex))
         for cell in self.measured:
             self._read(cell, items[cell.target])
@@ -77,8 +81,8 @@ class Experiment:
             "repeats": len({cell.repeat for cell in self.cells}),
             "cells": len(self.cells),
             "metrics": self.metrics,
-            "failed": [_named(cell) for cell in self.cells if not cell.figures],
-            "without_run_file": [_named(cell) for cell in self.unreadable],
+            "failed": [_described(cell) for cell in self.cells if not cell.figures],
+            "without_run_file": [_described(cell) for cell in self.unreadable],
             "unranked": self._unranked(),
             "live_targets": list(dict.fromkeys(c.target for c in self.cells if c.live)),
             "replays": self._replays(),
@@ -92,12 +96,11 @@ class Experiment:
         return [] if self.unreadable else [m for m in METRICS if comparable(self.cells, m)]
 
     def _coverage(self, metric: str) -> dict[str, Any]:
-        repeats, detail_of = comparable(self.cells, metric), self._details.__getitem__
-        sets = overlaps(repeats, metric, self.baseline, lambda cell: detail_of(cell).bits[metric])
+        repeats, details = comparable(self.cells, metric), self._details
         return {
-            **asdict(sets),
-            "growth": {on: growth(repeats, metric, on, detail_of) for on in ("pages", "seconds")},
-            "page_gains": page_gains(repeats, metric, detail_of),
+            **overlaps(repeats, metric, self.baseline, details),
+            "growth": {on: growth(repeats, metric, on, details) for on in ("pages", "seconds")},
+            "page_gains": page_gains(repeats, metric, details),
         }
 
     def _unranked(self) -> list[str]:
@@ -115,24 +118,23 @@ class Experiment:
     def _replays(self) -> list[dict[str, Any]]:
         groups = defaultdict(list)
         for cell, detail in self._details.items():
-            if detail.replayed:
-                groups[cell.target, cell.configuration.name].append(detail)
+            if detail.not_recorded:
+                groups[cell.target, cell.configuration.name].append(detail.not_recorded)
         return [
             {
                 "target": target,
                 "configuration": name,
-                "visits": sum(detail.visits for detail in details),
-                "unrecorded": sum(detail.unrecorded for detail in details),
+                "visits": sum(visits for _, visits in counts),
+                "unrecorded": sum(missing for missing, _ in counts),
             }
-            for (target, name), details in groups.items()
+            for (target, name), counts in groups.items()
         ]
 
 
-def _named(cell: CellResult) -> dict[str, Any]:
-    name = cell.configuration.name
+def _described(cell: CellResult) -> dict[str, Any]:
     return {
         "target": cell.target,
-        "configuration": name,
+        "configuration": cell.configuration.name,
         "repeat": cell.repeat,
         "outcome": cell.outcome,
     }

@@ -53,7 +53,7 @@ class Web:
     def crawl(self, policy: Policy, seeds: Sequence[int], seed: int) -> Discovery:
         """`seeds` index `pages`, and `seed` is for the policy's own random choices."""
         batches = self._batches.setdefault(policy, BatchCache())
-        # The entrance is a visit too, which the budget must not feel.
+        # The empty root page is a visit too, so the budget grows by one.
         policy = replace(policy, seed=seed, max_pages=policy.max_pages and policy.max_pages + 1)
         starts = [self.pages[index].final_url for index in seeds]
         sources: set[str] = set()
@@ -77,9 +77,9 @@ def _join(sites: list[VisitIndex]) -> VisitIndex:
     first = next(site for site in sites if site.routes)
     home = first.routes[1].final_url
     anchor = first.start_url if origin_of(first.start_url) == origin_of(home) else home
-    entrance = f"{anchor.partition('#')[0]}#seeds"
-    routes = {1: VisitPath(entrance, None, [], entrance, None, 0)}
-    observations = {1: Observation(final_url=entrance, status=204)}
+    root = f"{anchor.partition('#')[0]}#seeds"
+    routes = {1: VisitPath(root, None, [], root, None, 0)}
+    observations = {1: Observation(final_url=root, status=204)}
     answers = SiteInputs(sitemaps=[file for site in sites for file in site.answers.sitemaps or []])
     for site in sites:
         answers.robots.update(site.answers.robots)
@@ -91,7 +91,7 @@ def _join(sites: list[VisitIndex]) -> VisitIndex:
                     observation = replace(observation, links=plain)
                 observations[len(routes) + 1] = observation
                 routes[len(routes) + 1] = route
-    return VisitIndex(entrance, answers, routes, observations.__getitem__)
+    return VisitIndex(root, answers, routes, observations.__getitem__)
 
 
 class Destinations(NamedTuple):

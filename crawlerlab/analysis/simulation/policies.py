@@ -96,7 +96,7 @@ def study_policies(
     tasks = [(size, trial) for size in sizes for trial in range(trials)]
     crawls = _PolicyCrawls(graph, seed, chosen)
     rows = run_trials("Policies", crawls, tasks, workers)
-    contrast = crawls.further(_contrasted(corpus, graph.web, control))
+    contrast = crawls.with_policies(_contrasted(corpus, graph.web, control))
     return PolicyStudy(
         corpus=corpus,
         source_nodes=len(graph.web.pages),
@@ -156,7 +156,7 @@ class _PolicyCrawls:
             if (policy, by_host) not in self._reaches:
                 self._reaches[policy, by_host] = Reach(graph, policy, by_host=by_host)
 
-    def further(self, policies: Mapping[str, Policy]) -> "_PolicyCrawls":
+    def with_policies(self, policies: Mapping[str, Policy]) -> "_PolicyCrawls":
         return _PolicyCrawls(self._graph, self._seed, policies, self._reaches)
 
     def __call__(self, task: tuple[int, int]) -> list[PolicyTrial]:

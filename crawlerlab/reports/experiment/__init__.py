@@ -77,9 +77,6 @@ class ExperimentCharts:
         return scatter([Series("Configuration", points)], LABELS[first], LABELS[second])
 
 
-__all__ = ["report_experiment"]
-
-
 def report_experiment(folder: Path, output: Path | None, as_json: bool) -> str:
     """Write the page and, beside it, the LaTeX tables. Returns what to print.
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from crawlerlab.analysis.experiment.overlap import RECRAWLS
+from crawlerlab.analysis.experiment.coverage import RECRAWLS
 from crawlerlab.analysis.experiment.results import BEYOND_LANDING
 from crawlerlab.reports.wording import MISSING, number, percent, printable
 

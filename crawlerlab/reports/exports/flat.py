@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,16 @@ def _as_text(value: object) -> object:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else value
 
 
+def write_lines(path: Path, lines: Iterable[str]) -> int:
+    """Stream lines into a UTF-8 file, and return how many there were."""
+    count = 0
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for line in lines:
+            file.write(f"{line}\n")
+            count += 1
+    return count
+
+
 def write_table_csv(tables: RunTables, table: str | None, path: Path) -> str:
     table = table or _DEFAULT_TABLE
     return _described(write_csv(path, *textual_rows(tables, table)), table)
@@ -45,12 +55,8 @@ def write_table_csv(tables: RunTables, table: str | None, path: Path) -> str:
 def write_json_lines(tables: RunTables, table: str | None, path: Path) -> str:
     table = table or _DEFAULT_TABLE
     columns, rows = textual_rows(tables, table)
-    count = 0
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        for row in rows:
-            file.write(json.dumps(dict(zip(columns, row, strict=True))) + "\n")
-            count += 1
-    return _described(count, table)
+    lines = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
+    return _described(write_lines(path, lines), table)
 
 
 def write_parquet(tables: RunTables, table: str | None, path: Path) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
 from urllib.parse import quote
@@ -12,6 +12,7 @@ from urllib.parse import quote
 from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import InputError
+from crawlerlab.reports.exports.flat import write_lines
 from crawlerlab.reports.wording import XML_DECLARATION, counted, printable, xml_escaped
 from crawlerlab.store.reader import IS_PAGE, SUCCEEDED
 from crawlerlab.web.urls import origin_of
@@ -26,11 +27,8 @@ _ENVELOPE_BYTES = 200
 
 def write_url_list(tables: RunTables, table: str | None, path: Path) -> str:
     """By default, everything that answered 2xx."""
-    count = 0
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        for url, _ in _urls(tables, table, SUCCEEDED, "url IS NOT NULL"):
-            file.write(f"{printable(url)}\n")
-            count += 1
+    urls = _urls(tables, table, SUCCEEDED, "url IS NOT NULL")
+    count = write_lines(path, (printable(url) for url, _ in urls))
     return counted(count, "URL") + (f" of {table}" if table else " that answered 2xx")
 
 
@@ -79,7 +77,7 @@ def _entries(urls: Iterable[tuple[str, str | None]], too_long: Path) -> Iterator
             with too_long.open("a", encoding="utf-8") as file:
                 file.write(f"{url}\n")
         else:
-            yield f"<url><loc>{xml_escaped(url)}</loc>{_last_modified(modified)}</url>\n"
+            yield f"<url><loc>{xml_escaped(url)}</loc>{_last_modified(modified)}</url>"
 
 
 def _last_modified(header: str | None) -> str:
@@ -94,7 +92,7 @@ def _numbered(entries: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Each entry with the number of the file that it fits in."""
     number, count, size = 1, 0, _ENVELOPE_BYTES
     for entry in entries:
-        length = len(entry.encode())
+        length = len(entry.encode()) + 1  # with its line break
         if count == MAX_URLS or size + length > MAX_BYTES:
             number, count, size = number + 1, 0, _ENVELOPE_BYTES
         count, size = count + 1, size + length
@@ -108,16 +106,10 @@ def _write_index(tables: RunTables, path: Path, parts: list[Path]) -> None:
         f" ORDER BY {IS_PAGE} DESC, visit.site_id, seq LIMIT 1"
     ).fetchone()
     urls = (f"{origin_of(home)}/{quote(part.name)}" for part in parts)
-    entries = (f"<sitemap><loc>{xml_escaped(url)}</loc></sitemap>\n" for url in urls)
+    entries = (f"<sitemap><loc>{xml_escaped(url)}</loc></sitemap>" for url in urls)
     _write_xml(path, "sitemapindex", entries)
 
 
 def _write_xml(path: Path, root: str, entries: Iterable[str]) -> int:
-    count = 0
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f'{XML_DECLARATION}<{root} xmlns="{_NAMESPACE}">\n')
-        for entry in entries:
-            file.write(entry)
-            count += 1
-        file.write(f"</{root}>\n")
-    return count
+    start, end = f'{XML_DECLARATION}<{root} xmlns="{_NAMESPACE}">', f"</{root}>"
+    return write_lines(path, chain([start], entries, [end])) - 2
