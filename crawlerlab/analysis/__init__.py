@@ -1,1 +1,1 @@
-"""Figures drawn from run files: metrics, comparisons, estimates and simulations."""
+"""Computes metrics, comparisons, estimates and simulations from run files."""

@@ -1,10 +1,10 @@
-"""What a reader must know before trusting a run's figures."""
+"""Words the warnings that a reader needs before trusting a run's figures."""
 
 from crawlerlab.store.reader import SUCCEEDED, Run
 
 
 def not_recorded(run: Run) -> tuple[int, int] | None:
-    """For a replay: the visits that its recording lacks, and all its visits."""
+    """Count a replay's unrecorded visits and all its visits. Any other run gives None."""
     if "replay_of" not in run.manifest:
         return None
     missing, visits = run.connection.execute(
@@ -19,7 +19,7 @@ def not_recorded_share(run: Run) -> float | None:
 
 
 def unchecked(run: Run) -> str:
-    """Which links may be broken without the run knowing it. Empty if there are none."""
+    """Say which kinds of link the run did not check. The text is empty if it checked all."""
     kinds = {
         "external links (check_external)": run.policy.check_external,
         "the site's own images, styles and media (check_resources)": run.policy.check_resources,
@@ -32,7 +32,7 @@ def unchecked(run: Run) -> str:
 
 
 def doubt_about_orphans(run: Run) -> str:
-    """A page looks like an orphan too if the crawl passed over every page that links to it."""
+    """Warn, if the policy skipped pages, that they may link to what looks like an orphan."""
     reasons = run.connection.execute(
         "SELECT DISTINCT reason FROM skip WHERE reason IN"
         " ('depth', 'duplicate_parent', 'excluded', 'query', 'sampled', 'similar') ORDER BY 1"

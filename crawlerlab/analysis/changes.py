@@ -1,4 +1,4 @@
-"""What happened to a site's pages between two runs, claiming no more than the runs show."""
+"""Finds how a site's pages changed between two runs, and claims no more than the runs show."""
 
 import json
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class ComparedSite(NamedTuple):
 
 
 class RequestOutcome(NamedTuple):
-    """How the request for a URL ended."""
+    """Says how the request for a URL ended, and at which page."""
 
     status: int | None
     error: str | None
@@ -40,11 +40,11 @@ class RequestOutcome(NamedTuple):
 
 
 class FetchedPage(NamedTuple):
-    """Something that answered 2xx."""
+    """Holds what is compared of a page or file that answered 2xx."""
 
     url: str
     parent_key: str | None
-    """Empty for a start URL, and None for one from a sitemap."""
+    """The key of the linking page is empty for a start URL, and None for a URL from a sitemap."""
     digest: bytes | None
     validator: str | None
     title: str | None
@@ -54,20 +54,20 @@ class FetchedPage(NamedTuple):
 
 @dataclass
 class SiteSnapshot:
-    """A key is a folded URL, followed by the action if there is one."""
+    """Holds what one run knows of one site, under the keys that `UrlKeys` makes."""
 
     outcome: str | None = None
-    """None if the run lacks the site, or has not begun it."""
+    """It is None if the run lacks the site, or has not begun it."""
     documents: dict[str, FetchedPage] = field(default_factory=dict)
     answers: dict[str, RequestOutcome] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     hrefs: set[str] = field(default_factory=set)
     scripts: dict[str, str | None] = field(default_factory=dict)
-    """Each hash, with its URL unless it is inline."""
+    """Maps each script's hash to its URL, or to None if it is inline."""
 
 
 def paired_sites(a: Run, b: Run) -> Iterator[tuple[ComparedSite | None, ComparedSite | None]]:
-    """By name. Two runs of one site each also pair if only the port or the start differs."""
+    """Pair two runs' sites by name. Runs of one site each also pair if the host is the same."""
     sql = "SELECT id, site, url, outcome FROM site WHERE url IS NOT NULL ORDER BY id"
     first, second = (
         {row[1]: ComparedSite(*row) for row in run.connection.execute(sql)} for run in (a, b)
@@ -86,7 +86,10 @@ def _host(site: ComparedSite) -> str:
 
 
 class UrlKeys:
-    """Makes the keys of a site's URLs, as if it were served on the port of the site `like`."""
+    """Makes the key by which a URL is compared: the folded URL, then its action if it has one.
+
+    The site's port is replaced by that of the site `like`, since a local server's port may vary.
+    """
 
     def __init__(self, folding: Folding, site: ComparedSite, like: ComparedSite | None) -> None:
         self._folding = folding
@@ -158,9 +161,10 @@ class Change(NamedTuple):
 def page_changes(
     a: SiteSnapshot, b: SiteSnapshot, *, same_reach: bool, same_view: bool
 ) -> Iterator[Change]:
-    """One change for each page of either run.
+    """Yield one change for each page of either run.
 
-    `same_reach`: the policies can find the same pages. `same_view`: both or neither rendered.
+    `same_reach` says that both policies can find the same pages, and `same_view` that both runs or
+    neither rendered them.
     """
     for key, old in a.documents.items():
         if key not in b.documents:
@@ -220,7 +224,7 @@ def _why_not(key: str, snapshot: SiteSnapshot) -> str:
 
 
 def _differences(old: FetchedPage, new: FetchedPage) -> str:
-    """Empty if nothing changed. A file whose body was not read has only its headers to go by."""
+    """Name what changed, if anything. A file whose body was not read is judged by its headers."""
     hashed = old.digest is not None and new.digest is not None
     if hashed and old.digest == new.digest:
         return ""

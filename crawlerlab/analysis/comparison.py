@@ -1,4 +1,4 @@
-"""Two runs side by side, as plain data. A is the baseline: B gains or misses against it."""
+"""Compares two runs, as plain data. A is the baseline, and B gains or misses against it."""
 
 from collections.abc import Set
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ _SAME_REACH_IF_EXHAUSTED = set(
     " max_depth max_seconds sample wait_seconds viewport screenshots fetch_scripts keep_bodies"
     " check_external check_resources network".split()
 )
-"""With these changed, a site that was exhausted with nothing skipped has the same pages."""
+"""These options do not change the pages of a site that was exhausted with nothing skipped."""
 
 _CIRCUMSTANCES = ("spider", "crawler", "user_agent", "pace", "credentials", "input_hash")
 
@@ -34,12 +34,14 @@ Rows = list[dict[str, str]]
 
 @dataclass
 class _Overlap:
+    """Collects the items that both runs have, and those that only one has."""
+
     shared: int = 0
     gained: Rows = field(default_factory=list)
     missed: Rows = field(default_factory=list)
 
     def add(self, site: str, a: dict[str, str], b: dict[str, str]) -> None:
-        """Each side maps its keys to how they are shown."""
+        """Add one site's items. `a` and `b` map each item's key to the text that is shown."""
         self.shared += len(a.keys() & b.keys())
         for only, own, other in ((self.gained, b, a), (self.missed, a, b)):
             only.extend({"site": site, "item": own[key]} for key in sorted(own.keys() - other))

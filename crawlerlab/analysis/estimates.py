@@ -1,4 +1,4 @@
-"""What a sampled crawl says about the whole site: means a page, with 95% intervals."""
+"""Estimates a whole site's means per page from a sampled crawl, with 95% intervals."""
 
 import math
 from collections import Counter, defaultdict
@@ -40,25 +40,29 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimates:
+    """Holds a mean with its interval for each statistic, and what the means rest on."""
+
     statistics: dict[str, Estimate]
     pages: int
-    """The HTML pages that the estimates rest on."""
+    """Counts the HTML pages that were visited."""
     unvisited: int
-    """The URLs that were found, and left out by the sampler or the budget."""
+    """Counts the URLs that were found, but left out by the sampler or the budget."""
     assumptions: str
 
 
 class SampledVisit(NamedTuple):
-    """A visit of a sampled crawl."""
+    """Holds what the estimator needs of one visit."""
 
     url: str
     depth: int
     values: Sequence[int] | None
-    """Of `STATISTICS`; None if it gave no HTML page."""
+    """These are in the order of `STATISTICS`, or None if the visit gave no HTML page."""
 
 
 @dataclass
 class _Stratum:
+    """Holds the number of known URLs in a group, and the visits that stand for them."""
+
     size: int
     sample: list[SampledVisit]
 
@@ -68,7 +72,7 @@ class _Stratum:
 
 
 def estimate_run(run: Run) -> Estimates | None:
-    """None unless the run was sampled and has a page."""
+    """Estimate from a run file. A run that was not sampled, or has no page, gives None."""
     if run.policy.sample == "none":
         return None
     visits = run.connection.execute(
@@ -90,7 +94,7 @@ def estimate_run(run: Run) -> Estimates | None:
 def estimate(
     visits: Sequence[SampledVisit], unvisited: Sequence[str], sample: str
 ) -> Estimates | None:
-    """`sample` is the option's value. Only `stratified` is weighted."""
+    """Estimate from visits. They are weighted only if the option `sample` is `stratified`."""
     pages = sum(visit.values is not None for visit in visits)
     if not pages:
         return None
@@ -104,7 +108,7 @@ def estimate(
 
 
 def _stratify(visits: Sequence[SampledVisit], unvisited: Iterable[str]) -> list[_Stratum]:
-    """Start pages were not drawn, so they stand only for themselves."""
+    """Group the URLs into strata. Start pages were not drawn, so they stand only for themselves."""
     starts = [visit for visit in visits if visit.depth == 0]
     drawn = [visit for visit in visits if visit.depth > 0]
     copies = Counter(map(_file_name, [*(visit.url for visit in drawn), *unvisited]))
@@ -141,7 +145,7 @@ def _file_name(url: str) -> tuple[str, str]:
 
 
 def _ratio(strata: list[_Stratum], column: int) -> Estimate:
-    """The stratified ratio estimator, since the number of HTML pages is itself an estimate."""
+    """Apply the stratified ratio estimator, since the number of HTML pages is itself estimated."""
     values = [[v.values[column] for v in s.sample if v.values is not None] for s in strata]
     pages = sum(s.weight * len(found) for s, found in zip(strata, values, strict=True))
     mean = sum(s.weight * sum(found) for s, found in zip(strata, values, strict=True)) / pages
@@ -163,7 +167,7 @@ def _ratio(strata: list[_Stratum], column: int) -> Estimate:
 
 
 def _gamma_limit(mean: float, variance: float) -> float:
-    """Fay and Feuer's (1997) upper limit. Counts a page are too skewed for the normal one."""
+    """Return Fay and Feuer's (1997) upper limit. The counts are too skewed for a normal one."""
     from scipy.special import gammaincinv
 
     if not variance:

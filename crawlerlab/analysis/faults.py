@@ -1,4 +1,7 @@
-"""What a site's keeper should repair: broken links, redirect chains and duplicates."""
+"""Defines the tables of faults to repair: broken links, redirects, duplicates and sitemap gaps.
+
+Sitemaps and links are compared under the run's URL folding.
+"""
 
 from crawlerlab.analysis.references import NAVIGATES
 from crawlerlab.store.reader import IS_PAGE

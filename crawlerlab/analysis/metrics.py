@@ -1,4 +1,4 @@
-"""Coverage as it grew. Sites are summed, and one that has ended keeps its last value."""
+"""Measures a run: its coverage over time, the structure of its pages, and its harvest rate."""
 
 import math
 from bisect import bisect_right
@@ -22,7 +22,10 @@ HARVEST_DEFINITION = (
 
 
 def coverage_curve(run: Run, along: Literal["seq", "seconds"]) -> list[dict[str, Any]]:
-    """Points by a site's visits or by its own clock. A long curve is thinned, keeping its ends."""
+    """Return the coverage after each visit or second of a site, summed over the sites.
+
+    A site that has ended keeps its last value. A long curve is thinned, but keeps its ends.
+    """
     gains = ", ".join(
         f"{name}_so_far - lag({name}_so_far, 1, 0) OVER site AS {name}" for name in METRICS
     )
@@ -39,13 +42,13 @@ def coverage_curve(run: Run, along: Literal["seq", "seconds"]) -> list[dict[str,
 
 
 def frequencies(run: Run, statistic: str) -> Counter[int]:
-    """How many pages have each value."""
+    """Count how many pages have each value of a statistic."""
     sql = f"SELECT {statistic}, count(*) FROM visit WHERE {IS_PAGE} AND {statistic} IS NOT NULL"
     return Counter(dict(run.connection.execute(f"{sql} GROUP BY 1")))
 
 
 def describe(counts: Counter[int]) -> dict[str, Any]:
-    """Quantiles are interpolated, and the deviation is that of a sample."""
+    """Summarise a distribution, with interpolated quantiles and the sample standard deviation."""
     pages, total = counts.total(), sum(value * count for value, count in counts.items())
     if not pages:
         missing = dict.fromkeys(("mean", "deviation", "minimum", "median", "p90", "maximum"))
@@ -76,7 +79,7 @@ def structure(run: Run) -> dict[str, dict[str, Any]]:
 
 
 def landing_against_inner(tables: RunTables) -> dict[str, Any]:
-    """Means a page on both sides, and how much of the coverage the landing pages alone gave."""
+    """Compare the means of landing and inner pages, and count what landing pages alone covered."""
     tables.prepare("_landing", "script_domains")
     query = tables.run.connection.execute
     names = ("pages", *STATISTICS, "scripts", "third_party_scripts")

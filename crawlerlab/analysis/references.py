@@ -1,7 +1,7 @@
-"""What a run's pages refer to: every target, the external ones, and links between its sites.
+"""Defines the tables of what pages refer to: targets, external domains and third parties.
 
-`link` has millions of rows, so it is read once to count and once for the external references.
-All else derives from those two. Names that start with an underscore are only steps on the way.
+`link` has millions of rows, so it is read once to count and once for the external references. Names
+that start with an underscore are intermediate tables. A site's landing page is its first.
 """
 
 from crawlerlab.store.reader import IS_PAGE
@@ -109,7 +109,7 @@ _REQUESTS = "SELECT visit_id, url_id FROM subrequest WHERE third_party"
 
 
 def _prevalence(table: str, column: str, uses: str) -> tuple[tuple[str, ...], str]:
-    """`uses` selects a visit_id and a `name`. Only pages count, as in the denominators."""
+    """Count sites and pages for each `name` in `uses`. Only pages count, as in the totals."""
     return ("_landing",), (
         f"""
         CREATE TEMP TABLE {table} AS

@@ -1,4 +1,4 @@
-"""Everything that a report states about one run, as plain data. `--json` prints it."""
+"""Gathers the figures that a report states about one run, as the data that `--json` prints."""
 
 from dataclasses import asdict
 from typing import Any
@@ -15,7 +15,7 @@ from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
 MOST_ROWS = 1000
-"""Of each list. Its `total` says how many there are, and an export has them all."""
+"""A list is cut to this many rows. Its `total` counts them all, and an export has them all."""
 
 MOST_SOURCES = 20
 
@@ -46,7 +46,7 @@ def summarize(run: Run) -> dict[str, Any]:
 
 
 def totals(tables: RunTables) -> dict[str, int | None]:
-    """`links`, `scripts` and `lines` are coverage; the references are occurrences."""
+    """Return the headline counts. Links, scripts and lines are distinct; references are not."""
     tables.prepare("reference_kinds", "broken_targets")
     stored = read_totals(tables.run.connection)
     queries = {

@@ -1,4 +1,4 @@
-"""Every table that can be asked of a run: its public views, and those derived from them.
+"""Gives access to a run's public views and to the tables that are derived from them.
 
 Reports and exports read the same tables, so their totals agree. A derived table is made on first
 use, in SQLite's temporary store; the run file itself is only read.
@@ -14,7 +14,7 @@ from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import Folding, is_web, origin_of
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES}
-"""For each derived table: the tables that it needs, and the statements that make it."""
+"""Maps each derived table to the tables that it needs and the statements that make it."""
 
 
 class RunTables:
@@ -64,7 +64,7 @@ class RunTables:
         return int(self.run.connection.execute(f"SELECT count(*) FROM {name}").fetchone()[0])
 
     def first(self, name: str, limit: int) -> dict[str, Any]:
-        """The first rows of a table, with the number that it has in all."""
+        """Return the first rows of a table, and the number of rows that it has in all."""
         return {"total": self.count(name), "rows": as_objects(self.select(name, limit))}
 
 

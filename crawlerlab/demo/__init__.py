@@ -1,4 +1,4 @@
-"""A generated web site that knows its own ground truth, for demonstrations and tests."""
+"""Generates a web site that knows its own ground truth, for demonstrations and tests."""
 
 from crawlerlab.demo.server import serve
 from crawlerlab.demo.site import DemoSite

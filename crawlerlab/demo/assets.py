@@ -1,4 +1,7 @@
-"""Scripts and pictures. No script names a port, so its hash is the same on any."""
+"""Holds the scripts, the pictures and the states of the single-page application.
+
+No script names a port, so a script's hash is the same on every port.
+"""
 
 import json
 from importlib.resources import files
@@ -9,14 +12,15 @@ from crawlerlab.demo.model import Resource
 
 
 class AppState(NamedTuple):
+    """Describes one state of the single-page application, whose script is driven by `STATES`."""
+
     name: str
-    """The `data-state` of the element `#app` while the state shows."""
+    """The element `#app` has this as its `data-state` while the state shows."""
     route: str | None
-    """The state's own address, if it has one."""
+    """It is None if the state has no address of its own."""
     parent: str | None
     control: str
-    """What leads here from the parent: a `button`, a `div` with a listener, an element with an
-    `onclick` attribute, or an `anchor`."""
+    """The parent leads here by a `button`, a `div` with a listener, `onclick` or an `anchor`."""
     markup: str
 
     @property
@@ -118,7 +122,7 @@ def script(url: str) -> Resource | None:
 
 
 def picture(topic: str, number: int) -> Resource:
-    """A landscape of a sun and three ridges, in the colours of the topic."""
+    """Draw a landscape of a sun and three ridges, in the colours of the topic."""
     random = Random(f"{topic} {number}")
     hue = _HUES[topic] + random.randint(-18, 18)
     shapes = [

@@ -1,4 +1,4 @@
-"""The site's articles, products, guides, threads and albums, each computed from its number."""
+"""Computes each article, product, guide, thread and album, and its text, from its number."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -82,7 +82,7 @@ _PATHS = {
 
 
 def _fill(patterns: tuple[str, ...], topic: str, draw: int) -> str:
-    """Each slot reads its own byte of one 64-bit draw, which is far cheaper than seven draws."""
+    """Fill in a pattern. Each slot reads a byte of one draw, which is cheaper than seven draws."""
     things, actions, moments, qualities = _WORDS[topic]
     pattern, thing, step, action, moment, quality, number, _ = draw.to_bytes(8)
     return patterns[pattern % len(patterns)].format(
@@ -115,7 +115,7 @@ class Item(NamedTuple):
     path: str
     title: str
     draw: int
-    """64 random bits, for whatever must be the same on every page that shows the item."""
+    """These 64 random bits decide whatever must be the same on every page that shows the item."""
 
 
 @lru_cache(maxsize=4096)
@@ -129,7 +129,7 @@ def _item(seed: int, kind: str, number: int) -> Item:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Items of each kind are numbered from 1, and take the topics in turn."""
+    """Holds the site's items. Each kind is numbered from 1, and takes the topics in turn."""
 
     seed: int
     links_per_page: int
@@ -153,7 +153,7 @@ class Catalogue:
         return every if topic is None else every[TOPICS.index(topic) :: len(TOPICS)]
 
     def recommend(self, topic: str, random: Random) -> Item:
-        """Links favour their own topic and a few popular items, as on the web."""
+        """Draw an item to link to, favouring the topic and a few popular items, as on the web."""
         kind = _KINDS[int(random.random() * len(_KINDS))]
         numbers = self.numbers(kind, topic if random.random() < 0.75 else None)
         return self.item(kind, numbers[int(random.random() ** 2 * len(numbers))])

@@ -1,4 +1,4 @@
-"""Writes a page, and notes each reference as it goes. Call the methods in document order."""
+"""Writes the site's pages."""
 
 from collections.abc import Iterable
 from random import Random
@@ -28,6 +28,8 @@ _FOOTER = (
 
 
 class PageWriter:
+    """Writes a page and notes each reference in it. Call its methods in document order."""
+
     def __init__(
         self, catalogue: Catalogue, template: str, title: str, topic: str | None = None
     ) -> None:
@@ -84,7 +86,7 @@ class PageWriter:
 
 
 class SitePage(PageWriter):
-    """A page between the site's header and footer, with a random stream of its own."""
+    """Writes a page between the site's header and footer, with a random stream of its own."""
 
     def __init__(
         self, catalogue: Catalogue, template: str, title: str, key: str, topic: str | None = None
@@ -117,7 +119,7 @@ class SitePage(PageWriter):
         return self.random.random() < chance
 
     def recommendations(self) -> str:
-        """A few links to other items, or as many as bring the page to `links_per_page`."""
+        """Link to a few other items, or to as many as bring the page to `links_per_page`."""
         anchors = len(_FOOTER) + sum(r.kind == "a" for r in self.resource.references)
         count = max(self.random.randint(2, 4), self.catalogue.links_per_page - anchors)
         items = [self.catalogue.recommend(self.topic, self.random) for _ in range(count)]

@@ -1,4 +1,4 @@
-"""The pages that list items: the front page, paginated listings and the faceted shop."""
+"""Writes the pages that list things: the front page, listings, the shop and the calendar."""
 
 import math
 from calendar import Calendar
@@ -43,7 +43,7 @@ def _slice(numbers: range, page_number: int) -> range:
 
 
 def _pager(page: SitePage, numbers: range, current: int, first: str, later: str) -> str:
-    """The jump to twice the page number keeps a listing of any length shallow."""
+    """Link to other pages. The jump to twice the page number keeps any listing shallow."""
     last = math.ceil(len(numbers) / PER_LISTING)
     shown = sorted({1, current - 1, current, current + 1, 2 * current, last})
     entries = [
@@ -111,7 +111,7 @@ def _facet_path(colour: str | None, order: str | None) -> str:
 def shop(
     catalogue: Catalogue, colour: str | None, order: str | None, page_number: int
 ) -> Resource | None:
-    """Only the plain listing has further pages, so the facets do not grow with the site."""
+    """Write the shop. Only the plain listing is paged, so the facets do not grow with the site."""
     numbers = catalogue.numbers("product")
     if colour:
         numbers = numbers[COLOURS.index(colour) :: len(COLOURS)]
@@ -154,7 +154,7 @@ def forum(catalogue: Catalogue, page_number: int) -> Resource | None:
 
 
 def directory(catalogue: Catalogue, topic: str) -> Resource:
-    """A server's listing of a folder. Nothing links to it, but path ascent finds it."""
+    """Write a server's listing of a folder. Nothing links to it, but path ascent finds it."""
     page = PageWriter(catalogue, "directory", f"Index of /guides/{topic}/")
     items = catalogue.items("guide", catalogue.numbers("guide", topic)[:20])
     files = page.link_list((item.path, f"{item.number}.html") for item in items)
@@ -167,6 +167,7 @@ def _month_path(index: int) -> str:
 
 
 def month(catalogue: Catalogue, year: int, month_number: int) -> Resource | None:
+    """Write one month of the crawler trap: a long chain in which only the first few have events."""
     index = (year - FIRST_YEAR) * 12 + month_number - 1
     if not (1 <= month_number <= 12 and 0 <= index < MONTHS):
         return None

@@ -1,4 +1,4 @@
-"""The pages of single items. Length, optional parts and pictures vary from page to page."""
+"""Writes the pages of single items, whose length, optional parts and pictures vary."""
 
 import json
 
@@ -41,7 +41,7 @@ def article(catalogue: Catalogue, item: Item, *, from_newsletter: bool = False) 
 
 
 def _link_to_variant(page: SitePage, item: Item) -> str:
-    """Four articles in ten link to a duplicate, a near duplicate, a redirect or nothing."""
+    """Link four articles in ten to a duplicate, a near duplicate, a redirect or a missing page."""
     match item.number % 10:
         case 1:
             return page.link(f"/permalink/{item.number}", "Permanent link")

@@ -1,4 +1,4 @@
-"""What the site answers, with the facts that were noted while the answer was made."""
+"""Defines the site's answers, with the facts that are noted while an answer is made."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 HTML = "text/html; charset=utf-8"
 
 PORT_MARK = "\0"
-"""Stands in the URL of a third party until the server knows the port."""
+"""This mark stands in a third party's URL until the server knows the port."""
 
 
 class Reference(NamedTuple):
     kind: str
-    """`a`, `iframe`, `img`, `srcset`, `script`, `stylesheet` or `form`."""
+    """It is `a`, `iframe`, `img`, `srcset`, `script`, `stylesheet` or `form`."""
     href: str
-    """As written, but without a port."""
+    """It is as the page has it, but without a port."""
     target: str
-    """The path and query on this site, or the absolute URL on another."""
+    """It is the path and query on this site, or the absolute URL on another."""
 
     @property
     def internal(self) -> bool:
@@ -24,7 +24,7 @@ class Reference(NamedTuple):
 
 class DemoScript(NamedTuple):
     url: str | None
-    """A path on this site, a third party's URL without the port, or None if inline."""
+    """It is a path on this site, a third party's URL without the port, or None if inline."""
     source: str
 
     @property
@@ -43,12 +43,12 @@ class Resource:
     location: str | None = None
     cookie: str | None = None
     duplicate_of: str | None = None
-    """The path of a page with the same bytes."""
+    """It names the path of a page with the same bytes."""
     near_duplicate_of: str | None = None
     references: list[Reference] = field(default_factory=list, repr=False)
-    """In document order."""
+    """They are in document order."""
     scripts: list[DemoScript] = field(default_factory=list, repr=False)
-    """Those in the markup, without data blocks."""
+    """These are the scripts in the markup, without data blocks."""
 
     def _count(self, kind: str) -> int:
         return sum(reference.kind == kind for reference in self.references)
@@ -67,7 +67,7 @@ class Resource:
 
     @property
     def links(self) -> list[str]:
-        """The paths that a crawler follows from here: anchors, frames or the redirect."""
+        """Lists the paths that a crawler follows from here: anchors, frames or the redirect."""
         if self.location is not None:
             return [self.location] if self.location.startswith("/") else []
         return [r.target for r in self.references if r.kind in ("a", "iframe") and r.internal]

@@ -1,4 +1,4 @@
-"""Which function answers which request."""
+"""Maps each request to the function that answers it."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ class DemoRequest:
     target: str
     origin: str
     form: Mapping[str, str] | None
-    """The fields of a POST."""
+    """It holds the fields of a POST, and is None for any other request."""
     member: bool
 
 

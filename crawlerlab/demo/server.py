@@ -36,13 +36,13 @@ class HttpRequest:
     method: str
     target: str
     headers: dict[str, str]
-    """With names in lower case."""
+    """The names are in lower case."""
     body: bytes
     keep_alive: bool
 
 
 async def _read(reader: asyncio.StreamReader) -> HttpRequest:
-    """Raises ValueError for what is not a request that this site could answer."""
+    """Read one request, and raise ValueError if it is not one that this site could answer."""
     first, *lines = (await reader.readuntil(b"\r\n\r\n"))[:-4].decode("latin-1").split("\r\n")
     method, target, version = first.split(" ")
     fields = (line.partition(":") for line in lines)

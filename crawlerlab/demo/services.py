@@ -1,4 +1,4 @@
-"""Forms and what lies behind them, the members' area, and the site's single pages."""
+"""Writes the forms and what they lead to, the members' area, single pages and the sitemaps."""
 
 from collections.abc import Mapping
 from html import escape
@@ -54,7 +54,7 @@ def error(catalogue: Catalogue, status: int, title: str) -> Resource:
 
 
 def search(catalogue: Catalogue, query: str) -> Resource:
-    """Every query finds the reports, so that any value in the form reaches them."""
+    """Write the results. Every query finds the reports, so any value in the form reaches them."""
     page = SitePage(catalogue, "search", "Search", "/search")
     terms = dict(parse_qsl(query)).get("q", "")
     shown = escape("".join(filter(str.isprintable, terms[:200])))
@@ -74,7 +74,7 @@ def report(catalogue: Catalogue, topic: str) -> Resource:
 
 
 def contact(catalogue: Catalogue, form: Mapping[str, str] | None) -> Resource:
-    """Only values that suit their fields get past this form."""
+    """Write the contact form, or accept it if its values suit their fields."""
     if form and "@" in form.get("email", "") and form.get("message"):
         return redirect("/contact/thanks", 303)
     page = SitePage(catalogue, "contact", "Contact", "/contact")
@@ -124,7 +124,7 @@ def logout() -> Resource:
 
 
 def members(catalogue: Catalogue, path: str) -> Resource:
-    """The way out comes first, so that a crawler that takes it loses the other pages."""
+    """Write a members' page. Logout is linked first, so a crawler that takes it loses the rest."""
     page = SitePage(catalogue, "members", MEMBER_PAGES[path], path)
     menu = page.link_list([("/logout", "Log out"), *MEMBER_PAGES.items()])
     page.add(f"<h1>{MEMBER_PAGES[path]}</h1><nav>{menu}</nav>{page.paragraphs(2, 4)}")
@@ -132,7 +132,7 @@ def members(catalogue: Catalogue, path: str) -> Resource:
 
 
 def application_shell(catalogue: Catalogue) -> Resource:
-    """It links to nothing, so a crawl that starts here stays in the application."""
+    """Write the application's empty page. It has no links, so a crawl that starts here stays."""
     page = PageWriter(catalogue, "app", "Planner")
     page.add('<div id="app"></div><noscript>The planner needs JavaScript.</noscript>')
     page.add(page.script("/static/app.js"))

@@ -1,4 +1,4 @@
-"""The demo site: every answer is a pure function of the seed and the request."""
+"""Defines the demo site and its ground truth."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,26 +20,27 @@ _MAX_LINKS_PER_PAGE = 10_000
 
 
 class Truth:
-    """Paths include their query. Nothing is computed until it is asked for.
+    """Says what a perfect crawler would find, from the facts noted while the pages were made.
 
-    `walk` keeps only the paths that it has seen, and so suits a site of any size. The properties
-    that derive from `pages` hold the facts of every page in memory.
+    Paths include their query, and nothing is computed until it is asked for. `walk` keeps only the
+    paths that it has seen, and so suits a site of any size. The properties that derive from `pages`
+    hold the facts of every page in memory.
     """
 
     app_states = assets.STATES
-    """Every state of the single-page application. Only its empty shell is in `pages`."""
+    """These are the single-page application's states. Only its empty shell is in `pages`."""
 
     injected_scripts = (DemoScript(assets.INJECTED, assets.SCRIPTS[assets.INJECTED]),)
-    """Scripts that only a browser meets."""
+    """Only a browser meets these scripts."""
 
     orphans = frozenset(services.ORPHANS)
-    """Pages that only the sitemap names."""
+    """Only the sitemap names these pages."""
 
     members_only = frozenset(services.MEMBER_PAGES)
-    """Pages that redirect to the login form until one has logged in."""
+    """These pages redirect to the login form until one has logged in."""
 
     ascent_only = frozenset(f"/guides/{topic}/" for topic in TOPICS)
-    """Pages that only path ascent finds."""
+    """Only path ascent finds these pages."""
 
     def __init__(self, answer: Callable[[str], Resource]) -> None:
         self._answer = answer
@@ -47,7 +48,7 @@ class Truth:
     def walk(
         self, starts: Iterable[str] = ("/",), *, obey_robots: bool = True
     ) -> Iterator[tuple[str, Resource]]:
-        """Each path that anchors, frames and redirects lead to, breadth-first, with its answer."""
+        """Follow anchors, frames and redirects breadth-first, yielding each path and its answer."""
         pending = deque(starts)
         seen = set(pending)
         while pending:
@@ -63,12 +64,12 @@ class Truth:
 
     @cached_property
     def pages(self) -> dict[str, Resource]:
-        """All that `walk` yields, redirects and errors included, without the bodies."""
+        """Holds all that `walk` yields, redirects and errors included, without the bodies."""
         return {path: replace(resource, body="") for path, resource in self.walk()}
 
     @property
     def templates(self) -> dict[str, str]:
-        """The template of each page that answers 200."""
+        """Maps each page that answers 200 to its template."""
         return {
             path: p.template for path, p in self.pages.items() if p.template and p.status == 200
         }
@@ -79,17 +80,17 @@ class Truth:
 
     @property
     def redirects(self) -> dict[str, str]:
-        """Where each redirect points, one hop at a time."""
+        """Maps each redirect to where it points, one hop at a time."""
         return {path: page.location for path, page in self.pages.items() if page.location}
 
     @property
     def duplicates(self) -> dict[str, str]:
-        """Each page that has the bytes of another, and that other."""
+        """Maps each page that has the bytes of another to that other."""
         return {path: page.duplicate_of for path, page in self.pages.items() if page.duplicate_of}
 
     @property
     def near_duplicates(self) -> dict[str, str]:
-        """Each article that differs from another by one line, and that other."""
+        """Maps each article that differs from another by one line to that other."""
         return {path: p.near_duplicate_of for path, p in self.pages.items() if p.near_duplicate_of}
 
     @property
@@ -98,27 +99,29 @@ class Truth:
 
     @property
     def hrefs(self) -> set[str]:
-        """The distinct `href` strings of anchors: full link coverage."""
+        """Holds the distinct `href` strings of anchors, which make full link coverage."""
         return {r.href for page in self.pages.values() for r in page.references if r.kind == "a"}
 
     @property
     def disallowed(self) -> set[str]:
-        """Linked paths that robots.txt closes."""
+        """Holds the linked paths that robots.txt disallows."""
         links = (link for page in self.pages.values() for link in page.links)
         return {link for link in links if link.startswith(CLOSED_PREFIX)}
 
     @property
     def form_only(self) -> dict[str, str]:
-        """Each page that lies behind a form, and the method of that form."""
+        """Maps each page that lies behind a form to the method of that form."""
         behind_contact = ("/contact/thanks", "/offers/welcome")
         return dict.fromkeys(services.REPORTS, "get") | dict.fromkeys(behind_contact, "post")
 
 
 @dataclass(frozen=True)
 class DemoSite:
+    """Generates a site in which every answer is a pure function of the seed and the request."""
+
     seed: int = 0
     size: int = 300
-    """About how many paths links lead to. The calendar and the single pages make at least 150."""
+    """Links lead to about this many paths. The calendar and the single pages make at least 150."""
     links_per_page: int = 20
     """Items and listings get recommendations until they have this many anchors."""
 
@@ -143,7 +146,7 @@ class DemoSite:
         member: bool = False,
         origin: str = f"http://{HOST}",
     ) -> Resource:
-        """The answer to a GET of a path with its query, or to a POST of `form`."""
+        """Answer a GET of a path with its query, or a POST of `form`."""
         return route(DemoRequest(self._catalogue, target, origin, form, member))
 
     def truth(self) -> Truth:

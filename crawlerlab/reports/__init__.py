@@ -1,1 +1,1 @@
-"""What a person hands on: HTML reports, the methods statement, and exports."""
+"""Writes HTML reports, the methods statement and exports."""

@@ -1,4 +1,4 @@
-"""Charts as inline SVG. Series differ in colour (Okabe and Ito's) and in dash or marker."""
+"""Draws charts as inline SVG. Series differ in colour (Okabe and Ito's) and in dash or marker."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ from markupsafe import Markup
 from crawlerlab.reports.wording import number, printable, shortened
 
 _CHARACTER_WIDTH = 7
-"""A generous mean, in SVG units, for the 12-unit type of the labels."""
+"""This is a generous mean, in SVG units, for the 12-unit type of the labels."""
 
 Point = tuple[float, float]
 
@@ -30,7 +30,7 @@ _NO_DATA = Markup('<p class="empty">No data.</p>')
 
 
 def element(name: str, content: str = "", **attributes: object) -> Markup:
-    """An SVG or HTML element. `class_` gives `class`, and `text_anchor` gives `text-anchor`."""
+    """Make an SVG or HTML element. `class_` gives `class`, and `text_anchor` `text-anchor`."""
     pairs = Markup().join(
         Markup(' {}="{}"').format(
             key.rstrip("_").replace("_", "-"), f"{value:.1f}" if type(value) is float else value
@@ -54,7 +54,7 @@ def tick_label(value: float) -> str:
 
 
 def round_ticks(low: float, high: float, *, whole: bool = False) -> list[float]:
-    """Multiples of 1, 2 or 5 times a power of ten that enclose the range."""
+    """Return multiples of 1, 2 or 5 times a power of ten that enclose the range."""
     if high <= low:
         high = low + 1
     rough = (high - low) / 6
@@ -75,7 +75,7 @@ class Scale:
 
     @classmethod
     def over(cls, values: Iterable[float], start: float, end: float) -> "Scale":
-        """A linear scale includes zero; a logarithmic one ignores values that are not above it."""
+        """Make a scale with round ticks that encloses zero and the finite values."""
         usable = [value for value in values if math.isfinite(value)]
         low, high = min(usable, default=1), max(usable, default=1)
         whole = all(value == int(value) for value in usable)
@@ -117,7 +117,7 @@ class Series:
     name: str
     points: Sequence[Point]
     band: Sequence[tuple[float, float, float]] = ()
-    """(x, low, high), drawn behind a line."""
+    """These (x, low, high) triples are drawn as a band behind the line."""
 
 
 @dataclass(frozen=True)
@@ -127,11 +127,11 @@ class Bar:
     low: float | None = None
     high: float | None = None
     text: str | None = None
-    """Stands after the bar in place of the value."""
+    """If given, it stands after the bar in place of the value."""
 
 
 def line_chart(series: Sequence[Series], x_label: str, y_label: str) -> Markup:
-    """One line a series. Long series are thinned, keeping both ends."""
+    """Draw one line for each series. A long series is thinned, but keeps both ends."""
     if not any(each.points for each in series):
         return _NO_DATA
     plot = _Plot(_extent(series), x_label, y_label)
@@ -162,7 +162,7 @@ def scatter(series: Sequence[Series], x_label: str, y_label: str) -> Markup:
 
 
 def histogram(values: Iterable[float] | Counter[int], x_label: str, y_label: str) -> Markup:
-    """Bins of equal, round width. Takes the values, or how often each occurs."""
+    """Draw bins of equal, round width, from the values or from how often each occurs."""
     counts = {value: count for value, count in Counter(values).items() if math.isfinite(value)}
     if not counts:
         return _NO_DATA
@@ -188,7 +188,7 @@ def histogram(values: Iterable[float] | Counter[int], x_label: str, y_label: str
 
 
 def bar_chart(bars: Sequence[Bar], x_label: str) -> Markup:
-    """Horizontal bars, each with its value and, if it has one, its interval."""
+    """Draw horizontal bars, each with its value and, if it has one, its interval."""
     bars = [bar for bar in bars if math.isfinite(bar.value)]
     if not bars:
         return _NO_DATA
@@ -215,7 +215,7 @@ def bar_chart(bars: Sequence[Bar], x_label: str) -> Markup:
 
 
 class _Plot:
-    """Two axes that enclose some points, and what is drawn between them."""
+    """Holds two axes that enclose some points, and what is drawn between them."""
 
     def __init__(self, extent: Sequence[Point], x_label: str, y_label: str) -> None:
         self.label = f"{y_label} by {x_label}"
@@ -248,7 +248,7 @@ def _finite(points: Sequence[Point]) -> list[Point]:
 
 
 def _thinned(points: Sequence[Point]) -> list[Point]:
-    """The start of a coverage curve is its steepest part, so that is kept whole."""
+    """Drop points of a long curve, but none of its start, where coverage grows fastest."""
     kept, head = _finite(points), _MOST_POINTS // 4
     if len(kept) <= _MOST_POINTS:
         return kept

@@ -1,4 +1,4 @@
-"""The comparison of two runs: for the terminal, as JSON, and as a page."""
+"""Reports the comparison of two runs for the terminal, as JSON, and as a page."""
 
 import json
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from crawlerlab.reports.wording import label, printable, shortened, text_table
 from crawlerlab.store.reader import Run
 
 _Rows = list[list[Any]]
-"""The header, then the rows."""
+"""The first row is the header."""
 
 
 def report_comparison(first: Path, second: Path, output: Path | None, as_json: bool) -> str:

@@ -60,7 +60,7 @@ def _cell(value: object) -> object:
 
 
 def _are_figures(column: list[object]) -> bool:
-    """Whether a column should align right."""
+    """Tell whether a column holds only figures, and so should align right."""
     return any(value is not None for value in column) and all(
         _FIGURE.fullmatch(str(_cell(value))) for value in column
     )

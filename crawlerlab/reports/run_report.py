@@ -1,4 +1,4 @@
-"""The report of one run: for the terminal, as JSON, and as a page."""
+"""Reports one run for the terminal, as JSON, and as a page."""
 
 import json
 import textwrap
@@ -55,7 +55,7 @@ def report_run(path: Path, output: Path | None, as_json: bool) -> str:
 
 
 def describe_run(run: Run) -> dict[str, Any]:
-    """Which run this is, and how it was made."""
+    """Say which run this is, how it was made, and how far its figures can be trusted."""
     return {
         "run": run.path.name,
         "subject": subject_of(run),

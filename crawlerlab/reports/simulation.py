@@ -17,7 +17,7 @@ FILES = {
     "policies": ("table.csv", "discovery.csv", "contrast.csv", "trials.csv", "report.html"),
     "sampling": ("sampling.csv", "sampling-trials.csv", "sampling.html"),
 }
-"""The two studies can share a folder."""
+"""The names differ, so that the two studies can share a folder."""
 
 _MAX_SITES_SHOWN = 12
 _SHOWN_SIZE = 0.2
@@ -25,7 +25,7 @@ _Rows = list[Sequence[object]]
 
 
 def write_policy_study(study: policies.PolicyStudy, folder: Path, command: str) -> str:
-    """Returns the summary for the terminal."""
+    """Write the study's files, and return the summary for the terminal."""
     table, discovery, contrast, trials, report = (folder / name for name in FILES["policies"])
     summaries = policies.summarise(study.trials)
     largest = [row for row in summaries if row.seed_set_size == study.sizes[-1]]
@@ -94,7 +94,7 @@ def _discovery_curves(rows: list[policies.PolicySummary], column: str) -> list[S
 
 
 def write_sampling_study(study: sampling.SamplingStudy, folder: Path, command: str) -> str:
-    """Returns the summary for the terminal."""
+    """Write the study's files, and return the summary for the terminal."""
     summary, trials, report = (folder / name for name in FILES["sampling"])
     rows = sampling.summarise(study.trials)
     several = len(study.pages) > 1
@@ -166,7 +166,7 @@ def _detail_table(rows: list[sampling.SamplingSummary]) -> _Rows:
 
 
 def _curves(rows: list[sampling.SamplingSummary], statistic: str, column: str) -> list[Series]:
-    """Against the pages really visited, since a sampler may run dry before its budget."""
+    """Plot a column against the pages really visited, since a sampler may end before its budget."""
     curves: dict[str, list[tuple[float, float]]] = defaultdict(list)
     for row in rows:
         if row.statistic == statistic and (share := getattr(row, column)) is not None:

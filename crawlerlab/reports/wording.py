@@ -1,4 +1,4 @@
-"""Numbers and lists as prose, and crawled text made safe for a terminal."""
+"""Formats numbers and lists as prose, and makes crawled text safe for a terminal or for XML."""
 
 import html
 import math
@@ -14,7 +14,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def number(value: float | None) -> str:
-    """Thousands separated; a fraction keeps three significant digits."""
+    """Format a number with its thousands separated. A fraction keeps three significant digits."""
     if value is None or not math.isfinite(value):
         return MISSING
     if value == int(value) or abs(value) >= 100:
@@ -23,7 +23,7 @@ def number(value: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share from 0 to 1. Neither "a few" nor "nearly all" is rounded to none or all."""
+    """Format a share from 0 to 1. Neither "a few" nor "nearly all" is rounded to none or all."""
     if share is None or not math.isfinite(share):
         return MISSING
     if 0 < share < 0.001:
@@ -36,7 +36,7 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
 
 
 def listed(items: Iterable[str]) -> str:
-    """`a, b and c`."""
+    """Join items as in `a, b and c`."""
     *most, last = list(items) or [""]
     return f"{', '.join(most)} and {last}" if most else last
 
@@ -46,12 +46,12 @@ def shortened(text: str, length: int) -> str:
 
 
 def printable(text: str) -> str:
-    """One line, without the characters that move a terminal's cursor or reverse its text."""
+    """Replace the characters that break a line, move a terminal's cursor or reverse its text."""
     return _CONTROLS.sub("\ufffd", text)
 
 
 def text_table(rows: Iterable[Sequence[object]], indent: str = "  ") -> str:
-    """Rows in aligned columns for a terminal. A column that holds a number aligns right."""
+    """Align rows in columns for a terminal. A column that holds a number aligns right."""
     rows = list(rows)
     columns = []
     for values in zip(*rows, strict=True):
@@ -66,7 +66,7 @@ def text_table(rows: Iterable[Sequence[object]], indent: str = "  ") -> str:
 
 
 def label(name: str) -> str:
-    """A column's name as a heading."""
+    """Turn a column's name into a heading."""
     words = name.replace("_", " ").replace("third party", "third-party")
     return re.sub(r"\burl(s?)\b", r"URL\1", words.capitalize(), flags=re.IGNORECASE)
 

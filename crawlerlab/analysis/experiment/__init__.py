@@ -1,4 +1,4 @@
-"""The SoK's analysis of an experiment's folder, as plain data."""
+"""Analyses an experiment's folder as Stafeev and Pellegrino's survey (the SoK) does."""
 
 from collections import defaultdict
 from dataclasses import asdict
@@ -26,7 +26,7 @@ from crawlerlab.store.reader import Run
 
 
 class Experiment:
-    """Rankings need only results.csv. All else also needs the run file of every cell."""
+    """Reads an experiment's results. All but the rankings need the run file of every cell."""
 
     def __init__(self, folder: Path) -> None:
         self.cells = read_cells(folder)
@@ -57,7 +57,7 @@ class Experiment:
             cell.figures[BEYOND_LANDING] = cell.figures["lines"] - float(landing)
 
     def summary(self) -> dict[str, Any]:
-        """Everything, as JSON values."""
+        """Return the whole analysis as JSON values."""
         configurations = list(dict.fromkeys(cell.configuration for cell in self.cells))
         own = [each.factors for each in configurations if each.similarity]
         targets = list(dict.fromkeys(cell.target for cell in self.cells))
@@ -104,7 +104,7 @@ class Experiment:
         }
 
     def _unranked(self) -> list[str]:
-        """The configurations that lack every run of some target."""
+        """Name the configurations that have no successful run on some target."""
         return list(
             dict.fromkeys(
                 configuration.name

@@ -1,4 +1,4 @@
-"""What the analysis needs from one cell's run file, which is opened once."""
+"""Reads the cells' run files to find how coverage overlaps between them, and how it grew."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -25,7 +25,7 @@ FIRST_PAGES = 50
 _POINTS = 100
 
 Curve = NDArray[np.float64]
-"""Rows of a position on the axis, then each of METRICS."""
+"""Each row is a position on the axis, followed by a value for each of METRICS."""
 
 
 class ItemIndex:
@@ -43,11 +43,13 @@ class ItemIndex:
 
 @dataclass
 class RunDetail:
+    """Holds what the analysis needs from one cell's run file, so that the file is opened once."""
+
     bits: dict[str, int]
     curves: dict[str, Curve]
-    """Over "pages" and over "seconds"."""
+    """The keys are "pages" and "seconds"."""
     first_pages: Curve
-    """Each of METRICS after 1 to FIRST_PAGES visits a site."""
+    """Row n holds each of METRICS after n + 1 visits per site."""
     not_recorded: tuple[int, int] | None
     live: bool
 
@@ -56,7 +58,7 @@ Details = dict[CellResult, RunDetail]
 
 
 def read_detail(run: Run, items: dict[str, ItemIndex]) -> RunDetail:
-    """`items` numbers the items of the run's target, by metric."""
+    """Read one run. `items` has an index for each metric, which the target's runs all share."""
     sites = dict(run.connection.execute("SELECT site, url FROM sites WHERE url IS NOT NULL"))
     return RunDetail(
         bits={metric: items[metric].bits(found) for metric, found in _items(run, sites).items()},
@@ -73,7 +75,7 @@ def _curve(run: Run, along: Literal["seq", "seconds"]) -> Curve:
 
 
 def _items(run: Run, sites: dict[str, str]) -> dict[str, Iterable[Hashable]]:
-    """An application has another port in every cell, so its own address is taken out."""
+    """Return the covered items by metric, without the site's address, whose port varies by cell."""
     hrefs = run.connection.execute("SELECT DISTINCT site, href FROM links WHERE kind = 'a'")
     hashes = run.connection.execute(
         "SELECT DISTINCT site, sha512 FROM scripts WHERE sha512 IS NOT NULL"
@@ -105,7 +107,11 @@ def _first_pages(run: Run) -> Curve:
 def overlaps(
     repeats: Repeats, metric: str, baseline: Configuration, details: Details
 ) -> dict[str, Any]:
-    """A configuration's set is that of the run which the rankings take."""
+    """Compare each configuration's items with the baseline's, the others' and its own repeats'.
+
+    A configuration's items are those of the run that the rankings take. `hits` counts the items
+    that exactly so many configurations reached.
+    """
     counts: dict[Configuration, Counter[str]] = defaultdict(Counter)
     hits: Counter[int] = Counter()
     for target in next(iter(repeats.values()), {}):
@@ -140,7 +146,7 @@ def _share(part: int, whole: int) -> float | None:
 
 
 def _against_baseline(name: str, counts: Counter[str]) -> dict[str, Any]:
-    """Shares are of the baseline's items, so they can be compared and subtracted."""
+    """Give shares of the baseline's items, so that they can be compared and subtracted."""
     parts = {part: counts[part] for part in ("shared", "gained", "missed")}
     whole = parts["shared"] + parts["missed"]
     shares = {f"{part}_share": _share(count, whole) for part, count in parts.items()}
@@ -163,7 +169,7 @@ def _hits(sets: list[int], width: int) -> Counter[int]:
 
 
 def _recrawls(repeats: Repeats, metric: str, details: Details) -> list[dict[str, Any]]:
-    """What a second and a third crawl add to the first, then the SoK's two averages of that."""
+    """Find what a second and a third crawl add to the first, and the SoK's two averages of that."""
     rows = []
     kinds: dict[str, list[dict[int, float]]] = defaultdict(list)
     for configuration, by_target in repeats.items():
@@ -188,6 +194,7 @@ def _recrawls(repeats: Repeats, metric: str, details: Details) -> list[dict[str,
 def _summed(
     by_target: dict[str, list[CellResult]], values_of: Callable[[CellResult], Curve]
 ) -> Curve:
+    """Average over each target's repeats, and sum over the targets."""
     means = [np.mean([values_of(cell) for cell in cells], axis=0) for cells in by_target.values()]
     return np.asarray(np.sum(means, axis=0))
 
@@ -195,7 +202,7 @@ def _summed(
 def growth(
     repeats: Repeats, metric: str, axis: str, details: Details
 ) -> dict[str, list[tuple[float, float]]]:
-    """Points by configuration. A run that has ended keeps its last value."""
+    """Return each configuration's coverage curve. A run that has ended keeps its last value."""
     cells = [cell for by_target in repeats.values() for each in by_target.values() for cell in each]
     end = max((details[cell].curves[axis][:, 0].max(initial=0) for cell in cells), default=0)
     positions = np.linspace(0, end, _POINTS + 1)
@@ -216,7 +223,7 @@ def growth(
 def page_gains(
     repeats: Repeats, metric: str, details: Details
 ) -> dict[str, dict[int, float | None]]:
-    """By configuration, what the first 2, 3, ... pages of a site add to its landing page."""
+    """Find what the first 2, 3, ... pages of a site add to its landing page, by configuration."""
     column = METRICS.index(metric)
     gains = {}
     for configuration, by_target in repeats.items():

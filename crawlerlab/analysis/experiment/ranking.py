@@ -1,7 +1,7 @@
-"""Rankings as the SoK makes them, beside the mean and its interval.
+"""Ranks configurations as the SoK does, and adds the mean with its interval.
 
-The SoK takes one run of each target (the best of a local application, the first successful one of
-a live site), sums over the targets, and averages over the grid's other dimensions.
+The SoK takes one run of each target (the best of a local application, the first successful one of a
+live site), sums over the targets, and averages over the grid's other dimensions.
 """
 
 import math
@@ -18,20 +18,20 @@ from crawlerlab.analysis.experiment.results import METRICS, CellResult, Configur
 BASELINE = {"strategy": "bfs", "similarity": "url"}
 
 Repeats = dict[Configuration, dict[str, list[CellResult]]]
-"""The cells that have some metric, by configuration and target."""
+"""Groups the cells that measured one metric by configuration, and then by target."""
 
 
 @dataclass(frozen=True)
 class RankingRow:
     name: str
     rank: int
-    """By `best`. Equal figures share a rank."""
+    """The rank follows `best`, and equal figures share one."""
     best: float
     best_gain: float | None
-    """Over the baseline, as a share of it."""
+    """A gain is the excess over the baseline, as a share of the baseline."""
     mean: float
     margin: float | None
-    """Half the width of the mean's 95% interval. None with one repeat."""
+    """This is half the width of the mean's 95% interval, or None with one repeat."""
     mean_gain: float | None
     gain_margin: float | None
 
@@ -41,11 +41,11 @@ class _Total:
     best: float
     mean: float
     by_repeat: dict[int, float]
-    """Only the repeats in which no cell failed."""
+    """A repeat in which any cell failed is left out."""
 
 
 def margin(values: Sequence[float]) -> float | None:
-    """Half the width of Student's 95% interval for the mean."""
+    """Return half the width of Student's 95% interval for the mean."""
     if len(values) < 2:
         return None
     return float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / math.sqrt(len(values))
@@ -56,7 +56,7 @@ def gain(value: float, baseline: float) -> float | None:
 
 
 def choose_baseline(cells: Iterable[CellResult]) -> Configuration:
-    """`bfs` + `url`, or else the first configuration that comes nearest to it."""
+    """Choose `bfs` + `url`, or else the first configuration that comes nearest to it."""
     return max(
         (cell.configuration for cell in cells if cell.figures),
         key=lambda found: (
@@ -75,7 +75,7 @@ def repeats_of(cells: Iterable[CellResult], metric: str) -> Repeats:
 
 
 def comparable(cells: Iterable[CellResult], metric: str) -> Repeats:
-    """A sum that lacks a target would rank low for no fault of the crawler, so it is left out."""
+    """Keep the configurations that have every target, since a partial sum would rank too low."""
     found = repeats_of(cells, metric)
     targets = {target for by_target in found.values() for target in by_target}
     return {key: by_target for key, by_target in found.items() if by_target.keys() == targets}
@@ -104,7 +104,7 @@ def _combine(
 def rank(
     cells: Iterable[CellResult], metric: str, baseline: Configuration, factor: str | None = None
 ) -> list[RankingRow]:
-    """The configurations, or the values of one factor, best first.
+    """Rank the configurations, or the values of one factor, with the best first.
 
     Another crawler has no measure or option to average over, so it ranks only as a configuration.
     """
@@ -157,7 +157,7 @@ class Correlation:
 
 
 def correlations(rankings: dict[str, list[RankingRow]]) -> list[Correlation]:
-    """Between the metrics, over the configurations. It takes three that differ."""
+    """Correlate each pair of metrics over the configurations, if three or more of them differ."""
     found = []
     for pair in combinations([metric for metric in METRICS if metric in rankings], 2):
         first, second = ({row.name: row.best for row in rankings[metric]} for metric in pair)

@@ -1,4 +1,4 @@
-"""An experiment's results.csv, as configurations and the cells that measured them."""
+"""Reads an experiment's results.csv into configurations and the cells that measured them."""
 
 import csv
 import io
@@ -24,11 +24,13 @@ _SPREADSHEET_GUARD = re.compile(r"^'(?=[=+\-@])")
 
 @dataclass(frozen=True)
 class Configuration:
+    """Names one combination of the grid's options, or another crawler."""
+
     strategy: str
     similarity: str
-    """Empty for another crawler."""
+    """It is empty for another crawler."""
     others: tuple[tuple[str, str], ...] = ()
-    """The other keys that the grid varies, with their values."""
+    """These are the other keys that the grid varies, with their values."""
 
     @property
     def factors(self) -> dict[str, str]:
@@ -42,15 +44,17 @@ class Configuration:
 
 @dataclass(eq=False)
 class CellResult:
+    """Holds one row of results.csv: one crawl of one target under one configuration."""
+
     target: str
     configuration: Configuration
     repeat: int
     figures: dict[str, float] = field(default_factory=dict)
-    """By metric. A failed cell has none, and a target without a probe has no lines."""
+    """The keys are metrics. A failed cell has none, and a target without a probe has no lines."""
     outcome: str = ""
     run: Path | None = None
     live: bool = False
-    """Whether it crawled somebody's site, rather than a local application."""
+    """It is true if the target was somebody's site, and not a local application."""
 
 
 def read_cells(folder: Path) -> list[CellResult]:
@@ -122,7 +126,7 @@ def _number(text: str, place: str) -> float:
 
 
 def _number_by_seed(rows: dict[int, dict[str, str]]) -> None:
-    """A grid over `seed` gives several cells one `repeat`. Each pair is a repeat of its own."""
+    """Renumber the repeats of a grid over `seed`, so that each seed is a repeat of its own."""
     trials = dict.fromkeys((row["repeat"], row.get("seed")) for row in rows.values())
     cells = {
         tuple(value for key, value in row.items() if key not in _RESULTS) for row in rows.values()

@@ -1,1 +1,1 @@
-"""Many simulated crawls of one fixed graph: Cothey's study of policies, and Gwetu's of sampling."""
+"""Simulates many crawls of one graph, for Cothey's study of policies and Gwetu's of sampling."""

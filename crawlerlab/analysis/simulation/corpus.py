@@ -1,4 +1,4 @@
-"""The fixed web that a study crawls, in memory, whatever kind of file it came from."""
+"""Loads the pages that a study crawls from a run file, a WARC file or an edge list."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from crawlerlab.similarity import load_measure
 from crawlerlab.web.urls import host_of
 
 Changes = Mapping[str, object]
-"""Options as they would follow `-a`."""
+"""Maps options to their values, as they would follow `-a`."""
 
 _SQLITE_MARK = b"SQLite format 3\0"
 _EXACT = Policy(similarity="exact")
@@ -28,18 +28,18 @@ _NOT_A_RUN: Changes = {"robots": "ignore", "fetch_scripts": False}
 class Corpus:
     path: Path
     kind: str
-    """`run`, `WARC file` or `edge list`."""
+    """It is `run`, `WARC file` or `edge list`."""
     recorded: Policy
     sites: dict[str, VisitIndex]
     duplicate_test: Changes = field(default_factory=lambda: {"similarity": "exact"})
-    """How a content crawl tells duplicates."""
+    """These options decide what a content crawl counts as a duplicate."""
 
     def policy(self, changes: Changes) -> Policy:
         return derive_policy(self.recorded, changes)
 
 
 def read_corpus(path: Path, uses: Sequence[Changes]) -> Corpus:
-    """`uses` are the policies to come. They are checked first, and their features derived."""
+    """Load a file, after checking the policies in `uses`, and derive the features they need."""
     if _is_database(path):
         corpus = _from_run(path, uses)
     else:
@@ -104,7 +104,7 @@ def _untimed(recorded: Policy, uses: Sequence[Changes]) -> list[Policy]:
 
 
 def _one_site(observations: list[Observation]) -> dict[str, VisitIndex]:
-    """It starts at the file's first page."""
+    """Treat all the observations as one site, which starts at the first page."""
     for observation in observations:
         if observation.is_page:
             url = observation.final_url

@@ -1,4 +1,4 @@
-"""Reads an edge list: a source and a target a line."""
+"""Reads an edge list, which has a source and a target on each line."""
 
 import re
 from collections import Counter
@@ -46,7 +46,7 @@ class _EdgeLayout(NamedTuple):
 
 
 def read_edges(path: Path) -> list[Observation]:
-    """A page for each source. A row without a target names a page that has no links."""
+    """Return a page for each source. A row without a target names a page that has no links."""
     lines = enumerate(read_lines(path, "edge list"), start=1)
     sample = list(islice((n for n in lines if _has_content(n[1])), _SAMPLE_LINES))
     layout = _find_layout(sample, path)
@@ -112,7 +112,7 @@ def _heading_columns(cells: list[str]) -> tuple[int, int] | None:
 
 
 def _find_layout(sample: list[Line], path: Path) -> _EdgeLayout:
-    """Titles and a header may come first. They are told apart by their words or their kind."""
+    """Find the delimiter, the two columns and the first edge, below any title or header."""
     delimiter, _ = find_delimiter(sample, _fit)
     table = clean_rows(sample, delimiter)
     for index, (number, cells) in enumerate(table):
@@ -144,7 +144,7 @@ def _columns_of(kind: str, cells: list[str]) -> tuple[int, ...]:
 
 
 def _is_plain(table: list[tuple[int, list[str]]]) -> bool:
-    """Without a header or URLs, only two even columns are told from prose or a ranked list."""
+    """Tell whether rows without a header or URLs are edges, and not prose or a ranked list."""
     kinds = {_kind(cell) == "number" for _, cells in table for cell in cells if cell}
     return len(kinds) == 1 and all(len(cells) <= 2 for _, cells in table)
 
@@ -155,7 +155,7 @@ def _is_whole_node(cell: str) -> bool:
 
 
 def _fit(table: list[list[str]], delimiter: str) -> tuple[int, int, bool]:
-    """A URL may hold commas, so the delimiter is the one that leaves the most whole nodes."""
+    """Score a delimiter by how many whole nodes it leaves, since a URL may hold commas."""
     typed = sum(sum(map(_is_whole_node, cells)) > 1 for cells in table)
     divided = sum(len(cells) > 1 for cells in table)
     return typed, divided, delimiter != " "

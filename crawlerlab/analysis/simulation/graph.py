@@ -1,4 +1,4 @@
-"""A web as sparse matrices."""
+"""Joins a corpus into one web, to crawl through the frontier or to search as sparse matrices."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -27,17 +27,19 @@ Matrix = Any
 
 
 class Discovery(NamedTuple):
-    """What one crawl found."""
+    """Counts what one crawl found."""
 
     source_nodes: int
-    """The HTML pages whose links it read."""
+    """These are the HTML pages whose links it read."""
     cited_nodes: int
-    """The distinct targets, of any kind, that they name."""
+    """These are the distinct targets, of any kind, that those pages name."""
     not_recorded_share: float
-    """Of the URLs that it asked for on the recorded sites."""
+    """This is a share of the URLs that it asked for on the recorded sites."""
 
 
 class Web:
+    """Presents a corpus as one site, which a crawl can enter from any set of seed pages."""
+
     def __init__(self, corpus: Corpus) -> None:
         self.site = _join(list(corpus.sites.values()))
         pages: dict[str, Observation] = {}
@@ -45,13 +47,13 @@ class Web:
             if (observation := self.site.load(seq)).is_page:
                 pages.setdefault(observation.final_url, observation)
         self.pages = [pages[url] for url in sorted(pages, key=lambda url: (without_port(url), url))]
-        """Sorted, so that seeds depend neither on the order of a file nor on a free port."""
+        """They are sorted, so that seeds depend neither on a file's order nor on a free port."""
         has_gaps = corpus.kind != "edge list"  # there, a target without links is a mere target
         self.parties = frozenset(map(party_of, pages) if has_gaps else ())
         self._batches: dict[Policy, BatchCache] = {}
 
     def crawl(self, policy: Policy, seeds: Sequence[int], seed: int) -> Discovery:
-        """`seeds` index `pages`, and `seed` is for the policy's own random choices."""
+        """Crawl from the `pages` that `seeds` index. `seed` is for the policy's random choices."""
         batches = self._batches.setdefault(policy, BatchCache())
         # The empty root page is a visit too, so the budget grows by one.
         policy = replace(policy, seed=seed, max_pages=policy.max_pages and policy.max_pages + 1)
@@ -73,7 +75,7 @@ class Web:
 
 
 def _join(sites: list[VisitIndex]) -> VisitIndex:
-    """The first visit is an empty entrance that anchors the scope, so all seeds fare alike."""
+    """Join sites under an empty first page that anchors the scope, so that all seeds fare alike."""
     first = next(site for site in sites if site.routes)
     home = first.routes[1].final_url
     anchor = first.start_url if origin_of(first.start_url) == origin_of(home) else home
@@ -95,17 +97,17 @@ def _join(sites: list[VisitIndex]) -> VisitIndex:
 
 
 class Destinations(NamedTuple):
-    """Where requests end, which the constraints on links do not affect."""
+    """Says where the request for each URL ends, which no constraint on links affects."""
 
     links: dict[str, Link]
-    """The URLs that are in scope and open, but for those that lead off the recorded sites."""
+    """These URLs are in scope and allowed, and do not lead off the recorded sites."""
     ends: Matrix
-    """For each URL, the page that it ends on."""
+    """Each URL's row marks the page that it ends on."""
     missing: NDArray[np.bool_]
 
 
 class Graph:
-    """Rows are the web's pages. Columns are URLs: the pages' own first, in the same order."""
+    """Holds a web's links as matrices with a row per page and a column per URL, pages first."""
 
     def __init__(self, web: Web) -> None:
         self.web = web
@@ -118,7 +120,7 @@ class Graph:
         )
 
     def matrix(self, rows: Iterable[Sequence[str]]) -> Matrix:
-        """A URL that is new gets the next column."""
+        """Build a matrix from each row's URLs. A URL that is new gets the next column."""
         ids = self.ids
         columns = [[ids.setdefault(url, len(ids)) for url in row] for row in rows]
         starts = np.cumsum([0, *map(len, columns)])
@@ -132,7 +134,7 @@ class Graph:
 
     @cached_property
     def folders(self) -> Matrix:
-        """For each URL that is known so far, the folders above it."""
+        """Each row marks the folders above one of the URLs that are known so far."""
         return self.matrix(list(folders_above(u)) if is_web(u) else [] for u in list(self.ids))
 
     def scope(self, policy: Policy) -> Scope:

@@ -1,4 +1,4 @@
-"""Cothey's experiment (2004): crawls from random seed sets of growing size, under each policy."""
+"""Repeats Cothey's experiment (2004): each policy crawls from random seed sets of growing size."""
 
 import math
 import statistics
@@ -35,7 +35,7 @@ _CONTROL: Changes = {
     **{"strategy": "bfs", "similarity": "url", "duplicates": "skip", "sample": "none"},
     **{"queries": True, "any_port": True, "topic": None, "seed": 0},
 }
-"""The control crawler. It keeps the recording's scope, exclusions and robots.txt."""
+"""These options make the control crawler. It keeps the recording's scope, exclusions and robots."""
 
 
 class PolicyTrial(NamedTuple):
@@ -48,7 +48,7 @@ class PolicyTrial(NamedTuple):
 
 
 class PolicySummary(NamedTuple):
-    """Means over the trials. A standard error is None for a single trial."""
+    """Holds the means over trials. A standard error is None if there was a single trial."""
 
     policy: str
     seed_set_size: int
@@ -72,7 +72,7 @@ class PolicyStudy:
     changes: Mapping[str, Changes]
     trials: list[PolicyTrial]
     contrast: list[PolicyTrial]
-    """Content and link crawls from the largest seed sets."""
+    """These are the content and link crawls from the largest seed sets."""
 
 
 def study_policies(
@@ -84,7 +84,7 @@ def study_policies(
     trials: int = 30,
     workers: int = 1,
 ) -> PolicyStudy:
-    """`shared` changes every policy. All policies of a trial start from the same seed set."""
+    """Run the study. `shared` changes every policy, and a trial's policies share one seed set."""
     control = {**_CONTROL, **(shared or {})}
     corpus = read_corpus(path, [control, *({**control, **own} for own in policies.values())])
     if corpus.kind != "run" or len(corpus.sites) > 1:
@@ -137,7 +137,7 @@ _Rules = tuple[Policy, bool]
 
 
 class _PolicyCrawls:
-    """One trial of each policy. Those that differ only in depth share one search."""
+    """Runs one trial of each policy. Policies that differ only in depth share one search."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Gwetu's question: does a sample of a site give the statistics of a full crawl?"""
+"""Tests, as Gwetu did, whether a sample of a site gives the statistics of a full crawl."""
 
 import math
 import statistics
@@ -20,7 +20,7 @@ from crawlerlab.replay.batches import BatchCache
 SAMPLERS = ("none", "alternate", "every:5", "random", "stratified")
 SIZES = (0.05, 0.1, 0.2, 0.5, 1.0)
 ALL = "all"
-"""Stands for every site, or every statistic, in a summary."""
+"""In a summary, this stands for every site or for every statistic."""
 
 _TAKE_THE_SIZE = {"random", "stratified"}
 _FULL: Changes = {"sample": "none", "max_pages": None, "max_seconds": None, "sitemaps": False}
@@ -43,7 +43,7 @@ class SamplingTrial(NamedTuple):
 
 
 class SamplingSummary(NamedTuple):
-    """Errors and widths are relative to the truth, so a statistic that is 0 has none."""
+    """Pools trials. Errors and widths are relative to the truth, so a truth of 0 has none."""
 
     site: str
     sampler: str
@@ -65,9 +65,9 @@ class SamplingStudy:
     corpus: Corpus
     control: Policy
     pages: dict[str, int]
-    """The visits of each site's full crawl that the recording holds."""
+    """Counts the recorded visits of each site's full crawl."""
     not_recorded_share: float
-    """Of the full crawls."""
+    """This is a share of the full crawls' visits."""
     trials: list[SamplingTrial]
 
 
@@ -87,7 +87,7 @@ def study_sampling(
     trials: int = 30,
     workers: int = 1,
 ) -> SamplingStudy:
-    """A size is a page budget, as a share of the full crawl. It is `P` for a sampler without."""
+    """Run the study. A size is a page budget as a share of the full crawl, and a sampler's `P`."""
     if fixed := {"sample", "max_pages"} & set(shared or {}):
         raise InputError(f"The study sets {min(fixed)} itself. Use --sampler and --sizes.")
     control = {**_FULL, **(shared or {})}
@@ -116,6 +116,8 @@ def _sample(sampler: str, size: float) -> str:
 
 
 class _SamplingCrawls:
+    """Replays each site in full once, and then under a sampler and a budget for each task."""
+
     def __init__(self, corpus: Corpus, policy: Policy, trials: int) -> None:
         self.policy = policy
         self._sites, self._trials = corpus.sites, trials
@@ -178,7 +180,7 @@ def _is_random(policy: Policy) -> bool:
 
 
 def summarise(trials: Iterable[SamplingTrial]) -> list[SamplingSummary]:
-    """A row for each site and statistic, and rows that pool them."""
+    """Return a row for each site and statistic, and rows that pool them."""
     groups: dict[tuple[str, str, float, str], list[SamplingTrial]] = defaultdict(list)
     for trial in trials:
         for site in (ALL, trial.site):

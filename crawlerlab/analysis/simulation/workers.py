@@ -25,7 +25,7 @@ def available_cores() -> int:
 def run_trials(
     label: str, work: Callable[[Task], list[Row]], tasks: Sequence[Task], workers: int
 ) -> list[Row]:
-    """The rows of all tasks, in the order of the tasks whatever the number of workers."""
+    """Return the rows of all tasks, in the order of the tasks whatever the number of workers."""
     if min(workers, len(tasks)) <= 1:
         return [row for task in _progress(tasks, label, len(tasks)) for row in work(task)]
     pool = ProcessPoolExecutor(min(workers, len(tasks)), initializer=_start, initargs=(work,))
@@ -39,7 +39,7 @@ def run_trials(
 
 
 def _progress(items: Any, label: str, total: int) -> Any:
-    """In a log file, a line every ten seconds is enough."""
+    """Show a progress bar. In a log file, a line every ten seconds is enough."""
     return tqdm(items, label, total, unit=" trials", mininterval=0.2 if os.isatty(2) else 10)
 
 

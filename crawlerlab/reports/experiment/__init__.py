@@ -1,4 +1,4 @@
-"""The report of an experiment's folder: HTML with charts, LaTeX tables, or JSON."""
+"""Reports an experiment's folder as HTML with charts, as LaTeX tables, or as JSON."""
 
 import json
 from pathlib import Path
@@ -21,6 +21,8 @@ _MOST_HIT_BARS = 12
 
 
 class ExperimentCharts:
+    """Draws an experiment's charts. Each shows a few configurations; the tables hold them all."""
+
     labels = LABELS
 
     def __init__(self, summary: dict[str, Any]) -> None:
@@ -58,7 +60,7 @@ class ExperimentCharts:
         return line_chart(series, "Pages a site", "Gain over the landing page, %")
 
     def hits(self, metric: str) -> Markup:
-        """The two ends keep bars of their own: what one alone reached, and what all did."""
+        """Chart how many configurations reached each item. "One" and "all" get their own bars."""
         hits, most = self._summary["coverage"][metric]["hits"], len(self._ranked[metric])
         step = -(-most // _MOST_HIT_BARS)
         starts = sorted({1, *range(2, most, step), most})

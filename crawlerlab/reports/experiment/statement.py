@@ -1,4 +1,4 @@
-"""An experiment's methods statement, and what a reader must know before trusting its figures."""
+"""Words an experiment's methods statement, and the warnings that go with its figures."""
 
 from typing import Any
 
@@ -67,7 +67,7 @@ def _design(experiment: Experiment, summary: dict[str, Any]) -> list[str]:
 
 
 def _policy(experiment: Experiment) -> list[str]:
-    """A target may set options of its own, so this names the one that it describes."""
+    """State the baseline's policy on one named target, since a target may set its own options."""
     cells = [
         cell
         for cell in experiment.measured

@@ -1,4 +1,4 @@
-"""The analysis as tables of text, which the page, LaTeX and the terminal all show."""
+"""Lays out an experiment's analysis as tables, for the page, the terminal and LaTeX."""
 
 import math
 import re
@@ -53,7 +53,7 @@ def signed(share: float | None) -> str:
 
 
 def _count(value: float) -> str:
-    """Halves round up, as in the SoK's tables."""
+    """Format a count. Halves round up, as in the SoK's tables."""
     return number(math.floor(value + 0.5) if value >= 100 else value)
 
 
@@ -203,6 +203,7 @@ def escape(text: str) -> str:
 
 
 def latex_document(summary: dict[str, Any], tables: Iterable[CaptionedTable]) -> str:
+    """Return the methods statement and the tables, for a paper that loads booktabs to input."""
     parts = [
         r"% Made by crawlerlab. It needs \usepackage{booktabs}.",
         *map(escape, summary["methods"].split("\n\n")),

@@ -11,7 +11,7 @@ from crawlerlab.reports.exports import flat, graph, redaction, urls, warc, workb
 from crawlerlab.store.reader import Run
 
 Writer = Callable[[RunTables, str | None, Path], str]
-"""Writes a table, or the format's own choice, to a path. Returns what it wrote, in words."""
+"""A writer puts a table, or its format's default, in a file, and says in words what it wrote."""
 
 _WRITERS: dict[str, Writer] = {
     ".csv": flat.write_table_csv,
@@ -30,7 +30,7 @@ _WHOLE_RUN_ENDINGS = (".graphml", ".warc", ".warc.gz", *_RUN_ENDINGS)
 
 
 def export(source: Path, output: Path, table: str | None = None, *, redact: bool = False) -> str:
-    """Returns the text for the terminal."""
+    """Write the export, and return the text for the terminal."""
     ending = _ending(output, table, redact)
     with Run(source) as run:
         if table is not None:

@@ -1,4 +1,4 @@
-"""One table as CSV, JSON Lines or Parquet."""
+"""Exports one table as CSV, JSON Lines or Parquet."""
 
 import base64
 import json
@@ -18,14 +18,14 @@ _INTEGERS = set(
     " invalid landing_pages line lines links nofollow occurrences of_pages of_sites other_scheme"
     " pages parent_seq position rank scripts seq sites status third_party tree_depth urls".split()
 )
-"""SQLite does not type a view's columns, and a schema should not depend on the first rows."""
+"""These are listed, since SQLite does not type a view's columns and the first rows may be null."""
 
 _BATCH_ROWS = 50_000
 _BINARY_BATCH_ROWS = 100
 
 
 def textual_rows(tables: RunTables, table: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-    """The columns and rows, with bytes in Base64."""
+    """Return a table's columns and rows, with bytes in Base64."""
     cursor = tables.select(table)
     columns = columns_of(cursor)
     if _BINARY.isdisjoint(columns):

@@ -1,4 +1,4 @@
-"""The link graph as GraphML: a node a URL, and an edge for each kind of reference between two."""
+"""Exports the link graph as GraphML, with a node per URL and an edge per kind of reference."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def write_graphml(tables: RunTables, _table: str | None, path: Path) -> str:
 
 
 def _edges(tables: RunTables) -> Iterator[tuple[str, str, str, int]]:
-    """The source is escaped already. Visits that ended at one URL add up."""
+    """Yield the edges, with the source escaped already. Visits that ended at one URL add up."""
     query = tables.run.connection.execute
     pages = (
         "SELECT url, json_group_array(visit.id) FROM visit JOIN url ON url.id = final_url_id"

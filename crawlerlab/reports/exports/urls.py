@@ -1,4 +1,4 @@
-"""URLs as a plain list, or as a sitemap (sitemaps.org) that is split where it must be."""
+"""Exports URLs as a plain list, or as a sitemap (sitemaps.org) that is split where it must be."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -26,14 +26,14 @@ _ENVELOPE_BYTES = 200
 
 
 def write_url_list(tables: RunTables, table: str | None, path: Path) -> str:
-    """By default, everything that answered 2xx."""
+    """Write the URLs of a table, or by default every URL that answered 2xx."""
     urls = _urls(tables, table, SUCCEEDED, "url IS NOT NULL")
     count = write_lines(path, (printable(url) for url, _ in urls))
     return counted(count, "URL") + (f" of {table}" if table else " that answered 2xx")
 
 
 def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
-    """By default, the pages that are not duplicates. `external` gives the external sitemap."""
+    """Write a sitemap of a table's URLs, or by default of the pages that are not duplicates."""
     states = f"{IS_PAGE} AND duplicate_of IS NULL"
     too_long = path.with_name(f"{path.stem}-too-long.txt")
     entries = _entries(_urls(tables, table, states, IS_WEB), too_long)
@@ -57,7 +57,7 @@ def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
 def _urls(
     tables: RunTables, table: str | None, which_visits: str, which_urls: str
 ) -> Iterator[tuple[str, str | None]]:
-    """Distinct URLs in the order they came, each with its Last-Modified header if known."""
+    """Return distinct URLs in crawl order, each with its Last-Modified header if known."""
     query = tables.run.connection.execute
     if table is None:
         return query(
@@ -89,7 +89,7 @@ def _last_modified(header: str | None) -> str:
 
 
 def _numbered(entries: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Each entry with the number of the file that it fits in."""
+    """Pair each entry with the number of the file that it fits in."""
     number, count, size = 1, 0, _ENVELOPE_BYTES
     for entry in entries:
         length = len(entry.encode()) + 1  # with its line break
@@ -100,7 +100,7 @@ def _numbered(entries: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _write_index(tables: RunTables, path: Path, parts: list[Path]) -> None:
-    """An index needs absolute URLs, so it expects its parts at the root of the first site."""
+    """Write the index. It needs absolute URLs, so it places its parts at the first site's root."""
     (home,) = tables.run.connection.execute(
         "SELECT url FROM visit JOIN url ON url.id = final_url_id"
         f" ORDER BY {IS_PAGE} DESC, visit.site_id, seq LIMIT 1"

@@ -1,7 +1,7 @@
-"""Kept bodies as a WARC 1.1 archive.
+"""Exports the kept bodies as a WARC 1.1 archive.
 
-A run holds decoded bodies and headers without cookie values, so the records are rebuilt from
-those. They are not the bytes that were on the wire, and the archive's first record says so.
+A run holds decoded bodies and headers without cookie values, so the records are rebuilt from those.
+They are not the bytes that were on the wire, and the archive's first record says so.
 """
 
 import json
@@ -68,7 +68,7 @@ def write_warc(tables: RunTables, _table: str | None, path: Path) -> str:
 def _write(
     writer: Any, url: str, date: str, body: bytes, answer: tuple[int, dict[str, str]] | None
 ) -> None:
-    """Without a status and headers, the body is a rendered DOM, which no server sent."""
+    """Write one record. Without an `answer`, the body is a rendered DOM, which no server sent."""
     from warcio.statusandheaders import StatusAndHeaders
 
     record = {"payload": BytesIO(body), "length": len(body)}

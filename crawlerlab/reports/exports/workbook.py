@@ -1,4 +1,4 @@
-"""An XLSX workbook for a client: a summary with the methods statement, then a sheet a subject."""
+"""Exports an XLSX workbook: a summary with the methods statement, then a sheet for each table."""
 
 import math
 import re
@@ -19,7 +19,7 @@ from crawlerlab.reports.run_report import TOTALS
 from crawlerlab.reports.wording import counted, label
 
 MAX_ROWS = 1_048_575
-"""Below the header."""
+"""Excel allows this many rows below the header."""
 MAX_HYPERLINKS = 65_530
 MAX_CELL_UNITS = 32_767
 """Excel counts UTF-16 code units, so a character may take two."""
@@ -48,13 +48,15 @@ _CLIENT_TABLES = {
 }
 
 _TOO_LONG_FOR_HYPERLINKS = {"links", "scripts", "requests"}
-"""A row an occurrence: with hyperlinks, these would spread over a hundred sheets."""
+"""These have a row per occurrence, and with hyperlinks would spread over a hundred sheets."""
 
 _LINE_CHARACTERS = 105
 _LINE_POINTS = 15
 
 
 class Sheets:
+    """Writes rows into worksheets, within Excel's limits and without losing any of them."""
+
     def __init__(self, book: Any) -> None:
         self._book = book
         self.heading = book.add_format({"bold": True, "font_color": "white", "bg_color": "#12293D"})
@@ -65,7 +67,7 @@ class Sheets:
     def add_table(
         self, title: str, columns: list[str], rows: Iterable[Sequence[object]], *, hyperlinks: bool
     ) -> list[tuple[str, int]]:
-        """Go on in a new sheet whenever one is full. Returns each sheet's name and row count."""
+        """Write a table on as many sheets as it needs, and return each one's name and row count."""
         linked = {index for index, name in enumerate(columns) if hyperlinks and name in _LINKED}
         capacity = min(MAX_ROWS, MAX_HYPERLINKS // len(linked)) if linked else MAX_ROWS
         remaining, written = iter(rows), list[tuple[str, int]]()
@@ -83,7 +85,7 @@ class Sheets:
         return written
 
     def write(self, sheet: Any, row: int, column: int, value: object, style: Any = None) -> None:
-        """Text is always written as text, whatever it looks like."""
+        """Write one cell. Text is always written as text, whatever it looks like."""
         if isinstance(value, int | float):
             sheet.write_number(row, column, value, style)
         if not isinstance(value, str) or not value:
