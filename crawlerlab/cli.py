@@ -1,4 +1,4 @@
-"""What the commands share: how a failure reaches the user."""
+"""What the commands share: reading `-a`, and telling the user of a failure."""
 
 import argparse
 import io
@@ -22,7 +22,7 @@ def complain(message: object) -> None:
 
 
 def copy_to_log_file(settings: BaseSettings | None, text: object) -> None:
-    """Under scrapyd or cron, the log file is the only place where anyone looks."""
+    """Append a message to `LOG_FILE`, the only place where anyone looks under scrapyd or cron."""
     if settings and (path := settings.get("LOG_FILE")):
         with suppress(OSError), Path(path).open("a", encoding="utf-8") as log:
             print(text, file=log)
@@ -54,7 +54,7 @@ def reporting_errors(command: ScrapyCommand) -> Iterator[None]:
 
 
 def read_assignments(assignments: list[str]) -> dict[str, str]:
-    """The values of repeated `-a NAME=VALUE`."""
+    """Read the values of repeated `-a NAME=VALUE`."""
     if any("=" not in assignment for assignment in assignments):
         raise InputError("Write each option as -a NAME=VALUE.")
     return dict(assignment.split("=", 1) for assignment in assignments)

@@ -10,6 +10,7 @@ from crawlerlab.fetch.messages import FetchResult, SendOptions
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.transport import Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
+from crawlerlab.stats import count_download
 from crawlerlab.web.urls import resolve
 
 
@@ -18,7 +19,9 @@ class GuardedDownloadHandler:
 
     lazy = True
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, crawler: Crawler, network: Network) -> None:
+        self._stats = crawler.stats
+        self._counts_downloads = not crawler.settings.getbool("DOWNLOADER_STATS")
         self._http, self._pacer = network.http, network.pacer
         self._transport = Transport(
             network.resolver, network.policy.network, verify_tls=network.http.verify_tls
@@ -26,41 +29,47 @@ class GuardedDownloadHandler:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler.spider.network)  # type: ignore[union-attr]
+        return cls(crawler, crawler.spider.network)  # type: ignore[union-attr]
 
     async def download_request(self, request: Request) -> Response:
-        exchange = request.meta["exchange"]
-        if rendered := exchange.call.rendered:
-            lines = _header_lines(rendered)
+        pending = request.meta["exchange"]
+        if rendered := pending.call.rendered:
+            lines = header_lines(rendered)
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
-        send = exchange.call.carrier or self._transport.send
-        result = await send(exchange, self._route(request))
-        self._pacer.release(exchange)
+        send, http = pending.call.carrier or self._transport.send, self._http
+        result = await send(
+            pending, send_options(request, http.timeout_seconds, http.max_body_bytes)
+        )
+        self._pacer.release(pending)
+        if self._counts_downloads:
+            count_download(self._stats, request.method, result)
         if result.error or result.status is None:
             result.whole = False
             raise TransferError(result)
-        return (HtmlResponse if exchange.call.frontier else Response)(
+        return (HtmlResponse if pending.call.frontier else Response)(
             request.url,
             status=result.status,
-            headers=_header_lines(result),
+            headers=header_lines(result),
             body=result.body,
             flags=None if result.whole else [STOPPED],
-        )
-
-    def _route(self, request: Request) -> SendOptions:
-        headers = {name.decode(): values[-1].decode() for name, values in request.headers.items()}
-        proxy = request.meta.get("proxy")
-        return SendOptions(
-            proxy_authorization=headers.pop("Proxy-Authorization", None),
-            headers=headers,
-            timeout_seconds=request.meta.get("download_timeout", self._http.timeout_seconds),
-            max_bytes=self._http.max_body_bytes,
-            proxy=proxy and resolve(proxy if "://" in proxy else f"http://{proxy}"),
         )
 
     async def close(self) -> None:
         await self._transport.close()
 
 
-def _header_lines(result: FetchResult) -> dict[bytes, list[str]]:
+def send_options(request: Request, timeout_seconds: float, max_bytes: int) -> SendOptions:
+    """Read how to send a request, now that the downloader middlewares have had their say."""
+    headers = {name.decode(): values[-1].decode() for name, values in request.headers.items()}
+    proxy = request.meta.get("proxy")
+    return SendOptions(
+        proxy_authorization=headers.pop("Proxy-Authorization", None),
+        headers=headers,
+        timeout_seconds=request.meta.get("download_timeout", timeout_seconds),
+        max_bytes=max_bytes,
+        proxy=proxy and resolve(proxy if "://" in proxy else f"http://{proxy}"),
+    )
+
+
+def header_lines(result: FetchResult) -> dict[bytes, list[str]]:
     return {name.encode("latin-1"): value.split("\n") for name, value in result.headers.items()}

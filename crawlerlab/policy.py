@@ -223,7 +223,7 @@ class Policy:
         "public",
         choice("public", "local", "any"),
         "Addresses to connect to: `public` (and a private target), `local` (loopback) or `any`.",
-        Trait.REPLAY | Trait.WATCH | Trait.PUBLIC,
+        Trait.REPLAY | Trait.ADDON | Trait.WATCH | Trait.PUBLIC,
     )
 
     headers: str | None = option(None, secret, "`Name: value` lines to send to the site.", _SECRET)

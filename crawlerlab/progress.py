@@ -1,4 +1,4 @@
-"""A progress bar, when a person is watching."""
+"""Shows a progress bar when standard error is a terminal."""
 
 import sys
 from typing import Self

@@ -1,6 +1,26 @@
 """Every use of a name that Scrapy does not promise to keep."""
 
+import traceback
+
 from scrapy.core.engine import ExecutionEngine
+from scrapy.crawler import Crawler
+
+from crawlerlab.web.domains import suffix_extractor
+
+
+def spider_arguments(crawler: Crawler) -> dict[str, object]:
+    """Return the `-a` arguments, while add-ons load. Only the running `crawl()` still has them."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_locals.get("self") is crawler and "kwargs" in frame.f_locals:
+            return dict(frame.f_locals["kwargs"])
+    return {}
+
+
+def use_bundled_suffix_list() -> None:
+    """Keep Scrapy's cookie middleware from downloading the Public Suffix List, past the guard."""
+    from scrapy.downloadermiddlewares import cookies
+
+    cookies._split_domain = suffix_extractor()
 
 
 def wake(engine: ExecutionEngine) -> None:

@@ -1,16 +1,19 @@
-"""Scrapy's core statistics, with items counted more cheaply."""
+"""Scrapy's usual statistics, counted more cheaply."""
 
 from typing import Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.corestats import CoreStats
+from scrapy.statscollectors import StatsCollector
+
+from crawlerlab.fetch.messages import FetchResult
 
 
 class LeanCoreStats(CoreStats):
-    """A receiver of `item_scraped` costs a task for every item, a tenth of a fast crawl's time.
+    """Leaves the counting of a crawl's items to our pipelines.
 
-    So the pipelines count their items instead.
+    A receiver of `item_scraped` would cost a task for every item, a tenth of a fast crawl's time.
     """
 
     @classmethod
@@ -19,3 +22,16 @@ class LeanCoreStats(CoreStats):
         if hasattr(crawler.spider, "staging"):
             crawler.signals.disconnect(extension.item_scraped, signals.item_scraped)
         return extension
+
+
+def count_download(stats: StatsCollector, method: str, result: FetchResult) -> None:
+    """Count as Scrapy's `DownloaderStats` does, but without the cost of sizing the headers."""
+    stats.inc_value("downloader/request_count")
+    stats.inc_value(f"downloader/request_method_count/{method}")
+    if result.error:
+        stats.inc_value("downloader/exception_count")
+        stats.inc_value(f"downloader/exception_type_count/{result.error}")
+    else:
+        stats.inc_value("downloader/response_count")
+        stats.inc_value(f"downloader/response_status_count/{result.status}")
+        stats.inc_value("downloader/response_bytes", len(result.body))

@@ -1,8 +1,10 @@
 """Schedules a foreign spider's requests through one frontier for each site that it starts on."""
 
 import inspect
+import logging
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -16,17 +18,40 @@ from scrapy.utils.misc import arg_to_iter
 from twisted.python.failure import Failure
 
 from crawlerlab import scrapy_internals
-from crawlerlab.addon.options import read_policy
+from crawlerlab.addon import Addon
 from crawlerlab.addon.site import RequestSite
-from crawlerlab.addon.ticket import META_KEY, Ticket, is_link, redirect_chain
+from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
-from crawlerlab.web.urls import resolve
+from crawlerlab.web.urls import host_of, is_web, resolve
+
+logger = logging.getLogger(__name__)
+
+META_KEY = "crawlerlab_ticket"
+
+
+@dataclass(frozen=True, eq=False)
+class Ticket:
+    """Ties a spider's request to its visit, through redirects and retries."""
+
+    site: RequestSite
+    visit: Visit
+    request: Request
+
+
+def is_link(output: object) -> bool:
+    """Say whether the frontier can take it. Scrapy deals with anything else as usual."""
+    return isinstance(output, Request) and is_web(resolve(output.url) or "")
+
+
+def redirect_chain(request: Request) -> Sequence[str]:
+    return [resolve(url) or url for url in (*request.meta.get("redirect_urls", ()), request.url)]
 
 
 class RequestScheduler(BaseScheduler):
@@ -37,15 +62,18 @@ class RequestScheduler(BaseScheduler):
         self._sites: dict[str, RequestSite] = {}
         self._fingerprints: set[bytes] = set()
         self._ready: deque[Request] = deque()
+        self._has_warned = False
+        self._addon = Addon.of(crawler)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler, read_policy(crawler))
+        return cls(crawler, Addon.of(crawler).policy)
 
     def start(self, requests: Iterable[Request]) -> None:
         """Take requests that no visit made: the start requests, or those of a `file:` page."""
         by_party: dict[str, list[Request]] = {}
         for request in filter(self._is_welcome, requests):
+            self._addon.named_hosts.add(host_of(resolve(request.url) or ""))
             by_party.setdefault(party_of(resolve(request.url) or ""), []).append(request)
         for party, starts in by_party.items():
             if party not in self._sites:
@@ -77,6 +105,9 @@ class RequestScheduler(BaseScheduler):
 
     def _is_welcome(self, request: Request) -> bool:
         """Ask as the engine would, so that an offsite request costs no budget."""
+        if request.priority and not self._has_warned:
+            self._has_warned = True
+            logger.warning("Request.priority has no effect: CRAWLERLAB_STRATEGY sets the order.")
         answers = self._crawler.signals.send_catch_log(
             signals.request_scheduled,
             request=request,
@@ -117,6 +148,8 @@ class RequestScheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         """Redirects and retries belong to a visit under way, so they go first."""
+        if is_link(request) and not request.meta.keys() & {META_KEY, "redirect_urls"}:
+            self._addon.named_hosts.add(host_of(resolve(request.url) or ""))  # typed in the shell
         if META_KEY not in request.meta and not request.dont_filter:
             fingerprint = self._crawler.request_fingerprinter.fingerprint(request)
             if fingerprint in self._fingerprints:
@@ -151,3 +184,50 @@ class RequestScheduler(BaseScheduler):
             counts.update({"visits": site.frontier.issued, f"sites/{site.outcome or 'pending'}": 1})
             for name, count in counts.items():
                 self._crawler.stats.inc_value(f"crawlerlab/{name}", count)
+
+
+class RequestCollector:
+    """A spider middleware that takes the requests out of a spider's output, for the frontier."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @property
+    def _scheduler(self) -> RequestScheduler:
+        scheduler = self._crawler.engine.scheduler
+        if not isinstance(scheduler, RequestScheduler):
+            raise InputError("The add-on brings its own scheduler. Remove the SCHEDULER setting.")
+        return scheduler
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        """All start requests are read first, or timing would decide their place in the order."""
+        requests: list[Request] = []
+        try:
+            async for output in start:
+                if is_link(output):
+                    requests.append(output)
+                else:
+                    yield output
+        finally:
+            self._scheduler.start(requests)
+
+    async def process_spider_output(
+        self, response: Response, result: AsyncIterator[Any]
+    ) -> AsyncIterator[Any]:
+        request = response.request
+        found: list[Request] = []
+        try:
+            async for output in result:
+                if is_link(output):
+                    found.append(output)
+                else:
+                    yield output
+        finally:
+            if request and META_KEY in request.meta:
+                self._scheduler.report(request, response, found)
+            else:
+                self._scheduler.start(found)

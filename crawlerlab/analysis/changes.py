@@ -196,7 +196,7 @@ def page_changes(
 
 def _lost(key: str, url: str, b: SiteSnapshot) -> Change:
     answer = b.answers.get(key)
-    if answer is None or answer.error == "not_recorded":
+    if answer is None or answer.error in {"not_recorded", "ignored"}:
         kind = "not_reached"
     elif _is_gone(answer):
         kind = "deleted"

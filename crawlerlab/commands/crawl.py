@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from scrapy import Spider
-from scrapy.commands import BaseRunSpiderCommand
+from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
+from scrapy.crawler import Crawler
 
 from crawlerlab.cli import reporting_errors
 from crawlerlab.errors import InputError, WorkError, suggest
@@ -29,7 +30,8 @@ class Command(BaseRunSpiderCommand):
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         with reporting_errors(self):
-            self._crawl(self.find_spider(args), opts.spargs)
+            crawler = self._create_crawler(self.find_spider(args))
+            self.exitcode = run_crawler(self, crawler, opts.spargs)
 
     def find_spider(self, args: list[str]) -> str | type[Spider]:
         assert self.crawler_process is not None
@@ -40,26 +42,27 @@ class Command(BaseRunSpiderCommand):
             raise InputError(f"Unknown spider {args[0]!r}. {suggest(args[0], spiders)}")
         return args[0]
 
-    def _crawl(self, spider: str | type[Spider], arguments: dict[str, str]) -> None:
-        process = self.crawler_process
-        assert process is not None
-        _check_feeds(process.settings.getdict("FEEDS"))
-        _prepare_process()
-        crawler = self._create_crawler(spider)
-        # Scrapy would build a record for every response and item, only for the handler to drop it.
-        logging.getLogger("scrapy").setLevel(crawler.settings["LOG_LEVEL"])
-        task = process.crawl(crawler, **arguments)
-        if isinstance(task, asyncio.Task):
-            task.add_done_callback(lambda _: task.cancelled() or task.exception())
-        process.start()
-        gc.freeze()  # the process is about to end, so a last collection would be for nothing
-        if isinstance(task, asyncio.Task) and task.done():
-            task.result()  # raises what kept the spider from starting
-        if failure := getattr(crawler.spider, "failure", None):
-            raise failure
-        if any(key.startswith("feedexport/failed_count") for key in crawler.stats.get_stats()):
-            raise WorkError("A feed could not be written; the log says why.")
-        self.exitcode = getattr(crawler.spider, "exit_status", int(process.bootstrap_failed))
+
+def run_crawler(command: ScrapyCommand, crawler: Crawler, arguments: dict[str, str]) -> int:
+    """Run a crawler to its end. Return the exit status, or raise what made it fail."""
+    process = command.crawler_process
+    assert process is not None
+    _check_feeds(process.settings.getdict("FEEDS"))
+    _prepare_process()
+    # Scrapy would build a record for every response and item, only for the handler to drop it.
+    logging.getLogger("scrapy").setLevel(crawler.settings["LOG_LEVEL"])
+    task = process.crawl(crawler, **arguments)
+    if isinstance(task, asyncio.Task):
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    process.start()
+    gc.freeze()  # the process is about to end, so a last collection would be for nothing
+    if isinstance(task, asyncio.Task) and task.done():
+        task.result()  # raises what kept the spider from starting
+    if failure := getattr(crawler.spider, "failure", None):
+        raise failure
+    if any(key.startswith("feedexport/failed_count") for key in crawler.stats.get_stats()):
+        raise WorkError("A feed could not be written; the log says why.")
+    return getattr(crawler.spider, "exit_status", int(process.bootstrap_failed))
 
 
 def _check_feeds(feeds: Iterable[object]) -> None:

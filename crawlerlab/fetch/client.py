@@ -90,7 +90,7 @@ class Client:
         while True:
             future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
             sent = replace(call, headers=self._headers(call, jar))
-            exchange = PendingFetch(sent, self.target.is_named(call.url), future)
+            exchange = PendingFetch(sent, self.target.is_named(call.url), future, attempt > 0)
             reply = await self.network.pacer.send(lane, exchange)
             if self.network.http.cookies and "set-cookie" in reply.headers:
                 lines = reply.headers["set-cookie"].split("\n")

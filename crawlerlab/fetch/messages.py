@@ -89,6 +89,7 @@ class PendingFetch:
     named: bool
     """Whether the user named this host as the target, which lets it be private."""
     reply: "asyncio.Future[FetchResult]"
+    is_retry: bool = False
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
 

@@ -28,7 +28,7 @@ class RobotsAnswer:
     def refusal(self, url: str) -> str | None:
         """Why `url` may not be fetched, by RFC 9309 section 2.3.1; None if it may."""
         if self.status is None:
-            return "opted_out" if self.error == "opted_out" else "unreachable"
+            return self.error if self.error in {"opted_out", "ignored"} else "unreachable"
         cut_short = self.error is not None and self.status < 300
         if self.status >= 500 or self.status == 429 or cut_short:
             return "robots"

@@ -14,6 +14,7 @@ OUTCOMES = {
     "unreadable": "The first page is cut short, past a limit, or a redirect that leads nowhere.",
     "redirected_away": "The first page moves to another domain; see `follow_away`.",
     "opted_out": "The site is on the `opt_out` list.",
+    "ignored": "A downloader middleware ignored the request for the first page or robots.txt.",
     "invalid": "The entry is not a usable domain or URL.",
     "not_recorded": "In a replay, the recording lacks the first page.",
     "pending": "The run has not finished this site yet.",
@@ -28,6 +29,7 @@ REASONS = {
     "robots": "Closed by robots.txt, or linked only from a `nofollow` page.",
     "unreachable": "Its host did not answer the request for robots.txt.",
     "opted_out": "Its host is on the `opt_out` list.",
+    "ignored": "A downloader middleware ignored the request for its host's robots.txt.",
     "scope": "It belongs to the site, but lies outside `scope`.",
     "excluded": "Refused by `include` or `exclude`.",
     "extension": "Its extension is in `skip_extensions`.",
@@ -66,6 +68,7 @@ ERRORS = {
     "too_many_links": "Refused: it has more references or scripts than the limit.",
     "browser": "The browser failed on it, or could not repeat its clicks.",
     "not_recorded": "A replay visited it, but the recording lacks it.",
+    "ignored": "A downloader middleware raised `IgnoreRequest`. It says nothing about the site.",
     "component": "A callback or a middleware raised an exception.",
 }
 

@@ -26,7 +26,7 @@ from crawlerlab.web.cookies import Cookie
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import is_web, origin_of
 
-_MOST_TELLING_FAILURES = ("opted_out", "tls", "timeout", "reset", "refused", "network")
+_MOST_TELLING_FAILURES = ("opted_out", "tls", "timeout", "reset", "refused", "network", "ignored")
 """Which error to report when none of a bare domain's URLs answers."""
 
 

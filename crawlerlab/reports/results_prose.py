@@ -20,6 +20,7 @@ OUTCOMES = {
     "unreadable": "had an unreadable first page",
     "redirected_away": "redirected to another domain",
     "opted_out": "had opted out",
+    "ignored": "had the first request held back by a middleware of ours",
     "invalid": "had no usable address",
     "pending": "had not been finished",
 }
@@ -42,14 +43,17 @@ def _outcomes(outcomes: Mapping[str, int]) -> str:
 def _visits(run: Run, totals: Totals) -> list[str]:
     if not totals.visits:
         return ["No page was visited."]
-    failed = totals.visits - totals.succeeded
     causes = dict(totals.errors)
+    ignored = causes.pop("ignored", 0)
+    failed = totals.visits - totals.succeeded - ignored
     if by_status := failed - sum(causes.values()):
         causes = {"with a status outside 2xx": by_status, **causes}
     failures = "none failed"
     if failed:
         named = listed(f"{number(count)} {cause}" for cause, count in causes.items())
         failures = f"{number(failed)} ({percent(failed / totals.visits)}) failed: {named}"
+    if ignored:
+        failures += f"; a downloader middleware ignored {number(ignored)}"
     summed = ", counted within each site and summed" if sum(totals.outcomes.values()) > 1 else ""
     sentences = [
         f"Of {counted(totals.visits, 'visit')}, {failures}.",

@@ -1,4 +1,4 @@
-"""What the spiders share: Scrapy carries the calls that one coroutine of theirs makes."""
+"""The base of our spiders, each of which is one coroutine whose requests Scrapy carries."""
 
 import logging
 import os
@@ -16,7 +16,7 @@ from twisted.python.failure import Failure
 from crawlerlab.cli import INTERRUPTED, copy_to_log_file
 from crawlerlab.configuration import given_options, install_defaults, read_http_settings
 from crawlerlab.dupefilters import SimilarityDupeFilter
-from crawlerlab.errors import CrawlerlabError, WorkError
+from crawlerlab.errors import CrawlerlabError, InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult, PendingFetch, read_headers
 from crawlerlab.fetch.network import Network
 from crawlerlab.policy import Policy
@@ -56,7 +56,9 @@ class PacedSpider(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        """Raises `InputError` for a bad option or input, before any request."""
+        """Make the spider. A bad option or input raises `InputError`, before any request."""
+        if crawler.settings.frozen:  # only the shell starts its engine before the spider
+            raise InputError(f"The shell cannot use the {cls.name} spider. Leave --spider out.")
         spider = super().from_crawler(crawler, *args)
         spider.configure(given_options(crawler.settings, kwargs))
         for signal in (signals.spider_error, signals.item_error):
@@ -73,23 +75,28 @@ class PacedSpider(Spider):
         self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
 
     def prepare_browser(self) -> "BrowserSetup":
-        """Call it after `connect`. The browser starts when first used, and ends with the spider."""
+        """Set up the browser, after `connect`. It starts at first use and ends with the spider."""
         from crawlerlab.browser.chromium import BrowserSetup
 
         self.rendering = self.rendering or BrowserSetup(self.crawler, self.network)
         return self.rendering
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
-        """The whole job. The scheduler runs it, and cancels it on Ctrl-C."""
+        """Do the whole job. The scheduler runs it, and cancels it on Ctrl-C."""
         raise NotImplementedError
 
     async def start(self) -> AsyncIterator[Any]:
-        """Nothing: every request comes from `work`."""
+        """Yield nothing, since every request comes from `work`."""
         return
         yield
 
-    def request_for(self, exchange: PendingFetch) -> Request:
-        call = exchange.call
+    def request_for(self, pending: PendingFetch) -> Request:
+        """Make Scrapy's request for a fetch whose turn has come."""
+        call, stats = pending.call, self.crawler.stats
+        stats.inc_value("scheduler/enqueued")
+        stats.inc_value("scheduler/dequeued")
+        if pending.is_retry:
+            stats.inc_value("retry/count")
         return Request(
             call.url,
             method=call.method,
@@ -98,7 +105,7 @@ class PacedSpider(Spider):
             callback=self.parse if call.frontier else self._receive,
             errback=self._receive_failure,
             dont_filter=True,
-            meta={"exchange": exchange, "verbatim_url": True, "download_slot": "crawlerlab"},
+            meta={"exchange": pending, "verbatim_url": True, "download_slot": "crawlerlab"},
         )
 
     def reply_to(self, response: Response) -> FetchResult:
@@ -117,13 +124,14 @@ class PacedSpider(Spider):
         yield self.reply_to(response)
 
     def _receive_failure(self, failure: Failure) -> None:
-        """What an errback returns goes past the spider middlewares, so it settles by itself."""
-        exchange: PendingFetch = failure.request.meta["exchange"]  # type: ignore[attr-defined]
+        """End a failed fetch here, since an errback's output skips the spider middlewares."""
+        pending: PendingFetch = failure.request.meta["exchange"]  # type: ignore[attr-defined]
         if isinstance(failure.value, TransferError):
-            exchange.finish(failure.value.reply)
-            return
-        exchange.fail("component")
-        if not isinstance(failure.value, IgnoreRequest):
+            pending.finish(failure.value.reply)
+        elif isinstance(failure.value, IgnoreRequest):
+            pending.fail("ignored")
+        else:
+            pending.fail("component")
             failure.raiseException()
 
     def _note_component_error(self, failure: Failure) -> None:

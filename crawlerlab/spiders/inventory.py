@@ -5,7 +5,7 @@ from crawlerlab.spiders.measure import MeasureSpider
 
 
 class InventorySpider(MeasureSpider):
-    """A link crawl with sitemaps and no page limit."""
+    """Follows every link of a site and reads its sitemaps, with no page limit."""
 
     name = "inventory"
     defaults = INVENTORY

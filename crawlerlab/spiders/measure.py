@@ -12,7 +12,7 @@ from scrapy.http import Response
 from crawlerlab import scrapy_internals
 from crawlerlab.configuration import chosen_settings, read_policy
 from crawlerlab.dupefilters import SimilarityDupeFilter
-from crawlerlab.errors import WorkError
+from crawlerlab.errors import InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
@@ -54,8 +54,14 @@ class MeasureSpider(PacedSpider):
         return {}
 
     def configure(self, options: dict[str, object]) -> None:
+        if self.start_urls and not options.keys() & {"url", "sites"}:
+            if isinstance(self.start_urls, str) or len(self.start_urls) > 1:
+                raise InputError("start_urls takes a list of one URL. For more: sites or starts.")
+            options = {**options, "url": self.start_urls[0]}
         policy = read_policy(self.settings, move_password(options), self.defaults)
         if not policy.url and not policy.sites:
+            if type(self).start is not PacedSpider.start:  # as under `fetch --spider`
+                raise InputError(f"The {self.name} spider ignores start(). Give it -a url=URL.")
             policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
         self.connect(checked(policy))
         self.staging = Staging()
@@ -144,6 +150,8 @@ class MeasureSpider(PacedSpider):
             if not writer.failed:
                 writer.commit()
                 totals = read_totals(writer.connection)
+                (depth,) = writer.connection.execute("SELECT max(depth) FROM visit").fetchone()
+                self.crawler.stats.set_value("request_depth_max", depth or 0)
                 self.say(closing_summary(writer, self.policy, totals, self._harvest_rate()))
                 if writer.manifest["end"] and not totals.succeeded and totals.outcomes:
                     self.failure = self.failure or WorkError(no_page_message(writer, self.policy))

@@ -58,6 +58,7 @@ _REASONS = {
     "error_page": "the answer looks like an error page; if it is none, set expect",
     "blocked": "the answer is a bot challenge",
     "network": "the network option forbids the address",
+    "ignored": "one of your downloader middlewares ignored the request",
     "too_large": "the body is past the size limit",
 }
 

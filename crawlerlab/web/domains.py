@@ -13,7 +13,7 @@ _IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+")
 
 
 @cache
-def _extractor() -> "TLDExtract":
+def suffix_extractor() -> "TLDExtract":
     from tldextract import TLDExtract
 
     return TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
@@ -29,7 +29,7 @@ def public_suffix(host: str) -> str:
     last_label = host.rpartition(".")[2]
     if last_label == "localhost":
         return last_label
-    return _extractor()(host).suffix or last_label
+    return suffix_extractor()(host).suffix or last_label
 
 
 def registrable_domain(host: str) -> str | None:
