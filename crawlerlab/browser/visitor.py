@@ -9,8 +9,8 @@ from crawlerlab.browser.click_guard import ClickGuard
 from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
-from crawlerlab.fetch.access import Access
 from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.pace import HostQueue, Pace
 from crawlerlab.frontier.batch import Batch
@@ -64,7 +64,7 @@ class BrowserVisitor(Visitor):
             context.traffic.logging_in = True
             logging.disable(logging.DEBUG)  # it names every URL, and one may carry the password
             try:
-                reply = await self._renderer.load(call, recipe.judge(self._client), [step])
+                reply = await self._renderer.load(call, recipe.redirect_check(self._client), [step])
             finally:
                 logging.disable(logging.NOTSET)
                 context.traffic.logging_in = False

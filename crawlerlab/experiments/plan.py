@@ -23,7 +23,7 @@ from crawlerlab.experiments.values import (
     read_setting,
     read_settings,
 )
-from crawlerlab.fetch.access import Access
+from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.components import checked
 from crawlerlab.inputs.options import Trait, as_text

@@ -33,6 +33,7 @@ class Forms:
     async def call_for(
         self, visit: Visit, get: Callable[[str], Awaitable[FetchResult]]
     ) -> FetchRequest:
+        """Build a visit's POST. If it needs fresh tokens, `get` loads the form's page again."""
         link, page_url = visit.candidate.link, self._pages[visit.candidate.source.seq or 0]
         submission = self._from_posts.get(_key(link))
         if submission is None:
@@ -44,7 +45,7 @@ class Forms:
 
 
 def post(submission: Submission, page_url: str) -> FetchRequest:
-    """With the headers by which a server tells its own forms from forged ones."""
+    """Build a POST, with the headers by which a server tells its own forms from forged ones."""
     url = submission.link.url or ""
     content_type, body = submission.encode()
     origin = origin_of(page_url)
@@ -63,7 +64,7 @@ def read_submissions(reply: FetchResult, seed: int) -> list[Submission]:
 
 
 def _is_plain(submission: Submission) -> bool:
-    """Whether it can be sent without knowing the page's encoding or its file fields."""
+    """Tell whether it can be sent without knowing the page's encoding or its file fields."""
     return not submission.multipart and all((f.name + f.value).isascii() for f in submission.fields)
 
 

@@ -1,9 +1,8 @@
-"""A recipe for a login form, and following it without a browser."""
+"""Gets a crawl behind a login, by a recipe for the login form or by a saved session."""
 
-import os
 from dataclasses import dataclass, field, replace
 from html import unescape
-from typing import Any
+from typing import Any, Self
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -11,25 +10,30 @@ from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.forms import post, read_submissions
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
+from crawlerlab.inputs.storage_state import read_storage_state
 from crawlerlab.inputs.toml import read_toml
+from crawlerlab.inputs.values import secret
+from crawlerlab.policy import Policy
 from crawlerlab.web.form_fields import FormField
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
-from crawlerlab.web.urls import resolve
+from crawlerlab.web.urls import host_of, resolve
 
 _KEYS = ("page", "fields", "expect", "submit")
 _EXAMPLE = 'page = "/login" and, under [fields], username = "me" and password = "env:PASSWORD"'
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LoginRecipe:
+    """Says which form to fill in, with what, and how to tell that it worked."""
+
     page: str
     fields: dict[str, str] = field(repr=False)
     expect: str | None = None
-    """Text that shows once logged in. Without it, the password field must have gone."""
+    """This text shows once logged in. Without it, the password field must have gone."""
     submit: str | None = None
-    """In a browser: a CSS selector of the button, if it is not the form's first."""
+    """In a browser, this CSS selector finds the button, if it is not the form's first."""
 
     def page_url(self, client: Client) -> str:
         scope = client.target.scope
@@ -38,34 +42,49 @@ class Recipe:
             raise InputError(f"The login page must belong to {scope.party}. Give its path there.")
         return url
 
-    def judge(self, client: Client) -> RedirectCheck:
-        """The password stays with the site. The user named the page, so robots.txt is not asked."""
+    def with_secrets(self, place: str) -> Self:
+        """Fill in the environment variables that the fields name. `place` begins an error."""
+        fields = {}
+        for name, value in self.fields.items():
+            try:
+                fields[name] = secret(value)
+            except ValueError as error:
+                raise InputError(f"{place}fields.{name} {error}") from None
+        return replace(self, fields=fields)
 
-        async def judge(url: str) -> str | None:
+    def redirect_check(self, client: Client) -> RedirectCheck:
+        """Keep the password with the site. The user named the page, so robots.txt is not asked."""
+
+        async def check(url: str) -> str | None:
             return None if client.target.scope.owns(url) else "redirected_away"
 
-        return judge
+        return check
 
     async def follow(self, client: Client) -> None:
-        async def send(call: FetchRequest) -> FetchResult:
-            if refusal := await judge(call.url):
-                return FetchResult(call.url, error=refusal)
-            reply = await client.follow(call, client.jar, judge)
-            client.jar = client.jar.merged(reply.cookies)
-            return reply
+        """Log in without a browser, and leave the session's cookies with the client."""
+        check = self.redirect_check(client)
 
-        judge = self.judge(client)
+        async def send(request: FetchRequest) -> FetchResult:
+            if refusal := await check(request.url):
+                return FetchResult(request.url, error=refusal)
+            result = await client.follow(request, client.jar, check)
+            client.jar = client.jar.merged(result.cookies)
+            return result
+
         page = await send(FetchRequest(self.page_url(client)))
+        self.check(await send(self.request_for(page)))
+
+    def request_for(self, page: FetchResult, *, add_fields: bool = False) -> FetchRequest:
+        """Fill in the page's login form. With `add_fields`, it need have only one of our fields."""
         if not page.ok:
             self.check(page)
         for form in read_submissions(page, 0):
-            names = {each.name for each in form.fields} | form.checkboxes
-            if self.fields.keys() <= names and form.link.action:
-                self.check(await send(post(self._filled(form), page.url)))
-                return
+            missing = self.fields.keys() - {each.name for each in form.fields} - form.checkboxes
+            if form.link.action and len(missing) < (len(self.fields) if add_fields else 1):
+                return post(self._filled(form), page.url)
         raise self._failure(
             f"no POST form there has the fields {', '.join(self.fields)}",
-            "Check their names. If a script builds the form, add -a render=true.",
+            "Check their names. If a script builds the form, log in with -a render=true.",
         )
 
     def _filled(self, form: Submission) -> Submission:
@@ -80,19 +99,19 @@ class Recipe:
         ]
         return replace(form, fields=fields)
 
-    def check(self, reply: FetchResult) -> None:
-        """Raises `WorkError` unless this is the answer to a login that worked."""
-        if reply.error == "browser":
+    def check(self, result: FetchResult) -> None:
+        """Raise `WorkError` unless this is the answer to a login that worked."""
+        if result.error == "browser":
             names = ", ".join(self.fields)
             raise self._failure(f"found no fields {names} with a button", "Check their names.")
-        if reply.error == "redirected_away":
+        if result.error == "redirected_away":
             remedy = "Log in by hand, and give the session with storage_state."
             raise self._failure("it leads to another site", remedy)
-        if not reply.ok:
-            cause = reply.error or f"status {reply.status}"
+        if not result.ok:
+            cause = result.error or f"status {result.status}"
             raise self._failure(f"the answer was {cause}", "Check page and fields in the recipe.")
         try:
-            shown = _shown_part(reply)
+            shown = _shown_part(result)
         except LimitError as error:
             raise self._failure(f"the answer was {error.reason}", "Check page.") from None
         if self.expect:
@@ -107,16 +126,16 @@ class Recipe:
         return WorkError(f"Logging in at {self.page} failed: {cause}. {remedy}")
 
 
-def _shown_part(reply: FetchResult) -> LexborHTMLParser:
-    """An application holds its greeting in a script or a hidden element before anyone logs in."""
-    tree = Page(reply.url, reply.body, reply.headers.get("content-type")).tree
+def _shown_part(result: FetchResult) -> LexborHTMLParser:
+    """Parse a page without its scripts and hidden parts, which may greet before anyone logs in."""
+    tree = Page(result.url, result.body, result.headers.get("content-type")).tree
     for node in reversed(tree.css("script, style, template, body [hidden]")):
         node.decompose()
     return tree
 
 
-def read_recipe(path: str) -> Recipe:
-    """Raises `InputError`, which never shows a field's value."""
+def read_recipe(path: str) -> LoginRecipe:
+    """Read a login recipe. An error never shows a field's value."""
     table = read_toml(path, "login recipe")
     if set(table) == {"login"} and isinstance(table["login"], dict):
         table = table["login"]
@@ -131,15 +150,43 @@ def read_recipe(path: str) -> Recipe:
     fields = table.get("fields")
     if not table.get("page", "").strip() or not fields or not isinstance(fields, dict):
         raise InputError(f"The login recipe {path} needs page and fields, such as {_EXAMPLE}.")
-    values = {name: _value(path, name, value) for name, value in fields.items()}
-    return Recipe(table["page"].strip(), values, table.get("expect"), table.get("submit") or None)
+    for name, value in fields.items():
+        if type(value) not in (str, int):
+            raise InputError(f"In the login recipe {path}, quote the name and the value of {name}.")
+    values = {name: str(value) for name, value in fields.items()}
+    submit = table.get("submit") or None
+    recipe = LoginRecipe(table["page"].strip(), values, table.get("expect"), submit)
+    return recipe.with_secrets(f"In the login recipe {path}, ")
 
 
-def _value(path: str, name: str, value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int):
-        raise InputError(f"In the login recipe {path}, quote the name and the value of {name}.")
-    if (variable := str(value).removeprefix("env:")) == str(value):
-        return variable
-    if variable.strip() not in os.environ:
-        raise InputError(f"The login recipe {path} takes {name} from ${variable}. Set it.")
-    return os.environ[variable.strip()]
+class Access:
+    """Holds a crawl's saved session and login recipe, which are read before any request."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._state = read_storage_state(policy.storage_state) if policy.storage_state else None
+        self.recipe = read_recipe(policy.login) if policy.login else None
+
+    def restore(self, client: Client) -> list[dict[str, Any]]:
+        """Give the client the site's own saved cookies, and return the site's local storage.
+
+        A saved browser holds sessions of other sites too, which a crawl must not carry around.
+        """
+        if self._state is None:
+            return []
+        scope = client.target.scope
+        cookies = [
+            cookie
+            for cookie in self._state.cookies
+            if cookie.domain == host_of(scope.home)
+            or f".{cookie.domain}".endswith(f".{scope.party}")
+        ]
+        origins = [row for row in self._state.origins if scope.owns(row["origin"])]
+        client.jar = client.jar.merged(cookies)
+        if not any(client.jar) and not (origins and self._policy.render) and not self.recipe:
+            remedy = "Add -a render=true." if origins else "Log in there, and save it again."
+            raise InputError(
+                f"The storage state {self._policy.storage_state} has no valid cookie for "
+                f"{scope.party}{', only local storage' if origins else ''}. {remedy}"
+            )
+        return origins

@@ -1,4 +1,4 @@
-"""What the user pointed a client at, and the trust that goes with it."""
+"""Decides where a site's credentials may go, and which of its hosts may be private."""
 
 import json
 import re
@@ -17,6 +17,8 @@ _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
 class Credentials:
+    """Holds the headers, cookies and password that the user gave for the target."""
+
     def __init__(self, policy: Policy) -> None:
         headers = _pairs("headers", policy.headers, r"\n|\\n", ":", "Name: value")
         self._headers = {name.title(): value for name, value in headers.items()}
@@ -32,7 +34,7 @@ class Credentials:
         return bool(self._headers or self._cookies)
 
     def add_to(self, headers: dict[str, str]) -> None:
-        """A cookie that the site has set since wins over the one that was given."""
+        """Add them to a request. A cookie that the site has set since wins over a given one."""
         headers.update(self._headers)
         from_jar = headers["Cookie"].split("; ") if "Cookie" in headers else []
         renewed = {cookie.partition("=")[0] for cookie in from_jar}
@@ -61,16 +63,18 @@ def _pairs(option: str, text: str | None, between: str, within: str, form: str) 
 
 
 Author = Literal["user", "list", "page"]
-"""Who named a URL. The user's may be private. A list's may be private only on its face, such as
-`127.0.0.1`, since anyone can point a listed domain there. One found on a page never may."""
+"""Says who named a URL. The user's may be private. A list's may be private only on its face,
+such as `127.0.0.1`, since anyone can point a listed domain there. A page's never may."""
 
 
 class Target:
+    """Describes the site that a client was pointed at, with the trust that goes with it."""
+
     def __init__(
         self, url: str, *, named_by: Author, credentials: Credentials | None = None
     ) -> None:
         self.scope = Scope("domain", url, url)
-        """Moves when the first page does, but trust stays with the party that was given."""
+        """It moves when the first page does, but trust stays with the party that was given."""
         self._party = party_of(url)
         self._credentials = credentials
         self._secure = url.startswith("https:") and not is_private_host(host_of(url))
@@ -79,7 +83,7 @@ class Target:
         self._private = named_by != "page" and is_private_host(host)
 
     def is_named(self, url: str) -> bool:
-        """Whether `network=public` lets this URL have a private address."""
+        """Tell whether `network=public` lets this URL have a private address."""
         if party_of(url) != self._party:
             return False
         return self._private or host_of(url) in self._named_hosts

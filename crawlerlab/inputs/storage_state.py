@@ -1,4 +1,4 @@
-"""Playwright's storage state: the cookies and local storage of a browser that is logged in."""
+"""Reads Playwright's storage state: the cookies and local storage of a logged-in browser."""
 
 import json
 import math
@@ -22,7 +22,7 @@ class StorageState:
 
 
 def read_storage_state(path: str) -> StorageState:
-    """A bare list of cookies, as Playwright's `cookies()` gives, is read too."""
+    """Read a storage state, or a bare list of cookies as Playwright's `cookies()` gives."""
     try:
         data = json.loads(read_text(path, "storage state"))
     except (ValueError, RecursionError) as error:

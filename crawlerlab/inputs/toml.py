@@ -88,7 +88,7 @@ class Table:
                 raise self.mistake(key, f"unknown key. {suggest(key, keys)}")
 
     def get(self, key: str, kind: type[T], default: T | None = None) -> T:
-        """The value, which must be of this kind. Without a default it must be there."""
+        """Return the value, which must be of this kind. Without a default it must be there."""
         value = self.values.get(key, default)
         if value is None:
             raise self.mistake(key, f"missing. Give {_KINDS[kind]}.")
@@ -106,11 +106,11 @@ class Table:
         return value
 
     def path(self, name: str) -> Path:
-        """A file that this one names, which is found relative to it."""
+        """Find a file that this one names, relative to it."""
         return Path(os.path.normpath(self.file.absolute().parent / in_home(name)))
 
     def texts(self, key: str) -> list[str]:
-        """A list of strings. A lone string is a list of one."""
+        """Return a list of strings. A lone string is a list of one."""
         value = self.values.get(key, [])
         texts = value if isinstance(value, list) else [value]
         if not all(isinstance(text, str) for text in texts):
@@ -118,7 +118,7 @@ class Table:
         return texts
 
     def name(self, default: str | None = None) -> str:
-        """What a target or contestant is called in the results."""
+        """Return what a target or contestant is called in the results."""
         name = self.get("name", str, default).strip()
         if not name or not name.isprintable():
             raise self.mistake("name", "must be one line of text.")
@@ -131,7 +131,7 @@ class Table:
         return Table(self.get(key, dict, {}), self.file, f"{self.prefix}{key}.")
 
     def tables(self, key: str) -> list["Table"]:
-        """The `[[key]]` tables, numbered from 1. A lone `[key]` is a list of one."""
+        """Return the `[[key]]` tables, numbered from 1. A lone `[key]` is a list of one."""
         value = self.values.get(key, [])
         tables = value if isinstance(value, list) else [value]
         if not all(isinstance(table, dict) for table in tables):

@@ -21,7 +21,7 @@ from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web
 
 if TYPE_CHECKING:
-    from crawlerlab.fetch.access import Access
+    from crawlerlab.fetch.login import Access
 
 _SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
 

@@ -32,7 +32,7 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 
 if TYPE_CHECKING:
-    from crawlerlab.fetch.access import Access
+    from crawlerlab.fetch.login import Access
 
 __all__ = ["MeasureSpider"]
 
@@ -69,7 +69,7 @@ class MeasureSpider(PacedSpider):
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
         if self.policy.login or self.policy.storage_state:
-            from crawlerlab.fetch.access import Access
+            from crawlerlab.fetch.login import Access
 
             self._access = Access(self.policy)
         if self.policy.render:

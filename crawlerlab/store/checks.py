@@ -1,4 +1,4 @@
-"""The targets of a run that are still to be checked, and their verdicts."""
+"""Lists the link targets of a run that are still to be checked, and stores their verdicts."""
 
 from collections.abc import Iterator
 
@@ -36,12 +36,12 @@ class CheckList:
         self.done = 0
 
     def parties(self) -> list[str]:
-        """Those with the most targets first, since they take longest."""
+        """Return the parties with the most targets first, since they take longest."""
         sql = "SELECT party FROM temp.unchecked GROUP BY party ORDER BY count(*) DESC"
         return [party for (party,) in self._run.connection.execute(sql)]
 
     def targets(self, party: str) -> Iterator[tuple[str, bool]]:
-        """Each URL, and whether it is internal to the site that refers to it."""
+        """Yield each URL, and whether it is internal to the site that refers to it."""
         url = ""
         while rows := self._run.connection.execute(
             "SELECT url, internal FROM temp.unchecked WHERE party = ? AND url > ?"

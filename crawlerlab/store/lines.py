@@ -1,4 +1,4 @@
-"""Server-side line coverage, which a probe measures and an experiment adds to a finished run."""
+"""Stores and reads the server-side line coverage that an experiment adds to a finished run."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -33,7 +33,7 @@ def attach_lines(run_path: Path, lines_by_seq: Mapping[int, Iterable[Line]]) -> 
 
 
 def covered_lines(run: Run, last_seq: int | None = None) -> set[Line]:
-    """The lines that the run's visits ran, up to `last_seq`. Empty without a probe."""
+    """Return the lines that the run's visits ran, up to `last_seq`. Only a probe records any."""
     ids: set[int] = set()
     for (feature,) in run.connection.execute(
         "SELECT value FROM feature JOIN visit ON visit.id = visit_id"

@@ -9,6 +9,7 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
+from crawlerlab.fetch.sitemaps import declared_sitemaps, walk_sitemaps
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop, Observation
@@ -20,18 +21,63 @@ from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.reader import format_of
 from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.fetcher import WatchResponse
-from crawlerlab.watch.listing import GoneError, listed_pages
 from crawlerlab.watch.pages import PageChecker, Verdict
 from crawlerlab.watch.results import Result
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import PageState
+from crawlerlab.web.decoding import is_html
+from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
-from crawlerlab.web.robots import says_nofollow
+from crawlerlab.web.robots import Robots, says_nofollow
+from crawlerlab.web.sitemaps import Sitemap, parse_sitemap, web_urls
+from crawlerlab.web.urls import origin_of, path_of
+
+
+class GoneError(UnusableError):
+    """The watched sitemap itself answers 404 or 410."""
+
+
+async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
+    """Return where a watch's sitemap is, and its URLs. A front page stands for its site's.
+
+    Half a listing would look like removals, so any sitemap that fails raises `UnusableError`.
+    """
+    home: str | None = None
+    named = {checker.watch.url}
+    pages: list[str] = []
+
+    async def read(url: str) -> list[str]:
+        nonlocal home
+        answer = await checker.get(url, {})
+        sitemap = parse_sitemap(answer.body)
+        is_front_page = is_html(answer.headers.get("content-type"), answer.body) and sitemap.error
+        if home is None and is_front_page and not answer.failure and path_of(url) == "/":
+            home = answer.url
+            robots = await checker.get(f"{origin_of(home)}/robots.txt", {})
+            declared = () if robots.failure else Robots.parse(robots.body, AGENT).sitemaps
+            sitemap = Sitemap(sitemaps=declared_sitemaps(declared, origin_of(home)))
+        if failure := answer.failure or sitemap.error:
+            error = GoneError if answer.gone and home is None else UnusableError
+            raise error(f"the sitemap {url} cannot be read: {failure}")
+        home = home or answer.url
+        pages.extend(web_urls(sitemap.urls, answer.url))
+        own = [u for u in web_urls(sitemap.sitemaps, answer.url) if party_of(u) == party_of(home)]
+        named.update(own)
+        if len(named) > MAX_SITEMAPS:
+            raise UnusableError(f"the index names more than {MAX_SITEMAPS:,} sitemaps")
+        return own
+
+    await walk_sitemaps([checker.watch.url], read)
+    if home is None or not pages:
+        raise UnusableError("the sitemap lists no pages")
+    return home, pages
+
 
 logger = logging.getLogger(__name__)
 
+MAX_SITEMAPS = 1000
 _WINDOW = 8
 
 

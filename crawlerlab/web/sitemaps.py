@@ -105,7 +105,7 @@ def _unpack(data: bytes) -> tuple[bytes, str | None]:
 
 
 def _as_utf8(data: bytes) -> bytes:
-    encoding = json.detect_encoding(data)  # XML, like JSON, begins with an ASCII character
+    encoding: str = json.detect_encoding(data)  # XML, like JSON, begins with ASCII
     if encoding.startswith("utf-8"):
         declared = _DECLARED_ENCODING.match(data[:256])
         # Only single-byte legacy encodings are believed: "utf-16" on 8-bit text is a common slip.

@@ -5,7 +5,7 @@ import pytest
 
 from crawlerlab.demo import serve as serve_demo
 from crawlerlab.errors import InputError, WorkError
-from crawlerlab.fetch.login import Recipe, read_recipe
+from crawlerlab.fetch.login import LoginRecipe, read_recipe
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.inputs.storage_state import read_storage_state
 from tests.support.sites import page
@@ -62,7 +62,7 @@ def test_only_the_sites_own_saved_cookies_are_used(serve, crawl, tmp_path):
     ("read", "text", "said"),
     [
         (read_recipe, "", "needs page and fields"),
-        (read_recipe, RECIPE, r"\$SITE_PASSWORD"),
+        (read_recipe, RECIPE, "password needs the environment variable SITE_PASSWORD"),
         (read_recipe, f"expcet = 'x'\n{RECIPE}", "Did you mean expect"),
         (read_recipe, "page = '/'\nfields = {a.b = 'hidden'}", "quote the name"),
         (read_storage_state, "hidden", "not JSON"),
@@ -92,4 +92,4 @@ def test_a_bad_file_is_refused_without_showing_its_values(tmp_path, read, text, 
 def test_a_login_is_judged_by_what_the_answer_shows(expect, html, works):
     reply = FetchResult("http://site.localhost/", status=200, body=html.encode())
     with nullcontext() if works else pytest.raises(WorkError, match="Logging in at /login failed"):
-        Recipe("/login", {}, expect).check(reply)
+        LoginRecipe("/login", {}, expect).check(reply)

@@ -14,8 +14,7 @@ from crawlerlab.commands.experiment import ScrapySide
 from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.testbed.description import find_app, read_app
-from crawlerlab.experiments.testbed.instance import Instance
-from crawlerlab.experiments.testbed.login import client_for
+from crawlerlab.experiments.testbed.instance import Instance, client_for
 from tests.support.programs import need
 
 ROOT = Path(__file__).parents[2]

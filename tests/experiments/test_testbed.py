@@ -192,7 +192,7 @@ def test_a_listed_folder_stands_for_its_files_and_their_names(tmp_path):
         ('start = ["no-such-program"]', "start: the program no-such-program is missing"),
         (
             STATIC + 'login = {page = "/", expect = "a", fields = {word = "env:UNSET_WORD"}}',
-            "login.fields.word: set the variable UNSET_WORD",
+            "login.fields.word needs the environment variable UNSET_WORD",
         ),
     ],
 )

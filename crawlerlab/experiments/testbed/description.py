@@ -17,7 +17,7 @@ from crawlerlab.experiments.templates import (
     read_command,
     read_commands,
 )
-from crawlerlab.experiments.testbed.login import Login
+from crawlerlab.fetch.login import LoginRecipe
 from crawlerlab.inputs.toml import Table, in_home
 from crawlerlab.inputs.values import regex
 
@@ -56,7 +56,7 @@ class App:
     host: str
     home: str
     exclude: tuple[str, ...]
-    login: Login | None
+    login: LoginRecipe | None
     policy: Table
 
     def own_files(self) -> list[Path]:
@@ -84,7 +84,7 @@ class App:
                 if by_name and not shutil.which(program):
                     raise InputError(f"{self.file}: {step}: the program {program} is missing.")
         if self.login:
-            self.login.values()
+            self.login.with_secrets(f"{self.file}: login.")
 
 
 def _succeeds(command: list[str]) -> bool:
@@ -187,9 +187,9 @@ def _patterns(table: Table) -> tuple[str, ...]:
         raise table.mistake("exclude", str(error)) from None
 
 
-def _login(table: Table) -> Login:
+def _login(table: Table) -> LoginRecipe:
     table.allow(("page", "fields", "expect"))
     fields = table.table("fields").text_values()
     if not fields:
         raise table.mistake("fields", "missing. Give the values to type into the form.")
-    return Login(_path(table, "page"), fields, table.get("expect", str))
+    return LoginRecipe(_path(table, "page"), fields, table.get("expect", str))

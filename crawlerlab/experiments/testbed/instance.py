@@ -7,10 +7,19 @@ import socket
 import sys
 import threading
 from contextlib import suppress
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from http.cookiejar import CookieJar
 from itertools import count
 from pathlib import Path
-from urllib.request import Request
+from typing import Any
+from urllib.request import (
+    HTTPCookieProcessor,
+    HTTPHandler,
+    OpenerDirector,
+    ProxyHandler,
+    Request,
+    build_opener,
+)
 
 import platformdirs
 from filelock import BaseFileLock, FileLock, Timeout
@@ -21,9 +30,53 @@ from crawlerlab.experiments.probes import VISIT_HEADER, CoverageLog
 from crawlerlab.experiments.processes import Process, ProcessGroup
 from crawlerlab.experiments.templates import fill, fill_command
 from crawlerlab.experiments.testbed.description import App
-from crawlerlab.experiments.testbed.login import client_for
+from crawlerlab.fetch.login import LoginRecipe
+from crawlerlab.fetch.messages import FetchRequest, FetchResult
+from crawlerlab.web.urls import port_of
+
+
+class _LoopbackHandler(HTTPHandler):
+    """Connects to loopback without a look-up, and refuses a redirect or form that leads away."""
+
+    def __init__(self, origin: str) -> None:
+        super().__init__()
+        self._origin = origin
+
+    def http_open(self, request: Request) -> HTTPResponse:
+        def connect(host: str, **options: Any) -> HTTPConnection:
+            return HTTPConnection("127.0.0.1", port_of(self._origin), **options)
+
+        return self.do_open(connect, request)
+
+    def default_open(self, request: Request) -> None:
+        if not f"{request.full_url}/".startswith(f"{self._origin}/"):
+            raise WorkError(f"The application at {self._origin} leads away to {request.host}.")
+
+
+def client_for(origin: str, jar: CookieJar | None = None) -> OpenerDirector:
+    return build_opener(ProxyHandler({}), _LoopbackHandler(origin), HTTPCookieProcessor(jar))
+
+
+def _log_in(recipe: LoginRecipe, origin: str) -> dict[str, str]:
+    """Log in once and return the cookies, so that every crawler starts with the same session."""
+    jar = CookieJar()
+
+    def send(request: FetchRequest) -> FetchResult:
+        sent = Request(request.url, request.body, dict(request.headers))
+        try:
+            with client_for(origin, jar).open(sent, timeout=_LOGIN_SECONDS) as answer:
+                headers = {"content-type": answer.headers.get("content-type", "")}
+                return FetchResult(answer.url, answer.status, headers, answer.read())
+        except (OSError, HTTPException) as error:
+            raise WorkError(f"Logging in at {recipe.page} failed: {error}.") from error
+
+    page = send(FetchRequest(origin + recipe.page))
+    recipe.check(send(recipe.request_for(page, add_fields=True)))
+    return {cookie.name: cookie.value or "" for cookie in jar}
+
 
 CACHE_VARIABLE = "CRAWLERLAB_CACHE"
+_LOGIN_SECONDS = 60
 _RECORD_SECONDS = 20
 
 _recent_ports: list[int] = []
@@ -94,7 +147,7 @@ class Instance:
         self._await_health()
         self.coverage()  # so that a probe that does not work is found before the crawl
         if self.app.login:
-            self.cookies = self.app.login.perform(self.origin)
+            self.cookies = _log_in(self.app.login.with_secrets("login."), self.origin)
 
     def coverage(self) -> CoverageLog | None:
         """Return the lines of every request so far, or None for an application without a probe.
