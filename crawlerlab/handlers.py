@@ -36,10 +36,8 @@ class GuardedDownloadHandler:
         if rendered := pending.call.rendered:
             lines = header_lines(rendered)
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
-        send, http = pending.call.carrier or self._transport.send, self._http
-        result = await send(
-            pending, send_options(request, http.timeout_seconds, http.max_body_bytes)
-        )
+        options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
+        result = await (pending.call.carrier or self._transport.send)(pending, options)
         self._pacer.release(pending)
         if self._counts_downloads:
             count_download(self._stats, request.method, result)

@@ -96,10 +96,8 @@ class GuardedRequestHandler(BaseDownloadHandler):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._addon, settings = Addon.of(crawler), crawler.settings
-        network, verify = (
-            self._addon.policy.network,
-            settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
-        )
+        network = self._addon.policy.network
+        verify = settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
         self._transport = Transport(Resolver(network), network, verify_tls=verify)
         self._timeout_seconds = settings.getfloat("DOWNLOAD_TIMEOUT")
         self._max_bytes = settings.getint("DOWNLOAD_MAXSIZE") or 2**31
