@@ -1,7 +1,10 @@
-"""Prepares a fetched document for the browser, and reads the rendered one back."""
+"""Prepares a fetched document and our own scripts for the browser, and reads the result back."""
 
 import codecs
+import json
 import re
+import secrets
+from importlib.resources import files
 from urllib.parse import unquote
 
 from crawlerlab.browser.traffic import Fulfillment, fulfillment_of
@@ -11,6 +14,11 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import with_fragment
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, origin_of, resolve
+
+KEY = f"_{secrets.token_hex(8)}"
+"""The global name of our scripts in a page. As their source URL too, it keeps them unrecorded."""
+
+MARK = f"\n//# sourceURL={KEY}"
 
 _NOT_SHOWN = {"content-disposition", "refresh", "report-to", "nel"}
 _SANDBOX = re.compile(r"(?:^|[;,])\s*sandbox(?![\w-])(?![^;,]*allow-scripts)", re.IGNORECASE)
@@ -52,9 +60,15 @@ def refresh_target(result: FetchResult) -> str | None:
     if not header and b'http-equiv="refresh"' not in result.body.lower():
         return None
     try:
-        target = Page(result.url, result.body, result.headers.get("content-type")).refresh_url(
-            header
-        )
+        page = Page(result.url, result.body, result.headers.get("content-type"))
+        target = page.refresh_url(header)
     except LimitError:
         return None
     return target if target and is_web(target) else None
+
+
+def injected_scripts() -> str:
+    texts = (
+        files(__package__).joinpath(name).read_text("utf-8") for name in ("sockets.js", "probe.js")
+    )
+    return "".join(f"{text}({json.dumps(KEY)});\n" for text in texts) + MARK

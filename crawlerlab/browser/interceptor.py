@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from playwright.async_api import CDPSession, Page
 
-from crawlerlab.browser.injected import KEY, MARK
+from crawlerlab.browser.documents import KEY, MARK
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.recorder import MAX_REQUESTS, Recorder
 from crawlerlab.browser.sockets import Message, Socket, read_message

@@ -6,7 +6,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Page, Request, Response
 
-from crawlerlab.browser.injected import KEY
+from crawlerlab.browser.documents import KEY
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.sockets import Socket
 from crawlerlab.browser.traffic import Traffic

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from playwright.async_api import CDPSession, Page
 
-from crawlerlab.browser import injected
+from crawlerlab.browser.documents import KEY, MARK, injected_scripts
 from crawlerlab.browser.interceptor import Interceptor, Navigation
 from crawlerlab.browser.recorder import Recorder
 from crawlerlab.browser.traffic import Fulfillment, Traffic
@@ -51,9 +51,9 @@ class Tab:
         tab = cls(page, session, frame_id, traffic, waits)
         commands: dict[str, dict[str, Any]] = {
             "Page.enable": {},
-            "Page.addScriptToEvaluateOnNewDocument": {"source": injected.source()},
+            "Page.addScriptToEvaluateOnNewDocument": {"source": injected_scripts()},
             "Runtime.enable": {},
-            "Runtime.addBinding": {"name": f"{injected.KEY}_out"},
+            "Runtime.addBinding": {"name": f"{KEY}_out"},
             "Debugger.enable": {"maxScriptsCacheSize": 8 * 2**20},
             "Debugger.setBreakpointsActive": {"active": False},
             "Fetch.enable": {},
@@ -130,7 +130,7 @@ class Tab:
         answer = await self._session.send(
             "Runtime.evaluate",
             {
-                "expression": f"{injected.KEY}.{function}({listed}){injected.MARK}",
+                "expression": f"{KEY}.{function}({listed}){MARK}",
                 "awaitPromise": True,
                 "returnByValue": True,
                 "includeCommandLineAPI": function == "snapshot",

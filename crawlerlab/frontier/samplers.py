@@ -14,7 +14,7 @@ from crawlerlab.web.urls import host_of, target_of, without_port
 
 
 class Sampler:
-    """Chosen as `name` or `name:argument`. Each site gets an instance of its own."""
+    """Chooses which links to follow. It is named as `name[:argument]`, and made once a site."""
 
     def __init__(self, argument: str, seed: int) -> None:
         """Raise ValueError, with an example of the right form, for a bad `argument`."""
@@ -28,7 +28,7 @@ class Sampler:
         return links
 
     def admit(self, batch: Batch) -> None:
-        """Refuse further links when their page settles. That has one order, so state is safe."""
+        """Refuse further links as their page settles. Pages settle in order, so state is safe."""
 
 
 class Every(Sampler):
@@ -44,7 +44,7 @@ class Every(Sampler):
 
 
 class Alternate(Every):
-    """Gwetu's sampler: the 1st, 3rd, 5th … link of a page."""
+    """Keeps the 1st, 3rd, 5th … link of a page, as Gwetu's sampler does."""
 
     def __init__(self, argument: str, seed: int) -> None:
         if argument:
@@ -74,7 +74,7 @@ def parse_share(argument: str, name: str) -> float:
 
 
 def draw(url: str, seed: int) -> float:
-    """A number in [0, 1) that is fixed by the seed and the URL, on any port."""
+    """Return a number in [0, 1) that depends on the seed and the URL, but not on its port."""
     digest = hashlib.blake2b(f"{seed} {without_port(url)}".encode(), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
 
@@ -82,13 +82,13 @@ def draw(url: str, seed: int) -> float:
 DEFAULT_SHARE = 0.2
 
 _LEAST_PAGES = 2
-"""A template needs two pages to show its variance."""
+"""The fewest pages that are taken of a template, which needs two to show its variance."""
 _LEAST_INDEXES = 32
-"""Index pages reveal the URLs that the rest of the sample is drawn from."""
+"""The fewest index pages that are taken, since they reveal the URLs that the rest is drawn from."""
 _LEAST_LISTED = 3
 """A page that names this many new URLs is a list."""
 _MAX_TEMPLATES = 200
-"""Where each item has a folder of its own, the least pages of each would add up to the site."""
+"""Further templates count as one, or a site with a folder for each item would be crawled whole."""
 
 _INDEX = re.compile(r"(?:index|contents|\btoc|sitemap|archives?)(?:\.\w+)?$", re.I)
 _FOLDER_PAGE = re.compile(r"(?:(?:index|default)\.\w+)?", re.I)
@@ -97,9 +97,11 @@ _DIGITS = re.compile(r"\d+")
 
 
 class Template(NamedTuple):
+    """The pattern of a URL, which stands for a kind of page."""
+
     host: str
     folder: str
-    """With any number replaced by a mark."""
+    """The folder, with every number replaced by `#`."""
     kind: str
     """`index`, or else the extension and whether the name is numbered."""
     parameters: tuple[str, ...]
@@ -124,7 +126,7 @@ def template_of(url: str) -> Template:
 
 
 def _next_pages(url: str) -> Iterator[str]:
-    """The URL with one number raised by one."""
+    """Yield the URL with each of its numbers in turn raised by one."""
     for match in _DIGITS.finditer(url, len(url) - len(target_of(url))):
         if len(digits := match[0]) < 10:
             yield f"{url[: match.start()]}{int(digits) + 1:0{len(digits)}}{url[match.end() :]}"

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from crawlerlab.errors import InputError
+from crawlerlab.similarity.features import UNSPACED
 from crawlerlab.web.links import NAVIGATION_KINDS, LinkReader
 from crawlerlab.web.page import Page
 
@@ -16,8 +17,7 @@ RELEVANT = 0.1
 """The least similarity of a page that counts as on the topic."""
 
 _CONTEXT_WORDS = 8
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a character a term
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])(?:[^\W_]|[\u0900-\u0963]))+")
+_WORD = re.compile(rf"[{UNSPACED}]|(?:(?![{UNSPACED}])(?:[^\W_]|[\u0900-\u0963]))+")
 _ENDING = re.compile(r"(?<=...)(?:ies|ing|es|ed|(?<!s)s|e|y)$")
 _STOP_WORDS = frozenset(
     "a an and are as at be but by for from has have in is it its not of on or that the their this"
@@ -27,11 +27,11 @@ _UNREAD = frozenset({"script", "style", "noscript", "template"})
 
 
 class Relevance(NamedTuple):
-    """Cosine similarities to the topic, from 0 to 1."""
+    """The cosine similarities of a page and its links to the topic, from 0 to 1."""
 
     page: float
     links: dict[str, tuple[float, float]]
-    """By URL: of the anchor text, and of the words around it. Without those that have neither."""
+    """The similarities of anchor text and of the words around it, by URL, unless both are 0."""
 
     @classmethod
     def unpack(cls, feature: bytes) -> Self:
@@ -43,7 +43,7 @@ def is_on_topic(feature: bytes) -> bool:
 
 
 def terms(text: str) -> list[str]:
-    """Words without case, English stop words and the commonest English endings."""
+    """Split a text into words, without case, English stop words and common English endings."""
     words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
     return [_ENDING.sub("", word) for word in words if word not in _STOP_WORDS]
 
@@ -81,7 +81,7 @@ class Topic:
 
 
 def _read(page: Page) -> tuple[list[str], dict[int, int]]:
-    """The terms of the title and the text, and how many come before each link."""
+    """Return the terms of the title and the text, and how many come before each link."""
     words: list[str] = []
     starts = {}
     for node in page.tree.root.traverse(include_text=True) if page.tree.root else ():

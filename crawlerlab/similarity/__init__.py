@@ -29,5 +29,5 @@ MEASURES = {
 
 
 def load_measure(name: str) -> type[Measure]:
-    """The measure that a short name or an import path stands for."""
+    """Return the measure that a short name or an import path stands for."""
     return load_class("similarity", name, MEASURES, Measure)

@@ -9,7 +9,13 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.similarity.base import DistanceMeasure, digest
 from crawlerlab.similarity.equality import EqualityMeasure
-from crawlerlab.similarity.features import HASH_BYTES, pack_sets, unpack_sets, without_own_port
+from crawlerlab.similarity.features import (
+    HASH_BYTES,
+    child_elements,
+    pack_sets,
+    unpack_sets,
+    without_own_port,
+)
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import resolve
 
@@ -23,7 +29,7 @@ def _hash(*parts: object) -> bytes:
 
 
 def _elements(page: Page) -> Iterator[tuple[LexborNode, str, LexborNode | None]]:
-    """Each element, a hash of its tag path (a deep page's paths are long), and its form."""
+    """Yield each element with its form and its tag path, hashed since such paths can be long."""
     pending: list[tuple[LexborNode, str, LexborNode | None]] = []
     if page.tree.root:
         pending.append((page.tree.root, "", None))
@@ -32,7 +38,7 @@ def _elements(page: Page) -> Iterator[tuple[LexborNode, str, LexborNode | None]]
         path = digest(f"{parent_path}/{node.tag}".encode()).hex()
         form = node if node.tag == "form" else form
         yield node, path, form
-        pending += [(c, path, form) for c in node.iter() if c.is_element_node and c.tag != "script"]
+        pending += [(child, path, form) for child in child_elements(node)]
 
 
 def _is_button(node: LexborNode) -> bool:
@@ -55,7 +61,7 @@ def _form_hash(page: Page, form: LexborNode, fields: set[str]) -> bytes:
 
 
 class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
-    """1 − the mean Jaccard index of links, clickables and forms, leaving out what neither has."""
+    """Measures 1 − the mean Jaccard index of links, clickables and forms, where either has any."""
 
     feature = "jaek"
     default_threshold = 0.075
@@ -94,9 +100,10 @@ class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
 
 
 class ProCrawlMeasure(EqualityMeasure):
-    """Same text, same set of hrefs and same set of tag paths to buttons.
+    """Two pages are the same if their text, hrefs and tag paths to buttons are.
 
-    With clicks, also the same labels on offer: a menu that a style reveals changes nothing else.
+    With clicks, the labels on offer must match too, since a menu that a style reveals changes
+    nothing else.
     """
 
     feature = "procrawl"

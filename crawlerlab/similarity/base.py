@@ -1,4 +1,4 @@
-"""What a similarity measure must do."""
+"""The base classes of the similarity measures."""
 
 import math
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ class Measure:
     """The name under which the run file keeps the fingerprints."""
 
     default_threshold: ClassVar[float | None] = None
-    """The greatest distance that counts as a duplicate; None if the test is equality."""
+    """The greatest distance that counts as a duplicate, or None if the measure tests equality."""
 
     max_threshold: ClassVar[float] = math.inf
     """The greatest distance there can be."""
@@ -61,11 +61,11 @@ class Measure:
             )
 
     def url_key(self, url: str) -> str:
-        """Of the links that share a key, only the first is visited."""
+        """Return the key of a URL. Of the links that share a key, only the first is visited."""
         return url
 
     def fingerprint(self, page: "Page") -> bytes:
-        """All that `match` needs to know. It may depend on nothing but the page."""
+        """Return all that `match` needs to know. It may depend on nothing but the page."""
         raise NotImplementedError
 
     def match(self, fingerprint: bytes, seq: int) -> int | None:
@@ -85,42 +85,32 @@ class DistanceMeasure(Measure, Generic[T]):
             require(module, extra="vision", purpose=f"similarity={self.feature}")
         self._states: list[tuple[int, T]] = []
         # States are only ever appended, so the answer to a fingerprint never changes.
-        self._answers: dict[bytes, int] = {}
+        self._matches: dict[bytes, int] = {}
 
     def load(self, fingerprint: bytes) -> T:
-        """The form in which a fingerprint is compared, and kept if it is a state's."""
+        """Convert a stored fingerprint to the form in which it is compared."""
         raise NotImplementedError
 
     def distance(self, new: T, state: T, limit: float = math.inf) -> float:
-        """Once the distance is known to exceed `limit`, any value above `limit` will do."""
+        """Return the distance, or any value above `limit` once it is known to exceed that."""
         raise NotImplementedError
 
     def match(self, fingerprint: bytes, seq: int) -> int | None:
         key = digest(fingerprint)
-        if key in self._answers:
-            return self._answers[key]
+        if key in self._matches:
+            return self._matches[key]
         new = self.load(fingerprint)
         for state_seq, state in self._candidates(new):
             if self.distance(new, state, self.threshold) <= self.threshold:
-                self._answers[key] = state_seq
+                self._matches[key] = state_seq
                 return state_seq
-        self._answers[key] = seq
+        self._matches[key] = seq
         self._remember(seq, new)
         return None
 
     def _candidates(self, new: T) -> Iterable[tuple[int, T]]:
-        """In order, at least every state that is within the threshold."""
+        """Return, oldest first, at least every state that is within the threshold."""
         return self._states
 
     def _remember(self, seq: int, new: T) -> None:
         self._states.append((seq, new))
-
-
-def share_up_to(limit: float, parts: Iterable[float], whole: float) -> float:
-    """The sum of parts that are never negative over `whole`, stopping once it passes `limit`."""
-    total = 0.0
-    for part in parts:
-        total += part
-        if total / whole > limit:
-            break
-    return total / whole

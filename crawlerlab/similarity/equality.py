@@ -1,4 +1,4 @@
-"""Measures under which two pages are the same exactly when their fingerprints are."""
+"""Measures that test for equality: of a URL's parts before the fetch, or of fingerprints after."""
 
 from crawlerlab.similarity.base import Measure, digest
 from crawlerlab.web.page import Page
@@ -6,7 +6,7 @@ from crawlerlab.web.urls import host_of, port_of, target_of
 
 
 class EqualityMeasure(Measure):
-    """A look-up is one probe of a dictionary, however many states there are."""
+    """Two pages are the same if their fingerprints are equal, which one look-up decides."""
 
     def __init__(self, threshold: float | None = None) -> None:
         super().__init__(threshold)
@@ -20,7 +20,7 @@ class EqualityMeasure(Measure):
 
 
 class ExactMeasure(EqualityMeasure):
-    """Same body bytes."""
+    """Two pages are the same if their bodies are, byte for byte."""
 
     feature = "exact"
 
@@ -29,11 +29,11 @@ class ExactMeasure(EqualityMeasure):
 
 
 class UrlMeasure(Measure):
-    """Same URL."""
+    """Two pages are the same only if their URLs are."""
 
 
 class UrlPathMeasure(Measure):
-    """Same host and path. A hash route is read as a further path with a query of its own."""
+    """Compares host and path. A hash route is read as a further path with a query of its own."""
 
     def url_key(self, url: str) -> str:
         target = self._reduce(target_of(url))
@@ -45,7 +45,7 @@ class UrlPathMeasure(Measure):
 
 
 class UrlQueryMeasure(UrlPathMeasure):
-    """Same host, path and set of parameter names."""
+    """Compares host, path and the set of parameter names."""
 
     def _reduce(self, target: str) -> str:
         path, _, query = target.partition("?")

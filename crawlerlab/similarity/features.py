@@ -1,4 +1,7 @@
-"""A page's words and markup as the measures see them."""
+"""What the measures read from a page: its words, its markup and its tree of tags.
+
+Nothing here recurses, since pages can nest thousands of elements deep.
+"""
 
 import re
 import struct
@@ -6,6 +9,8 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple, TypeVar
+
+from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import port_of
@@ -17,8 +22,8 @@ SHINGLE_WORDS = 3
 MAX_WORDS = 250_000
 
 # Thai, Japanese and Chinese put no spaces between words, so each character counts as one.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W{UNSPACED}]+|[{UNSPACED}]")
 _COUNT = struct.Struct("<I")
 
 
@@ -29,7 +34,7 @@ def without_own_port(text: str, page: Page) -> str:
 
 
 def shingles(page: Page) -> set[str]:
-    """Each run of three words of the visible text. A shorter text is its own one shingle."""
+    """Return each run of three words in the visible text, or the whole of a shorter text."""
     text = without_own_port(page.text, page).casefold()
     words = [match[0] for match in islice(_WORD.finditer(text), MAX_WORDS)]
     runs = zip(*(words[start:] for start in range(SHINGLE_WORDS)), strict=False)
@@ -37,20 +42,20 @@ def shingles(page: Page) -> set[str]:
 
 
 def markup(page: Page) -> str:
-    """The serialised DOM without its scripts."""
+    """Serialise the DOM without its scripts."""
     tree = page.tree.clone()
     tree.strip_tags(["script"])
     return without_own_port(tree.html or "", page)
 
 
 class TagTree(NamedTuple):
-    """Elements in document order."""
+    """A tree of elements, as the tag and the number of children of each in document order."""
 
     tags: list[str]
     child_counts: list[int]
 
     def fold(self, combine: Callable[[str, list[T]], T]) -> list[T]:
-        """For each element in document order, `combine` of its tag and its children's results."""
+        """Return `combine(tag, results of the children)` for each element in document order."""
         results: list[T] = []
         waiting: list[T] = []
         for tag, count in zip(reversed(self.tags), reversed(self.child_counts), strict=True):
@@ -60,13 +65,18 @@ class TagTree(NamedTuple):
         return results[::-1]
 
 
+def child_elements(node: LexborNode) -> list[LexborNode]:
+    """Return the children that count as structure: elements other than scripts."""
+    return [child for child in node.iter() if child.is_element_node and child.tag != "script"]
+
+
 def tag_tree(page: Page) -> TagTree:
-    """The page's elements alone, without scripts."""
+    """Return the tree of the page's elements, without scripts."""
     tree = TagTree([], [])
     pending = [page.tree.root] if page.tree.root else []
     while pending:
         node = pending.pop()
-        children = [c for c in node.iter() if c.is_element_node and c.tag != "script"]
+        children = child_elements(node)
         tree.tags.append(node.tag or "")
         tree.child_counts.append(len(children))
         pending += reversed(children)
@@ -74,7 +84,7 @@ def tag_tree(page: Page) -> TagTree:
 
 
 def shapes(tree: TagTree) -> list[bytes]:
-    """A hash of each element's shape, the root's first: its tag and the set of child shapes."""
+    """Hash each element's shape, the root's first. A shape is a tag and a set of child shapes."""
 
     def shape(tag: str, children: list[bytes]) -> bytes:
         described = b"".join([tag.encode(), b" ", *sorted(set(children))])
@@ -84,6 +94,7 @@ def shapes(tree: TagTree) -> list[bytes]:
 
 
 def pack_sets(*sets: Iterable[bytes]) -> bytes:
+    """Encode several sets of eight-byte hashes as one fingerprint."""
     ordered = [sorted(set(members)) for members in sets]
     return b"".join(_COUNT.pack(len(members)) + b"".join(members) for members in ordered)
 

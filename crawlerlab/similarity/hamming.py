@@ -1,7 +1,8 @@
-"""Narrows a search to the states whose short sketches are near, many states at a time.
+"""Measures that compare locality-sensitive hashes: SimHash, MinHash and TLSH.
 
-Pages of one site share most of their bits, which fills the buckets of a banded index with most of
-the site. A scan of packed words costs the same on any site, misses nothing and needs no tables.
+The search scans short sketches of all the states at once. Pages of one site share most of their
+bits, which fills the buckets of a banded index with most of the site. A scan of packed words costs
+the same on any site, misses nothing and needs no tables.
 """
 
 import math
@@ -23,10 +24,10 @@ _FIRST_CAPACITY = 16
 
 
 class HammingMeasure(DistanceMeasure[bytes]):
-    """By default the fingerprint is its own sketch, and the distance counts differing bits."""
+    """Measures differing bits. A subclass with another distance overrides `_sketch` as well."""
 
     planes: ClassVar[int] = 1
-    """A sketch is this many equal parts. A position differs if it does so in any of them."""
+    """The number of equal parts in a sketch. A position differs if it does so in any of them."""
 
     def __init__(self, threshold: float | None = None) -> None:
         super().__init__(threshold)
@@ -42,7 +43,7 @@ class HammingMeasure(DistanceMeasure[bytes]):
         return fingerprint
 
     def _radius(self) -> float:
-        """The sketches of pages within the threshold differ in at most so many positions."""
+        """Return the most positions in which the sketches of two matching pages can differ."""
         return self.threshold
 
     def _words(self, fingerprint: bytes) -> NDArray[np.uint64]:
@@ -74,7 +75,7 @@ _SIMHASH_BITS = 64
 
 
 class SimHashMeasure(HammingMeasure):
-    """The Hamming distance of 64-bit hashes of the text's word shingles."""
+    """Measures the bits that differ in Charikar's 64-bit SimHash of the text's word shingles."""
 
     feature = "simhash"
     default_threshold = 7
@@ -100,7 +101,7 @@ def _empty_minhash() -> "MinHash":
 
 
 class MinHashMeasure(HammingMeasure):
-    """1 − the estimated Jaccard index of the text's word shingles."""
+    """Measures 1 − the Jaccard index of the word shingles, as Broder's MinHash estimates it."""
 
     feature = "minhash"
     default_threshold = 0.1
@@ -119,7 +120,7 @@ class MinHashMeasure(HammingMeasure):
         return int(np.count_nonzero(unequal)) / PERMUTATIONS
 
     def _sketch(self, fingerprint: bytes) -> bytes:
-        """The lowest bits of each minimum, which tell 15 of 16 unequal minima apart."""
+        """Keep the lowest bits of each minimum, which tell 15 of 16 unequal minima apart."""
         lowest_bytes = np.frombuffer(fingerprint, np.uint8)[np.newaxis, ::4]
         bits = np.unpackbits(lowest_bytes, axis=0, count=self.planes, bitorder="little")
         return np.packbits(bits).tobytes()
@@ -134,7 +135,7 @@ _LOW_BITS = int.from_bytes(b"\x55" * _TLSH_BODY_BYTES)
 
 
 class TlshMeasure(HammingMeasure):
-    """The TLSH distance with its length term. Markup too short to hash must be equal."""
+    """Measures the TLSH distance of the markup, with length. Very short markup must be equal."""
 
     feature = "tlsh"
     default_threshold = 40
@@ -158,6 +159,6 @@ class TlshMeasure(HammingMeasure):
         )
 
     def _sketch(self, fingerprint: bytes) -> bytes:
-        """The body's two-bit buckets in Gray code, where a step of one changes one bit."""
+        """Put the hash's two-bit buckets in Gray code, where a step of one changes one bit."""
         body = int.from_bytes(fingerprint[-_TLSH_BODY_BYTES:])
         return (body ^ (body >> 1 & _LOW_BITS)).to_bytes(_TLSH_BODY_BYTES)

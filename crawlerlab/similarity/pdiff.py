@@ -1,16 +1,19 @@
-"""Yee's perceptual difference, on luminance alone."""
+"""Yee's perceptual difference of screenshots, on luminance alone."""
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crawlerlab.similarity import visual
-from crawlerlab.similarity.base import DistanceMeasure, share_up_to
-from crawlerlab.similarity.visual import Image
+from crawlerlab.similarity.visual import Image, ScreenshotMeasure, share_up_to
 from crawlerlab.web.page import Page
+
+with suppress(ImportError):  # making a measure then says which extra to install
+    import cv2
 
 Floats = NDArray[np.float32]
 
@@ -28,8 +31,6 @@ _STRIP_ROWS = 30
 
 
 def _pyramid(image: Image) -> Floats:
-    import cv2
-
     levels = np.empty((_BANDS + 2, *image.shape), np.float32)
     levels[0] = cv2.LUT(image, _WHITE_LUMINANCE * _LINEAR)
     for level in range(1, len(levels)):
@@ -38,14 +39,14 @@ def _pyramid(image: Image) -> Floats:
 
 
 def _sensitivity(frequency: Floats, luminance: Floats) -> Floats:
-    """Barten's contrast sensitivity, arranged so that no term overflows in the dark."""
+    """Compute Barten's contrast sensitivity, arranged so that no term overflows in the dark."""
     a = 440 * (1 + 0.7 / luminance) ** -0.2
     decay = np.exp(-0.3 * (1 + 100 / luminance) ** 0.15 * frequency)
     return np.asarray(a * frequency * np.sqrt(decay * (decay + 0.06)), np.float32)
 
 
 def _just_noticeable(adaptation: Floats) -> Floats:
-    """Ward Larson's threshold against intensity. White is too dim to reach its last segment."""
+    """Compute Ward Larson's threshold of visibility, less its top segment: white is too dim."""
     x = np.log10(adaptation)
     exponent = np.select(
         [x < -1.44, x < -0.0184],
@@ -56,7 +57,7 @@ def _just_noticeable(adaptation: Floats) -> Floats:
 
 
 def _elevation(first: Floats, second: Floats, adaptation: Floats, width: int) -> Floats:
-    """How far the texture around each pixel raises the threshold. Arrays are by level and pixel."""
+    """Compute how far texture raises each pixel's threshold. Arrays are by level and pixel."""
     steps = np.maximum(abs(np.diff(first[:-1], axis=0)), abs(np.diff(second[:-1], axis=0)))
     contrast = steps / np.maximum(np.maximum(first[2:], second[2:]), _FLOOR)
     halvings = 2 ** np.arange(_BANDS, dtype=np.float32)[:, np.newaxis]
@@ -70,7 +71,7 @@ def _elevation(first: Floats, second: Floats, adaptation: Floats, width: int) ->
 
 
 def _differing(first: Image, second: Image) -> Iterator[int]:
-    """How many pixels of each strip differ visibly. Only doubtful ones get the full test."""
+    """Count the pixels of each strip that differ visibly. Only doubtful ones get the full test."""
     height, width = first.shape
     ours, theirs = _pyramid(first), _pyramid(second)
     for strip in visual.strips(0, height, _STRIP_ROWS):
@@ -84,18 +85,15 @@ def _differing(first: Image, second: Image) -> Iterator[int]:
         yield int(np.count_nonzero(excess[doubtful] > elevation))
 
 
-class PDiffMeasure(DistanceMeasure[Image]):
-    """The share of a thumbnail's pixels that a viewer would see differ."""
+class PDiffMeasure(ScreenshotMeasure[Image]):
+    """Measures the share of a thumbnail's pixels that visibly differ."""
 
     feature = "pdiff"
     default_threshold = 0.03
     max_threshold = 1
-    needs_screenshot = True
-    slow = True
-    requires = ("cv2",)
 
     def fingerprint(self, page: Page) -> bytes:
-        """The luminance, with the gamma put back so that eight bits are enough."""
+        """Store the luminance, with the gamma put back so that eight bits are enough."""
         luminance = _LINEAR[visual.screenshot(page, visual.THUMBNAIL_WIDTH)] @ _BGR_WEIGHTS
         return visual.to_png(np.rint(255 * luminance ** (1 / _GAMMA)).astype(np.uint8))
 

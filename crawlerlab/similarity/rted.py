@@ -1,4 +1,4 @@
-"""Tree edit distance, behind lower bounds that settle nearly every pair."""
+"""Tree edit distance in bounded time and memory, behind lower bounds that settle most pairs."""
 
 import math
 import zlib
@@ -80,7 +80,7 @@ def _cores(first: TagTree, second: TagTree) -> tuple[TagTree, TagTree]:
 
 
 def _children_and_steps(tree: TagTree) -> tuple[list[list[int]], int]:
-    """Each node's children by index, and the tree's factor in the work of Zhang and Shasha."""
+    """Return each node's children by index, and the tree's factor in Zhang and Shasha's cost."""
     sizes: list[int] = tree.fold(lambda _, children: 1 + sum(children))
     adjacency = []
     steps = sizes[0]
@@ -96,7 +96,7 @@ def _children_and_steps(tree: TagTree) -> tuple[list[list[int]], int]:
 
 
 def edit_distance(first: TagTree, second: TagTree) -> int | None:
-    """The fewest insertions, deletions and renamings; None if finding them would take too long."""
+    """Count the fewest insertions, deletions and renamings, or return None if that is too slow."""
     from edist.ted import standard_ted
 
     first, second = _cores(first, second)
@@ -112,7 +112,7 @@ _LETTERS = 0xD800  # the code points below the surrogates
 
 
 class Traversals(NamedTuple):
-    """A letter for each element. An edit of the tree is at most one edit of either string."""
+    """A tree as two strings with a letter an element. Their edit distances are lower bounds."""
 
     preorder: str
     postorder: str
@@ -146,7 +146,7 @@ def _postorder(letters: str, child_counts: list[int]) -> str:
 
 
 class RtedMeasure(DistanceMeasure[Traversals]):
-    """The edit distance of the tag trees over the sum of their sizes."""
+    """Measures the edit distance of the tag trees, divided by the sum of their sizes."""
 
     feature = "rted"
     default_threshold = 0.041
@@ -181,7 +181,7 @@ class RtedMeasure(DistanceMeasure[Traversals]):
 
 
 class CollapsedRtedMeasure(RtedMeasure):
-    """As `rted`, but a list of ten items equals a list of two."""
+    """Measures as `rted` does, but a list of ten like items equals a list of two."""
 
     feature = "rted_collapsed"
 

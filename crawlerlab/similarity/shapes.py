@@ -14,7 +14,7 @@ _MASK_BITS = 1024
 
 
 class ShapesMeasure(EqualityMeasure):
-    """Same root shape."""
+    """Two pages are the same if their root elements have the same shape."""
 
     feature = "shapes"
 
@@ -23,7 +23,7 @@ class ShapesMeasure(EqualityMeasure):
 
 
 class Widgets(NamedTuple):
-    """The masks are Bloom filters, which refuse most pairs without unpacking the sets."""
+    """A page's shapes, with Bloom filters that rule out most pairs without unpacking the sets."""
 
     repeated_mask: int
     absent_mask: int
@@ -35,7 +35,7 @@ def _mask(members: Iterable[int]) -> int:
 
 
 class WidgetsMeasure(DistanceMeasure[Widgets]):
-    """Every shape that occurs twice or more in either page occurs in the other."""
+    """Two pages are the same if every shape that repeats in either also occurs in the other."""
 
     feature = "widgets"
 

@@ -1,17 +1,22 @@
-"""Screenshots as arrays."""
+"""Measures of screenshots: perceptual hashes, colour histograms, SSIM and SIFT."""
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crawlerlab.errors import WorkError
-from crawlerlab.similarity.base import DistanceMeasure, share_up_to
+from crawlerlab.similarity.base import DistanceMeasure, T
 from crawlerlab.similarity.hamming import HammingMeasure
 from crawlerlab.web.page import Page
+
+with suppress(ImportError):  # making a measure then says which extra to install
+    import cv2
 
 Image = NDArray[np.uint8]
 
@@ -20,9 +25,7 @@ _MAX_HEIGHT_IN_WIDTHS = 4
 
 
 def screenshot(page: Page, max_width: int | None = None) -> Image:
-    """In OpenCV's BGR order, shrunk by a whole factor to at most `max_width`."""
-    import cv2
-
+    """Decode the screenshot to BGR pixels, shrunk by a whole factor to at most `max_width`."""
     data = page.screenshot
     decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
     if decoded is None:
@@ -36,68 +39,72 @@ def screenshot(page: Page, max_width: int | None = None) -> Image:
 
 
 def grey(image: Image) -> Image:
-    import cv2
-
     return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
 
 
 def to_png(image: Image) -> bytes:
-    import cv2
-
     return bytes(cv2.imencode(".png", image, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1])
 
 
 def from_png(data: bytes) -> Image:
-    import cv2
-
     return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
 
 
 def overlap(first: Image, second: Image) -> tuple[Image, Image, int]:
-    """The common top-left rectangle of each, and how many pixels of either lie outside it."""
+    """Crop both images to their common top-left part, and count the pixels that are cut off."""
     height, width = map(min, first.shape, second.shape)
     outside = first.size + second.size - 2 * height * width
     return first[:height, :width], second[:height, :width], outside
 
 
 def strips(start: int, stop: int, rows: int) -> list[slice]:
-    """Bands of rows, the top one last, since a site's pages differ least in their header."""
+    """Split rows into bands, the top one last, since a site's pages differ least in the header."""
     bands = [slice(top, min(top + rows, stop)) for top in range(start, stop, rows)]
     return bands[1:] + bands[:1]
 
 
-class PHashMeasure(HammingMeasure):
-    """64 bits from the lowest frequencies of the screenshot."""
+def share_up_to(limit: float, parts: Iterable[float], whole: float) -> float:
+    """Divide the sum of non-negative parts by `whole`, stopping once that passes `limit`."""
+    total = 0.0
+    for part in parts:
+        total += part
+        if total / whole > limit:
+            break
+    return total / whole
+
+
+class ScreenshotMeasure(DistanceMeasure[T]):
+    """Compares the screenshots of pages, with OpenCV."""
+
+    needs_screenshot = True
+    slow = True
+    requires: ClassVar[tuple[str, ...]] = ("cv2",)
+
+
+class PHashMeasure(ScreenshotMeasure[bytes], HammingMeasure):
+    """Compares 64-bit hashes of the screenshot's lowest frequencies."""
 
     feature = "phash"
     default_threshold = 2
     max_threshold = 64
-    needs_screenshot = True
-    slow = True
     requires = ("cv2.img_hash",)
 
     def fingerprint(self, page: Page) -> bytes:
-        import cv2
-
         # pHash shrinks to 32 × 32 by sampling, which on text would read single strokes.
         image = screenshot(page, THUMBNAIL_WIDTH)
         small = cv2.resize(image, (32, 32), interpolation=cv2.INTER_AREA)
         return bytes(cv2.img_hash.pHash(small))
 
 
-class BlockMeanMeasure(HammingMeasure):
-    """256 bits that say which blocks of the screenshot are brighter than the whole."""
+class BlockMeanMeasure(ScreenshotMeasure[bytes], HammingMeasure):
+    """Compares 256 bits that say which blocks of the screenshot are brighter than the whole."""
 
     feature = "blockmean"
     default_threshold = 8
     max_threshold = 256
-    needs_screenshot = True
-    slow = True
     requires = ("cv2.img_hash",)
 
     def fingerprint(self, page: Page) -> bytes:
-        import cv2
-
         return bytes(cv2.img_hash.blockMeanHash(screenshot(page, THUMBNAIL_WIDTH)))
 
 
@@ -106,19 +113,14 @@ _BINS_PER_CHANNEL = 8
 Shares = NDArray[np.float32]
 
 
-class HistogramMeasure(DistanceMeasure[Shares]):
-    """The symmetric χ² of two colour histograms: 0 if they are equal, 1 if they share no colour."""
+class HistogramMeasure(ScreenshotMeasure[Shares]):
+    """Measures the symmetric χ² of colour histograms: 0 if equal, 1 if they share no colour."""
 
     feature = "histogram"
     default_threshold = 0.001
     max_threshold = 1
-    needs_screenshot = True
-    slow = True
-    requires = ("cv2",)
 
     def fingerprint(self, page: Page) -> bytes:
-        import cv2
-
         bins = [_BINS_PER_CHANNEL] * 3
         counts = cv2.calcHist([screenshot(page)], [0, 1, 2], None, bins, [0, 256] * 3)
         return zlib.compress(counts.astype("<u4").tobytes())
@@ -128,23 +130,21 @@ class HistogramMeasure(DistanceMeasure[Shares]):
         return np.asarray(counts / counts.sum(), np.float32)
 
     def distance(self, new: Shares, state: Shares, limit: float = math.inf) -> float:
-        import cv2
-
         return min(1.0, float(cv2.compareHist(new, state, cv2.HISTCMP_CHISQR_ALT)) / 4)
 
 
 _SIGMA = 1.5
 _WINDOW = 11
 _MARGIN = _WINDOW // 2
-_STRIP_ROWS = 34
+_SSIM_STRIP_ROWS = 34
 
 
 def _losses(first: Image, second: Image) -> Iterator[float]:
-    """The sum of 1 − SSIM over the windows of each strip."""
+    """Yield the sum of 1 − SSIM (Wang et al., 2004) over the windows of each strip."""
     from skimage.metrics import structural_similarity
 
     height, width = first.shape
-    for strip in strips(_MARGIN, height - _MARGIN, _STRIP_ROWS):
+    for strip in strips(_MARGIN, height - _MARGIN, _SSIM_STRIP_ROWS):
         rows = slice(strip.start - _MARGIN, strip.stop + _MARGIN)
         mean = structural_similarity(
             first[rows],
@@ -157,14 +157,12 @@ def _losses(first: Image, second: Image) -> Iterator[float]:
         yield (1 - float(mean)) * (strip.stop - strip.start) * (width - 2 * _MARGIN)
 
 
-class SsimMeasure(DistanceMeasure[Image]):
-    """1 − the mean SSIM of grey thumbnails. What only one of them covers counts as SSIM 0."""
+class SsimMeasure(ScreenshotMeasure[Image]):
+    """Measures 1 − the mean SSIM of grey thumbnails. What only one of them covers has SSIM 0."""
 
     feature = "ssim"
     default_threshold = 0.14
     max_threshold = 2
-    needs_screenshot = True
-    slow = True
     requires = ("cv2", "skimage.metrics")
 
     def fingerprint(self, page: Page) -> bytes:
@@ -190,9 +188,7 @@ _SIFT_BATCH = 64
 
 
 def _failures(new: Descriptors, state: Descriptors) -> Iterator[int]:
-    """For each batch, the descriptors whose best match is not clearly better than the next."""
-    import cv2
-
+    """Count, batch by batch, the descriptors whose best match is not clearly the best."""
     targets = state.astype(np.float32)  # OpenCV is several times faster on floats
     for start in range(0, len(new), _SIFT_BATCH):
         batch = new[start : start + _SIFT_BATCH].astype(np.float32)
@@ -200,19 +196,17 @@ def _failures(new: Descriptors, state: Descriptors) -> Iterator[int]:
         yield int(np.count_nonzero(nearest[:, 0] >= _RATIO * nearest[:, 1]))
 
 
-class SiftMeasure(DistanceMeasure[Descriptors]):
-    """The share of the new page's descriptors that fail the ratio test. It is not symmetric."""
+class SiftMeasure(ScreenshotMeasure[Descriptors]):
+    """Measures the share of the new page's SIFT descriptors that fail Lowe's ratio test.
+
+    It finds the same things wherever they have moved to, and is not symmetric.
+    """
 
     feature = "sift"
     default_threshold = 0.62
     max_threshold = 1
-    needs_screenshot = True
-    slow = True
-    requires = ("cv2",)
 
     def fingerprint(self, page: Page) -> bytes:
-        import cv2
-
         image = grey(screenshot(page, _SIFT_WIDTH))
         _, found = cv2.SIFT.create(_MAX_FEATURES).detectAndCompute(image, None)
         if found is None:

@@ -1,1 +1,1 @@
-"""The web as a browser and the standards see it: URLs, pages, robots.txt and site lists."""
+"""The web as a browser and the standards see it: URLs, pages, forms, cookies and robots.txt."""

@@ -48,7 +48,7 @@ def is_private_host(host: str) -> bool:
 
 
 def may_connect(address: str, network: str, named: bool) -> bool:
-    """Whether `network` allows an IP address. `named`: the user gave it as the target."""
+    """Whether `network` allows an IP address. `named` means that it is the user's own target."""
     if network not in ("public", "local", "any"):
         raise ValueError(f"Unknown network {network!r}")
     if network == "any":

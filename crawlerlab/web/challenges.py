@@ -91,7 +91,7 @@ def is_challenge(status: int, headers: Mapping[str, str], body: bytes) -> bool:
 
 
 def _may_be_challenge(body: bytes) -> bool:
-    """The quick test that nearly every ordinary page fails: a telling title, or none."""
+    """Whether a page has a challenge's title, or none. This quickly rules out most pages."""
     if len(body) > _MAX_SUCCESS_BYTES:
         return False
     title = _TITLE.search(body, 0, _HEAD_BYTES)

@@ -63,7 +63,7 @@ _DECODERS: dict[str, Callable[[bytes, int], tuple[bytes, bool]]] = {
 
 
 def undo_codings(body: bytes, header: str, limit: int, *, whole: bool) -> tuple[bytes, bool]:
-    """Up to `limit` bytes, and whether that is all. `whole` says so of `body`.
+    """Decompress up to `limit` bytes, and say whether that is all, as `whole` does of `body`.
 
     As in a browser, a name that is no coding at all, such as `UTF-8`, is passed over.
     """

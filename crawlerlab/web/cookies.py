@@ -11,7 +11,7 @@ from crawlerlab.web.domains import is_address, registrable_domain
 from crawlerlab.web.urls import host_of, path_of
 
 MAX_COOKIE_LENGTH = 4096
-"""Of name and value together. A longer cookie is ignored, as it is by browsers."""
+"""The greatest length of name and value together. Like a browser, we ignore a longer cookie."""
 MAX_COOKIES_PER_DOMAIN = 180
 MAX_COOKIES = 600
 """Past either count, the oldest cookies leave the jar."""
@@ -42,7 +42,7 @@ class Cookie:
     path: str = "/"
     secure: bool = False
     expires: float | None = None
-    """Seconds since the epoch; None lasts as long as the jar."""
+    """The expiry in seconds since the epoch, or None if it lasts as long as the jar."""
     http_only: bool = False
 
     def is_expired(self, now: float) -> bool:
@@ -73,7 +73,7 @@ class Jar:
         return dict(self._cookies)
 
     def header(self, url: str) -> str | None:
-        """The value of the Cookie header for a URL, or None if no cookie applies."""
+        """Return the Cookie header for a URL, or None if no cookie applies."""
         if not self._cookies:
             return None
         now = time.time()
@@ -83,7 +83,7 @@ class Jar:
         return "; ".join(pair for pair in pairs if not _CONTROL.search(pair)) or None
 
     def merged(self, cookies: Iterable[Cookie]) -> "Jar":
-        """A jar with these as well. Each replaces its namesake or, if expired, removes it."""
+        """Return a jar with these too. Each replaces its namesake or, if expired, removes it."""
         changes = {(cookie.domain, cookie.path, cookie.name): cookie for cookie in cookies}
         if not changes:
             return self
@@ -101,7 +101,7 @@ class Jar:
 
 
 def parse_cookie(set_cookie: str, url: str) -> Cookie | None:
-    """The cookie that one Set-Cookie header from `url` sets, or None if it must be ignored."""
+    """Parse one Set-Cookie header from `url`, or return None if it must be ignored."""
     pair, *parts = set_cookie.split(";")
     name, equals, value = (part.strip(_SPACE) for part in pair.partition("="))
     if not (name and equals) or len(name + value) > MAX_COOKIE_LENGTH:
@@ -124,7 +124,7 @@ def parse_cookie(set_cookie: str, url: str) -> Cookie | None:
 
 
 def without_value(set_cookie: str) -> str:
-    """A Set-Cookie header that is safe to store: the name and the standard attributes."""
+    """Make a Set-Cookie header safe to store, keeping only its name and standard attributes."""
     pair, *parts = set_cookie.split(";")
     name, equals, _ = pair.partition("=")
     # A proxy may have folded a second cookie into an attribute, after a comma.
@@ -139,7 +139,7 @@ def _attribute(text: str) -> tuple[str, str]:
 
 
 def _scope(attribute: str, host: str) -> tuple[str, bool] | None:
-    """The cookie's domain and whether it is host-only; None if the host may not set it."""
+    """Return the cookie's domain and whether it is host-only, or None if it is not allowed."""
     domain = attribute.removeprefix(".").lower()
     if not domain:
         return host, True
@@ -167,7 +167,7 @@ def _is_secure(url: str) -> bool:
 
 
 def _expiry(attributes: list[tuple[str, str]]) -> float | None:
-    """The last valid Max-Age, or else the last valid Expires."""
+    """Return the time that the last valid Max-Age gives, or else the last valid Expires."""
     for name, value in reversed(attributes):
         if name == "max-age" and _MAX_AGE.fullmatch(value):
             return time.time() + float(value) if float(value) > 0 else 0.0
@@ -178,7 +178,7 @@ def _expiry(attributes: list[tuple[str, str]]) -> float | None:
 
 
 def _parse_date(text: str) -> float | None:
-    """Section 5.1.1: each token fills the first empty field that it fits."""
+    """Parse a date by section 5.1.1: each token fills the first empty field that it fits."""
     found: dict[str, str] = {}
     for token in _DATE_TOKEN.findall(text.lower()):
         for name, pattern in _DATE_FIELDS.items():

@@ -1,4 +1,4 @@
-"""What a body is, and its text, as a browser decides."""
+"""Decides a body's media type and encoding as a browser does."""
 
 import re
 
@@ -22,13 +22,13 @@ _HTML_START = re.compile(
 
 
 def media_type(content_type: str | None) -> str | None:
-    """`text/html` for `Text/HTML; charset=utf-8`. None if the header says nothing of use."""
+    """Return `text/html` for `Text/HTML; charset=utf-8`, or None if the header names no type."""
     essence = re.split("[;,]", content_type or "", maxsplit=1)[0].strip().lower()
     return essence if "/" in essence and essence not in _UNKNOWN_TYPES else None
 
 
 def may_be_html(content_type: str | None) -> bool:
-    """Judge from the header alone, before the body is downloaded."""
+    """Whether the header leaves it possible that the body, not yet downloaded, is HTML."""
     declared = media_type(content_type)
     return declared is None or declared in _HTML_TYPES
 
@@ -40,7 +40,7 @@ def is_html(content_type: str | None, body: bytes) -> bool:
 
 
 def decode(body: bytes, content_type: str | None) -> tuple[str, str]:
-    """The text and its Python encoding: by byte order mark, then header, then `<meta>`."""
+    """Return the text and its encoding, found by byte order mark, then header, then `<meta>`."""
     encoding, mark = read_bom(body)
     if encoding and mark:
         return to_unicode(body[len(mark) :], encoding), encoding
@@ -51,7 +51,7 @@ def decode(body: bytes, content_type: str | None) -> tuple[str, str]:
 
 
 def _declared(body: bytes) -> str | None:
-    """w3lib, bent to the HTML Standard's prescan in the two places where it is more lenient."""
+    """Find the `<meta>` encoding with w3lib, corrected where it departs from the HTML Standard."""
     head = _PADDED_PRAGMA.sub(b"", body[:_PRESCAN_BYTES])
     return html_body_declared_encoding(head + body[_PRESCAN_BYTES:]) or html_body_declared_encoding(
         _RAW_TEXT_TAG.sub(b"<x", head)

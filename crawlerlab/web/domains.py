@@ -24,7 +24,7 @@ def is_address(host: str) -> bool:
 
 
 def public_suffix(host: str) -> str:
-    """The suffix of a host name. An unlisted one is the last label: the list's default rule."""
+    """Return a host's public suffix, which by the list's default rule is its last label."""
     host = host.lower().removesuffix(".")
     last_label = host.rpartition(".")[2]
     if last_label == "localhost":
@@ -33,7 +33,7 @@ def public_suffix(host: str) -> str:
 
 
 def registrable_domain(host: str) -> str | None:
-    """The suffix and one more label; None for an address or a bare suffix."""
+    """Return the public suffix and one more label, or None for an address or a bare suffix."""
     host = host.lower().removesuffix(".")
     if is_address(host) or host.startswith("."):
         return None
@@ -43,12 +43,12 @@ def registrable_domain(host: str) -> str | None:
 
 
 def party_of(url: str) -> str:
-    """Who a URL belongs to: its registrable domain, or host and port where it has none."""
+    """Return a URL's owner: its registrable domain, or its host and port if it has none."""
     return _party(origin_of(url))
 
 
 def belongs_to(url: str, party: str) -> bool:
-    """A party is a piece of each of its URLs, so most foreign ones need no look-up."""
+    """Whether a URL has this party. The test for a substring spares most URLs the look-up."""
     return party in url and is_web(url) and party_of(url) == party
 
 

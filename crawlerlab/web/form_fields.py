@@ -1,4 +1,4 @@
-"""What a form's controls send once they are filled in."""
+"""Fills in a form's controls, with the page's own values or with seeded ones that suit them."""
 
 import math
 import re
@@ -32,7 +32,7 @@ _LONGEST_TEXT = 2_000
 
 
 def suitable_value(kind: str, attributes: Attributes, seed: int) -> str:
-    """`kind` is an input's type, or `textarea`. Like fields get like values, so repeats match."""
+    """Invent a value for an input type or `textarea`. Like fields get like values."""
     if kind == "text":
         hint = " ".join(
             attributes.get(name) or "" for name in ("name", "autocomplete", "inputmode")
@@ -88,7 +88,7 @@ def _moment(kind: str, random: Random) -> str | None:
 
 
 def _matching(pattern: str, random: Random) -> str | None:
-    """A text for a pattern without groups. The page's expression is never run as a whole."""
+    """Make a text that fits a pattern without groups, never running the page's whole pattern."""
     pattern = pattern.partition("|")[0].removeprefix("^").removesuffix("$")
     text, position = "", 0
     while position < len(pattern) < 200 and (atom := _ATOM.match(pattern, position)):
@@ -113,6 +113,8 @@ _PLAIN_WORD = re.compile(r"(?![a-f]{6})[a-z][a-z_-]{0,19}")
 
 
 class FormField(NamedTuple):
+    """A name and a value that a form sends."""
+
     name: str
     value: str
     withheld: bool = False
@@ -131,7 +133,7 @@ def kind_of(node: LexborNode) -> str:
 
 
 def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FormField]:
-    """What the page has filled in stays, and the rest gets a seeded value."""
+    """Yield the fields that controls send. Those that the page left empty get a seeded value."""
     radios: dict[str, list[tuple[int, LexborNode]]] = {}
     for position, node in controls:
         if kind_of(node) == "radio":
@@ -171,7 +173,7 @@ def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FormFiel
 
 
 def _options(select: LexborNode, seed: str) -> list[str]:
-    """The selected values, or a seeded one where that would be none or an empty prompt."""
+    """Return the selected values, or a seeded one in place of none or an empty prompt."""
     values, selected = [], []
     for option in select.css("option:not([disabled])"):
         attributes = option.attributes

@@ -18,10 +18,10 @@ from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, resolve
 
-MAX_FORMS = 200
-MAX_BUTTONS = 10
-MAX_FIELDS = 1_000
-"""Of a page, of a form and of a form. The rest are left out."""
+# Whatever is past these limits is left out.
+MAX_FORMS = 200  # in a page
+MAX_BUTTONS = 10  # in a form
+MAX_FIELDS = 1_000  # in a form
 
 _CONTROLS = "input, select, textarea, button"
 _BOUNDARY = "crawlerlab-form-boundary-7d1c4e"
@@ -29,19 +29,21 @@ _BOUNDARY = "crawlerlab-form-boundary-7d1c4e"
 
 @dataclass(frozen=True)
 class Submission:
+    """A filled-in form, as one of its buttons would send it."""
+
     link: Link
     fields: list[FormField] = field(repr=False)
     multipart: bool = False
     encoding: str = "utf-8"
     form: int = 0
     button: int | None = None
-    """Positions among the document's forms and controls."""
+    """The button's position among the document's controls, as `form` is among its forms."""
     checkboxes: frozenset[str] = frozenset()
-    """Their names, whether ticked or not."""
+    """The names of the form's checkboxes, whether ticked or not."""
 
     @classmethod
     def from_link(cls, link: Link) -> "Submission":
-        """As much of a POST as its action tells."""
+        """Rebuild as much of a POST as the link's action records."""
         pairs = (pair.partition("=") for pair in (link.action or "").split(" ")[-1].split("&"))
         fields = [
             FormField(unquote_plus(n), unquote_plus(v), not mark) for n, mark, v in pairs if n
@@ -49,7 +51,7 @@ class Submission:
         return cls(link, fields, " multipart " in (link.action or ""))
 
     def encode(self) -> tuple[str, bytes]:
-        """The content type and the body of a POST."""
+        """Return the content type and the body of a POST."""
         if not self.multipart:
             return "application/x-www-form-urlencoded", _query(self.fields, self.encoding).encode()
         parts = []
@@ -67,13 +69,13 @@ def is_form_action(action: str | None) -> bool:
 
 
 def form_links(page: Page, forms: str, seed: int) -> list[Link]:
-    """`forms` is `get` or `all`."""
+    """Return a link for each submission: all of them if `forms` is `all`, or else those by GET."""
     links = [submission.link for submission in submissions(page, seed, scripted=forms == "all")]
     return links if forms == "all" else [link for link in links if not link.action]
 
 
 def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Submission]:
-    """`scripted`: leave a form without a target to the page's scripts, which may change data."""
+    """Yield each way to send each form. With `scripted`, scripts handle those without a target."""
     for number, (form, controls) in enumerate(_forms(page)):
         fields = list(fill(controls, seed))
         checkboxes = frozenset(
@@ -91,7 +93,7 @@ def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Sub
 
 
 def _forms(page: Page) -> list[tuple[LexborNode, list[tuple[int, LexborNode]]]]:
-    """Each form with its enabled controls, and their positions in the document."""
+    """List each form with its enabled controls, and their positions in the document."""
     forms = page.tree.tags("form")[:MAX_FORMS]
     if not forms:
         return []
@@ -128,7 +130,7 @@ def _beside_in_table(form: LexborNode) -> Iterator[LexborNode]:
 def _link(
     page: Page, form: LexborNode, button: LexborNode | None, fields: list[FormField], scripted: bool
 ) -> tuple[Link, bool] | None:
-    """The link, and whether it is sent as multipart."""
+    """Return a submission's link and whether it is multipart, or None if it sends no request."""
     own = button.attributes if button else {}
     href, method, enctype = (
         own.get(f"form{name}") or form.attributes.get(name) or ""
@@ -156,7 +158,7 @@ def _link(
 
 
 def _label(button: LexborNode) -> str:
-    """The first that has words, since a button that logs out is known by them."""
+    """Return a button's first label that has letters, since a logout is known by its words."""
     icon = button.css_first("img[alt]")
     written = map(button.attributes.get, ("value", "aria-label", "title", "alt"))
     candidates = [button.text(), *written, icon.attributes["alt"] if icon else None]

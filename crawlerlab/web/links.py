@@ -40,7 +40,7 @@ class Link(NamedTuple):
     href: str
     """The attribute as written."""
     url: str | None
-    """None if `href` is not a valid URL."""
+    """The absolute URL, or None if `href` is not valid."""
     internal: bool
     """Whether it belongs to the site's own party."""
     text: str = ""
@@ -81,7 +81,7 @@ class LinkReader:
 
 
 class _Targets(dict[str, tuple[str | None, bool]]):
-    """A reference's URL and whether it is internal, worked out once a page."""
+    """Maps a reference to its URL and whether that is internal, resolving each once a page."""
 
     def __init__(self, base: str, encoding: str, party: str) -> None:
         self._base, self._encoding, self._party = base, encoding, party
@@ -132,7 +132,7 @@ def _link_kind(attributes: Mapping[str, str | None]) -> str:
 
 
 def _srcset(value: str) -> Iterator[str]:
-    """A URL may hold commas, so only white space or a trailing comma ends one."""
+    """Yield the URLs of a `srcset`. They may hold commas: only a space or a last comma ends one."""
     position = 0
     while match := _SRCSET_URL.match(value, position):
         position = match.end()
@@ -146,7 +146,7 @@ _NO_ROUTE = {"", "/", "!", "!/"}  # where an application starts anyway, or a lin
 
 
 def with_fragment(url: str, reference: str) -> str:
-    """`url` with the fragment of `reference`, unless that leads nowhere."""
+    """Add the fragment of `reference` to `url`, unless it leads nowhere."""
     fragment = reference.partition("#")[2].strip()
     if fragment in _NO_ROUTE:
         return url
@@ -155,7 +155,7 @@ def with_fragment(url: str, reference: str) -> str:
 
 
 def with_route(link: Link) -> Link:
-    """Any other fragment is taken for a place on the page."""
+    """Keep a link's fragment if it is a hash route, such as `#/reports`, and not a place."""
     if link.url and link.kind == "a" and link.href.partition("#")[2].startswith(("/", "!")):
         return link._replace(url=with_fragment(link.url, link.href))
     return link

@@ -41,7 +41,7 @@ _NOT_CLOSED_ACROSS = {
 
 
 def check_markup(utf8: bytes) -> None:
-    """Raises `LimitError`. Most pages are too small to need more than a few counts."""
+    """Raise `LimitError` if markup nests too deep or makes too many elements to parse quickly."""
     if not _is_suspect(utf8):
         return
     stack = _OpenElements()

@@ -83,7 +83,7 @@ class Page:
 
     @cached_property
     def links(self) -> list[Link]:
-        """References of every kind, in document order, with repeats."""
+        """The page's references of every kind, in document order and with repeats."""
         links = LinkReader(self.base_url, self.encoding, self.party).read(self.notable)
         if len(links) > MAX_LINKS:
             raise LimitError("too_many_links")
@@ -119,7 +119,7 @@ class Page:
         return len(self._by_tag[tag] if tag in _ALWAYS_NEEDED else self.tree.tags(tag))
 
     def meta(self, attribute: str, *names: str) -> list[str]:
-        """The contents of `<meta>` elements, such as `meta("name", "robots")`."""
+        """Return the contents of `<meta>` elements, such as `meta("name", "robots")`."""
         return [
             attributes.get("content") or ""
             for node, attributes in self._meta
@@ -132,7 +132,7 @@ class Page:
         return [(node, node.attributes) for node in self._by_tag["meta"]]
 
     def refresh_url(self, header: str | None = None) -> str | None:
-        """Where a `Refresh` header or a meta refresh sends the reader, if to another page."""
+        """Return the URL to which a `Refresh` header or a meta refresh leads, if it is another."""
         for content in ([header] if header else []) + self.meta("http-equiv", "refresh"):
             if (match := _REFRESH.match(content)) and int(match[1] or 0) <= MAX_REFRESH_SECONDS:
                 target = match[2]
@@ -144,8 +144,11 @@ class Page:
 
 
 def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:
-    """The elements and the levels. Each level is a lazy view of the one above it, so the walk runs
-    in C and in document order, and holds few nodes at a time."""
+    """Count the tree's elements and its levels.
+
+    Each level is a lazy view of the one above it, so the walk runs in C and in document order, and
+    holds few nodes at a time.
+    """
     sizes: list[int] = []
     level: Iterable[LexborNode] = [tree.root] if tree.root else []
     while level and len(sizes) <= MAX_NESTING:

@@ -67,7 +67,7 @@ class Robots:
 
     @classmethod
     def parse(cls, body: bytes, agent: str) -> Self:
-        """`agent` is a product token, or a User-Agent that begins with one."""
+        """Read the rules for `agent`: a product token, or a User-Agent that begins with one."""
         records = list(_records(body))
         token = _product_token(agent)
         groups = _groups(records, wanted={token, "*"})
@@ -144,7 +144,7 @@ def _product_token(agent: str) -> str:
 
 
 def _comparable(path: bytes) -> bytes:
-    """One spelling for each octet (section 2.2.2). It has no `$`, which can so mark the end."""
+    """Spell each octet in one way (section 2.2.2). That escapes `$`, leaving it to mark the end."""
     return _RESPELLED.sub(_respell, path)
 
 

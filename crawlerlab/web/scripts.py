@@ -1,4 +1,4 @@
-"""The scripts that a document carries or names."""
+"""The scripts that a document carries or names, and the parts of them that a browser ran."""
 
 import hashlib
 import json
@@ -20,9 +20,9 @@ _RUNS = re.compile(
 
 class Script(NamedTuple):
     url: str | None
-    """None when inline."""
+    """The script's URL, or None if it is inline."""
     sha512: str | None
-    """None when the script was not fetched, or the fetch failed."""
+    """The hash of its source, or None if it was not fetched or the fetch failed."""
     bytes: int | None
     third_party: bool
 
@@ -34,7 +34,7 @@ def hash_script(url: str | None, source: bytes, *, third_party: bool = False) ->
 def find_scripts(
     nodes: Iterable[LexborNode], base: str, encoding: str, party: str
 ) -> Iterator[Script]:
-    """Inline scripts with their hashes, and external ones still without."""
+    """Yield inline scripts with their hashes, and external ones, not yet fetched, without."""
     for node in nodes:
         attributes = node.attributes
         if not _RUNS.fullmatch((attributes.get("type") or "").strip().lower()):
@@ -56,7 +56,7 @@ def _external(url: str, party: str) -> Script:
 
 
 EXECUTED = "executed"
-"""The feature that holds them, as JSON: the [start, end) ranges, by a hash of the script."""
+"""The feature that holds the code that ran: JSON of [start, end) ranges, by the script's hash."""
 
 Range = tuple[int, int]
 

@@ -18,7 +18,7 @@ _QUERY_SAFE = bytes(range(0x7F))
 
 
 def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
-    """The absolute URL without its fragment, or None if a browser would reject it."""
+    """Return the absolute URL without its fragment, or None if a browser would reject it."""
     if not reference.isascii():
         reference = _encode_query(_SURROGATE.sub("\ufffd", reference), encoding)
     try:
@@ -31,13 +31,13 @@ def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") ->
 
 
 def _encode_carets(url: str) -> str:
-    """The standard now encodes `^` in a path, which can-ada's copy of Ada does not yet."""
+    """Encode `^` in a path, as the standard now does and can-ada's copy of Ada does not yet."""
     address, mark, query = url.partition("?")
     return address.replace("^", "%5E") + mark + query
 
 
 def _encode_query(reference: str, encoding: str) -> str:
-    """A query takes the page's encoding, while the rest of a URL is always UTF-8."""
+    """Encode a query in the page's encoding. The rest of a URL is always UTF-8."""
     if encoding.startswith("utf"):
         return reference
     head, mark, query = reference.strip(_ENDS).partition("#")[0].partition("?")
@@ -66,24 +66,24 @@ def _authority(url: str) -> re.Match[str]:
 
 
 def host_of(url: str) -> str:
-    """The host, in brackets if it is an IPv6 address."""
+    """Return the host, in brackets if it is an IPv6 address."""
     return _authority(url)[2]
 
 
 def port_of(url: str) -> int | None:
-    """The port, or None for the scheme's default."""
+    """Return the port, or None for the scheme's default."""
     port = _authority(url)[3]
     return int(port) if port else None
 
 
 def origin_of(url: str) -> str:
-    """`scheme://host[:port]`, without credentials."""
+    """Return `scheme://host[:port]`, without credentials."""
     scheme, host, port = _authority(url).groups()
     return f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}"
 
 
 def target_of(url: str) -> str:
-    """The path and query, as they go on the wire."""
+    """Return the path and query, as they go on the wire."""
     return url[_authority(url).end() :].partition("#")[0]
 
 
@@ -92,7 +92,7 @@ def path_of(url: str) -> str:
 
 
 def without_port(url: str) -> str:
-    """The form that is hashed, so that a site gives one result on any free port."""
+    """Drop the port before a URL is hashed, so that a site gives one result on any free port."""
     match = _authority(url)
     return f"{match[1]}://{match[2]}{url[match.end() :]}"
 
@@ -101,7 +101,7 @@ _INDEX_FILE = re.compile(r"(?<=/)(?:index|default)\.(?:html?|php|aspx?|jsp|shtml
 
 
 class Folding:
-    """Removes the differences that the `fold` and `ignore_parameters` options name."""
+    """Makes a URL's comparison key by `fold` and `ignore_parameters`. A key is never fetched."""
 
     def __init__(self, fold: Collection[str], ignore_parameters: Collection[str]) -> None:
         self._fold = fold

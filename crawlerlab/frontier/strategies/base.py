@@ -1,4 +1,4 @@
-"""What a strategy must do."""
+"""The base class of the strategies."""
 
 from random import Random
 from typing import ClassVar
@@ -14,7 +14,7 @@ class Strategy:
     max_depth: ClassVar[int | None] = None
 
     feature: str | None = None
-    """Names what `describe` returns, which comes back in `observation.features`."""
+    """The key in `observation.features` under which the result of `describe` comes back."""
 
     def __init__(self, policy: Policy, random: Random) -> None:
         self.policy = policy
@@ -35,5 +35,5 @@ class Strategy:
         """Learn that a candidate has left: it was chosen, or a redirect reached it first."""
 
     def describe(self, page: Page) -> bytes:
-        """What the strategy needs to know of a page. It may depend on nothing else."""
+        """Return what the strategy needs to know of a page. It may depend on nothing else."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The queue that best-first strategies share."""
+"""Strategies that score each link and take the best: by importance, or by the `topic`."""
 
 import heapq
 from itertools import count
@@ -11,7 +11,7 @@ from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 from crawlerlab.web.page import Page
 
-_Entry = tuple[float, int, Candidate]
+_HeapItem = tuple[float, int, Candidate]
 
 
 class BestFirst(Strategy):
@@ -20,8 +20,8 @@ class BestFirst(Strategy):
     def __init__(self, policy: Policy, random: Random) -> None:
         super().__init__(policy, random)
         self._arrivals = count()
-        self._entries: dict[str, _Entry] = {}
-        self._heap: list[_Entry] = []  # also holds outdated entries, which `choose` drops
+        self._entries: dict[str, _HeapItem] = {}
+        self._heap: list[_HeapItem] = []  # also holds outdated entries, which `choose` drops
 
     def enter(self, source: Source, score: float) -> None:
         for identity, candidate in source.pending.items():
@@ -29,7 +29,7 @@ class BestFirst(Strategy):
             heapq.heappush(self._heap, entry)
 
     def raise_score(self, identity: str, score: float) -> None:
-        """Does nothing if the link is not pending, or has a higher score."""
+        """Raise a link's score, unless the link is not pending or already has a higher one."""
         entry = self._entries.get(identity)
         if entry and score > -entry[0]:
             entry = self._entries[identity] = (-score, entry[1], entry[2])
@@ -51,10 +51,11 @@ _DAMPING = 0.85
 
 
 class PageRank(BestFirst):
-    """A visited page shares its cash equally among its links, and the richest link goes next.
+    """Estimates importance online, after OPIC (Abiteboul, Preda and Cobena, 2003).
 
-    Each URL starts with PageRank's 1 − d, or the cash would dwindle to nothing down a long path.
-    A page pays once: what it receives after its visit is not passed on.
+    A visited page shares its cash equally among its links, and the richest link goes next. Each URL
+    starts with PageRank's 1 − d, or the cash would dwindle to nothing down a long path. A page pays
+    once: what it receives after its visit is not passed on.
     """
 
     def __init__(self, policy: Policy, random: Random) -> None:
@@ -82,7 +83,7 @@ _INHERITED_WEIGHT = 0.5
 
 
 class Focused(BestFirst):
-    """A link scores as the most similar page that offers it. Start URLs go first."""
+    """Scores a link by the page nearest to the topic that offers it. Start URLs go first."""
 
     def __init__(self, policy: Policy, random: Random) -> None:
         super().__init__(policy, random)

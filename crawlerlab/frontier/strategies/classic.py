@@ -1,7 +1,8 @@
-"""Strategies that choose a source and take its links in order."""
+"""Strategies that go by where a link was found, and not by what it might lead to."""
 
 from bisect import bisect_left
 from collections import OrderedDict, deque
+from operator import attrgetter
 from random import Random
 
 from crawlerlab.frontier.strategies.base import Strategy
@@ -10,7 +11,7 @@ from crawlerlab.policy import Policy
 
 
 class BreadthFirst(Strategy):
-    """The first pending link of the oldest state that has any."""
+    """Takes the first pending link of the oldest state that has any."""
 
     def __init__(self, policy: Policy, random: Random) -> None:
         super().__init__(policy, random)
@@ -27,7 +28,7 @@ class BreadthFirst(Strategy):
 
 
 class DepthFirst(BreadthFirst):
-    """The first pending link of the newest state that has any."""
+    """Takes the first pending link of the newest state that has any."""
 
     def add(self, source: Source, settled: Settled | None) -> None:
         if source.pending:
@@ -35,7 +36,7 @@ class DepthFirst(BreadthFirst):
 
 
 class RandomBreadthFirst(BreadthFirst):
-    """Breadth-first, with each state's links shuffled once."""
+    """Goes breadth-first, with each state's links shuffled once."""
 
     def add(self, source: Source, settled: Settled | None) -> None:
         if settled:
@@ -65,18 +66,15 @@ class RandomState(Strategy):
 
     def discard(self, candidate: Candidate) -> None:
         if not candidate.source.pending:
-            del self._open[bisect_left(self._open, candidate.source.number, key=_number)]
-
-
-def _number(source: Source) -> int:
-    return source.number
+            index = bisect_left(self._open, candidate.source.number, key=attrgetter("number"))
+            del self._open[index]
 
 
 _DEEPEST_LEVEL = 15
 
 
 class Jaw(Strategy):
-    """A pass takes at most `jaw_width` links a level; the next starts at the shallowest rest."""
+    """Goes breadth-first in passes of at most `jaw_width` links a level, like the JAW crawler."""
 
     max_depth = _DEEPEST_LEVEL
 
@@ -104,7 +102,7 @@ class Jaw(Strategy):
 
 
 class Dive(Strategy):
-    """A new state becomes current at once; the strategy only picks where to restart."""
+    """Goes on from each new state, as the SoK's crawler does. The strategy picks the restarts."""
 
     def __init__(self, strategy: Strategy) -> None:
         super().__init__(strategy.policy, strategy.random)

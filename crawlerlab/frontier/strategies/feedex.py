@@ -30,28 +30,30 @@ class _State:
     source: Source
     parent: "_State | None"
     length: int
-    """Of its path, in states."""
+    """The number of states on the path from the root to this one."""
     is_open: bool = False
     branches: dict["_State", int] = field(default_factory=dict)
     """The length of the shortest open path through each child, and its own if it is open."""
-    tally: Counter[int] = field(default_factory=Counter)
+    length_counts: Counter[int] = field(default_factory=Counter)
     """How many of the branches have each length."""
 
     def two_shortest(self) -> list[int]:
-        return [n for n in sorted(self.tally)[:2] for _ in range(min(self.tally[n], 2))][:2]
+        return [
+            n for n in sorted(self.length_counts)[:2] for _ in range(min(self.length_counts[n], 2))
+        ][:2]
 
     def set_branch(self, branch: "_State", length: int | None) -> bool:
-        """True if the two shortest have changed."""
+        """Set or remove a branch's length, and return whether the two shortest have changed."""
         before = self.two_shortest()
         if branch in self.branches:
-            self.tally -= Counter([self.branches.pop(branch)])
+            self.length_counts -= Counter([self.branches.pop(branch)])
         if length is not None:
             self.branches[branch] = length
-            self.tally[length] += 1
+            self.length_counts[length] += 1
         return self.two_shortest() != before
 
     def path_diversity(self) -> float:
-        """1 − the greatest 2k/(n₁+n₂) against another open state. This one must be open."""
+        """Return 1 − the greatest path similarity, 2k/(n₁+n₂), of this open state to another."""
         greatest, branch = 0.0, self
         fork: _State | None = self
         while fork and 2 * (fork.length - 1) / (self.length + fork.length) > greatest:
@@ -65,10 +67,10 @@ class _State:
 
 
 class FeedEx(Strategy):
-    """The first pending link of the state with the highest 1.0·C + 0.5·P + 0.3·D.
+    """Takes the first pending link of the state with the highest 1.0·C + 0.5·P + 0.3·D.
 
-    C is the script code that it added, as a share of all so far; P is how far its path differs
-    from the other open states'; D is the measure's distance to the nearest state, at most 1.
+    C is the script code that it added, as a share of all so far; P is how far its path differs from
+    the other open states'; D is the measure's distance to the nearest state, at most 1.
     """
 
     wants_execution = True
@@ -117,7 +119,7 @@ class FeedEx(Strategy):
             self._set_open(state, is_open=False)
 
     def _new_code(self, observation: Observation) -> int:
-        """Characters that ran for the first time or, without a browser, bytes of new scripts."""
+        """Count the characters that first ran or, without a browser, the bytes of new scripts."""
         if EXECUTED not in observation.features:
             sizes = {s.sha512: s.bytes or 0 for s in observation.scripts if s.sha512}
             new = sizes.keys() - self._covered.keys()
@@ -133,7 +135,7 @@ class FeedEx(Strategy):
         return added
 
     def _distance(self, number: int, settled: Settled) -> float:
-        """Also lowers the D of the states that this one comes nearer to."""
+        """Return a new state's D, and lower the D of the states that it is now nearest to."""
         measure, nearest = self._measure, 1.0
         if settled.duplicate_of is not None:
             return 0.0
@@ -147,7 +149,7 @@ class FeedEx(Strategy):
         return nearest
 
     def _set_open(self, state: _State, *, is_open: bool) -> None:
-        """P can change only below the highest fork whose two shortest branches have changed."""
+        """Open or close a state, and update P below the highest fork that this has changed."""
         state.is_open = is_open
         self._terms[1, state.number] = -np.inf
         highest = branch = state
@@ -155,7 +157,7 @@ class FeedEx(Strategy):
         length = state.length if is_open else None
         while fork and fork.set_branch(branch, length):
             highest = fork if fork.parent else highest  # the first state is common to all paths
-            length = min(fork.tally, default=None)
+            length = min(fork.length_counts, default=None)
             branch, fork = fork, fork.parent
         below = [highest]
         while below:

@@ -30,9 +30,9 @@ from crawlerlab.web.page import Page
 _WORD_KNOWN_ELSEWHERE = 0.5
 _NO_NEW_WORD = 0.3
 
-# Scores are logarithms, so these are powers.
+# Scores are logarithms, so each of these weights is an exponent.
 _MENTIONS = 0.3
-_WEAR = -0.2
+_REPEATS = -0.2
 _DRY_STRIKE = -1.25
 _BREEDING_STRIKE = -2.5
 _TRAP = -100.0  # far more than all the rest together
@@ -58,14 +58,14 @@ class Novelty(Strategy):
         self._pending: dict[str, FiledLink] = {}
         self._taken: dict[str, tuple[FiledLink, list[WordNode]]] = {}
         self._queue: list[tuple[float, int, WordNode]] = []
-        self._ticks = count()
+        self._arrivals = count()
 
     def describe(self, page: Page) -> bytes:
         return Sketch.of(page).pack()
 
     def add(self, source: Source, settled: Settled | None) -> None:
         if settled is None:
-            risen = self._enter(source, {}, None)
+            improved = self._enter(source, {}, None)
         else:
             taken, arms = self._taken.pop(settled.visit.candidate.identity)
             sketch = Sketch.unpack(settled.observation.features.get(self.feature))
@@ -77,36 +77,36 @@ class Novelty(Strategy):
                 arm.reward += news.reward(len(self._parameters.children) - names_before)
             _count_failures(taken, news, entered)
             self._traps.inspect(taken.candidate.url, entered)
-            self._traps.learn(taken, entered, paid=news.structures > 0)
+            self._traps.learn(taken, entered, found_structure=news.structures > 0)
             for arm in arms:
                 self._review(arm)
-            risen = entered + mentioned
-        for entry in risen:
+            improved = entered + mentioned
+        for entry in improved:
             for node, score in self._scores(entry):
                 if score > node.score:
                     self._rank(node, score, entry)
 
     def choose(self) -> Candidate:
-        """Scores mostly fall, so only the leaders of the queue need a fresh look."""
-        champions: dict[WordNode, FiledLink] = {}
+        """Take the best link. Scores mostly fall, so only the queue's leaders are reviewed."""
+        best_links: dict[WordNode, FiledLink] = {}
         reviews = 0
         while self._queue and reviews < _REVIEWS_A_CHOICE:
             negated, _, node = self._queue[0]
             current = -negated == node.score
-            if current and node in champions:
+            if current and node in best_links:
                 break
             heapq.heappop(self._queue)
-            if current and (champion := self._review(node)):
-                champions[node] = champion
+            if current and (best_link := self._review(node)):
+                best_links[node] = best_link
                 fell_into_trap = node.score <= -negated + _TRAP / 2
                 if not fell_into_trap:  # or a trap that holds all the leaders would be chosen
                     reviews += 1
-        return champions[max(champions, key=lambda node: node.score)].candidate
+        return best_links[max(best_links, key=lambda node: node.score)].candidate
 
     def discard(self, candidate: Candidate) -> None:
-        """A trial counts at once, so that a wide window does not fill with one family."""
+        """Count the visit at once, so that a wide window does not fill with one family."""
         entry = self._pending.pop(candidate.identity)
-        entry.alone.clear()
+        entry.own_offer.clear()
         nodes = entry.nodes()
         untried = [node for node in nodes if not node.visits]
         arms = list(dict.fromkeys([entry.family, *(node.parent or node for node in untried)]))
@@ -122,20 +122,22 @@ class Novelty(Strategy):
             self._review(node)
 
     def _enter(
-        self, source: Source, places: dict[int, int], origin: WordNode | None
+        self, source: Source, places: dict[int, int], parent_family: WordNode | None
     ) -> list[FiledLink]:
-        entries = [FiledLink(candidate, origin) for candidate in source.pending.values()]
+        entries = [FiledLink(candidate, parent_family) for candidate in source.pending.values()]
         for entry in entries:
             link, url = entry.candidate.link, entry.candidate.url
             path = path_words(url)
-            entry.address = [self._paths.grow(path, entry)]
-            entry.address += [self._parameters.grow(each, entry) for each in parameters(link, url)]
+            entry.address = [self._paths.file_link(path, entry)]
+            entry.address += [
+                self._parameters.file_link(each, entry) for each in parameters(link, url)
+            ]
             place = places.get(checksum(link.href), link.kind)
-            entry.place = self._places.grow((place, path[:2]), entry)
+            entry.place = self._places.file_link((place, path[:2]), entry)
             _, *address = dict.fromkeys(chain.from_iterable(entry.address))
-            entry.kin = [entry.family, *address]
-            entry.alone.append(entry)
-            entry.family.offers.append(entry.alone)
+            entry.related = [entry.family, *address]
+            entry.own_offer.append(entry)
+            entry.family.offers.append(entry.own_offer)
             self._pending[entry.candidate.identity] = entry
         return entries
 
@@ -147,59 +149,59 @@ class Novelty(Strategy):
         return [entry for entry in entries if entry.mentions.bit_count() == 1]
 
     def _scores(self, entry: FiledLink) -> list[tuple[WordNode, float]]:
-        """Each node that offers the link, and the logarithm of what it is worth there."""
-        offers, wear, has_new_word = [], 1, False
+        """List each node that offers the link, with the logarithm of what it is worth there."""
+        offers, repeats, has_new_word = [], 1, False
         for branch in entry.address:
-            last_tried, word = _fork(branch)
+            last_tried, word = _last_tried(branch)
             if word is not None:
                 known = word in self._tried_words
                 has_new_word |= not known
                 offers.append((last_tried, _WORD_KNOWN_ELSEWHERE if known else 1))
-            wear *= 1 + last_tried.visits
-        last_tried, word = _fork(entry.place)
+            repeats *= 1 + last_tried.visits
+        last_tried, word = _last_tried(entry.place)
         offers.append((last_tried, _NO_NEW_WORD if word is None else 1))
 
         # One trap spans many families, so a link of familiar words answers for its address too.
-        kin = [entry.family] if has_new_word else entry.kin
-        dry = max(map(_DRY, kin))
-        breeding = max(_BREEDING(entry.origin or entry.family), *map(_BREEDING, kin))
-        standing = (
+        related = [entry.family] if has_new_word else entry.related
+        dry = max(map(_DRY, related))
+        breeding = max(_BREEDING(entry.parent_family or entry.family), *map(_BREEDING, related))
+        adjustment = (
             _MENTIONS * math.log(entry.mentions)
-            + _WEAR * math.log(wear)
+            + _REPEATS * math.log(repeats)
             + _DRY_STRIKE * dry
             + _BREEDING_STRIKE * breeding
             + _TRAP * self._traps.holds(entry, has_new_word=has_new_word)
         )
-        return [(node, math.log(share * node.expectation()) + standing) for node, share in offers]
+        return [(node, math.log(share * node.expectation()) + adjustment) for node, share in offers]
 
     def _review(self, node: WordNode) -> FiledLink | None:
-        """Score a node afresh, by the best of its champion and a few links drawn at random."""
-        drawn = [node.champion, *(node.draw(self.random) for _ in range(_DRAWS_A_REVIEW))]
-        best, champion = -math.inf, None
+        """Score a node again, by its best link so far and a few that are drawn at random."""
+        drawn = [node.best_link, *(node.draw(self.random) for _ in range(_DRAWS_A_REVIEW))]
+        best, best_link = -math.inf, None
         for entry in dict.fromkeys(drawn):
-            if entry and entry.alone:
+            if entry and entry.own_offer:
                 for offering, score in self._scores(entry):
                     if offering is node and score > best:
-                        best, champion = score, entry
-        self._rank(node, best, champion)
-        return champion
+                        best, best_link = score, entry
+        self._rank(node, best, best_link)
+        return best_link
 
-    def _rank(self, node: WordNode, score: float, champion: FiledLink | None) -> None:
-        node.score, node.champion = score, champion
-        if champion:
-            heapq.heappush(self._queue, (-score, next(self._ticks), node))
+    def _rank(self, node: WordNode, score: float, best_link: FiledLink | None) -> None:
+        node.score, node.best_link = score, best_link
+        if best_link:
+            heapq.heappush(self._queue, (-score, next(self._arrivals), node))
 
 
 def _count_failures(taken: FiledLink, news: News, entered: list[FiledLink]) -> None:
-    bred = {node for entry in entered for node in entry.kin}
-    for node in taken.kin:
+    offered_again = {node for entry in entered for node in entry.related}
+    for node in taken.related:
         node.dry = 0 if news.structures or news.text else node.dry + 1
-        node.breeding = 0 if news.structures else node.breeding + (node in bred)
+        node.breeding = 0 if news.structures else node.breeding + (node in offered_again)
         node.count_strikes()
 
 
-def _fork(branch: list[WordNode]) -> tuple[WordNode, Hashable]:
-    """The last tried node on a branch, or else its root, and the untried word that follows."""
+def _last_tried(branch: list[WordNode]) -> tuple[WordNode, Hashable]:
+    """Return a branch's last tried node, or else its root, and the untried word that follows."""
     for node in branch:
         if not node.visits:
             return node.parent or node, node.word

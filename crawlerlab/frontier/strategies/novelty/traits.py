@@ -1,4 +1,4 @@
-"""What `novelty` can see: the sketch of a page, and the words of a link."""
+"""What `novelty` reads from pages and links, and which of it the site has not shown before."""
 
 import re
 import struct
@@ -34,12 +34,12 @@ def checksum(text: str) -> int:
 
 
 def _without_numbers(text: str) -> str:
-    """Ids, dates and tokens tell records apart, not kinds of page."""
+    """Mask ids, dates and tokens, which tell records apart but not kinds of page."""
     return _NUMBERS.sub("#", text.lower())
 
 
 class Sketch(NamedTuple):
-    """A page, as checksums."""
+    """A summary of a page's structure, text and links, as checksums."""
 
     structure: set[int]
     """Each element with its parent, by tag and first class, and the names of form controls."""
@@ -97,14 +97,14 @@ def _words(text: str) -> Words:
 
 
 def path_words(url: str) -> Words:
-    """The host and the path, which a `?` ends if there is a query."""
+    """Split a URL into its host and the words of its path, ending in `?` if it has a query."""
     path, mark, _ = target_of(url).partition("?")
     route = url.partition("#")[2]  # only a rendered hash route has a fragment
     return (host_of(url), *_words(path), *_words(route), *mark)
 
 
 def parameters(link: Link, url: str) -> list[Words]:
-    """Each name with the words of its value. A click or a form counts as one more."""
+    """List each parameter's name with the words of its value. An action counts as one more."""
     pairs = [pair.partition("=") for pair in target_of(url).partition("?")[2].split("&") if pair]
     found = {("".join(_words(name)), *_words(value)): None for name, _, value in pairs}
     action = [(f" {link.kind}", _without_numbers(link.action))] if link.action else []
@@ -116,23 +116,27 @@ _HALF_REWARD = 3
 
 
 class News(NamedTuple):
+    """How many new structures a visit showed, and whether it showed new text."""
+
     structures: int
     text: bool
 
     def reward(self, parameter_names: int) -> float:
-        """From 0 to 1, so that one rich page does not decide the rest of the crawl."""
+        """Return a reward from 0 to 1, so that one rich page does not decide the whole crawl."""
         things = self.structures + parameter_names
         return things / (things + _HALF_REWARD)
 
 
 class Findings:
+    """Remembers the structures, kinds of response and passages that a site has shown so far."""
+
     def __init__(self) -> None:
         self._structures: set[Hashable] = set()
         self._answers: set[tuple[int | None, str | None]] = set()
         self._passages: set[int] = set()
 
     def add(self, observation: Observation, sketch: Sketch) -> News:
-        """Inline scripts do not count: many pages have one of their own."""
+        """Record a visit and return what was new. Inline scripts vary too much to count."""
         urls = [script.url for script in observation.scripts if script.url and is_web(script.url)]
         structures = {*sketch.structure, *map(path_words, urls)} - self._structures
         answers = {(observation.status, observation.content_type)} - self._answers

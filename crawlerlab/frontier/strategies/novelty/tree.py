@@ -1,4 +1,4 @@
-"""A tree of what links have in common. Each node is a bandit's arm for its untried children."""
+"""The trees in which `novelty` files links, and the traps that it detects among them."""
 
 import math
 import re
@@ -16,12 +16,14 @@ _MOST_STRIKES = 4
 
 @dataclass(slots=True, eq=False)
 class WordNode:
+    """A word that links have in common. It is a bandit's arm for its untried children."""
+
     parent: "WordNode | None" = None
     word: Hashable = None
     children: "dict[Hashable, WordNode]" = field(default_factory=dict)
 
     visits: int = 0
-    """Of links that pass through it. A node without any is *untried*."""
+    """The visits to links that pass through this node. A node without any is *untried*."""
     links: "list[FiledLink]" = field(default_factory=list)
     """While it is untried, the links that pass through it. All of them are still pending."""
     offers: "list[list[FiledLink]]" = field(default_factory=list)
@@ -30,7 +32,7 @@ class WordNode:
     trials: int = 0
     """The visits that took one of its offers."""
     reward: float = 0.0
-    """What they brought, from 0 to 1 each."""
+    """The sum of those visits' rewards, each from 0 to 1."""
     dry: int = 0
     """The latest visits through it in a row that showed neither new structure nor new text."""
     breeding: int = 0
@@ -40,10 +42,10 @@ class WordNode:
     breeding_strikes: float = 0
 
     score: float = -math.inf
-    champion: "FiledLink | None" = None
-    """The best of its links when it was last reviewed; `score` is that link's."""
+    best_link: "FiledLink | None" = None
+    """The best of its links when it was last reviewed. `score` is that link's."""
 
-    def grow(self, words: Iterable[Hashable], entry: "FiledLink") -> "list[WordNode]":
+    def file_link(self, words: Iterable[Hashable], entry: "FiledLink") -> "list[WordNode]":
         """File a link under these words, and return the nodes on its way below this one."""
         node, branch = self, []
         for word in words:
@@ -56,18 +58,18 @@ class WordNode:
         return branch
 
     def expectation(self) -> float:
-        """The mean reward of a trial. The parent's counts as one more, and a root starts at 1."""
+        """Return a trial's mean reward. The parent's counts as one more; a root starts at 1."""
         prior = self.parent.expectation() if self.parent else 1.0
         return (self.reward + prior) / (self.trials + 1)
 
     def count_strikes(self) -> None:
-        """One failure is chance, and a node that has paid before is forgiven more."""
+        """Turn failures into strikes. The first is free, and past rewards excuse more."""
         forgiven = max(1, 2 * self.reward)
         self.dry_strikes = min(max(self.dry - forgiven, 0), _MOST_STRIKES)
         self.breeding_strikes = min(max(self.breeding - forgiven, 0), _MOST_STRIKES)
 
     def draw(self, random: Random) -> "FiledLink | None":
-        """An offer at random, and then one of its links."""
+        """Draw one of the offers at random, and then one of its links."""
         while self.offers:
             index = int(random.random() * len(self.offers))
             if links := self.offers[index]:
@@ -79,27 +81,27 @@ class WordNode:
 
 @dataclass(slots=True, eq=False)
 class FiledLink:
-    """A link, filed in the tree."""
+    """A link, with its branches in the three trees."""
 
     candidate: Candidate
-    origin: WordNode | None
+    parent_family: WordNode | None
     """The family of the link that led to it."""
     address: list[list[WordNode]] = field(default_factory=list)
     """The branch of its path, and one for each parameter."""
     place: list[WordNode] = field(default_factory=list)
     """The branch of its place in the page, and then of the section of the site it points to."""
-    kin: list[WordNode] = field(default_factory=list)
-    """Its family and its address, less the host, which says nothing of the kind of page."""
-    alone: "list[FiledLink]" = field(default_factory=list)
-    """Itself while it is pending: an offer of its family, so that every link can be drawn."""
+    related: list[WordNode] = field(default_factory=list)
+    """The nodes of its family and address, less the host, which says nothing of a page's kind."""
+    own_offer: "list[FiledLink]" = field(default_factory=list)
+    """Holds the link while it is pending. Its family offers this, so that any link can be drawn."""
     mentions: int = 1
-    """The pages that link to it."""
+    """The number of pages that link to it."""
 
     dated: bool = False
     filter: str = ""
     """What it adds to the address of its page, if it keeps all of that."""
     filters_beside: Container[str] = ()
-    """If it is a filter, all those of its page."""
+    """If it is a filter, these are all the filters that its page offers."""
 
     @property
     def family(self) -> WordNode:
@@ -109,8 +111,8 @@ class FiledLink:
         return {node: None for branch in (*self.address, self.place) for node in branch}
 
 
-_PATIENCE = 3
-"""The visits in a row that a suspect gets to show new structure."""
+_MAX_IDLE_VISITS = 3
+"""The visits in a row without new structure after which a suspect counts as a trap."""
 
 _CALENDAR = "calendar"
 _NUMBERS = re.compile(r"\d+")
@@ -134,13 +136,16 @@ def _parts(url: str) -> set[str]:
 
 
 class Traps:
-    """The suspects are all dated links together, and each family of links that acts as a facet."""
+    """Detects calendars and facets by their addresses, since their pages may pass for content.
+
+    The suspects are all dated links together, and each family of links that acts as a facet.
+    """
 
     def __init__(self) -> None:
         self._idle_visits: Counter[Hashable] = Counter()
 
     def inspect(self, page_url: str, entries: list[FiledLink]) -> None:
-        """Note the signs on the new links of a page."""
+        """Mark those new links of a page that hold a date or add a filter to its address."""
         own = _parts(page_url)
         filters: set[str] = set()
         for entry in entries:
@@ -149,18 +154,18 @@ class Traps:
                 entry.filter, entry.filters_beside = "&".join(sorted(parts - own)), filters
                 filters.add(entry.filter)
 
-    def learn(self, taken: FiledLink, entered: list[FiledLink], *, paid: bool) -> None:
-        """A facet narrows a page, and the result offers the other filters of that page again."""
+    def learn(self, taken: FiledLink, entered: list[FiledLink], *, found_structure: bool) -> None:
+        """Count a visit against its suspects. A facet offers its parent's other filters again."""
         suspects: set[Hashable] = {e.family for e in entered if e.filter in taken.filters_beside}
-        if suspects or paid:
+        if suspects or found_structure:
             suspects.add(taken.family)
         if taken.dated:
             suspects.add(_CALENDAR)
         for suspect in suspects:
-            self._idle_visits[suspect] = 0 if paid else self._idle_visits[suspect] + 1
+            self._idle_visits[suspect] = 0 if found_structure else self._idle_visits[suspect] + 1
 
     def holds(self, entry: FiledLink, *, has_new_word: bool) -> bool:
-        """A date beside a new word is an article's."""
-        if entry.dated and not has_new_word and self._idle_visits[_CALENDAR] >= _PATIENCE:
+        """Whether a link is in a trap. A date beside a new word is taken for an article's."""
+        if entry.dated and not has_new_word and self._idle_visits[_CALENDAR] >= _MAX_IDLE_VISITS:
             return True
-        return self._idle_visits[entry.family] >= _PATIENCE
+        return self._idle_visits[entry.family] >= _MAX_IDLE_VISITS
