@@ -5,16 +5,18 @@ import io
 import os
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scrapy.commands import ScrapyCommand
-from scrapy.settings import BaseSettings
+from scrapy.settings import BaseSettings, Settings
 
 from crawlerlab.errors import CrawlerlabError, InputError
 
 INTERRUPTED = 130
+
+AddArgument = Callable[..., argparse.Action]
 
 
 def complain(message: object) -> None:
@@ -60,10 +62,31 @@ def read_assignments(assignments: list[str]) -> dict[str, str]:
     return dict(assignment.split("=", 1) for assignment in assignments)
 
 
-class OfflineCommand(ScrapyCommand):
+class DescribedCommand(ScrapyCommand):
+    """A verb whose `--help` comes from two attributes."""
+
+    usage: str
+    summary: str
+
+    def syntax(self) -> str:
+        return self.usage
+
+    def short_desc(self) -> str:
+        return self.summary
+
+
+class OfflineCommand(DescribedCommand):
     """A verb that runs no spider in this process. Subclasses implement `execute`."""
 
     requires_crawler_process = False
+    settings: Settings  # Scrapy sets it before a command runs
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        self.add_flags(parser.add_argument)
+
+    def add_flags(self, add: AddArgument) -> None:
+        """Declare the verb's own flags."""
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         with reporting_errors(self):

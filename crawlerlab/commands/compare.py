@@ -8,22 +8,18 @@ from crawlerlab.errors import InputError
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "A B [-o report.html] [--json]"
+    usage = "A B [-o report.html] [--json]"
+    summary = "Compare two runs: their policies, coverage and pages"
 
-    def short_desc(self) -> str:
-        return "Compare two runs: their policies, coverage and pages"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument("-o", "--output", metavar="FILE", help="also write a web page")
-        parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    def add_flags(self, add: cli.AddArgument) -> None:
+        add("-o", "--output", metavar="FILE", help="also write a web page")
+        add("--json", action="store_true", help="print JSON instead of text")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.reports.comparison_report import report_comparison
 
         if len(args) != 2:
-            raise InputError(f"Name two run files, the earlier first: compare {self.syntax()}")
+            raise InputError(f"Name two run files, the earlier first: compare {self.usage}")
         first, second = (Path(name).expanduser() for name in args)
         output = None if opts.output is None else Path(opts.output).expanduser()
         print(report_comparison(first, second, output, opts.json))

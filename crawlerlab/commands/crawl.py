@@ -13,23 +13,19 @@ from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.crawler import Crawler
 
-from crawlerlab.cli import reporting_errors
+from crawlerlab import cli
 from crawlerlab.errors import InputError, WorkError, suggest
 
 _WANTED_OPEN_FILES = 16_384
 
 
-class Command(BaseRunSpiderCommand):
+class Command(cli.DescribedCommand, BaseRunSpiderCommand):
     requires_project = True
-
-    def syntax(self) -> str:
-        return "measure|inventory|watch [-a NAME=VALUE]..."
-
-    def short_desc(self) -> str:
-        return "Run a spider; docs/options.md lists the options"
+    usage = "measure|inventory|watch [-a NAME=VALUE]..."
+    summary = "Run a spider; docs/options.md lists the options"
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        with reporting_errors(self):
+        with cli.reporting_errors(self):
             crawler = self._create_crawler(self.find_spider(args))
             self.exitcode = run_crawler(self, crawler, opts.spargs)
 

@@ -11,15 +11,10 @@ TOKEN_VARIABLE = "CRAWLERLAB_DASHBOARD_TOKEN"
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "[watches.toml] [-a out=watch.sqlite] [--port N] [--host ADDRESS] [--no-checks]"
+    usage = "[watches.toml] [-a out=watch.sqlite] [--port N] [--host ADDRESS] [--no-checks]"
+    summary = "Manage a watch list in the browser, and run its checks"
 
-    def short_desc(self) -> str:
-        return "Manage a watch list in the browser, and run its checks"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        add = parser.add_argument
+    def add_flags(self, add: cli.AddArgument) -> None:
         add("-a", action="append", default=[], metavar="NAME=VALUE", help="an option of the sweeps")
         add("--port", default="8077", metavar="N", help="8077; 0 picks a free one")
         add("--host", default="127.0.0.1", metavar="ADDRESS", help="beyond loopback, needs a token")
@@ -29,7 +24,7 @@ class Command(cli.OfflineCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) > 1:
-            raise InputError(f"Name one file: dashboard {self.syntax()}")
+            raise InputError(f"Name one file: dashboard {self.usage}")
         if not (opts.port.isdecimal() and int(opts.port[:9]) < 2**16):
             raise InputError("--port must be a number from 0 to 65535.")
         for module in ("flask", "waitress", "tomlkit", "rapidfuzz"):
@@ -38,7 +33,6 @@ class Command(cli.OfflineCommand):
         from crawlerlab.watch.dashboard.app import serve
         from crawlerlab.watch.invocation import OPTION_NAMES
 
-        assert self.settings is not None
         arguments = cli.read_assignments(opts.a) | ({"watches": args[0]} if args else {})
         inherited = given_options(self.settings, {}).items()
         token = opts.token or os.environ.get(TOKEN_VARIABLE) or None

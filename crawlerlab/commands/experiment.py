@@ -29,15 +29,10 @@ class ScrapySide:
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "FILE.toml -o FOLDER [--workers N] [--cluster ADDRESS] [--dry-run]"
+    usage = "FILE.toml -o FOLDER [--workers N] [--cluster ADDRESS] [--dry-run]"
+    summary = "Run a grid of policies against sites, recorded runs or applications"
 
-    def short_desc(self) -> str:
-        return "Run a grid of policies against sites, recorded runs or applications"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        add = parser.add_argument
+    def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="FOLDER", help="for results.csv, run files and logs")
         add("--workers", metavar="N", help="cells at once (half the cores, or a cluster's threads)")
         add("--cluster", metavar="ADDRESS", help="a Dask scheduler, such as tcp://host:8786")
@@ -50,7 +45,7 @@ class Command(cli.OfflineCommand):
         from crawlerlab.inputs.values import integer
 
         if len(args) != 1 or not (opts.output or opts.dry_run):
-            raise InputError(f"Name one file and a folder: experiment {self.syntax()}")
+            raise InputError(f"Name one file and a folder: experiment {self.usage}")
         try:
             workers = None if opts.workers is None else integer(1)(opts.workers)
         except ValueError as error:

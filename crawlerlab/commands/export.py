@@ -8,16 +8,11 @@ from crawlerlab.errors import InputError
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "RUN -o FILE [--table NAME] [--redact]"
+    usage = "RUN -o FILE [--table NAME] [--redact]"
+    summary = "Write a run as a table, workbook, graph, sitemap, URL list or web archive"
 
-    def short_desc(self) -> str:
-        return "Write a run as a table, workbook, graph, sitemap, URL list or web archive"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
+    def add_flags(self, add: cli.AddArgument) -> None:
         formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .warc .warc.gz"
-        add = parser.add_argument
         add("-o", "--output", metavar="FILE", help=f"its extension is the format: {formats}")
         add("--table", metavar="NAME", help="such as pages, links, external or broken_links")
         add("--redact", action="store_true", help="hash URLs, remove text; .sqlite gives a run")
@@ -26,6 +21,6 @@ class Command(cli.OfflineCommand):
         from crawlerlab.reports.exports import export
 
         if len(args) != 1 or not opts.output:
-            raise InputError(f"Name one run file and the file to write: export {self.syntax()}")
+            raise InputError(f"Name one run file and the file to write: export {self.usage}")
         source, output = Path(args[0]).expanduser(), Path(opts.output).expanduser()
         print(export(source, output, opts.table, redact=opts.redact))

@@ -8,21 +8,15 @@ from crawlerlab.errors import InputError, require
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "FILE [-o watches.toml]"
+    usage = "FILE [-o watches.toml]"
+    summary = "Add the jobs of urlwatch or changedetection.io to a watch list"
 
-    def short_desc(self) -> str:
-        return "Add the jobs of urlwatch or changedetection.io to a watch list"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument(
-            "-o", "--output", default="watches.toml", metavar="FILE", help="the list to add to"
-        )
+    def add_flags(self, add: cli.AddArgument) -> None:
+        add("-o", "--output", default="watches.toml", metavar="FILE", help="the list to add to")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
-            raise InputError(f"Name one file: import-watches {self.syntax()}")
+            raise InputError(f"Name one file: import-watches {self.usage}")
         require("tomlkit", extra="watch", purpose="Importing watches")
         from crawlerlab.watch.importers import import_watches
 

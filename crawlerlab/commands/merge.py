@@ -8,16 +8,12 @@ from crawlerlab.errors import InputError
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "RUN... -o RUN"
+    usage = "RUN... -o RUN"
+    summary = "Join the shards of a site list into one run"
 
-    def short_desc(self) -> str:
-        return "Join the shards of a site list into one run"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument("-o", "--output", metavar="RUN", help="the run file to write")
-        parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
+    def add_flags(self, add: cli.AddArgument) -> None:
+        add("-o", "--output", metavar="RUN", help="the run file to write")
+        add("--overwrite", action="store_true", help="replace it if it exists")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.store.merge import merge_runs

@@ -11,25 +11,13 @@ from crawlerlab.errors import InputError, WorkError
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "RUN [-a NAME=VALUE]... [--totals]"
+    usage = "RUN [-a NAME=VALUE]... [--totals]"
+    summary = "Crawl a recorded run again under another policy, with no network"
 
-    def short_desc(self) -> str:
-        return "Crawl a recorded run again under another policy, with no network"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument(
-            "-a",
-            dest="options",
-            action="append",
-            default=[],
-            metavar="NAME=VALUE",
-            help="change an option of the recording's policy (may be repeated)",
-        )
-        parser.add_argument(
-            "--totals", action="store_true", help="print the figures as JSON, and write no file"
-        )
+    def add_flags(self, add: cli.AddArgument) -> None:
+        meaning = "change an option of the recording's policy (may be repeated)"
+        add("-a", action="append", default=[], metavar="NAME=VALUE", help=meaning)
+        add("--totals", action="store_true", help="print the figures as JSON, and write no file")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from tqdm import tqdm
@@ -40,8 +28,7 @@ class Command(cli.OfflineCommand):
 
         if len(args) != 1:
             raise InputError("Name one recorded run: crawlerlab replay RUN -a strategy=dfs")
-        assert self.settings is not None  # Scrapy sets it before a command runs
-        given = given_options(self.settings, cli.read_assignments(opts.options))
+        given = given_options(self.settings, cli.read_assignments(opts.a))
         with ReplaySource(args[0], reuse=False) as recording:
             policy = recording.policy(given)
             if opts.totals:

@@ -8,20 +8,16 @@ from crawlerlab.errors import InputError
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "RUN|FOLDER [-o report.html] [--json]"
+    usage = "RUN|FOLDER [-o report.html] [--json]"
+    summary = "Summarise a run or an experiment, with its methods statement"
 
-    def short_desc(self) -> str:
-        return "Summarise a run or an experiment, with its methods statement"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument("-o", "--output", metavar="FILE", help="also write a web page")
-        parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+    def add_flags(self, add: cli.AddArgument) -> None:
+        add("-o", "--output", metavar="FILE", help="also write a web page")
+        add("--json", action="store_true", help="print JSON instead of text")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
-            raise InputError(f"Name one run file or experiment folder: report {self.syntax()}")
+            raise InputError(f"Name one run file or experiment folder: report {self.usage}")
         source = Path(args[0]).expanduser()
         output = None if opts.output is None else Path(opts.output).expanduser()
         if source.is_dir():

@@ -12,11 +12,8 @@ from crawlerlab.errors import InputError
 
 
 class Command(crawl.Command):
-    def syntax(self) -> str:
-        return "FILE.py [-a NAME=VALUE]..."
-
-    def short_desc(self) -> str:
-        return "Run the spider that a file defines"
+    usage = "FILE.py [-a NAME=VALUE]..."
+    summary = "Run the spider that a file defines"
 
     def find_spider(self, args: list[str]) -> type[Spider]:
         if len(args) != 1 or not args[0].endswith(".py") or not Path(args[0]).is_file():

@@ -20,15 +20,10 @@ _NOT_FOR_STUDIES = ("out", "overwrite", "starts")
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "RUN|WARC|EDGES [--study policies|sampling] -o FOLDER"
+    usage = "RUN|WARC|EDGES [--study policies|sampling] -o FOLDER"
+    summary = "Simulate many crawls of a recording, to compare policies or samplers"
 
-    def short_desc(self) -> str:
-        return "Simulate many crawls of a recording, to compare policies or samplers"
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        add = parser.add_argument
+    def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="FOLDER", help="where the CSV files and the report go")
         add("--study", default="policies", help="policies (Cothey's experiment) or sampling")
         add("--trials", default="30", metavar="N", help="trials of each policy and size (30)")
@@ -65,7 +60,6 @@ class Command(cli.OfflineCommand):
         size = _share if is_sampling else integer(1)
         sizes = [_flag("sizes", size, each) for each in re.findall(r"[^,\s]+", opts.sizes or "")]
         workers = opts.workers or str(available_cores())
-        assert self.settings is not None  # Scrapy sets it before a command runs
         arguments = {
             "shared": _for_a_study(given_options(self.settings, cli.read_assignments(opts.a))),
             "sizes": sizes,

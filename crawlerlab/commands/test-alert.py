@@ -8,11 +8,8 @@ from crawlerlab.errors import InputError, WorkError
 
 
 class Command(cli.OfflineCommand):
-    def syntax(self) -> str:
-        return "[watches.toml]"
-
-    def short_desc(self) -> str:
-        return "Send a test alert to every channel of a watch list"
+    usage = "[watches.toml]"
+    summary = "Send a test alert to every channel of a watch list"
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.watch.alerts.messages import TEST_MESSAGE
@@ -20,8 +17,7 @@ class Command(cli.OfflineCommand):
         from crawlerlab.watch.watchlist import load
 
         if len(args) > 1:
-            raise InputError(f"Name one file: test-alert {self.syntax()}")
-        assert self.settings is not None
+            raise InputError(f"Name one file: test-alert {self.usage}")
         given = given_options(self.settings, {"watches": args[0]} if args else {})
         options, policy = read_invocation(given, self.settings)
         path = options.list_path
