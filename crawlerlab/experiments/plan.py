@@ -12,7 +12,7 @@ from pathlib import Path
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Contestant, Job, Plan
 from crawlerlab.experiments.contestants.commands import read_contestants
-from crawlerlab.experiments.targets import Target, digest, read_targets
+from crawlerlab.experiments.targets import ExperimentTarget, digest, read_targets
 from crawlerlab.experiments.values import (
     SECRET_OPTIONS,
     Crawler,
@@ -113,7 +113,7 @@ class _Design:
     """Each `CRAWLERLAB_CHROMIUM` that some cell renders with."""
     _good_inputs: set[object] = field(default_factory=set)
 
-    def cells(self, target: Target, contestants: list[Contestant]) -> Iterator[Cell]:
+    def cells(self, target: ExperimentTarget, contestants: list[Contestant]) -> Iterator[Cell]:
         for key in target.options.keys() & self.grid.keys():
             raise target.table.mistake(key, "is also under [grid]. Keep one of the two.")
         for point in _points(self.grid):
@@ -123,7 +123,9 @@ class _Design:
             if target.app:
                 yield from self._repeats(target, point, contestant)
 
-    def _repeats(self, target: Target, point: Values, other: Contestant | None) -> Iterator[Cell]:
+    def _repeats(
+        self, target: ExperimentTarget, point: Values, other: Contestant | None
+    ) -> Iterator[Cell]:
         options = {"window": "1", **target.defaults, **self.policy, **target.options}
         options |= {key: value for key, value in point.items() if not is_setting(key)}
         settings = self.settings | {key: value for key, value in point.items() if is_setting(key)}
@@ -154,7 +156,7 @@ class _Design:
             columns |= {"repeat": str(repeat), "seed": seed}
             yield Cell(point | columns, job, self._shards(target, policy))
 
-    def _check(self, target: Target, options: Values, point: Values) -> Policy:
+    def _check(self, target: ExperimentTarget, options: Values, point: Values) -> Policy:
         """Each value is good by itself; this is whether they go together."""
         try:
             if target.recording:
@@ -171,7 +173,7 @@ class _Design:
             raise self.table.mistake(f"policy, {where}{place}", problem) from error
         return policy
 
-    def _check_inputs(self, target: Target, policy: Policy) -> None:
+    def _check_inputs(self, target: ExperimentTarget, policy: Policy) -> None:
         """What the crawler reads before its first request. A long list is slow to read again."""
         if app := target.app:
             policy = replace(policy, url=f"http://{app.host}{app.home}", network="local")
@@ -182,7 +184,7 @@ class _Design:
             read_run_targets(policy)
             self._good_inputs.add(inputs)
 
-    def _shards(self, target: Target, policy: Policy) -> int:
+    def _shards(self, target: ExperimentTarget, policy: Policy) -> int:
         if target.shards or not self.on_cluster or not target.parties or policy.shard:
             return target.shards or 1
         sites = min(len(target.parties), policy.top or math.inf)
@@ -194,7 +196,11 @@ def _points(grid: Mapping[str, list[str]]) -> list[Values]:
 
 
 def _identity(
-    target: Target, policy: Policy, point: Values, settings: Values, other: Contestant | None
+    target: ExperimentTarget,
+    policy: Policy,
+    point: Values,
+    settings: Values,
+    other: Contestant | None,
 ) -> str:
     """All that decides a cell's result. An option left out equals one set to its default."""
     changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}

@@ -21,7 +21,7 @@ _MAX_SHARDS = 4096
 
 
 @dataclass(kw_only=True)
-class Target:
+class ExperimentTarget:
     name: str
     identity: str
     """It changes when the target does, so that old results are not taken for the new target's."""
@@ -39,7 +39,7 @@ class Target:
     live_group: int | None = None
 
 
-def read_targets(experiment: Table) -> list[Target]:
+def read_targets(experiment: Table) -> list[ExperimentTarget]:
     targets = [_read_target(table) for table in experiment.tables("target")]
     if not targets:
         raise experiment.mistake("target", 'missing. Add a [[target]] table, with app = "demo".')
@@ -53,7 +53,7 @@ def read_targets(experiment: Table) -> list[Target]:
     return targets
 
 
-def _read_target(table: Table) -> Target:
+def _read_target(table: Table) -> ExperimentTarget:
     explained_later = [key for key in table.values if key in MISPLACED or is_setting(key)]
     table.allow(dict.fromkeys([*_OWN_KEYS, *OPTIONS, *explained_later]))
     kinds = [kind for kind in KINDS if kind in table.values]
@@ -71,11 +71,11 @@ def _read_target(table: Table) -> Target:
     return target
 
 
-def _url(table: Table, url: str) -> Target:
+def _url(table: Table, url: str) -> ExperimentTarget:
     entry = parse_entry(url)
     if entry.problem:
         raise InputError(f"{entry.site!r} is {entry.problem}.")
-    return Target(
+    return ExperimentTarget(
         name=entry.site,
         identity=entry.site,
         table=table,
@@ -84,23 +84,25 @@ def _url(table: Table, url: str) -> Target:
     )
 
 
-def _sites(table: Table, name: str) -> Target:
+def _sites(table: Table, name: str) -> ExperimentTarget:
     file = existing_file(table, name)
     parties = frozenset(_party(entry) for entry in read_site_list(file) if entry.urls)
     options = {"sites": str(file)}
-    return Target(name=name, identity=digest(file), table=table, options=options, parties=parties)
+    return ExperimentTarget(
+        name=name, identity=digest(file), table=table, options=options, parties=parties
+    )
 
 
-def _run(table: Table, name: str) -> Target:
+def _run(table: Table, name: str) -> ExperimentTarget:
     file = existing_file(table, name)
     Run(file).close()
-    return Target(name=name, identity=digest(file), table=table, recording=file)
+    return ExperimentTarget(name=name, identity=digest(file), table=table, recording=file)
 
 
-def _app(table: Table, name: str) -> Target:
+def _app(table: Table, name: str) -> ExperimentTarget:
     app = read_app(find_app(name, table.file.parent))
     defaults = read_policy(app.policy)
-    return Target(
+    return ExperimentTarget(
         name=app.name,
         identity=app.fingerprint(),
         table=table,
@@ -120,9 +122,9 @@ def _party(entry: Entry) -> str:
     return party.replace("localhost", "127.0.0.1") if party.startswith("localhost") else party
 
 
-def _group_live(targets: list[Target]) -> None:
+def _group_live(targets: list[ExperimentTarget]) -> None:
     """Put targets that share a site, directly or through others, in one group."""
-    owners: dict[str, Target] = {}
+    owners: dict[str, ExperimentTarget] = {}
     for number, target in enumerate(target for target in targets if target.parties):
         shared = {owners[party].live_group for party in target.parties if party in owners}
         for other in targets if shared else ():

@@ -55,12 +55,11 @@ def replacing(path: Path, new_mode: int | None = None) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crawlerlab-") as folder:
             draft = Path(folder, path.name)
             yield draft
-            if draft.exists():  # an export in parts may write only the files beside it
-                with draft.open("rb+") as file:
-                    os.fsync(file.fileno())
-                if mode := path.stat().st_mode if path.exists() else new_mode:
-                    draft.chmod(mode)
-                draft.replace(path)
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if mode := path.stat().st_mode if path.exists() else new_mode:
+                draft.chmod(mode)
+            draft.replace(path)
     except OSError as error:
         raise WorkError(f"Cannot write {path}: {error.strerror or error}.") from None
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from crawlerlab.errors import InputError, suggest
 from crawlerlab.inputs.textfiles import read_text
+from crawlerlab.inputs.values import integer
 
 T = TypeVar("T")
 
@@ -99,11 +100,10 @@ class Table:
         return value
 
     def count(self, key: str, default: int) -> int:
-        text = self.values.get(key)
-        quoted = isinstance(text, str) and text.strip().isdecimal() and len(text) < 20
-        if (value := int(str(text)) if quoted else self.get(key, int, default)) < 1:
-            raise self.mistake(key, "must be 1 or more.")
-        return value
+        try:
+            return int(integer(1)(self.values.get(key, default)))
+        except ValueError as error:
+            raise self.mistake(key, str(error)) from None
 
     def path(self, name: str) -> Path:
         """Find a file that this one names, relative to it."""

@@ -49,7 +49,7 @@ def test_a_cell_keeps_its_name_until_something_that_decides_its_result_changes(t
     ("text", "expected"),
     [
         ("repeat = 3" + DEMO, "repeat: unknown key. Did you mean repeats?"),
-        ("repeats = 0" + DEMO, "repeats: must be 1 or more"),
+        ("repeats = 0" + DEMO, "repeats: must be a whole number from 1 upwards"),
         ('repeats = "many"' + DEMO, "repeats: must be a whole number"),
         ("repeats = 999999999999" + DEMO, "repeats, grid: 999,999,999,999 cells are more"),
         ("[policy]\nrepeats = 3" + DEMO, "policy.repeats: belongs at the top"),
