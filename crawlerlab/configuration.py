@@ -6,6 +6,7 @@ from typing import Any
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from crawlerlab import settings as project
+from crawlerlab.component_tables import link_rules
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.network import HttpSettings
 from crawlerlab.fetch.pace import Pace
@@ -76,7 +77,7 @@ def read_policy(
 
 def policy_settings(settings: BaseSettings) -> dict[str, Any]:
     """Return the values of the policy that the user has chosen through Scrapy's own settings."""
-    return {}
+    return {"link_rules": rules} if (rules := link_rules(settings)) is not None else {}
 
 
 def chosen_settings(settings: BaseSettings) -> dict[str, str]:

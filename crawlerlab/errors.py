@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import sys
 from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import TypeVar
@@ -49,6 +50,10 @@ def load_class(option: str, name: str, built_in: Mapping[str, str], base: type[T
     module, _, attribute = built_in.get(name, name).replace(":", ".").rpartition(".")
     if not module or module.startswith("."):
         raise InputError(f"Unknown {option} {name!r}. {suggest(name, built_in)}")
+    # The path may come from a stranger's run file, and importing one of these can run a program.
+    is_program = module.partition(".")[0] in sys.stdlib_module_names or module.endswith("__main__")
+    if is_program and module not in sys.modules:
+        raise InputError(f"The {option} {name!r} must be a subclass of {base.__name__}.")
     try:
         found = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError) as error:

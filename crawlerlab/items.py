@@ -1,5 +1,88 @@
 """The items that a crawl yields: one of each kind for every visit, in the order of the visits."""
 
-from crawlerlab.store.items import CoverageItem, LinksItem, PageItem, ScriptsItem
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from crawlerlab.frontier.observation import Hop
+from crawlerlab.web.links import Link
+from crawlerlab.web.scripts import Script
 
 __all__ = ["CoverageItem", "LinksItem", "PageItem", "ScriptsItem"]
+
+
+def _as_objects(rows: Iterable[Hop | Link | Script]) -> list[dict[str, Any]]:
+    return [row._asdict() for row in rows]
+
+
+_ROWS = {"serializer": _as_objects}  # a feed would write a named tuple as a bare array
+
+
+@dataclass(slots=True, kw_only=True)
+class PageItem:
+    """The visit itself, with the page's structural statistics."""
+
+    site: str
+    seq: int
+    url: str
+    action: str | None
+    via: str
+    final_url: str
+    status: int | None
+    error: str | None
+    fetched_at: str | None
+    depth: int
+    parent_seq: int | None
+    duplicate_of: int | None
+    content_type: str | None
+    bytes: int | None
+    headers: dict[str, str]
+    title: str | None
+    elements: int | None
+    tree_depth: int | None
+    images: int | None
+    forms: int | None
+    external_links: int | None
+    nofollow: bool
+    hops: list[Hop] = field(metadata=_ROWS)
+    measurements: dict[str, Any]
+
+
+@dataclass(slots=True)
+class LinksItem:
+    """The references that a page makes, of every kind and in document order."""
+
+    site: str
+    seq: int
+    links: list[Link] = field(metadata=_ROWS)
+
+
+@dataclass(slots=True)
+class ScriptsItem:
+    """The inline and external scripts of a page."""
+
+    site: str
+    seq: int
+    scripts: list[Script] = field(metadata=_ROWS)
+
+
+@dataclass(slots=True)
+class CoverageItem:
+    """What the site's visits have covered up to and including this one."""
+
+    site: str
+    seq: int
+    seconds: float
+    links: int
+    scripts: int
+    lines: int | None
+
+
+def full_row(
+    page: PageItem, links: LinksItem, scripts: ScriptsItem, coverage: CoverageItem
+) -> dict[str, Any]:
+    """Join a visit's items into the one row that `items=pages` yields."""
+    row = {column.name: getattr(page, column.name) for column in fields(page)}
+    row.update(hops=_as_objects(page.hops), links=len(links.links), scripts=len(scripts.scripts))
+    row.update(seconds=coverage.seconds, links_so_far=coverage.links)
+    return row | {"scripts_so_far": coverage.scripts}

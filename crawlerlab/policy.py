@@ -109,6 +109,12 @@ class Policy:
     )
     overwrite: bool = option(False, boolean, "Start the run file afresh.", _OUTPUT | Trait.REPLAY)
     retry_failed: bool = option(False, boolean, "Crawl the run's failed sites again.", _OUTPUT)
+    items: str = option(
+        "all",
+        choice("all", "pages"),
+        "What pipelines and `-O` get for a visit: `all` four items, or with `pages` one full row.",
+        Trait.RUN | Trait.PUBLIC,
+    )
 
     preset: str | None = option(
         None,

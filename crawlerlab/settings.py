@@ -95,4 +95,5 @@ REMOTE_CONTROL_ENABLED = False
 LOG_LEVEL = "WARNING"
 LOG_VERSIONS: list[str] = []
 WARN_ON_GENERATOR_RETURN_VALUE = False
+FEED_EXPORTERS = {"csv": "crawlerlab.exporters.InertCsvItemExporter"}
 FEED_EXPORT_ENCODING = "utf-8"

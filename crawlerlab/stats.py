@@ -19,7 +19,7 @@ class LeanCoreStats(CoreStats):
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         extension = super().from_crawler(crawler)
-        if hasattr(crawler.spider, "staging"):
+        if hasattr(crawler.spider, "visits_made"):
             crawler.signals.disconnect(extension.item_scraped, signals.item_scraped)
         return extension
 

@@ -9,12 +9,11 @@ import time
 from collections.abc import Callable
 from statistics import fmean, quantiles
 
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.observation import HttpResponse
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
-from crawlerlab.web.page import Page
 
 PENDING = 100_000
 CHOICES = 1_000
@@ -44,15 +43,13 @@ def measure(strategy: str, href: Callable[[], str]) -> tuple[list[float], float]
     choosing, settling = [], []
     for number in range(filling + CHOICES):
         start = time.process_time()
-        (visit,) = frontier.issue()
+        visit = next(frontier.steps())
         choosing.append(time.process_time() - start)
         hrefs = [href() for _ in range(_LINKS_A_PAGE if number < filling else 2)]
         html = "".join(f'<p class="{_word(200)}"><a href="{each}"></a>' for each in hrefs)
-        observation = observer.observe(Page(visit.url, html.encode()))
-        observation.status = 200
-        batch = frontier.rules.apply(Batch.of(observation))
+        observation = observer.observe(HttpResponse(visit.url, 200, body=html.encode()))
         start = time.process_time()
-        frontier.settle(batch)
+        frontier.settle(observation)
         settling.append(time.process_time() - start)
     return choosing[filling:], fmean(settling[:filling]) / _LINKS_A_PAGE
 

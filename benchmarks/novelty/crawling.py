@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 from benchmarks.novelty.recording import Recording
 from crawlerlab.experiments.values import read_policy
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
-from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
 from crawlerlab.frontier.observer import Observer
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import Policy, make_policy
-from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import resolve
@@ -52,10 +50,10 @@ class RecordedApp:
         start = self.recording.origin + self.recording.app.home
         frontier, observer = Frontier(policy, start, SiteInputs()), make_observer(policy)
         lines, hrefs, scripts, external, curve = 0, set(), set(), set(), []
-        while frontier.issue() or frontier.under_way:
-            visited = self.visit(frontier.under_way[0].url, observer)
+        for visit in frontier.steps():
+            visited = self.visit(visit.url, observer)
             observation = visited.observation
-            frontier.settle(frontier.rules.apply(Batch.of(observation)))
+            frontier.settle(observation)
             lines |= visited.lines
             hrefs.update([link.href for link in observation.links if link.kind == "a"])
             hashed = [script for script in observation.scripts if script.sha512]
@@ -93,16 +91,8 @@ class RecordedApp:
                 break
             hops.append(Hop(url, answer.status, target))
             url = target
-        observation = Observation(final_url=url)
-        content_type = answer.headers.get("content-type", "")
-        if "html" in content_type and not location:
-            try:
-                observation = observer.observe(self._page(url))
-            except LimitError:
-                observation.error = "too_large"
-        observation.status, observation.hops = answer.status, hops
-        observation.content_type = content_type.partition(";")[0]
-        observation.size_bytes = len(answer.body)
+        response = HttpResponse(url, answer.status, answer.headers, answer.body, hops=hops)
+        observation = observer.observe(response)
         fetched = [self._script(script) for script in observation.scripts]
         observation.scripts = [script for script, _ in fetched]
         for _, script_lines in fetched:

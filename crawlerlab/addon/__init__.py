@@ -15,6 +15,7 @@ from scrapy.utils.spider import DefaultSpider
 
 from crawlerlab import scrapy_internals
 from crawlerlab import settings as project
+from crawlerlab.component_tables import link_rules
 from crawlerlab.configuration import given_options
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.messages import FetchRequest, PendingFetch
@@ -24,7 +25,7 @@ from crawlerlab.frontier.components import checked
 from crawlerlab.frontier.vocabulary import ERRORS
 from crawlerlab.handlers import header_lines, send_options
 from crawlerlab.inputs.options import Trait
-from crawlerlab.policy import OPTIONS, make_policy, options_with
+from crawlerlab.policy import LINK_RULES, OPTIONS, make_policy, options_with
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.web.urls import host_of, resolve
 
@@ -32,7 +33,12 @@ __all__ = ["Addon"]
 
 logger = logging.getLogger(__name__)
 
-_COMPONENT_TABLES = ("DOWNLOAD_HANDLERS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES")
+_COMPONENT_TABLES = (
+    "DOWNLOAD_HANDLERS",
+    "DOWNLOADER_MIDDLEWARES",
+    "SPIDER_MIDDLEWARES",
+    "FEED_EXPORTERS",
+)
 _REMEDY = "Subclass MeasureSpider to use it."
 
 # The spider has already chosen its links, and its project deals with robots.txt.
@@ -46,10 +52,10 @@ class Addon:
     and items stay as the project has them. No run file is written, so the crawl cannot resume.
     """
 
-    def __init__(self, given: dict[str, object], *, guarded: bool) -> None:
+    def __init__(self, given: dict[str, object], rules: tuple[str, ...], *, guarded: bool) -> None:
         for name in given.keys() & OPTIONS.keys() - {*options_with(Trait.ADDON)}:
             raise InputError(f"The add-on has no option {name}. {_REMEDY}")
-        self.policy = checked(make_policy(given, _DEFAULTS))
+        self.policy = checked(make_policy(given, _DEFAULTS | {"link_rules": rules}))
         self.named_hosts: set[str] = set()  # those of the start requests, which may be private
         self._guarded = guarded
 
@@ -61,7 +67,9 @@ class Addon:
         # `fetch` and `shell` run the default spider.
         is_ours = crawler.settings["SCHEDULER"] == project.SCHEDULER
         is_default = is_ours and crawler.spidercls is DefaultSpider
-        return cls(given, guarded=is_default or "network" in given)
+        rules = link_rules(crawler.settings)
+        rules = LINK_RULES if rules is None else rules
+        return cls(given, rules, guarded=is_default or "network" in given)
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:

@@ -21,14 +21,13 @@ from crawlerlab import scrapy_internals
 from crawlerlab.addon import Addon
 from crawlerlab.addon.site import RequestSite
 from crawlerlab.errors import InputError
+from crawlerlab.fetch.messages import read_headers
 from crawlerlab.frontier.components import make_observer
-from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
+from crawlerlab.frontier.rules import build_chain
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
-from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import LimitError
-from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, is_web, resolve
 
 logger = logging.getLogger(__name__)
@@ -77,7 +76,8 @@ class RequestScheduler(BaseScheduler):
             by_party.setdefault(party_of(resolve(request.url) or ""), []).append(request)
         for party, starts in by_party.items():
             if party not in self._sites:
-                self._sites[party] = RequestSite(self._policy, starts.pop(0))
+                chain = build_chain(self._policy, self._crawler)
+                self._sites[party] = RequestSite(self._policy, starts.pop(0), chain)
             self._sites[party].add_starts(starts)
             self._advance(self._sites[party])
 
@@ -91,17 +91,10 @@ class RequestScheduler(BaseScheduler):
         self._advance(ticket.site)
 
     def _observe(self, url: str, response: Response | None) -> Observation:
-        observation = Observation(final_url=url, error=None if response else "refused")
         if response is None:
-            return observation
-        content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
-        if 200 <= response.status < 300 and is_html(content_type, response.body):
-            try:
-                observation = self._observer.observe(Page(url, response.body, content_type))
-            except LimitError as error:
-                observation.error = error.reason
-        observation.status = response.status
-        return observation
+            return Observation(final_url=url, error="refused")
+        headers = read_headers((n, value) for n, own in response.headers.items() for value in own)
+        return self._observer.observe(HttpResponse(url, response.status, headers, response.body))
 
     def _is_welcome(self, request: Request) -> bool:
         """Ask as the engine would, so that an offsite request costs no budget."""

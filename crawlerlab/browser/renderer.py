@@ -20,7 +20,7 @@ from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.frontier.observation import Hop
-from crawlerlab.frontier.rendering import Rendering
+from crawlerlab.frontier.observer import Rendering
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page

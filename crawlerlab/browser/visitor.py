@@ -13,10 +13,9 @@ from crawlerlab.fetch.client import Client
 from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.pace import HostQueue, Pace
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.rendering import Rendering
+from crawlerlab.frontier.observer import Rendering
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.live.visitor import Visitor
@@ -71,25 +70,23 @@ class BrowserVisitor(Visitor):
             recipe.check(reply)
             await context.keep_storage()
 
-    async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
+    async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         async with self._turn:
             path = self._path_of(visit)
             call = FetchRequest(path.url, wants=self._wants, seq=visit.seq)
             steps = path.instructions(self._policy.seed)
-            reply = await self._renderer.load(call, partial(self._judge_move, visit), steps)
-            batch = Batch(Observation(final_url=reply.url))
+            reply = await self._renderer.load(call, partial(self._move_refusal, visit), steps)
             if reply.ok and reply.rendering:
                 if self._policy.clicks:
                     reply.rendering.links = self._clicks(visit, reply, reply.rendering)
                 observed = await self._observe(visit, reply)
-                reply.error = observed.error
-                batch = observed.batch if observed.batch and observed.ok else batch
-            self._describe_transfer(reply, batch.observation)
-            self._note(visit, batch.observation)
-        return batch, []
+                reply.error, reply.observation = observed.error, observed.observation
+            observation = self._complete(reply)
+            self._note(visit, observation)
+        return observation, []
 
-    def remember(self, observation: Observation) -> None:
-        self._note(self._frontier.under_way[0], observation)
+    def remember(self, visit: Visit, observation: Observation) -> None:
+        self._note(visit, observation)
 
     async def close(self) -> None:
         await super().close()
@@ -128,10 +125,10 @@ class BrowserVisitor(Visitor):
         opened = filter(None, map(resolve, rendering.windows))
         return links + [Link("click", url, url, owns(url)) for url in opened]
 
-    async def _judge_move(self, visit: Visit, url: str) -> str | None:
+    async def _move_refusal(self, visit: Visit, url: str) -> str | None:
         if visit.action and self._click_guard.forbids_move(url):
             return "redirected_away"
-        return await self._judge_hop(visit, url)
+        return await self._hop_refusal(visit, url)
 
     async def _observe(self, visit: Visit, reply: FetchResult) -> FetchResult:
         """Take the rendered page through the spider and its middlewares, as a response."""

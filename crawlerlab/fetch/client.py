@@ -10,18 +10,16 @@ from crawlerlab.fetch.pace import HostQueue
 from crawlerlab.fetch.retries import back_off_seconds, is_transient, retry_after_seconds
 from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.fetch.target import Target
-from crawlerlab.frontier.observation import Hop
+from crawlerlab.frontier.observation import Hop, redirect_error
 from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.web.cookies import Cookie, Jar, parse_cookie
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import MAX_CRAWL_DELAY_SECONDS, MAX_URL_LENGTH
+from crawlerlab.web.limits import MAX_CRAWL_DELAY_SECONDS
 from crawlerlab.web.robots import MAX_ROBOTS_BYTES
-from crawlerlab.web.urls import is_web, origin_of, resolve
+from crawlerlab.web.urls import is_web, origin_of
 
 RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
-
-_REDIRECTS = {301, 302, 303, 307, 308}
 
 
 class Client:
@@ -65,19 +63,17 @@ class Client:
             reply = await self._send(call, jar, cookies)
             reply.hops, reply.cookies = hops, cookies
             jar = jar.merged(cookies) if cookies else jar
-            if (hop := _hop(reply)) is None:
+            if (hop := reply.redirect) is None:
                 return reply
             hops.append(hop)
-            if not (hop.location and is_web(hop.location) and len(hop.location) <= MAX_URL_LENGTH):
-                reply.error = "bad_redirect"
-                return reply
-            call = _redirected(call, hop.status, hop.location)
+            location = hop.location or ""
+            if is_web(location):
+                call = _redirected(call, hop.status, location)
             # The same URL again is no loop if a cookie has been set in between.
             repeats = (call.method, call.url, jar.header(call.url)) in asked
-            if repeats or len(hops) > self.network.http.max_redirects:
-                reply.error = "redirect_loop"
-            elif judge:
-                reply.error = await judge(call.url)
+            reply.error = redirect_error(hops, self.network.http.max_redirects, repeats=repeats)
+            if judge and not reply.error:
+                reply.error = await judge(location)
             if reply.error:
                 return reply
 
@@ -157,14 +153,6 @@ class Client:
             # Keep the lane alive for as long as it would hold back the next client of its party.
             if (wait := lane.seconds_to_wait()) > 0:
                 asyncio.get_running_loop().call_later(wait, lane.seconds_to_wait)
-
-
-def _hop(reply: FetchResult) -> Hop | None:
-    if reply.error or reply.status is None:
-        return None
-    if reply.status in _REDIRECTS and "location" in reply.headers:
-        return Hop(reply.url, reply.status, resolve(reply.headers["location"], reply.url))
-    return Hop(reply.url, reply.status, reply.refresh_url) if reply.refresh_url else None
 
 
 def _redirected(call: FetchRequest, status: int, url: str) -> FetchRequest:

@@ -3,25 +3,17 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal
 from urllib.parse import quote_from_bytes
 
-from crawlerlab.frontier.batch import Batch
-from crawlerlab.frontier.observation import Hop
-from crawlerlab.frontier.rules import LinkRules
+from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.web.cookies import Cookie
-
-if TYPE_CHECKING:
-    from crawlerlab.frontier.rendering import Rendering
 
 Wants = Literal["body", "html", "status"]
 
 _ONE_VALUE_A_LINE = {"set-cookie", "x-robots-tag"}  # their values may hold commas
 _FIRST_VALUE_ONLY = {"location", "content-length", "refresh", "retry-after"}
-
-
-class HasRules(Protocol):
-    rules: LinkRules
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +30,8 @@ class FetchRequest:
     """Keep this much of a larger body, instead of refusing it at `DOWNLOAD_MAXSIZE`."""
     seq: int = 0
     """The visit that it serves, or 0. A site's lowest goes first."""
-    frontier: HasRules | None = None
-    """Set if the answer is a page to observe, under these rules."""
+    frontier: Frontier | None = None
+    """Set if the answer is a page to observe for this frontier."""
     rendered: "FetchResult | None" = field(default=None, repr=False)
     """Set if a browser already has the answer, which then only passes through the spider."""
     carrier: "Callable[[PendingFetch, SendOptions], Awaitable[FetchResult]] | None" = None
@@ -58,27 +50,13 @@ class SendOptions:
 
 
 @dataclass(slots=True)
-class FetchResult:
-    url: str
-    status: int | None = None
-    headers: dict[str, str] = field(default_factory=dict, repr=False)
-    """Names are in lower case."""
-    body: bytes = field(default=b"", repr=False)
-    whole: bool = True
-    """False if we stopped the download on purpose."""
-    error: str | None = None
-    """One of `vocabulary.ERRORS`."""
-    hops: list[Hop] = field(default_factory=list)
-    cookies: list[Cookie] = field(default_factory=list)
-    """What this answer and its hops have set."""
-    batch: Batch | None = None
-    """The page's observation and links, if it was observed."""
-    refresh_url: str | None = None
-    rendering: "Rendering | None" = None
+class FetchResult(HttpResponse):
+    """The response to a `FetchRequest`, with what the client and the spider have added."""
 
-    @property
-    def ok(self) -> bool:
-        return self.error is None and self.status is not None and 200 <= self.status < 300
+    cookies: list[Cookie] = field(default_factory=list)
+    """The cookies that this response and its hops have set."""
+    observation: Observation | None = None
+    """Set if the spider has observed the response."""
 
 
 @dataclass(slots=True, eq=False)

@@ -1,4 +1,4 @@
-"""A page's links on their way through the rules."""
+"""The links of one page, on their way through the link rules."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,22 +9,26 @@ from crawlerlab.web.links import NAVIGATION_KINDS, Link
 
 
 def identity(url: str | None, action: str | None) -> str:
-    """What tells links apart. A web URL holds no space, so the parts can be split again."""
+    """Return what tells links apart. A web URL holds no space, so the parts can be split again."""
     return f"{url} {action}" if action else url or ""
 
 
 @dataclass(slots=True)
 class Batch:
+    """A page's distinct links, divided into those still wanted and those refused."""
+
     observation: Observation
     links: dict[str, Link] = field(default_factory=dict)
-    """The links still in the running, by identity, in document order."""
+    """The links that no rule has refused, by identity, in document order."""
     refused: dict[str, str] = field(default_factory=dict)
-    """The reason for each that a rule took out."""
+    """The reason for each link that a rule took out."""
+    _mentions: dict[str, list[Link]] | None = None
 
     @classmethod
-    def of(cls, observation: Observation) -> Self:
+    def of(cls, observation: Observation, links: Iterable[Link] | None = None) -> Self:
+        """Make a batch of `links`, or else of those that a reader of the page could follow."""
         batch = cls(observation)
-        batch.add(link for link in observation.links if link.kind in NAVIGATION_KINDS)
+        batch.add(_navigation(observation) if links is None else links)
         return batch
 
     def add(self, links: Iterable[Link]) -> None:
@@ -40,3 +44,21 @@ class Batch:
         for key in reasons:
             del self.links[key]
         self.refused.update(reasons)
+
+    def keep_any(self, keep: Callable[[Link], bool], reason: str) -> None:
+        """Take out each link of which `keep` accepts no mention, as a page may name a URL twice."""
+        if self._mentions is None:
+            self._mentions = {}
+            for link in dict.fromkeys([*self.links.values(), *_navigation(self.observation)]):
+                self._mentions.setdefault(identity(link.url, link.action), []).append(link)
+        for key, link in list(self.links.items()):
+            kept = self._mentions[key] = list(filter(keep, self._mentions.get(key, [link])))
+            if kept:
+                self.links[key] = kept[0]
+            else:
+                del self.links[key]
+                self.refused[key] = reason
+
+
+def _navigation(observation: Observation) -> list[Link]:
+    return [link for link in observation.links if link.kind in NAVIGATION_KINDS]

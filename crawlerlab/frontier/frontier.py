@@ -1,18 +1,17 @@
 """One site's frontier: it issues visits, and settles their observations in the same order.
 
-A driver repeats three steps until nothing is under way: `issue`; if there is a `question`, put its
-answer into `answers` and issue again; else `settle` the oldest visit. Since visit k + window is
-chosen right after visit k settles, timing cannot reach the order.
+Live crawls, resume, replay, the add-on and watching all drive it through the one loop, `steps`.
+Since visit k + window is chosen right after visit k settles, timing cannot reach the order.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import make_seen, make_strategy
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.rules import LinkRules
+from crawlerlab.frontier.rules import LinkRule, LinkRules, build_chain
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.scope import Scope
 from crawlerlab.frontier.seen import Seen, Skips
@@ -26,24 +25,35 @@ from crawlerlab.web.urls import origin_of
 
 
 class Frontier:
+    """Holds a site's pending links, and decides from its observations alone what comes next."""
+
     def __init__(
-        self, policy: Policy, start_url: str, answers: SiteInputs, seen: Seen | None = None
+        self,
+        policy: Policy,
+        start_url: str,
+        inputs: SiteInputs,
+        seen: Seen | None = None,
+        chain: Sequence[LinkRule] | None = None,
     ) -> None:
         self.policy = policy
-        self.answers = answers
+        self.inputs = inputs
         self.seen = seen or make_seen(policy)
         self.skips = Skips()
-        self.question: MissingInput | None = None
         self.under_way: deque[Visit] = deque()
         self.issued = 0
+        self.moved_to: str | None = None
+        """Where the first page points, if it redirects to somewhere that is not followed."""
 
+        self._chain = build_chain(policy) if chain is None else chain
+        self._missing: MissingInput | None = None
+        self._handed_out = 0
         strategy = make_strategy(policy, start_url)
         depths = [depth for depth in (policy.max_depth, strategy.max_depth) if depth is not None]
         self._max_depth = min(depths, default=None)
         self._strategy = Dive(strategy) if policy.dive else strategy
         self._sampler = make_sampler(policy.sample, policy.seed)
         self._start_url = start_url
-        self._starts = answers.starts
+        self._starts = inputs.starts
         self._pending: dict[str, Candidate] = {}
         self._chosen: Candidate | None = None  # held while its robots.txt is unknown
         self._hops: set[str] = set()
@@ -54,22 +64,38 @@ class Frontier:
         self.anchor_scope(start_url)
         self._offer({start_url: Link("start", start_url, start_url, True)}, None)
 
-    def anchor_scope(self, url: str) -> None:
-        """Anchor the scope where the first URL's visit has got to, before applying `rules`."""
-        scope = Scope(self.policy.scope, self._start_url, url)
-        self.rules = LinkRules(self.policy, scope, self._sampler)
+    def steps(self) -> Iterator[Visit | MissingInput]:
+        """Yield what the frontier waits for, until the site is done.
 
-    def issue(self) -> list[Visit]:
-        """Fill the window, as far as the budget, the pending links and the answers allow."""
-        self.question = None
-        visits = []
-        while len(self.under_way) < self.policy.window and self.issued != self.policy.max_pages:
-            if (candidate := self._take()) is None:
-                break
-            self.issued += 1
-            visits.append(Visit(self.issued, candidate))
-            self.under_way.append(visits[-1])
-        return visits
+        For a `MissingInput`, put it into `inputs`. For a `Visit`, which is the oldest under way,
+        call `settle`. A driver may break off and begin the loop again, and gets the same step.
+        """
+        while True:
+            self._missing = None
+            while len(self.under_way) < self.policy.window and self.issued != self.policy.max_pages:
+                if (candidate := self._take()) is None:
+                    break
+                self.issued += 1
+                self.under_way.append(Visit(self.issued, candidate))
+            if not (self._missing or self.under_way):
+                return
+            yield self._missing or self.under_way[0]
+
+    def new_visits(self) -> list[Visit]:
+        """Return the visits under way that no earlier call returned, for the driver to start."""
+        new = min(self.issued - self._handed_out, len(self.under_way))
+        self._handed_out = self.issued
+        return [self.under_way[index] for index in range(-new, 0)]
+
+    def anchor_scope(self, url: str) -> None:
+        """Anchor the scope at the URL that the first visit has reached."""
+        scope = Scope(self.policy.scope, self._start_url, url)
+        self.rules = LinkRules(self.policy, scope, self._sampler, self._chain)
+
+    def may_follow(self, visit: Visit, url: str) -> bool:
+        """Tell whether a visit may be redirected to a URL. Only the first may move the scope."""
+        scope = self.rules.scope
+        return scope.contains(url) or (visit.lands and (scope.owns(url) or self.policy.follow_away))
 
     def _take(self) -> Candidate | None:
         while self._chosen or self._pending or self._open_sitemaps():
@@ -78,10 +104,10 @@ class Frontier:
             if self.policy.robots == "ignore":
                 return candidate
             origin = origin_of(candidate.url)
-            if origin not in self.answers.robots:
-                self._chosen, self.question = candidate, MissingInput(origin)
+            if origin not in self.inputs.robots:
+                self._chosen, self._missing = candidate, MissingInput(origin)
                 return None
-            answer = self.answers.robots[origin]
+            answer = self.inputs.robots[origin]
             if (reason := answer.refusal(candidate.url)) is None:
                 return candidate
             self.skips.add(candidate.identity, reason)
@@ -97,25 +123,34 @@ class Frontier:
         return candidate
 
     def _open_starts(self) -> None:
-        """The further start URLs wait for the first one, which anchors the scope."""
+        """Offer the further start URLs, which wait until the first has anchored the scope."""
         if self._starts:
             starts, self._starts = self._starts, []
             self._offer_urls("start", starts)
 
     def _open_sitemaps(self) -> bool:
-        """Once links lead nowhere else, add the URLs of the sitemaps. True if any is new."""
+        """Offer the sitemaps' URLs once links lead nowhere else, and tell whether any is new."""
         if not self._sitemaps_due or self.under_way or self._failure == "redirected_away":
             return False
-        if self.answers.sitemaps is None:
-            self.question = MissingInput()
+        if self.inputs.sitemaps is None:
+            self._missing = MissingInput()
             return False
         self._sitemaps_due = False
-        self._offer_urls("sitemap", [url for file in self.answers.sitemaps for url in file.urls])
+        self._offer_urls("sitemap", [url for file in self.inputs.sitemaps for url in file.urls])
         return bool(self._pending)
 
-    def settle(self, batch: Batch) -> Settled:
-        """Take in what the oldest visit brought. `batch` has been through `rules`."""
-        visit, observation = self.under_way.popleft(), batch.observation
+    def settle(
+        self, observation: Observation, make_batch: Callable[[LinkRules], Batch] | None = None
+    ) -> Settled:
+        """Take in what the oldest visit brought: judge the page, and offer the links that pass.
+
+        `make_batch` applies the rules instead, for a driver that has other links, or a cache.
+        """
+        visit = self.under_way.popleft()
+        if visit.lands:
+            self.anchor_scope(observation.final_url)
+            self.moved_to = observation.hops[-1].location if observation.hops else None
+        batch = make_batch(self.rules) if make_batch else self.rules.apply(Batch.of(observation))
         self.skips.visited(visit.candidate.identity)
         self._pass_hops(observation)
         if observation.succeeded:
@@ -160,16 +195,14 @@ class Frontier:
 
     def add_starts(self, links: Iterable[Link]) -> None:
         """Offer links that no page of the site has: they enter at depth 0, and are not sampled."""
-        batch = Batch(Observation(final_url=self.rules.scope.home))
-        batch.add(links)
-        self.rules.keep_in_scope(batch)
-        self.rules.constrain(batch)
+        batch = Batch.of(Observation(final_url=self.rules.scope.home), links)
+        self.rules.apply(batch, starts=True)
         self._skip_unseen(batch.refused.items())
         if batch.links:
             self._offer(batch.links, None)
 
     def _offer(self, links: dict[str, Link], settled: Settled | None) -> None:
-        """The seen test, in document order. What passes enters with a new source."""
+        """Apply the seen test in document order. The links that pass enter with a new source."""
         if settled:
             taken = settled.visit.candidate
             source = Source(next(self._source_numbers), settled.visit.seq, taken.source)

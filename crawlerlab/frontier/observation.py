@@ -1,17 +1,27 @@
-"""All that a visit taught us, as plain data. Only this is buffered, settled and stored."""
+"""A response, and the observation to which it is reduced. Only the latter is settled and stored."""
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from crawlerlab.web.cookies import without_value
+from crawlerlab.web.decoding import media_type
+from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
-from crawlerlab.web.urls import is_web, port_of
+from crawlerlab.web.urls import is_web, port_of, resolve
+
+if TYPE_CHECKING:
+    from crawlerlab.frontier.observer import Rendering
+
+_REDIRECTS = {301, 302, 303, 307, 308}
+_SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
 
 
 def body_digest(url: str, body: bytes) -> bytes:
-    """Tells whether a page changed between runs. Its own port does not count."""
+    """Hash a body, to tell whether it changed between runs. Its own port does not count."""
     if port := port_of(url):
         body = re.sub(b":%d" % port, b"", body)
     return hashlib.sha1(body, usedforsecurity=False).digest()[:8]
@@ -23,6 +33,47 @@ class Hop(NamedTuple):
     url: str
     status: int
     location: str | None
+
+
+def redirect_error(hops: Sequence[Hop], limit: int, *, repeats: bool) -> str | None:
+    """Say why the last of these hops leads nowhere. `repeats` means that it was asked before."""
+    location = hops[-1].location
+    if not (location and is_web(location) and len(location) <= MAX_URL_LENGTH):
+        return "bad_redirect"
+    return "redirect_loop" if repeats or len(hops) > limit else None
+
+
+@dataclass(slots=True)
+class HttpResponse:
+    """How a request ended, whether it was made live, by a browser, or read from an archive."""
+
+    url: str
+    status: int | None = None
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    """Names are in lower case."""
+    body: bytes = field(default=b"", repr=False)
+    whole: bool = True
+    """False if we stopped the download on purpose."""
+    error: str | None = None
+    """One of `vocabulary.ERRORS`."""
+    hops: list[Hop] = field(default_factory=list)
+    """The redirects that led here."""
+    refresh_url: str | None = None
+    """Where a refresh leads. `Observer.observe` finds that out."""
+    rendering: "Rendering | None" = None
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None and self.status is not None and 200 <= self.status < 300
+
+    @property
+    def redirect(self) -> Hop | None:
+        """The hop that this response asks for, by its `Location` or by a refresh."""
+        if self.error or self.status is None:
+            return None
+        if self.status in _REDIRECTS and "location" in self.headers:
+            return Hop(self.url, self.status, resolve(self.headers["location"], self.url))
+        return Hop(self.url, self.status, self.refresh_url) if self.refresh_url else None
 
 
 class Subrequest(NamedTuple):
@@ -37,6 +88,8 @@ class Subrequest(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class Observation:
+    """All that a visit taught us, as plain data."""
+
     final_url: str
     """The last URL that was requested."""
     status: int | None = None
@@ -69,13 +122,30 @@ class Observation:
     body: bytes | None = None
     screenshot: bytes | None = None
 
+    @classmethod
+    def of(cls, response: HttpResponse) -> Self:
+        """Describe the transfer alone, without the values of cookies and other secrets."""
+        headers = {n: value for n, value in response.headers.items() if n not in _SECRET_HEADERS}
+        if "set-cookie" in headers:
+            headers["set-cookie"] = "\n".join(map(without_value, headers["set-cookie"].split("\n")))
+        observation = cls(final_url=response.url, status=response.status, error=response.error)
+        observation.hops, observation.headers = response.hops, headers
+        observation.content_type = media_type(headers.get("content-type"))
+        length = headers.get("content-length", "")
+        if response.status is not None and response.whole:
+            observation.size_bytes = len(response.body)
+            observation.digest = body_digest(response.url, response.body)
+        elif length.isdecimal() and len(length) < 19 and "content-encoding" not in headers:
+            observation.size_bytes = int(length)
+        return observation
+
     @property
     def succeeded(self) -> bool:
         return self.error is None and self.status is not None and 200 <= self.status < 300
 
     @property
     def external_links(self) -> int:
-        """Anchors to other parties on the web."""
+        """The number of anchors to other parties on the web."""
         urls = [link.url for link in self.links if not link.internal and link.kind == "a"]
         return sum(is_web(url) for url in urls if url)
 

@@ -1,23 +1,61 @@
-"""Reduces a page to the observation that a policy needs."""
+"""The one path from a response to an observation. The media type chooses how the body is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from crawlerlab.frontier.observation import Observation
+from crawlerlab.frontier.observation import HttpResponse, Observation, Subrequest
 from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
-from crawlerlab.web.links import Link
+from crawlerlab.web.decoding import is_html
+from crawlerlab.web.limits import LimitError
+from crawlerlab.web.links import Link, with_route
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
+from crawlerlab.web.scripts import EXECUTED, Script
 
 AGENT = "crawlerlab"
 """The product token that robots.txt groups and meta tags address."""
 
+PageMeasurer = Callable[[Page], Mapping[str, Any]]
+"""A spider's own `measure` method."""
+
+
+@dataclass(kw_only=True)
+class Rendering:
+    """What a browser has seen of a page besides its DOM."""
+
+    scripts: list[Script]
+    requests: list[Subrequest]
+    cookie_names: list[str]
+    screenshot: bytes | None = field(repr=False)
+    execution: bytes | None = field(repr=False)
+    listeners: list[tuple[str, str, str]] | None
+    clickables: list[tuple[str, str]]
+    """The selector and the label of each element that can be clicked."""
+    windows: list[str]
+    """The URLs that the page tried to open in new windows."""
+    moved: bool
+    """Whether the last step changed the address."""
+    links: list[Link] = field(default_factory=list)
+    """The clicks that the page offers."""
+
 
 class Observer:
-    def __init__(self, policy: Policy, measure: Measure, strategy: Strategy) -> None:
+    """Reduces responses to the observations that a policy needs."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        measure: Measure,
+        strategy: Strategy,
+        measure_page: PageMeasurer | None = None,
+    ) -> None:
         self._policy = policy
+        self._measure_page = measure_page
+        self._readers = {"text/html": self._read_html}
         self.slow = measure.slow
         self.extractors: dict[str, Callable[[Page], bytes]] = {}
         """How to derive each feature that the policy needs, by its name."""
@@ -29,25 +67,50 @@ class Observer:
             topic = Topic(policy.topic)
             self.extractors[topic.feature] = topic.describe
 
-    def observe(self, page: Page, robots_header: str | None = None) -> Observation:
-        """The part of an observation that comes from the document. May raise `LimitError`."""
-        directives = page.meta("name", "robots", AGENT) + (robots_header or "").splitlines()
-        return Observation(
-            final_url=page.url,
-            title=page.title,
-            elements=page.elements,
-            tree_depth=page.tree_depth,
-            images=page.count("img"),
-            forms=page.count("form"),
-            nofollow=bool(directives) and says_nofollow(directives, AGENT),
-            links=self._links(page),
-            scripts=page.scripts,
-            features={name: extract(page) for name, extract in self.extractors.items()},
-        )
+    def observe(self, response: HttpResponse, party: str | None = None) -> Observation:
+        """Describe a response, and read its body if it is a 2xx answer of a type with a reader.
 
-    def _links(self, page: Page) -> list[Link]:
+        Links to `party` are internal. A body past a limit gives the response that error.
+        """
+        observation = Observation.of(response)
+        is_page = is_html(response.headers.get("content-type"), response.body)
+        read = self._readers.get("text/html" if is_page else observation.content_type or "")
+        if read and response.ok:
+            try:
+                read(response, party, observation)
+            except LimitError as error:
+                response.error = error.reason
+                return Observation.of(response)
+        return observation
+
+    def _read_html(self, response: HttpResponse, party: str | None, found: Observation) -> None:
+        page = Page(response.url, response.body, response.headers.get("content-type"), party)
+        response.refresh_url = page.refresh_url(response.headers.get("refresh"))
+        if response.rendering:
+            self._add_rendering(response.rendering, page, found)
+        directives = page.meta("name", "robots", AGENT)
+        directives += response.headers.get("x-robots-tag", "").splitlines()
+        found.nofollow = bool(directives) and says_nofollow(directives, AGENT)
+        found.title, found.elements, found.tree_depth = page.title, page.elements, page.tree_depth
+        found.images, found.forms = page.count("img"), page.count("form")
+        found.links, found.scripts = page.links + self._form_links(page), page.scripts
+        found.features |= {name: extract(page) for name, extract in self.extractors.items()}
+        if self._measure_page:
+            found.measurements = dict(self._measure_page(page))
+
+    def _add_rendering(self, rendering: Rendering, page: Page, found: Observation) -> None:
+        page.rendered = True
+        page.screenshot, page.clickables = rendering.screenshot, rendering.listeners
+        page.scripts = rendering.scripts
+        page.links = [with_route(link) for link in page.links] + rendering.links
+        found.requests, found.cookie_names = rendering.requests, list(rendering.cookie_names)
+        found.screenshot = rendering.screenshot if self._policy.screenshots else None
+        if rendering.execution is not None:
+            found.features[EXECUTED] = rendering.execution
+
+    def _form_links(self, page: Page) -> list[Link]:
         if self._policy.forms == "none":
-            return page.links
+            return []
         from crawlerlab.web.forms import form_links
 
-        return page.links + form_links(page, self._policy.forms, self._policy.seed)
+        return form_links(page, self._policy.forms, self._policy.seed)

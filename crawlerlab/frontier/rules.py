@@ -1,15 +1,20 @@
-"""The tests that a page's links pass before the seen test. Each is a pure function of the batch."""
+"""The chain of link rules that a page's links pass before the seen test, and what the rules use.
+
+The rules themselves are the classes that `SPIDER_MIDDLEWARES` names: see `middlewares/rules.py`.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
+from typing import ClassVar
 
+from crawlerlab.errors import InputError, load_class
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.samplers import Sampler
 from crawlerlab.frontier.scope import Scope
-from crawlerlab.policy import Policy
+from crawlerlab.policy import LINK_RULES, Policy
 from crawlerlab.web.limits import MAX_SEGMENT_REPEATS, MAX_URL_LENGTH
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import origin_of, path_of, port_of, target_of
@@ -19,89 +24,122 @@ _REMEMBERED_URLS = 4096
 _LOGOUT = re.compile(r"(?<![a-z])(?:log|sign)(?:[-_+ ]|%20)?(?:out|off)(?![a-z])|userlogout", re.I)
 
 
-class LinkRules:
-    """One site's rules. A live crawl calls them one by one from the spider middlewares."""
+class LinkRule:
+    """One step of the chain. Each site has its own instance, which sees pages as they settle."""
 
-    def __init__(self, policy: Policy, scope: Scope, sampler: Sampler | None) -> None:
+    tests_starts: ClassVar[bool] = True
+    """Whether further start URLs and the entries of sitemaps pass this rule too."""
+
+    @classmethod
+    def build(cls, source: object) -> "LinkRule":
+        """Make the rule from Scrapy's crawler, or in a replay from the recorded settings."""
+        return cls()
+
+    def apply(self, rules: "LinkRules", batch: Batch) -> None:
+        """Refuse links of the batch, or add some."""
+
+
+class LinkRules:
+    """One site's chain of rules, with the policy, scope and sampler by which they decide."""
+
+    def __init__(
+        self, policy: Policy, scope: Scope, sampler: Sampler | None, chain: Sequence[LinkRule]
+    ) -> None:
+        self.policy = policy
         self.scope = scope
+        self.sampler = sampler
+        self.chain = chain
+        self.constraints = Constraints(policy, scope.home)
+
+    def apply(self, batch: Batch, *, starts: bool = False) -> Batch:
+        for rule in self.chain:
+            if rule.tests_starts or not starts:
+                rule.apply(self, batch)
+        return batch
+
+
+def build_chain(policy: Policy, source: object = None) -> list[LinkRule]:
+    """Make the rules that a policy names, for one site. `source` goes to `LinkRule.build`."""
+    return [_load_rule(path).build(source) for path in policy.link_rules]
+
+
+def check_chain(policy: Policy) -> None:
+    """Refuse a chain that lacks a rule on which the stated policy rests, or reorders ours."""
+    chain = [_load_rule(path) for path in policy.link_rules]
+    duties = (
+        "keeps the crawl within `scope`. For no limit, use -a scope=all",
+        policy.ascend and "carries out `ascend`",
+        "applies `include`, `exclude` and their like, and obeys nofollow",
+        policy.sample != "none" and f"carries out sample={policy.sample}",
+    )
+    places = []
+    for path, duty in zip(LINK_RULES, duties, strict=True):
+        found = [place for place, rule in enumerate(chain) if issubclass(rule, _load_rule(path))]
+        if duty and not found:
+            raise InputError(f"Enable {path} in SPIDER_MIDDLEWARES again: it {duty}.")
+        places += found[:1]
+    if places != sorted(places):
+        raise InputError(
+            "SPIDER_MIDDLEWARES reorders crawlerlab's link rules, which would let links past "
+            "`scope` or `exclude`. Give them their numbers back: 640, 630, 620 and 610."
+        )
+
+
+def _load_rule(path: str) -> type[LinkRule]:
+    return load_class("link middleware", path, {}, LinkRule)
+
+
+class Constraints:
+    """The tests of a single link that the options ask for, and those for traps and logging out."""
+
+    def __init__(self, policy: Policy, home: str) -> None:
         self._policy = policy
-        self._sampler = sampler
+        self._port = port_of(home)
         self._include = re.compile(policy.include) if policy.include else None
         self._exclude = re.compile(policy.exclude) if policy.exclude else None
         self._extensions = frozenset(policy.skip_extensions)
         logs_in = policy.login or policy.storage_state or policy.cookies
         self._avoids_logout = bool(logs_in or policy.clicks or policy.forms != "none")
-        self._url_reason = lru_cache(_REMEMBERED_URLS)(self._url_constraint)  # menus repeat
+        self.url_refusal = lru_cache(_REMEMBERED_URLS)(self._url_refusal)  # menus repeat
+        """Gives the first reason not to follow a URL, or None."""
 
-    def apply(self, batch: Batch) -> Batch:
-        self.keep_in_scope(batch)
-        self.ascend(batch)
-        self.constrain(batch)
-        self.sample(batch)
-        return batch
-
-    def keep_in_scope(self, batch: Batch) -> None:
-        """External links just leave; the site's own get a reason."""
-        if self.scope.kind == "all":
-            batch.links = {k: link for k, link in batch.links.items() if self.scope.contains(k)}
-            return
-        batch.links = {key: link for key, link in batch.links.items() if link.internal}
-        if self.scope.kind != "domain":
-            batch.refuse(lambda link: None if self.scope.contains(link.url or "") else "scope")
-
-    def ascend(self, batch: Batch) -> None:
-        """Cothey's path ascent: add the folders above each link, and above the page itself."""
-        if not self._policy.ascend or batch.observation.elements is None:
-            return
-        urls = [*(link.url or "" for link in batch.links.values()), batch.observation.final_url]
-        folders = dict.fromkeys(folder for url in urls for folder in folders_above(url))
-        batch.add(
-            Link("ascent", folder, folder, self.scope.owns(folder))
-            for folder in folders
-            if self.scope.contains(folder)
-        )
-
-    def constrain(self, batch: Batch) -> None:
+    def apply(self, batch: Batch) -> None:
         # Most pages have nothing to refuse, and this finds that out without a Python call a link.
-        if self._avoids_logout or any(map(self._url_reason, map(_URL, batch.links.values()))):
-            batch.refuse(self._constraint)
-        if batch.observation.nofollow and self._policy.robots == "obey":
-            batch.refuse(lambda link: "robots")
+        if self._avoids_logout or any(map(self.url_refusal, map(_URL, batch.links.values()))):
+            batch.refuse(self._link_refusal)
 
-    def sample(self, batch: Batch) -> None:
-        if self._sampler:
-            kept = set(self._sampler.select(list(batch.links.values())))
-            batch.refuse(lambda link: None if link in kept else "sampled")
+    def logs_out(self, url: str) -> bool:
+        """Tell whether a URL looks like a way to log out, in a crawl that must avoid those."""
+        return self._avoids_logout and _LOGOUT.search(target_of(url)) is not None
 
-    def _constraint(self, link: Link) -> str | None:
-        reason = self._url_reason(link.url or "")
+    def _link_refusal(self, link: Link) -> str | None:
+        reason = self.url_refusal(link.url or "")
         if reason or not self._avoids_logout:
             return reason
         return "logout" if _LOGOUT.match(link.text) or _posts_logout(link) else None
 
-    def _url_constraint(self, url: str) -> str | None:
+    def _url_refusal(self, url: str) -> str | None:
         if len(url) > self._policy.max_url_length:
             return "too_long"
         if (self._include and not self._include.search(url)) or (
             self._exclude and self._exclude.search(url)
         ):
             return "excluded"
-        target = target_of(url)
-        path, has_query, _ = target.partition("?")
+        path, has_query, _ = target_of(url).partition("?")
         _, has_extension, extension = path.rpartition(".")
         if has_extension and extension.lower() in self._extensions:
             return "extension"
         if has_query and not self._policy.queries:
             return "query"
-        if not self._policy.any_port and port_of(url) not in {None, port_of(self.scope.home)}:
+        if not self._policy.any_port and port_of(url) not in {None, self._port}:
             return "port"
-        if self._avoids_logout and _LOGOUT.search(target):
+        if self.logs_out(url):
             return "logout"
         return "trap" if is_trap(path) else None
 
 
 def _posts_logout(link: Link) -> bool:
-    """Only a whole name or value counts, since `logout_url` is a setting and no request."""
+    """Tell whether a form logs out. Only a whole name or value counts, unlike `logout_url`."""
     fields = (link.action or "").rpartition(" ")[2].split("&") if link.kind == "form" else []
     return any(_LOGOUT.fullmatch(part) for field in fields for part in field.split("="))
 

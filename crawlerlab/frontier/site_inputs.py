@@ -26,7 +26,7 @@ class RobotsAnswer:
         return self.status is None
 
     def refusal(self, url: str) -> str | None:
-        """Why `url` may not be fetched, by RFC 9309 section 2.3.1; None if it may."""
+        """Say why `url` may not be fetched, by RFC 9309 section 2.3.1, or None if it may."""
         if self.status is None:
             return self.error if self.error in {"opted_out", "ignored"} else "unreachable"
         cut_short = self.error is not None and self.status < 300
@@ -46,6 +46,8 @@ class SitemapFile:
 
 @dataclass
 class SiteInputs:
+    """What a frontier needs of a site besides its pages. The driver fills it in when asked."""
+
     starts: list[str] = field(default_factory=list)
     """Start URLs after the first."""
     robots: dict[str, RobotsAnswer] = field(default_factory=dict)
@@ -56,6 +58,6 @@ class SiteInputs:
 
 @dataclass(frozen=True)
 class MissingInput:
-    """The answer that a frontier waits for: an origin's robots.txt, or else the sitemaps."""
+    """What a frontier waits for: an origin's robots.txt, or else the sitemaps."""
 
     robots_origin: str | None = None

@@ -40,6 +40,7 @@ REASONS = {
     "trap": "One segment occurs more than four times in its path.",
     "depth": "It lies deeper than `max_depth`, or than the strategy goes.",
     "sampled": "The sampler passed it over.",
+    "middleware": "A `LinkMiddleware` of the user's refused it.",
     "similar": "Another URL with the same key came first.",
     "duplicate_parent": "It is linked only from duplicate pages.",
     "redirect_target": "Another visit passed through it as a redirect hop.",

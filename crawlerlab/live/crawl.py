@@ -18,8 +18,10 @@ _SITES_BETWEEN_COLLECTIONS = 250
 
 
 class Crawl:
-    def __init__(self, surroundings: RunContext) -> None:
-        self._around = surroundings
+    """Crawls a run's pending sites, checks their targets, and commits as it goes."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
         self._queues: dict[str, deque[SiteReader]] = {}
         self.checks: CheckList | None = None
         self.sites_finished = 0
@@ -30,25 +32,25 @@ class Crawl:
             await self._crawl_sites()
             await self._check_targets()
             committer.cancel()
-        self._around.writer.finish()
+        self._context.writer.finish()
 
     async def _keep_committing(self) -> None:
         while True:
-            await asyncio.sleep(self._around.network.http.commit_seconds)
-            self._around.writer.commit()
+            await asyncio.sleep(self._context.network.http.commit_seconds)
+            self._context.writer.commit()
 
     async def _crawl_sites(self) -> None:
-        sites = recorded_sites(self._around.writer.connection, "pending")
+        sites = recorded_sites(self._context.writer.connection, "pending")
         # More than the connections, since a polite site spends most of its time between requests.
-        connections = self._around.network.http.connections
-        open_sites = self._around.open_sites or max(2 * connections, _LEAST_OPEN_SITES)
+        connections = self._context.network.http.connections
+        open_sites = self._context.open_sites or max(2 * connections, _LEAST_OPEN_SITES)
         async with asyncio.TaskGroup() as workers:
             for _ in range(open_sites):
                 workers.create_task(self._work(sites))
 
     async def _work(self, sites: Iterator[SiteReader]) -> None:
-        """Entries of one party queue behind one worker, so that they do not idle the others."""
-        pacer = self._around.network.pacer
+        """Crawl sites in turn. Entries of one party queue behind one worker, to idle no other."""
+        pacer = self._context.network.pacer
         for site in sites:
             party = party_of(site.entry.urls[0])
             if party in self._queues:
@@ -57,7 +59,7 @@ class Crawl:
             queue = self._queues[party] = deque([site])
             pacer.open_sites += 1
             while queue:
-                await SiteCrawl(queue.popleft(), self._around).run()
+                await SiteCrawl(queue.popleft(), self._context).run()
                 self.sites_finished += 1
                 if self.sites_finished % _SITES_BETWEEN_COLLECTIONS == 0:
                     gc.collect()
@@ -65,7 +67,7 @@ class Crawl:
             del self._queues[party]
 
     async def _check_targets(self) -> None:
-        network, writer = self._around.network, self._around.writer
+        network, writer = self._context.network, self._context.writer
         policy = network.policy
         if not policy.check_external and not policy.check_resources:
             return
@@ -73,5 +75,5 @@ class Crawl:
             writer, external=policy.check_external, resources=policy.check_resources
         )
         url = None if policy.sites else next(recorded_sites(writer.connection)).start_url
-        home = Target(url, named_by="user", credentials=self._around.credentials) if url else None
+        home = Target(url, named_by="user", credentials=self._context.credentials) if url else None
         await check_targets(network, self.checks, home)

@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING
 from crawlerlab.fetch.client import Client
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, Wants
 from crawlerlab.fetch.single_flight import SingleFlight
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
-from crawlerlab.frontier.observation import Observation, body_digest
+from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.store.format import now
-from crawlerlab.web.cookies import Cookie, Jar, without_value
-from crawlerlab.web.decoding import media_type
+from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web
@@ -23,10 +21,10 @@ from crawlerlab.web.urls import is_web
 if TYPE_CHECKING:
     from crawlerlab.fetch.login import Access
 
-_SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
-
 
 class Visitor:
+    """Turns each visit that the frontier issues into an observation, without a browser."""
+
     def __init__(
         self,
         client: Client,
@@ -51,9 +49,9 @@ class Visitor:
 
             self._forms = Forms(self._policy.seed)
 
-    async def visit(self, visit: Visit, jar: Jar) -> tuple[Batch, list[Cookie]]:
-        """The observation with its links, and the cookies to merge when it settles."""
-        judge = partial(self._judge_hop, visit)
+    async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
+        """Return the observation, and the cookies to merge into the jar when it settles."""
+        judge = partial(self._hop_refusal, visit)
         call = FetchRequest(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
         cookies: list[Cookie] = []
 
@@ -68,15 +66,14 @@ class Visitor:
             post = await self._forms.call_for(visit, get)
             call = replace(call, method=post.method, headers=post.headers, body=post.body)
         reply = await self._client.follow(call, jar.merged(cookies), judge)
-        batch = reply.batch if reply.batch and reply.ok else Batch(Observation(final_url=reply.url))
-        self._describe_transfer(reply, batch.observation)
+        observation = self._complete(reply)
         if self._forms:
-            self._forms.note(visit, batch.observation, reply)
+            self._forms.note(visit, observation, reply)
         cookies += reply.cookies
         del reply  # the body need not wait for the scripts
         if self._policy.fetch_scripts:
-            await self._hash_scripts(batch.observation, visit.seq, jar.merged(cookies))
-        return batch, cookies
+            await self._hash_scripts(observation, visit.seq, jar.merged(cookies))
+        return observation, cookies
 
     async def open(self) -> None:
         """Prepare for the first visit that is made in this process."""
@@ -90,39 +87,28 @@ class Visitor:
         self._frontier.anchor_scope(url)
         self._client.target.scope = self._frontier.rules.scope
 
-    def remember(self, observation: Observation) -> None:
+    def remember(self, visit: Visit, observation: Observation) -> None:
         """Learn from a stored visit which scripts have been fetched."""
         self._scripts.update({script.url: script for script in observation.scripts if script.url})
         if self._forms:
-            self._forms.note(self._frontier.under_way[0], observation)
+            self._forms.note(visit, observation)
 
-    async def _judge_hop(self, visit: Visit, url: str) -> str | None:
-        scope = self._frontier.rules.scope
-        may_move = visit.lands and (scope.owns(url) or self._policy.follow_away)
-        if not may_move and not scope.contains(url):
+    async def _hop_refusal(self, visit: Visit, url: str) -> str | None:
+        if not self._frontier.may_follow(visit, url):
             return "redirected_away"
         reason = await self._client.refusal(url)
         if visit.lands and not reason:
             await self.anchor_scope(url)
         return reason
 
-    def _describe_transfer(self, reply: FetchResult, observation: Observation) -> None:
-        headers = {n: value for n, value in reply.headers.items() if n not in _SECRET_HEADERS}
-        if "set-cookie" in headers:
-            headers["set-cookie"] = "\n".join(map(without_value, headers["set-cookie"].split("\n")))
-        observation.headers = headers
-        observation.status, observation.error = reply.status, reply.error
-        observation.fetched_at = now()
-        observation.hops = reply.hops
-        observation.cookie_names += [cookie.name for cookie in reply.cookies]
-        observation.content_type = media_type(headers.get("content-type"))
-        length = headers.get("content-length", "")
-        if reply.status is not None and reply.whole:
-            observation.size_bytes = len(reply.body)
-            observation.digest = body_digest(reply.url, reply.body)
-            observation.body = reply.body if self._policy.keep_bodies else None
-        elif length.isdecimal() and len(length) < 19 and "content-encoding" not in headers:
-            observation.size_bytes = int(length)
+    def _complete(self, result: FetchResult) -> Observation:
+        """Add what only the whole visit knows to the spider's observation of its last response."""
+        observation = (result.ok and result.observation) or Observation.of(result)
+        observation.hops, observation.fetched_at = result.hops, now()
+        observation.cookie_names += [cookie.name for cookie in result.cookies]
+        if self._policy.keep_bodies and observation.digest:
+            observation.body = result.body
+        return observation
 
     async def _hash_scripts(self, observation: Observation, seq: int, jar: Jar) -> None:
         # Any visit may be the first to want a script, so all use the first visit's cookies.

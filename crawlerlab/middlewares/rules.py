@@ -1,49 +1,58 @@
-"""Each middleware applies one pure rule to a page's links. Resume and replay call the same."""
-
-from collections.abc import AsyncIterator
-
-from scrapy.http import Response
+"""The four link rules that every crawl has, in the order in which a page's links meet them."""
 
 from crawlerlab.frontier.batch import Batch
-from crawlerlab.frontier.rules import LinkRules
+from crawlerlab.frontier.rules import LinkRule, LinkRules, folders_above
+from crawlerlab.web.links import Link
 
 
-class _RuleMiddleware:
-    async def process_spider_output(
-        self, response: Response, result: AsyncIterator[object]
-    ) -> AsyncIterator[object]:
-        async for output in result:
-            if isinstance(output, Batch):
-                self.apply(response.meta["exchange"].call.frontier.rules, output)
-            yield output
+class ScopeMiddleware(LinkRule):
+    """Drops links outside `scope`. External links just leave, and the site's own get a reason."""
 
     def apply(self, rules: LinkRules, batch: Batch) -> None:
-        raise NotImplementedError
+        scope = rules.scope
+        is_wanted = scope.contains if scope.kind == "all" else scope.owns
+        # An earlier rule may have refused an external link, which needs no reason.
+        batch.refused = {key: why for key, why in batch.refused.items() if is_wanted(key)}
+        if scope.kind == "all":
+            batch.links = {key: link for key, link in batch.links.items() if scope.contains(key)}
+            return
+        batch.links = {key: link for key, link in batch.links.items() if link.internal}
+        if scope.kind != "domain":
+            batch.refuse(lambda link: None if scope.contains(link.url or "") else "scope")
 
 
-class ScopeMiddleware(_RuleMiddleware):
-    """Drops links outside `scope`."""
+class AscentMiddleware(LinkRule):
+    """Adds the folders above each link and above the page itself: Cothey's path ascent."""
 
-    def apply(self, rules: LinkRules, batch: Batch) -> None:
-        rules.keep_in_scope(batch)
-
-
-class AscentMiddleware(_RuleMiddleware):
-    """With `ascend`, adds the folders above each URL."""
-
-    def apply(self, rules: LinkRules, batch: Batch) -> None:
-        rules.ascend(batch)
-
-
-class ConstraintsMiddleware(_RuleMiddleware):
-    """Applies `include`, `exclude`, `skip_extensions`, `queries` and `any_port`; stops traps."""
+    tests_starts = False
 
     def apply(self, rules: LinkRules, batch: Batch) -> None:
-        rules.constrain(batch)
+        if not rules.policy.ascend or batch.observation.elements is None:
+            return
+        urls = [*(link.url or "" for link in batch.links.values()), batch.observation.final_url]
+        folders = dict.fromkeys(folder for url in urls for folder in folders_above(url))
+        batch.add(
+            Link("ascent", folder, folder, rules.scope.owns(folder))
+            for folder in folders
+            if rules.scope.contains(folder)
+        )
 
 
-class SamplingMiddleware(_RuleMiddleware):
+class ConstraintsMiddleware(LinkRule):
+    """Applies `include`, `exclude` and their like, stops traps, and obeys a page's nofollow."""
+
+    def apply(self, rules: LinkRules, batch: Batch) -> None:
+        rules.constraints.apply(batch)
+        if batch.observation.nofollow and rules.policy.robots == "obey":
+            batch.refuse(lambda link: "robots")
+
+
+class SamplingMiddleware(LinkRule):
     """Applies `sample` to the links that are left."""
 
+    tests_starts = False
+
     def apply(self, rules: LinkRules, batch: Batch) -> None:
-        rules.sample(batch)
+        if rules.sampler:
+            kept = set(rules.sampler.select(list(batch.links.values())))
+            batch.refuse(lambda link: None if link in kept else "sampled")

@@ -1,34 +1,25 @@
-"""The last middleware: it gives each answer back to the visit that waits for it."""
+"""The last spider middleware, which gives each response back to the visit that waits for it."""
 
 from collections.abc import AsyncIterator
 
 from scrapy.http import Response
 
-from crawlerlab.fetch.messages import FetchResult, PendingFetch
-from crawlerlab.frontier.batch import Batch
+from crawlerlab.fetch.messages import FetchResult
 
 
 class SettlingMiddleware:
-    """The visit then settles in its turn, whatever a callback or a middleware has done to it."""
+    """Ends every request, so that its visit settles whatever a callback or middleware has done."""
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[object]
     ) -> AsyncIterator[object]:
-        exchange: PendingFetch = response.meta["exchange"]
-        reply: FetchResult | None = None
-        batch: Batch | None = None
+        found = FetchResult(response.url, error="component")
         async for output in result:
             if isinstance(output, FetchResult):
-                reply = output
-            elif isinstance(output, Batch):
-                batch = output
+                found = output
             else:
                 yield output
-        if reply:
-            reply.batch = batch
-            exchange.finish(reply)
-        else:
-            exchange.fail("component")
+        response.meta["exchange"].finish(found)
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
         response.meta["exchange"].fail("component")

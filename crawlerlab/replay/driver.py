@@ -2,19 +2,48 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.frontier import Frontier
-from crawlerlab.frontier.site_inputs import RobotsAnswer
+from crawlerlab.frontier.rules import LinkRules, build_chain
+from crawlerlab.frontier.site_inputs import MissingInput, RobotsAnswer
 from crawlerlab.frontier.visits import Settled, Visit
-from crawlerlab.policy import Policy
-from crawlerlab.replay.batches import BatchCache
+from crawlerlab.inputs.options import Trait
+from crawlerlab.policy import LINK_RULES, Policy, options_with
 from crawlerlab.replay.site import ReplayedVisit, VisitIndex
 from crawlerlab.web.urls import origin_of
 
 
+class BatchCache:
+    """Remembers what the link rules made of a site's pages, for replays that share those rules."""
+
+    def __init__(self) -> None:
+        self._rules: LinkRules | None = None
+        self._key: tuple[Policy, str] | None = None
+        self._batches: dict[int | None, Batch] = {}
+
+    def __reduce__(self) -> tuple[type["BatchCache"], tuple[()]]:
+        return BatchCache, ()  # rules cannot be pickled, so a spawned worker starts afresh
+
+    def apply(self, visit: ReplayedVisit, rules: LinkRules) -> Batch:
+        if rules is not self._rules:
+            self._rules = rules
+            blank = {name: getattr(Policy, name) for name in options_with(Trait.ORDER)}
+            if (key := (replace(rules.policy, **blank), rules.scope.home)) != self._key:
+                self._key, self._batches = key, {}
+                self._unsampled = LinkRules(rules.policy, rules.scope, None, rules.chain)
+        if (kept := self._batches.get(visit.seq)) is None:
+            kept = self._batches[visit.seq] = self._unsampled.apply(Batch.of(visit.observation))
+        if not rules.sampler:
+            return Batch(visit.observation, kept.links, kept.refused)
+        batch = Batch(visit.observation, dict(kept.links), dict(kept.refused))
+        rules.chain[-1].apply(rules, batch)  # the last of the four rules samples
+        return batch
+
+
 class SiteReplay:
-    """Iterate it for the settled visits. After the last, `outcome` is known."""
+    """Yields the settled visits of one site's replay. After the last, `outcome` is known."""
 
     def __init__(
         self,
@@ -24,17 +53,18 @@ class SiteReplay:
         batches: BatchCache | None = None,
     ) -> None:
         self._site = site
-        self._batches = batches
+        # A user's rule may remember the pages before, so its answers cannot be reused.
+        self._batches = batches if policy.link_rules == LINK_RULES else None
         self._policy = policy
-        answers = replace(site.answers, robots={}, sitemaps=None)
+        inputs = replace(site.inputs, robots={}, sitemaps=None)
         if starts is not None:
-            answers.starts = starts
-        self.frontier = Frontier(policy, site.start_url, answers)
+            inputs.starts = starts
+        chain = build_chain(policy, site.manifest.get("settings"))
+        self.frontier = Frontier(policy, site.start_url, inputs, None, chain)
         self.outcome = "pending"
         self.recorded_seq: int | None = None
         """The recorded visit that answered the latest one."""
         self._milliseconds = 0
-        self._landing = False
 
     @property
     def seconds(self) -> float:
@@ -43,18 +73,18 @@ class SiteReplay:
 
     def __iter__(self) -> Iterator[Settled]:
         frontier, site = self.frontier, self._site
-        while visit := self._next_visit():
-            self._landing = visit.lands
-            answer = site.answer(visit.url, visit.action, self._hop_refusal)
-            milliseconds = self._milliseconds + site.milliseconds(visit.url, visit.action, answer)
-            if self._is_too_late(visit, milliseconds):
+        for step in frontier.steps():
+            if isinstance(step, MissingInput):
+                self._supply(step)
+                continue
+            found = site.replay(step.url, step.action, partial(self._hop_refusal, step))
+            milliseconds = self._milliseconds + site.milliseconds(step.url, step.action, found)
+            if self._is_too_late(step, milliseconds):
                 self.outcome = frontier.close(out_of_time=True)
                 return
-            self._milliseconds = milliseconds
-            if visit.lands:
-                frontier.anchor_scope(answer.observation.final_url)
-            self.recorded_seq = answer.seq
-            yield frontier.settle(self._batch(answer))
+            self._milliseconds, self.recorded_seq = milliseconds, found.seq
+            cached = partial(self._batches.apply, found) if self._batches and found.seq else None
+            yield frontier.settle(found.observation, cached)
         self.outcome = frontier.close()
 
     def _is_too_late(self, visit: Visit, milliseconds: int) -> bool:
@@ -62,31 +92,19 @@ class SiteReplay:
         if limit is None:
             return False
         if limit == site.cut_at_seconds:  # the recording shows exactly what fitted
-            return visit.seq > len(site.routes) or milliseconds > site.total_milliseconds
+            return visit.seq > len(site.paths) or milliseconds > site.total_milliseconds
         return milliseconds / 1000 > limit
 
-    def _next_visit(self) -> Visit | None:
-        frontier = self.frontier
-        frontier.issue()
-        while question := frontier.question:
-            if question.robots_origin:
-                self._robots(question.robots_origin)
-            else:
-                frontier.answers.sitemaps = self._site.answers.sitemaps or []
-            frontier.issue()
-        return frontier.under_way[0] if frontier.under_way else None
+    def _supply(self, missing: MissingInput) -> None:
+        if missing.robots_origin:
+            self._robots(missing.robots_origin)
+        else:
+            self.frontier.inputs.sitemaps = self._site.inputs.sitemaps or []
 
     def _robots(self, origin: str) -> RobotsAnswer:
-        return self.frontier.answers.robots.setdefault(origin, self._site.robots(origin))
+        return self.frontier.inputs.robots.setdefault(origin, self._site.robots(origin))
 
-    def _hop_refusal(self, url: str) -> str | None:
-        scope = self.frontier.rules.scope
-        moves_home = self._landing and (self._policy.follow_away or scope.owns(url))
-        if not (moves_home or scope.contains(url)):
+    def _hop_refusal(self, visit: Visit, url: str) -> str | None:
+        if not self.frontier.may_follow(visit, url):
             return "redirected_away"
         return self._robots(origin_of(url)).refusal(url) if self._policy.robots == "obey" else None
-
-    def _batch(self, answer: ReplayedVisit) -> Batch:
-        if self._batches is None or answer.seq is None:
-            return self.frontier.rules.apply(Batch.of(answer.observation))
-        return self._batches.apply(self._policy, self.frontier.rules, answer)

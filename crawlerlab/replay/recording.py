@@ -11,8 +11,7 @@ from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.sitelists import read_urls
 from crawlerlab.policy import Policy
-from crawlerlab.replay.batches import BatchCache
-from crawlerlab.replay.driver import SiteReplay
+from crawlerlab.replay.driver import BatchCache, SiteReplay
 from crawlerlab.replay.features import Extractors, check_features
 from crawlerlab.replay.policies import derive_policy
 from crawlerlab.replay.site import VisitIndex, VisitPath
@@ -28,7 +27,7 @@ _MAX_WAITING_VISITS = 20_000
 _SILENT_OUTCOMES = (FAILED_OUTCOMES | {"pending"}) - {"robots"}
 """With one of these and no visit, a site has nothing to say under any policy."""
 
-_ROUTES = """
+_PATHS = """
     SELECT v.seq, u.url, v.action, f.url, v.error, v.seconds
     FROM visit v JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
     WHERE v.site_id = ? ORDER BY v.seq"""
@@ -38,7 +37,7 @@ _HOPS = """
 
 
 class ReplaySource:
-    """With `reuse`, what one replay has read and derived stays in memory for the next."""
+    """Opens a run for replays. With `reuse`, what one has read stays in memory for the next."""
 
     def __init__(self, path: Path | str, *, reuse: bool = True) -> None:
         self.run = Run(path)
@@ -59,7 +58,7 @@ class ReplaySource:
         self.run.close()
 
     def policy(self, given: Mapping[str, object] | None = None) -> Policy:
-        """The recording's policy with the `given` changes. Raises `InputError`."""
+        """Return the recording's policy with the `given` changes, or raise `InputError`."""
         policy = derive_policy(self.run.policy, given or {})
         if (features := frozenset(make_observer(policy).extractors)) not in self._checked:
             check_features(self.run, policy)
@@ -68,7 +67,7 @@ class ReplaySource:
         return policy
 
     def replays(self, policy: Policy) -> Iterator[tuple[SiteReader, SiteReplay | None]]:
-        """Each site with its replay; None for one that never answered, whose outcome stands."""
+        """Yield each site with its replay, or with None if it never answered."""
         extractors, starts = make_observer(policy).extractors, self._starts(policy)
         for recorded in recorded_sites(self.run.connection):
             stored = self._stored(recorded)
@@ -79,14 +78,14 @@ class ReplaySource:
                 yield recorded, SiteReplay(stored.site, policy, starts, stored.batches)
 
     def sites(self, extractors: Extractors) -> Iterator[tuple[str, VisitIndex]]:
-        """The sites that answered, by name, with these features added to their pages."""
+        """Yield the sites that answered, by name, with these features added to their pages."""
         for recorded in recorded_sites(self.run.connection):
             if stored := self._stored(recorded):
                 stored.extractors = extractors
                 yield recorded.entry.site, stored.site
 
     def _starts(self, policy: Policy) -> list[str] | None:
-        """None stands for the recorded ones, so that their file is not needed again."""
+        """Read the further start URLs. None stands for the recorded ones, which need no file."""
         if policy.starts == self.run.policy.starts:
             return None
         first_site = next(recorded_sites(self.run.connection))
@@ -100,7 +99,7 @@ class ReplaySource:
         if silent or recorded.start_url is None:
             return None
         keep = self._room_visits > 0
-        stored = ObservationCache(recorded, recorded.start_url, self.run.policy, keep=keep)
+        stored = ObservationCache(recorded, recorded.start_url, self.run, keep=keep)
         if keep:
             self._kept[recorded.id] = stored
             self._room_visits -= visits + 1
@@ -110,17 +109,18 @@ class ReplaySource:
 class ObservationCache:
     """Reads a site's observations on demand, and adds the features that `extractors` name."""
 
-    def __init__(self, recorded: SiteReader, start_url: str, policy: Policy, *, keep: bool):
+    def __init__(self, recorded: SiteReader, start_url: str, run: Run, *, keep: bool):
         self.extractors: Extractors = {}
         self.batches = BatchCache() if keep else None
         self._recorded = recorded
         self._keep = keep
         self._observations: dict[int, Observation] = {}
         self._blocks_read: set[int] = set()
-        cut_at_seconds = policy.max_seconds if recorded.outcome == "time_budget" else None
-        routes = _read_routes(recorded)
-        self._party = party_of(routes[1].final_url if routes else start_url)
-        self.site = VisitIndex(start_url, recorded.answers(), routes, self._load, cut_at_seconds)
+        cut_at_seconds = run.policy.max_seconds if recorded.outcome == "time_budget" else None
+        paths = _read_paths(recorded)
+        self._party = party_of(paths[1].final_url if paths else start_url)
+        self.site = VisitIndex(start_url, recorded.inputs(), paths, self._load, cut_at_seconds)
+        self.site.manifest = run.manifest
 
     def _load(self, seq: int) -> Observation:
         if seq not in self._observations:
@@ -131,7 +131,7 @@ class ObservationCache:
         return observation
 
     def _read(self, seq: int) -> None:
-        """Its neighbours come too, while there is room for them to wait."""
+        """Read a visit, and its neighbours too while there is room for them to wait."""
         first = last = seq
         block = (seq - 1) // BLOCK_VISITS
         has_room = self._keep or len(self._observations) < _MAX_WAITING_VISITS
@@ -150,15 +150,15 @@ class ObservationCache:
             observation.features.update({name: self.extractors[name](page) for name in lacking})
 
 
-def _read_routes(recorded: SiteReader) -> dict[int, VisitPath]:
+def _read_paths(recorded: SiteReader) -> dict[int, VisitPath]:
     hops = defaultdict(list)
     for seq, *hop in recorded.connection.execute(_HOPS, [recorded.id]):
         hops[seq].append(Hop(*hop))
-    routes, before = {}, 0
+    paths, before = {}, 0
     for seq, url, action, final_url, error, seconds in recorded.connection.execute(
-        _ROUTES, [recorded.id]
+        _PATHS, [recorded.id]
     ):
         after = max(round(seconds * 1000), before)
-        routes[seq] = VisitPath(url, action, hops.get(seq, []), final_url, error, after - before)
+        paths[seq] = VisitPath(url, action, hops.get(seq, []), final_url, error, after - before)
         before = after
-    return routes
+    return paths

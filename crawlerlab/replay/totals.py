@@ -32,7 +32,7 @@ class ReplayTotals:
 
 
 def replay_totals(recording: ReplaySource, policy: Policy) -> ReplayTotals:
-    """`policy` comes from `recording.policy`."""
+    """Replay under a policy from `recording.policy`, and add up the figures."""
     totals = ReplayTotals()
     on_topic: Counter[bool] = Counter()
     for recorded, replay in recording.replays(policy):

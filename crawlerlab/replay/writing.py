@@ -9,16 +9,14 @@ from crawlerlab.errors import InputError
 from crawlerlab.policy import Policy, describe_differences, differences
 from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.recording import ReplaySource
-from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.format import RUN_FILE, new_manifest
-from crawlerlab.store.items import itemize
 from crawlerlab.store.reader import Run
 from crawlerlab.store.recording import SiteReader, recorded_sites
 from crawlerlab.store.site_writer import SiteWriter
+from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.store.writer import RunWriter
-from crawlerlab.web.domains import party_of
 
-_CARRIED_KEYS = "input_hash user_agent pace limits credentials demo browser".split()
+_CARRIED_KEYS = "input_hash user_agent pace limits credentials demo browser settings".split()
 """They describe how the answers were obtained, so they hold for a replay too."""
 
 
@@ -28,7 +26,7 @@ def write_replay(
     path: Path,
     on_visit: Callable[[], object] = lambda: None,
 ) -> bool:
-    """`policy` comes from `recording.policy`. False if `path` holds this replay already."""
+    """Write a replay under a policy from `recording.policy`, unless `path` holds it already."""
     source = recording.run
     if path.exists() and path.samefile(source.path):
         raise InputError(f"{path} is the recording itself. Give out another name.")
@@ -41,7 +39,7 @@ def write_replay(
     with RunWriter(path, overwrite=True) as writer:
         writer.create(manifest, (site.entry for site in recorded_sites(source.connection)))
         for recorded, replay in recording.replays(policy):
-            site = SiteWriter(writer, recorded.id)
+            site = SiteWriter(writer, recorded.id, recorded.entry.site)
             if replay:
                 _write_site(site, recorded, replay, on_visit)
             else:
@@ -52,7 +50,7 @@ def write_replay(
 
 
 def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
-    """An unfinished file of this very replay is written afresh; any other run is refused."""
+    """Tell whether a file holds this replay, finished. Refuse one that holds any other run."""
     if not RUN_FILE.stored_version(path):
         return False
     remedy = "Give out another name, or add -a overwrite=true."
@@ -71,44 +69,35 @@ def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
 def _write_site(
     site: SiteWriter, recorded: SiteReader, replay: SiteReplay, on_visit: Callable[[], object]
 ) -> None:
-    frontier, coverage = replay.frontier, Coverage()
-    policy, answers = frontier.policy, frontier.answers
-    site.begin(recorded.start_url or "", answers.starts)
-    moved_to = None
+    frontier = replay.frontier
+    policy, inputs = frontier.policy, frontier.inputs
+    site.begin(recorded.start_url or "", inputs.starts)
     for settled in replay:
-        observation = settled.observation
-        if settled.visit.lands and observation.hops:
-            moved_to = observation.hops[-1].location
-        coverage.add(observation)
         if replay.recorded_seq and (policy.keep_bodies or policy.screenshots):
             body, screenshot = recorded.capture(replay.recorded_seq)
-            observation = replace(
-                observation,
+            settled.observation = replace(
+                settled.observation,
                 body=body if policy.keep_bodies else None,
                 screenshot=screenshot if policy.screenshots else None,
             )
-        items = itemize(recorded.entry.site, settled, coverage, replay.seconds)
-        site.add_visit(items, observation, frontier.skips.drain())
+        VisitWriter(site, settled, replay.seconds, frontier.skips.drain()).finish()
         on_visit()
-    known = recorded.answers()
-    for origin in sorted(answers.robots.keys() & known.robots.keys()):
+    known = recorded.inputs()
+    for origin in sorted(inputs.robots.keys() & known.robots.keys()):
         site.add_robots(origin, known.robots[origin])
     detail = None
-    if answers.sitemaps is not None and known.sitemaps is None:
+    if inputs.sitemaps is not None and known.sitemaps is None:
         detail = "The recording ended before it read the sitemaps."
-    elif answers.sitemaps is not None:
-        site.add_sitemaps(answers.sitemaps)
-    party = frontier.rules.scope.party
-    if replay.outcome == "redirected_away" and moved_to:
-        party, detail = party_of(moved_to), moved_to
-    site.finish(replay.outcome, frontier.skips.drain(), party, detail)
+    elif inputs.sitemaps is not None:
+        site.add_sitemaps(inputs.sitemaps)
+    site.close(frontier, replay.outcome, detail)
 
 
 def _copy_silent_site(site: SiteWriter, recorded: SiteReader) -> None:
     query, key = recorded.connection.execute, [recorded.id]
     if recorded.start_url:
         site.begin(recorded.start_url)
-    for origin, answer in recorded.answers().robots.items():
+    for origin, answer in recorded.inputs().robots.items():
         site.add_robots(origin, answer)
     party, detail = query("SELECT party, detail FROM site WHERE id = ?", key).fetchone()
     skips = query("SELECT url, reason FROM skip JOIN url ON id = url_id WHERE site_id = ?", key)

@@ -14,11 +14,13 @@ from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from crawlerlab.cli import INTERRUPTED, copy_to_log_file
+from crawlerlab.component_tables import check_components, warn_of_request_middlewares
 from crawlerlab.configuration import given_options, install_defaults, read_http_settings
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import CrawlerlabError, InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult, PendingFetch, read_headers
 from crawlerlab.fetch.network import Network
+from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
 from crawlerlab.web.challenges import is_challenge
 
@@ -60,6 +62,8 @@ class PacedSpider(Spider):
         if crawler.settings.frozen:  # only the shell starts its engine before the spider
             raise InputError(f"The shell cannot use the {cls.name} spider. Leave --spider out.")
         spider = super().from_crawler(crawler, *args)
+        check_components(crawler.settings, "SPIDER_MIDDLEWARES", [SettlingMiddleware])
+        warn_of_request_middlewares(crawler.settings)
         spider.configure(given_options(crawler.settings, kwargs))
         for signal in (signals.spider_error, signals.item_error):
             crawler.signals.connect(spider._note_component_error, signal)

@@ -7,15 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from scrapy import signals
 from scrapy.http import Response
+from twisted.python.failure import Failure
 
 from crawlerlab import scrapy_internals
+from crawlerlab.component_tables import check_components
 from crawlerlab.configuration import chosen_settings, read_policy
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
+from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.rules import build_chain
+from crawlerlab.frontier.site_inputs import SiteInputs
+from crawlerlab.items import full_row
 from crawlerlab.live.crawl import Crawl
 from crawlerlab.live.opening import OpenedRun
 from crawlerlab.live.site import RunContext
@@ -23,12 +29,11 @@ from crawlerlab.live.summary import closing_summary, no_page_message, opening_li
 from crawlerlab.live.targets import move_password
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
+from crawlerlab.pipelines import PIPELINES
+from crawlerlab.pipelines.base import current_visit
 from crawlerlab.spiders.base import PacedSpider
-from crawlerlab.store.items import VisitItems
 from crawlerlab.store.reader import Run, read_totals
-from crawlerlab.store.staging import Staging
-from crawlerlab.web.decoding import is_html
-from crawlerlab.web.limits import LimitError
+from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.web.page import Page
 
 if TYPE_CHECKING:
@@ -47,6 +52,7 @@ class MeasureSpider(PacedSpider):
 
     crawl: Crawl | None = None
     visits_made = 0
+    _pipeline_failure: WorkError | None = None
     _access: "Access | None" = None
 
     def measure(self, page: Page) -> Mapping[str, Any]:
@@ -64,8 +70,11 @@ class MeasureSpider(PacedSpider):
                 raise InputError(f"The {self.name} spider ignores start(). Give it -a url=URL.")
             policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
         self.connect(checked(policy))
-        self.staging = Staging()
-        self._observer = make_observer(self.policy)
+        check_components(self.settings, "ITEM_PIPELINES", PIPELINES)
+        self.crawler.signals.connect(self._note_item_error, signals.item_error)
+        self._observer = make_observer(self.policy, self.measure)
+        # A plug-in, which is named by its import path, may steer by anything that is observed.
+        self._is_built_in = "." not in self.policy.strategy + self.policy.sample.partition(":")[0]
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
         if self.policy.login or self.policy.storage_state:
@@ -82,18 +91,18 @@ class MeasureSpider(PacedSpider):
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
         if self.job.has_work:
-            surroundings = RunContext(
+            context = RunContext(
                 network=self.network,
                 writer=self.job.writer,
-                parties=DomainLocks(),
+                domain_locks=DomainLocks(),
                 credentials=self.job.credentials,
                 starts=self.job.starts,
-                make_seen=dupefilter.open_site,
+                make_frontier=partial(self._make_frontier, dupefilter),
                 deliver=self._deliver,
                 make_visitor=partial(self._visitor_class(), access=self._access),
                 open_sites=self.rendering.open_sites if self.rendering else None,
             )
-            self.crawl = Crawl(surroundings)
+            self.crawl = Crawl(context)
             await self.crawl.run()
 
     def _visitor_class(self) -> Callable[..., Visitor]:
@@ -103,38 +112,39 @@ class MeasureSpider(PacedSpider):
 
         return partial(BrowserVisitor, browser=self.rendering.browser)
 
-    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[FetchResult | Batch]:
-        """Parse a page once, and yield its observation with the links as one batch."""
-        reply = self.reply_to(response)
-        if reply.ok and is_html(reply.headers.get("content-type"), reply.body):
-            call = response.meta["exchange"].call
-            party = call.frontier.rules.scope.party
-            reply.rendering = call.rendered and call.rendered.rendering
-            try:
-                if self._observer.slow:
-                    yield await asyncio.to_thread(self._observe, reply, party)
-                else:
-                    yield self._observe(reply, party)
-            except LimitError as error:
-                reply.error = error.reason
-        yield reply
+    def _make_frontier(
+        self, dupefilter: SimilarityDupeFilter, start_url: str, inputs: SiteInputs
+    ) -> Frontier:
+        chain = build_chain(self.policy, self.crawler)
+        return Frontier(self.policy, start_url, inputs, dupefilter.open_site(), chain)
 
-    def _observe(self, reply: FetchResult, party: str) -> Batch:
-        page = Page(reply.url, reply.body, reply.headers.get("content-type"), party)
-        reply.refresh_url = page.refresh_url(reply.headers.get("refresh"))
-        if reply.rendering:
-            reply.rendering.inform(page)
-        observation = self._observer.observe(page, reply.headers.get("x-robots-tag"))
-        if reply.rendering:
-            reply.rendering.complete(observation, keep_screenshot=self.policy.screenshots)
-        observation.measurements = dict(self.measure(page))
-        return Batch.of(observation)
+    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[FetchResult]:
+        """Observe a response once, and yield it with its observation."""
+        result, request = self.reply_to(response), response.meta["exchange"].call
+        result.rendering = request.rendered and request.rendered.rendering
+        observe = partial(self._observer.observe, result, request.frontier.rules.scope.party)
+        result.observation = await asyncio.to_thread(observe) if self._observer.slow else observe()
+        yield result
 
-    async def _deliver(self, items: VisitItems) -> VisitItems:
+    async def _deliver(self, visit: VisitWriter) -> None:
+        """Send a visit's items through the pipelines, which write its rows, and to the feeds."""
+        visit.takes_edits = self._is_built_in
+        current_visit.set(visit)
+        items: list[Any] = [pipeline.make_item(visit) for pipeline in PIPELINES]
+        if self.policy.items == "pages":
+            items = [full_row(*items)]
+            self.crawler.stats.inc_value("item_scraped_count")
         for item in items:
             await scrapy_internals.process_item(self.crawler.engine, item)
+            if self._pipeline_failure and not visit.id:
+                raise self._pipeline_failure  # the visit is made again on resume
         self.visits_made += 1
-        return self.staging.take(items.page.site, items.page.seq)
+
+    def _note_item_error(self, failure: Failure) -> None:
+        self._pipeline_failure = WorkError(
+            f"A pipeline raised {type(failure.value).__name__}; the log has its traceback. "
+            "Repair it, then run the same command again to resume."
+        )
 
     def _harvest_rate(self) -> float | None:
         if not self.policy.topic:

@@ -67,7 +67,7 @@ class SiteReader:
         sql = "SELECT count(*) FROM visit WHERE site_id = ?"
         return int(self.connection.execute(sql, [self.id]).fetchone()[0])
 
-    def answers(self) -> SiteInputs:
+    def inputs(self) -> SiteInputs:
         query = self.connection.execute
         starts, sitemaps_read = query(
             "SELECT starts, sitemaps_read FROM site WHERE id = ?", [self.id]

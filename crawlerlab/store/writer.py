@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +24,8 @@ class RunWriter:
     def __init__(self, path: Path, *, overwrite: bool = False) -> None:
         self.path = path
         self.failed = False
+        self.before_commit: set[Callable[[], None]] = set()
+        """Each completes a visit that is half written, so that none is committed in part."""
         self._lock = RUN_FILE.lock(path)
         try:
             self._open(overwrite)
@@ -110,6 +112,8 @@ class RunWriter:
             return [connection.execute(sql, parameters).rowcount for sql in statements][-1]
 
     def commit(self) -> None:
+        for finish_visit in list(self.before_commit):
+            finish_visit()
         if self.connection.in_transaction:
             with self.writing() as connection:
                 connection.execute("COMMIT")

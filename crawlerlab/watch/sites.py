@@ -6,19 +6,17 @@ an edit of the scope must not make pages seem to come and go.
 
 import asyncio
 import logging
-from contextlib import suppress
 from dataclasses import replace
 
 from crawlerlab.fetch.sitemaps import declared_sitemaps, walk_sitemaps
-from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.frontier import Frontier
-from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
 from crawlerlab.frontier.observer import AGENT
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import format_of
 from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.fetcher import WatchResponse
 from crawlerlab.watch.pages import PageChecker, Verdict
@@ -26,11 +24,9 @@ from crawlerlab.watch.results import Result
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import PageState
 from crawlerlab.web.decoding import is_html
-from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import LimitError
+from crawlerlab.web.domains import belongs_to, party_of
 from crawlerlab.web.links import Link
-from crawlerlab.web.page import Page
-from crawlerlab.web.robots import Robots, says_nofollow
+from crawlerlab.web.robots import Robots
 from crawlerlab.web.sitemaps import Sitemap, parse_sitemap, web_urls
 from crawlerlab.web.urls import origin_of, path_of
 
@@ -106,6 +102,7 @@ class SiteCheck:
         )
         policy = replace(policy, skip_extensions=()) if self._by_sitemap else policy
         self._frontier = Frontier(policy, watch.url, SiteInputs())
+        self._observer = make_observer(policy)
 
     async def run(self) -> Result:
         try:
@@ -124,27 +121,21 @@ class SiteCheck:
     async def _crawl(self) -> None:
         frontier = self._frontier
         if self._by_sitemap:
-            frontier.issue()
+            next(frontier.steps())  # The first visit stands for the sitemap.
             home, urls = await listed_pages(self._checker)
-            frontier.anchor_scope(home)
-            links = [Link("a", url, url, frontier.rules.scope.owns(url)) for url in urls]
-            self._settle(Observation(final_url=home, status=200, links=links))
+            links = [Link("a", url, url, belongs_to(url, party_of(home))) for url in urls]
+            frontier.settle(Observation(final_url=home, status=200, links=links))
         fetches = {}
         try:
-            while True:
-                for visit in frontier.issue():
+            for step in frontier.steps():
+                assert isinstance(step, Visit)  # It needs neither robots.txt nor sitemaps.
+                for visit in frontier.new_visits():
                     fetch = self._checker.fetch(self._state_of(visit.url))
                     fetches[visit] = asyncio.ensure_future(fetch)
-                if not frontier.under_way:
-                    return
-                visit = frontier.under_way[0]
-                self._settle(await self._observe(visit, *await fetches.pop(visit)))
+                frontier.settle(await self._observe(step, *await fetches.pop(step)))
         finally:
             for unfinished in fetches.values():
                 unfinished.cancel()
-
-    def _settle(self, observation: Observation) -> None:
-        self._frontier.settle(self._frontier.rules.apply(Batch.of(observation)))
 
     def _state_of(self, url: str) -> PageState:
         return self._known.get(url) or PageState(url)
@@ -199,17 +190,12 @@ class SiteCheck:
 
     def _links(self, captures: list[Capture | None], answer: WatchResponse) -> list[Link]:
         links: list[Link] = []
-        for capture in captures:
-            if capture and format_of(capture) == "html":
-                with suppress(LimitError):
-                    party = self._frontier.rules.scope.party
-                    page = Page(capture.url, capture.body, capture.content_type, party)
-                    directives = page.meta("name", "robots", AGENT)
-                    directives += answer.headers.get("x-robots-tag", "").splitlines()
-                    if not (
-                        self._checker.fetcher.obeys_robots and says_nofollow(directives, AGENT)
-                    ):
-                        links += page.links
+        for capture in filter(None, captures):
+            headers = {**answer.headers, "content-type": capture.content_type or ""}
+            response = HttpResponse(capture.url, 200, headers, capture.body)
+            page = self._observer.observe(response, self._frontier.rules.scope.party)
+            if not (page.nofollow and self._checker.fetcher.obeys_robots):
+                links += page.links
         return links
 
     def _account_for_unvisited(self) -> None:

@@ -60,7 +60,7 @@ policies = st.fixed_dictionaries(
 @given(st.tuples(*map(answers, URLS)), policies, st.data())
 def test_the_shortcut_equals_the_frontier(observations, options, data):
     site = VisitIndex.of(HOME, filter(None, observations))
-    site.answers.robots["http://a.test"] = RobotsAnswer(200, body=b"User-agent: *\nDisallow: /clo")
+    site.inputs.robots["http://a.test"] = RobotsAnswer(200, body=b"User-agent: *\nDisallow: /clo")
     web = Web(Corpus(Path(), "run", make_policy({}), {"a": site}))
     indexes = st.integers(0, len(web.pages) - 1)
     seeds = data.draw(st.lists(indexes, min_size=1, max_size=3, unique=True))

@@ -2,13 +2,12 @@ from random import Random
 
 import pytest
 
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
-from crawlerlab.web.page import Page
 from crawlerlab.web.scripts import EXECUTED, encode_execution
+from tests.support.graphs import html_response
 
 HOME = "http://site.localhost/"
 
@@ -18,16 +17,13 @@ def order(children, bodies, executed=None, **options):
     policy = checked(make_policy({"strategy": "feedex", "robots": "ignore", **options}))
     frontier, observer = Frontier(policy, f"{HOME}0", SiteInputs()), make_observer(policy)
     visited = []
-    while visits := frontier.issue():
-        visited.append(number := int(visits[0].url.removeprefix(HOME)))
+    for visit in frontier.steps():
+        visited.append(number := int(visit.url.removeprefix(HOME)))
         links = "".join(f"<a href={child}></a>" for child in children.get(number, ()))
-        observation = observer.observe(
-            Page(visits[0].url, (links + bodies.get(number, "")).encode())
-        )
-        observation.status = 200
+        observation = observer.observe(html_response(visit.url, links + bodies.get(number, "")))
         if executed:
             observation.features[EXECUTED] = encode_execution(executed.get(number, {}))
-        frontier.settle(frontier.rules.apply(Batch.of(observation)))
+        frontier.settle(observation)
     return visited
 
 

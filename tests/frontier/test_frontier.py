@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop, Observation
@@ -33,10 +32,9 @@ def drive(graph, **options):
     policy = checked(make_policy({"robots": "ignore", **options}))
     frontier = Frontier(policy, f"{ORIGIN}/", SiteInputs())
     visits = []
-    while frontier.issue() or frontier.under_way:
-        visit = frontier.under_way[0]
+    for visit in frontier.steps():
         path = visit.url.removeprefix(ORIGIN)
-        frontier.settle(frontier.rules.apply(Batch.of(observe(graph, path))))
+        frontier.settle(observe(graph, path))
         visits.append((path, visit.candidate.depth))
     outcome = frontier.close()
     skipped = {url.removeprefix(ORIGIN): why for url, why in frontier.skips.drain().items()}

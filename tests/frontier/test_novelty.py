@@ -13,7 +13,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Hop
@@ -25,6 +24,7 @@ from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import target_of
 from tests.support.commands import query
+from tests.support.graphs import html_response
 
 WORDS = "amber birch cedar delta ember fjord grove heath inlet jetty knoll lagoon meadow".split()
 FACETS = {
@@ -41,13 +41,12 @@ def visits(site, origin="http://site.localhost", moved=(), **options):
     policy = checked(make_policy({"strategy": "novelty", "robots": "ignore", **options}))
     frontier, observer = Frontier(policy, f"{origin}/", SiteInputs()), make_observer(policy)
     order = []
-    while frontier.issue() or frontier.under_way:
-        order.append(target := target_of(frontier.under_way[0].url))
+    for visit in frontier.steps():
+        order.append(target := target_of(visit.url))
         final = dict(moved).get(target, target)
-        observation = observer.observe(Page(origin + final, site(final).encode(), "text/html"))
-        observation.status = 200
+        observation = observer.observe(html_response(origin + final, site(final)))
         observation.hops = [Hop(origin + target, 302, origin + final)] if final != target else []
-        frontier.settle(frontier.rules.apply(Batch.of(observation)))
+        frontier.settle(observation)
     return order
 
 

@@ -7,6 +7,7 @@ from crawlerlab.policy import make_policy
 from crawlerlab.replay import ReplaySource, SiteReplay, VisitIndex, replay_totals, write_replay
 from crawlerlab.store.reader import Run
 from crawlerlab.web.page import Page
+from tests.support.graphs import html_response
 from tests.support.sites import page
 
 ORIGIN = "http://site.localhost"
@@ -16,7 +17,7 @@ FILLER = " ".join(f"word{n}" for n in range(20))
 def order(pages, **options):
     policy = checked(make_policy(options))
     observations = [
-        make_observer(policy).observe(Page(ORIGIN + path, html.encode()))
+        make_observer(policy).observe(html_response(ORIGIN + path, html))
         for path, html in pages.items()
     ]
     for observation in observations:

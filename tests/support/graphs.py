@@ -1,5 +1,6 @@
 """Random sites as graphs: {path: a list of linked paths, or the path that it redirects to}."""
 
+from crawlerlab.frontier.observation import HttpResponse
 from tests.support.sites import page, redirect
 
 
@@ -18,3 +19,7 @@ def routes_of(graph):
         path: redirect(to) if isinstance(to, str) else page(*to, body=f"<script>{path}</script>")
         for path, to in graph.items()
     }
+
+
+def html_response(url, html):
+    return HttpResponse(url, 200, {"content-type": "text/html"}, html.encode())

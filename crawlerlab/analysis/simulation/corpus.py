@@ -44,7 +44,7 @@ def read_corpus(path: Path, uses: Sequence[Changes]) -> Corpus:
         corpus = _from_run(path, uses)
     else:
         corpus = _from_warc(path, uses) if is_warc(path) else _from_edges(path, uses)
-    if not any(s.load(seq).is_page for s in corpus.sites.values() for seq in s.routes):
+    if not any(s.load(seq).is_page for s in corpus.sites.values() for seq in s.paths):
         raise InputError(f"The {corpus.kind} {path} holds no HTML page. Name another file.")
     return corpus
 
@@ -71,7 +71,7 @@ def _from_run(path: Path, uses: Sequence[Changes]) -> Corpus:
         if load_measure(recorded.similarity).feature:
             corpus.duplicate_test = {n: getattr(recorded, n) for n in ("similarity", "threshold")}
         for name, site in recording.sites(_extractors(policies)):
-            observations = {seq: site.load(seq) for seq in site.routes}
+            observations = {seq: site.load(seq) for seq in site.paths}
             for page in observations.values():  # equal digests are equal bodies
                 page.features["exact"] = page.digest or page.final_url.encode()
             site.load = observations.__getitem__

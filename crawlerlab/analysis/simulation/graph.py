@@ -17,7 +17,7 @@ from crawlerlab.frontier.scope import Scope
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import Policy
 from crawlerlab.replay import NOT_RECORDED, SiteReplay, VisitIndex
-from crawlerlab.replay.batches import BatchCache
+from crawlerlab.replay.driver import BatchCache
 from crawlerlab.replay.site import VisitPath
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.links import NAVIGATION_KINDS, Link
@@ -43,7 +43,7 @@ class Web:
     def __init__(self, corpus: Corpus) -> None:
         self.site = _join(list(corpus.sites.values()))
         pages: dict[str, Observation] = {}
-        for seq in self.site.routes:
+        for seq in self.site.paths:
             if (observation := self.site.load(seq)).is_page:
                 pages.setdefault(observation.final_url, observation)
         self.pages = [pages[url] for url in sorted(pages, key=lambda url: (without_port(url), url))]
@@ -76,16 +76,16 @@ class Web:
 
 def _join(sites: list[VisitIndex]) -> VisitIndex:
     """Join sites under an empty first page that anchors the scope, so that all seeds fare alike."""
-    first = next(site for site in sites if site.routes)
-    home = first.routes[1].final_url
+    first = next(site for site in sites if site.paths)
+    home = first.paths[1].final_url
     anchor = first.start_url if origin_of(first.start_url) == origin_of(home) else home
     root = f"{anchor.partition('#')[0]}#seeds"
     routes = {1: VisitPath(root, None, [], root, None, 0)}
     observations = {1: Observation(final_url=root, status=204)}
-    answers = SiteInputs(sitemaps=[file for site in sites for file in site.answers.sitemaps or []])
+    answers = SiteInputs(sitemaps=[file for site in sites for file in site.inputs.sitemaps or []])
     for site in sites:
-        answers.robots.update(site.answers.robots)
-        for seq, route in site.routes.items():
+        answers.robots.update(site.inputs.robots)
+        for seq, route in site.paths.items():
             if route.action is None:  # a click or a POST cannot be a seed, or be cited
                 observation = site.load(seq)
                 if any(link.action for link in observation.links):
@@ -93,7 +93,9 @@ def _join(sites: list[VisitIndex]) -> VisitIndex:
                     observation = replace(observation, links=plain)
                 observations[len(routes) + 1] = observation
                 routes[len(routes) + 1] = route
-    return VisitIndex(root, answers, routes, observations.__getitem__)
+    joined = VisitIndex(root, answers, routes, observations.__getitem__)
+    joined.manifest = first.manifest
+    return joined
 
 
 class Destinations(NamedTuple):
@@ -159,7 +161,7 @@ class Graph:
         for url, column in self.ids.items():
             if refusal(url):
                 continue
-            answer = web.site.answer(url, None, refusal).observation
+            answer = web.site.replay(url, None, refusal).observation
             if answer.is_page:
                 starts.append(column)
                 ends.append(self.ids[answer.final_url])

@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import breadth_first_order
 from crawlerlab.analysis.simulation.graph import Discovery, Graph, Matrix
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.rules import LinkRules
-from crawlerlab.policy import Policy
+from crawlerlab.frontier.rules import Constraints
+from crawlerlab.policy import LINK_RULES, Policy
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import host_of
 
@@ -30,7 +30,7 @@ def order_is_irrelevant(policy: Policy) -> bool:
     return (
         policy.strategy in _EXHAUSTIVE
         and (policy.max_depth is None or by_level)
-        and (policy.similarity, policy.sample) == ("url", "none")
+        and (policy.similarity, policy.sample, policy.link_rules) == ("url", "none", LINK_RULES)
         and not (policy.max_pages or policy.max_seconds or policy.sitemaps)
         and not (policy.fold or policy.ignore_parameters)
     )
@@ -79,7 +79,7 @@ class Reach:
 
     def _allowed(self, links: dict[str, Link]) -> NDArray[np.float32]:
         batch = Batch(Observation(final_url=self._scope.home), dict(links))
-        LinkRules(self._policy, self._scope, None).constrain(batch)
+        Constraints(self._policy, self._scope.home).apply(batch)
         allowed = np.zeros(len(self._graph.ids), np.float32)
         allowed[[self._graph.ids[url] for url in batch.links]] = 1
         return allowed

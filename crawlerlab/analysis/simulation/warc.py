@@ -11,15 +11,13 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
-from crawlerlab.frontier.observation import Hop, Observation
+from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.policy import Policy
 from crawlerlab.replay.features import Extractors
-from crawlerlab.web.decoding import is_html, media_type
-from crawlerlab.web.limits import MAX_BODY_BYTES, LimitError
-from crawlerlab.web.page import Page
+from crawlerlab.web.decoding import is_html
+from crawlerlab.web.limits import MAX_BODY_BYTES
 from crawlerlab.web.urls import is_web, resolve
 
-_REDIRECTS = {301, 302, 303, 307, 308}
 _GZIP_MARK = b"\x1f\x8b"
 
 
@@ -46,24 +44,14 @@ def read_warc(path: Path, extractors: Extractors) -> list[Observation]:
     for url, status, headers, body in _responses(path):
         if url in found:
             continue
-        observation, location = Observation(final_url=url), None
-        content_type = headers.get("content-type")
-        if status in _REDIRECTS and "location" in headers:
-            location = resolve(headers["location"], url)
-        elif len(body) > MAX_BODY_BYTES:
-            observation.error = "too_large"
-        elif 200 <= status < 300 and is_html(content_type, body):
-            try:
-                page = Page(url, body, content_type)
-                if not (location := page.refresh_url(headers.get("refresh"))):
-                    observation = observer.observe(page, headers.get("x-robots-tag"))
-            except LimitError as error:
-                observation.error = error.reason
-        if location:
-            observation.hops = [Hop(url, status, location)]
-            observation.error = "redirected_away" if is_web(location) else "bad_redirect"
-        observation.status, observation.size_bytes = status, len(body)
-        observation.content_type = media_type(content_type)
+        error = "too_large" if len(body) > MAX_BODY_BYTES else None
+        response = HttpResponse(url, status, headers, body, error=error)
+        observation = observer.observe(response)
+        if hop := response.redirect:
+            response.hops = [hop]
+            response.error = redirect_error([hop], 1, repeats=False) or "redirected_away"
+            observation = Observation.of(response)
+        observation.headers = {}  # no simulation reads them, and they would fill the memory
         found[url] = observation
     return list(found.values())
 

@@ -15,10 +15,9 @@ from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
 from crawlerlab.frontier.vocabulary import failure_outcome
 from crawlerlab.inputs.entries import parse_entry
 from crawlerlab.policy import make_policy
-from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.format import new_manifest
-from crawlerlab.store.items import itemize
 from crawlerlab.store.site_writer import SiteWriter
+from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.links import Link
 
@@ -71,17 +70,17 @@ def run_contestant(
     entry = parse_entry(home)
     with RunWriter(run) as writer:
         writer.create(manifest, [entry])
-        site = SiteWriter(writer, 1)
+        site = SiteWriter(writer, 1, entry.site)
         site.begin(home)
-        _write_visits(site, entry.site, meter, outcome, policy.max_seconds)
+        _write_visits(site, meter, outcome, policy.max_seconds)
         writer.finish()
 
 
 def _write_visits(
-    writer: SiteWriter, site: str, meter: RequestMeter, outcome: str, max_seconds: float | None
+    writer: SiteWriter, meter: RequestMeter, outcome: str, max_seconds: float | None
 ) -> None:
     """Store the visits. A parent is the first page that offered the URL: a server sees no more."""
-    coverage, skips = Coverage(), dict(meter.skips)
+    skips = dict(meter.skips)
     offers: dict[str, tuple[Link, int | None, int]] = {}
     for seen in meter.visits:
         url, observation = seen.url, seen.observation
@@ -92,8 +91,7 @@ def _write_visits(
         link = link._replace(action=None if seen.method == "GET" else seen.method)
         candidate = Candidate(url, url, link, depth, Source(seen.seq, parent, None))
         settled = Settled(Visit(seen.seq, candidate), observation, None, {}, observation.is_page)
-        coverage.add(observation)
-        writer.add_visit(itemize(site, settled, coverage, seen.seconds), observation, {})
+        VisitWriter(writer, settled, seen.seconds, {}).finish()
         for offered in observation.links:
             offers.setdefault(offered.url or "", (offered, seen.seq, depth + 1))
         skips.pop(url, None)

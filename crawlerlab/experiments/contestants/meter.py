@@ -16,17 +16,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from crawlerlab.experiments.probes import VISIT_HEADER
-from crawlerlab.frontier.batch import Batch
+from crawlerlab.fetch.messages import read_headers
 from crawlerlab.frontier.components import make_observer
-from crawlerlab.frontier.observation import Hop, Observation
-from crawlerlab.frontier.rules import LinkRules
-from crawlerlab.frontier.scope import Scope
+from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
+from crawlerlab.frontier.rules import Constraints
 from crawlerlab.policy import Policy
 from crawlerlab.store.format import now
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import LimitError
-from crawlerlab.web.links import Link
-from crawlerlab.web.page import Page
+from crawlerlab.web.limits import MAX_REDIRECTS
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import host_of, origin_of, path_of, port_of, resolve, target_of
 
@@ -49,9 +46,6 @@ class ProxyResponse(NamedTuple):
     status: int
     headers: tuple[tuple[str, str], ...] = ()
     body: bytes = b""
-
-    def header(self, name: str) -> str | None:
-        return next((value for key, value in self.headers if key.lower() == name), None)
 
 
 def send(request: ProxyRequest, port: int) -> ProxyResponse:
@@ -119,8 +113,6 @@ def serve(port: int, answer: Callable[[ProxyRequest], ProxyResponse]) -> Iterato
             server.shutdown()
 
 
-_REDIRECTS = (301, 302, 303, 307, 308)
-_MAX_HOPS = 20
 _REFUSED = ProxyResponse(403)
 
 
@@ -142,7 +134,7 @@ class RequestMeter:
         self.skips: dict[str, str] = {}
         self.last_request = time.monotonic()
         self._policy, self._home, self._port, self._cookies = policy, home, port, cookies
-        self._rules = LinkRules(policy, Scope("domain", home, home), None)
+        self._constraints = Constraints(policy, home)
         self._observer = make_observer(policy)
         self._redirects: dict[str, MeteredVisit] = {}
         self._scripts: dict[str, Script] = {}
@@ -194,49 +186,35 @@ class RequestMeter:
         url = request.url
         if not self._is_own(url):
             return None
-        batch = Batch(Observation(final_url=url), {url: Link("a", url, url, True)})
-        self._rules.constrain(batch)
-        if batch.refused and url != self._home:
-            self.skips |= batch.refused
+        if url != self._home and (reason := self._constraints.url_refusal(url)):
+            self.skips[url] = reason
             return None
         if len(self.visits) == self._policy.max_pages:
             self._outcome = "page_budget"
             self.skips.setdefault(url, "page_budget")
             return None
         self.visits.append(
-            MeteredVisit(len(self.visits) + 1, url, request.method, batch.observation)
+            MeteredVisit(len(self.visits) + 1, url, request.method, Observation(final_url=url))
         )
         return self.visits[-1]
 
     def _visit(self, visit: MeteredVisit, request: ProxyRequest) -> ProxyResponse:
         response = self._send(request, visit.seq)
-        hops, observation = visit.observation.hops, self._observe(request.url, response)
-        observation.hops, observation.fetched_at = hops, now()
+        seen = HttpResponse(request.url, error="reset")
+        if response:
+            pairs = ((n.encode("latin-1"), v.encode("latin-1")) for n, v in response.headers)
+            seen = HttpResponse(request.url, response.status, read_headers(pairs), response.body)
+        hop = seen.redirect  # before it is observed, since a refresh is the other crawler's choice
+        observation = self._observer.observe(seen, party_of(self._home))
+        observation.hops, observation.fetched_at = visit.observation.hops, now()
         observation.scripts = [self._hashed(s, request, visit.seq) for s in observation.scripts]
-        if response and response.status in _REDIRECTS and (to := response.header("location")):
-            hops.append(Hop(request.url, response.status, location := resolve(to, request.url)))
-            if location and self._is_own(location) and len(hops) <= _MAX_HOPS:
-                self._redirects[location] = visit
+        if hop:
+            observation.hops.append(hop)
+            error = redirect_error(observation.hops, MAX_REDIRECTS, repeats=False)
+            if hop.location and not error and self._is_own(hop.location):
+                self._redirects[hop.location] = visit
         visit.observation, visit.seconds = observation, visit.seconds or self._seconds()
         return response or ProxyResponse(502)
-
-    def _observe(self, url: str, response: ProxyResponse | None) -> Observation:
-        if response is None:
-            return Observation(final_url=url, error="reset")
-        observation = Observation(final_url=url)
-        content_type = response.header("content-type") or ""
-        if 200 <= response.status < 300 and "html" in content_type.lower() and response.body:
-            try:
-                page = Page(url, response.body, content_type, party_of(self._home))
-                observation = self._observer.observe(page)
-            except LimitError as error:
-                observation.error = error.reason
-        observation.status, observation.size_bytes = response.status, len(response.body)
-        observation.content_type = content_type.partition(";")[0].strip().lower() or None
-        observation.headers = {
-            name.lower(): value for name, value in response.headers if name.lower() != "set-cookie"
-        }
-        return observation
 
     def _hashed(self, script: Script, page: ProxyRequest, seq: int) -> Script:
         if not script.url:

@@ -1,0 +1,122 @@
+"""Writes the rows of one visit, in the four parts that the pipelines ask for."""
+
+import json
+import zlib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from crawlerlab.frontier.visits import Settled
+from crawlerlab.store.site_writer import SiteWriter
+
+_OBSERVED = (
+    "final_url status error fetched_at content_type headers title elements tree_depth images forms"
+    " nofollow hops measurements"
+).split()
+"""The attributes of an observation that a page's row and its item hold under the same name."""
+
+_NOT_COLUMNS = {"url", "final_url", "hops", "measurements"}
+
+_json = json.JSONEncoder(separators=(",", ":"), default=str).encode
+
+
+class VisitWriter:
+    """Writes each part of a settled visit once. A visit that is begun is committed whole."""
+
+    def __init__(
+        self, site: SiteWriter, settled: Settled, seconds: float, skips: Mapping[str, str]
+    ) -> None:
+        """Visits of a site come in order, and `finish` must be called before the next is made."""
+        visit, observation = settled.visit, settled.observation
+        self.site, self.seq, self.observation = site.name, visit.seq, observation
+        self.page: dict[str, Any] = {
+            "seq": visit.seq,
+            "url": visit.url,
+            "action": visit.action,
+            "via": visit.candidate.link.kind,
+            "depth": visit.candidate.depth,
+            "parent_seq": visit.candidate.source.seq,
+            "duplicate_of": settled.duplicate_of,
+            "bytes": observation.size_bytes,
+            "external_links": observation.external_links if observation.is_page else None,
+            **{name: getattr(observation, name) for name in _OBSERVED},
+        }
+        covered = site.coverage
+        covered.add(observation)
+        self.coverage = (round(seconds, 3), covered.links, covered.scripts, covered.lines)
+        self.takes_edits = False
+        """Whether the order is known not to depend on titles and measurements."""
+        self.id = 0
+        """The id of the visit's row, once it is written."""
+        self._writer, self._run, self._skips = site, site.run, skips
+        self._written: set[str] = set()
+
+    def write_page(self) -> None:
+        """Write the visit's own row, with all else that was observed but links and scripts."""
+        if self.id:
+            return
+        page, site = self.page, self._writer
+        row = {name: value for name, value in page.items() if name not in _NOT_COLUMNS}
+        row.update(site_id=site.id, headers=_json(page["headers"]), digest=self.observation.digest)
+        row.update(seconds=0, links_so_far=0, scripts_so_far=0)
+        with self._run.writing() as connection:
+            row.update(url_id=site.url_id(page["url"]), final_url_id=site.url_id(page["final_url"]))
+            sql = f"INSERT INTO visit ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+            self.id = connection.execute(sql, [*row.values()]).lastrowid or 0
+            self._write_details()
+            site.add_skips(self._skips)
+            connection.execute(
+                "DELETE FROM skip WHERE url_id = ? AND action = ?",
+                (row["url_id"], page["action"] or ""),
+            )
+        self._run.before_commit.add(self.finish)
+
+    def write_links(self) -> None:
+        if self._is_due("links"):
+            with self._run.writing():
+                self._writer.add_links(self.id, self.observation.links)
+
+    def write_scripts(self) -> None:
+        if self._is_due("scripts"):
+            with self._run.writing():
+                self._writer.add_scripts(self.id, self.observation.scripts)
+
+    def write_coverage(self) -> None:
+        if self._is_due("coverage"):
+            with self._run.writing() as connection:
+                connection.execute(
+                    "UPDATE visit SET seconds = ?, links_so_far = ?, scripts_so_far = ?,"
+                    " lines_so_far = ? WHERE id = ?",
+                    (*self.coverage, self.id),
+                )
+
+    def finish(self) -> None:
+        """Write the parts that no pipeline has asked for."""
+        self.write_links()
+        self.write_scripts()
+        self.write_coverage()
+        self._run.before_commit.discard(self.finish)
+
+    def _is_due(self, part: str) -> bool:
+        self.write_page()
+        is_due = part not in self._written
+        self._written.add(part)
+        return is_due
+
+    def _write_details(self) -> None:
+        site, found = self._writer, self.observation
+        details: dict[str, Collection[tuple[object, ...]]] = {
+            "hop": [(place, *hop) for place, hop in enumerate(found.hops, start=1)],
+            "measurement": [(str(n), _json(v)) for n, v in self.page["measurements"].items()],
+            "feature": found.features.items(),
+            "cookie": [(name,) for name in sorted({*found.cookie_names})],
+            "subrequest": [
+                (place, site.url_id(request.url), *request[1:])
+                for place, request in enumerate(found.requests, start=1)
+            ],
+        }
+        if found.body is not None or found.screenshot is not None:
+            body = None if found.body is None else zlib.compress(found.body)
+            details["capture"] = [(body, found.screenshot)]
+        for table, rows in details.items():
+            if rows:
+                site.insert(table, [(self.id, *row) for row in rows])
