@@ -14,7 +14,7 @@ from crawlerlab.inputs.storage_state import read_storage_state
 from crawlerlab.inputs.toml import read_toml
 from crawlerlab.inputs.values import secret
 from crawlerlab.policy import Policy
-from crawlerlab.web.form_fields import FormField
+from crawlerlab.web.form_fields import FilledField
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
@@ -90,12 +90,12 @@ class LoginRecipe:
     def _filled(self, form: Submission) -> Submission:
         """A field that the recipe leaves out stays empty: it may be there to catch robots."""
         fields = [
-            FormField(each.name, self.fields.get(each.name, "" if each.invented else each.value))
+            FilledField(each.name, self.fields.get(each.name, "" if each.invented else each.value))
             for each in form.fields
         ]
         sent = {each.name for each in fields}
         fields += [
-            FormField(name, value) for name, value in self.fields.items() if name not in sent
+            FilledField(name, value) for name, value in self.fields.items() if name not in sent
         ]
         return replace(form, fields=fields)
 

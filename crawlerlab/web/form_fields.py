@@ -112,7 +112,7 @@ _RANDOM_LOOKING = re.compile(r"\d{8}|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{8}|[a-z]{24
 _PLAIN_WORD = re.compile(r"(?![a-f]{6})[a-z][a-z_-]{0,19}")
 
 
-class FormField(NamedTuple):
+class FilledField(NamedTuple):
     """A name and a value that a form sends."""
 
     name: str
@@ -132,7 +132,7 @@ def kind_of(node: LexborNode) -> str:
     return kind or "text" if node.tag == "input" else node.tag or ""
 
 
-def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FormField]:
+def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FilledField]:
     """Yield the fields that controls send. Those that the page left empty get a seeded value."""
     radios: dict[str, list[tuple[int, LexborNode]]] = {}
     for position, node in controls:
@@ -155,21 +155,21 @@ def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FormFiel
             if position in ticked or (
                 kind == "checkbox" and {"checked", "required"} & {*attributes}
             ):
-                yield FormField(name, value if "value" in attributes else "on", control=position)
+                yield FilledField(name, value if "value" in attributes else "on", control=position)
         elif kind == "select":
             yield from (
-                FormField(name, v, control=position) for v in _options(node, f"{seed} {name}")
+                FilledField(name, v, control=position) for v in _options(node, f"{seed} {name}")
             )
         elif kind == "file":
-            yield FormField(name, "", is_file=True)
+            yield FilledField(name, "", is_file=True)
         elif kind == "hidden" or value or "readonly" in attributes:
             plain = (
                 kind == "hidden" and _PLAIN_WORD.fullmatch(value) and not _TOKEN_NAME.search(name)
             )
             value = "" if kind == "password" else re.sub(r"\r?\n|\r", "\r\n", value)
-            yield FormField(name, value, withheld=not plain)
+            yield FilledField(name, value, withheld=not plain)
         else:
-            yield FormField(name, suitable_value(kind, attributes, seed), False, position, True)
+            yield FilledField(name, suitable_value(kind, attributes, seed), False, position, True)
 
 
 def _options(select: LexborNode, seed: str) -> list[str]:
@@ -185,12 +185,12 @@ def _options(select: LexborNode, seed: str) -> list[str]:
     return [Random(seed).choice(values)] if values else []
 
 
-def button_fields(button: LexborNode) -> list[FormField]:
+def button_fields(button: LexborNode) -> list[FilledField]:
     name = button.attributes.get("name") or ""
     if kind_of(button) == "image":
-        return [FormField(f"{name}.{axis}".lstrip("."), "1") for axis in "xy"]
-    return [FormField(name, button.attributes.get("value") or "")]
+        return [FilledField(f"{name}.{axis}".lstrip("."), "1") for axis in "xy"]
+    return [FilledField(name, button.attributes.get("value") or "")]
 
 
-def is_token(field: FormField) -> bool:
+def is_token(field: FilledField) -> bool:
     return bool(_TOKEN_NAME.search(field.name) or _RANDOM_LOOKING.search(field.value[:200]))

@@ -13,7 +13,7 @@ from urllib.parse import quote_plus, unquote_plus
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.form_fields import FormField, button_fields, fill, is_token, kind_of
+from crawlerlab.web.form_fields import FilledField, button_fields, fill, is_token, kind_of
 from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, resolve
@@ -32,7 +32,7 @@ class Submission:
     """A filled-in form, as one of its buttons would send it."""
 
     link: Link
-    fields: list[FormField] = field(repr=False)
+    fields: list[FilledField] = field(repr=False)
     multipart: bool = False
     encoding: str = "utf-8"
     form: int = 0
@@ -46,7 +46,7 @@ class Submission:
         """Rebuild as much of a POST as the link's action records."""
         pairs = (pair.partition("=") for pair in (link.action or "").split(" ")[-1].split("&"))
         fields = [
-            FormField(unquote_plus(n), unquote_plus(v), not mark) for n, mark, v in pairs if n
+            FilledField(unquote_plus(n), unquote_plus(v), not mark) for n, mark, v in pairs if n
         ]
         return cls(link, fields, " multipart " in (link.action or ""))
 
@@ -128,7 +128,11 @@ def _beside_in_table(form: LexborNode) -> Iterator[LexborNode]:
 
 
 def _link(
-    page: Page, form: LexborNode, button: LexborNode | None, fields: list[FormField], scripted: bool
+    page: Page,
+    form: LexborNode,
+    button: LexborNode | None,
+    fields: list[FilledField],
+    scripted: bool,
 ) -> tuple[Link, bool] | None:
     """Return a submission's link and whether it is multipart, or None if it sends no request."""
     own = button.attributes if button else {}
@@ -170,7 +174,7 @@ def _encoding(page: Page) -> str:
     return "utf-8" if page.encoding.startswith("utf") else page.encoding
 
 
-def _query(fields: list[FormField], encoding: str) -> str:
+def _query(fields: list[FilledField], encoding: str) -> str:
     def escape(text: str) -> str:
         return quote_plus(text, "*", encoding, "xmlcharrefreplace")
 
