@@ -1,4 +1,4 @@
-"""The scheduler: it runs the spider's frontiers, and hands Scrapy what they may send now."""
+"""Holds the scheduler, which runs the spider's frontiers and hands Scrapy their requests."""
 
 import asyncio
 import logging
@@ -20,13 +20,13 @@ from crawlerlab.spiders.base import PacedSpider
 logger = logging.getLogger(__name__)
 
 work_ended = object()
-"""A signal, sent when the spider's work has ended and before the spider is closed."""
+"""This signal is sent when the spider's work has ended and before the spider is closed."""
 
 _SHUTDOWN_POLL_SECONDS = 0.2
 
 
 class FrontierScheduler(BaseScheduler):
-    """Visits, hops and retries wait here, and become a `Request` only when their site may send."""
+    """Holds visits, hops and retries, and makes each a `Request` only when its site may send."""
 
     def __init__(
         self, crawler: Crawler, spider: PacedSpider, dupefilter: SimilarityDupeFilter
@@ -61,11 +61,11 @@ class FrontierScheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         """Take back a request that a downloader middleware has replaced. Refuse any other."""
-        exchange = request.meta.get("exchange")
-        if exchange and not exchange.reply.done():
+        pending = request.meta.get("exchange")
+        if pending and not pending.reply.done():
             self._returned.append(request)
             return True
-        if not exchange and not self._crawler.stats.get_value("scheduler/refused"):
+        if not pending and not self._crawler.stats.get_value("scheduler/refused"):
             logger.warning("Only the frontier makes requests; dropping %s and its like", request)
         self._crawler.stats.inc_value("scheduler/refused")
         return False
@@ -73,8 +73,8 @@ class FrontierScheduler(BaseScheduler):
     def next_request(self) -> Request | None:
         if self._returned:
             return self._returned.popleft()
-        exchange = self._pacer.next()
-        return self._spider.request_for(exchange) if exchange else None
+        pending = self._pacer.next()
+        return self._spider.request_for(pending) if pending else None
 
     def _wake(self) -> None:
         scrapy_internals.wake(self._crawler.engine)
@@ -84,7 +84,7 @@ class FrontierScheduler(BaseScheduler):
         self._task.add_done_callback(lambda _: self._wake())
 
     async def _supervise(self) -> None:
-        """On Ctrl-C, cancel the work, so that the engine need not wait for slow downloads."""
+        """Run the spider's work, and cancel it on Ctrl-C rather than wait for slow downloads."""
         work = asyncio.ensure_future(self._spider.work(self._dupefilter))
         while not work.done():
             await asyncio.wait([work], timeout=_SHUTDOWN_POLL_SECONDS)

@@ -27,7 +27,15 @@ _SAME_REACH_IF_EXHAUSTED = set(
 )
 """These options do not change the pages of a site that was exhausted with nothing skipped."""
 
-_CIRCUMSTANCES = ("spider", "crawler", "user_agent", "pace", "credentials", "input_hash")
+_CIRCUMSTANCES = (
+    "spider",
+    "crawler",
+    "user_agent",
+    "pace",
+    "settings",
+    "credentials",
+    "input_hash",
+)
 
 Rows = list[dict[str, str]]
 
@@ -71,7 +79,12 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
     for name in _CIRCUMSTANCES:
         if (pair := (a.manifest.get(name) or None, b.manifest.get(name) or None))[0] != pair[1]:
             changed[name] = pair
-    same_reach = changed.keys() <= _SAME_REACH_IF_EXHAUSTED | {"spider", "pace", "input_hash"}
+    same_reach = changed.keys() <= _SAME_REACH_IF_EXHAUSTED | {
+        "spider",
+        "pace",
+        "settings",
+        "input_hash",
+    }
     folding = Folding(
         {*a.policy.fold, *b.policy.fold}, {*a.policy.ignore_parameters, *b.policy.ignore_parameters}
     )

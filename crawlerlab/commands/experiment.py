@@ -1,11 +1,38 @@
 """`crawlerlab experiment FILE.toml -o FOLDER`."""
 
 import argparse
+from collections.abc import Mapping
+from dataclasses import replace
 
 from scrapy.settings import Settings, default_settings
+from scrapy.utils.project import get_project_settings
 
 from crawlerlab import cli
+from crawlerlab.configuration import (
+    given_options,
+    install_defaults,
+    policy_settings,
+    read_http_settings,
+    read_policy,
+    why_unheeded,
+)
 from crawlerlab.errors import InputError
+from crawlerlab.policy import Policy
+from crawlerlab.user_settings import (
+    COMPONENTS,
+    NEUTRAL,
+    SHAPING,
+    advice_for,
+    chosen_values,
+    is_among,
+)
+
+
+def _cell_settings(given: Mapping[str, str]) -> Settings:
+    settings = get_project_settings()
+    settings.setdict(dict(given), "cmdline")
+    install_defaults(settings)
+    return settings
 
 
 class ScrapySide:
@@ -15,12 +42,20 @@ class ScrapySide:
         self.defaults = {k: value for k, value in vars(default_settings).items() if k.isupper()}
 
     def check_setting(self, name: str, text: str) -> None:
-        from crawlerlab.configuration import given_options, install_defaults, read_http_settings
-        from crawlerlab.policy import make_policy
+        settings = _cell_settings({name: text})
+        read_http_settings(settings, read_policy(settings, given_options(settings, {}), {}))
 
-        install_defaults(settings := Settings())
-        settings.set(name, text, "cmdline")
-        read_http_settings(settings, make_policy(given_options(settings, {})))
+    def why_not_compared(
+        self, name: str, given: Mapping[str, str], policy: Policy, *, replay: bool
+    ) -> str | None:
+        settings = _cell_settings(given)
+        if not is_among(name, SHAPING) and not advice_for(name):
+            if is_among(name, NEUTRAL):
+                return "It cannot change a result. Move it to [settings]."
+            if not any(is_among(other, COMPONENTS) for other in chosen_values(settings)):
+                return "Scrapy does not know it. Add the component that reads it to [settings]."
+        policy = replace(policy, **policy_settings(settings))
+        return why_unheeded(name, settings, policy, replay=replay)
 
     def check_browser(self, named: str | None) -> None:
         from crawlerlab.browser.chromium import find_chromium

@@ -22,7 +22,7 @@ class Command(cli.OfflineCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from tqdm import tqdm
 
-        from crawlerlab.configuration import given_options
+        from crawlerlab.configuration import given_options, replay_policy
         from crawlerlab.live.naming import new_run_path
         from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 
@@ -30,7 +30,7 @@ class Command(cli.OfflineCommand):
             raise InputError("Name one recorded run: crawlerlab replay RUN -a strategy=dfs")
         given = given_options(self.settings, cli.read_assignments(opts.a))
         with ReplaySource(args[0], reuse=False) as recording:
-            policy = recording.policy(given)
+            policy = replay_policy(self.settings, recording.policy(given), given)
             if opts.totals:
                 if policy.out:
                     raise InputError("--totals writes no file. Leave out either it or out.")

@@ -55,6 +55,7 @@ def read_plan(
     flag_options, flag_settings = read_settings(Table(dict(flags or {}), Path("-s")), crawler)
     design = _Design(
         table=table,
+        crawler=crawler,
         policy=options | read_policy(table.table("policy")) | flag_options,
         settings=settings | flag_settings,
         grid=_read_grid(table.table("grid"), crawler),
@@ -104,6 +105,7 @@ def _read_grid(table: Table, crawler: Crawler) -> dict[str, list[str]]:
 @dataclass(frozen=True, kw_only=True)
 class _Design:
     table: Table
+    crawler: Crawler
     policy: Values
     settings: Values
     grid: dict[str, list[str]]
@@ -116,6 +118,11 @@ class _Design:
     def cells(self, target: ExperimentTarget, contestants: list[Contestant]) -> Iterator[Cell]:
         for key in target.options.keys() & self.grid.keys():
             raise target.table.mistake(key, "is also under [grid]. Keep one of the two.")
+        for name in filter(is_setting, self.grid):
+            if reason := self._why_unheeded(name, target):
+                raise self.table.mistake(
+                    f"grid.{name}", f"has no effect on the target {target.name}. {reason}"
+                )
         for point in _points(self.grid):
             yield from self._repeats(target, point, None)
         shared = {key: values for key, values in self.grid.items() if key in _SHARED_OPTIONS}
@@ -123,12 +130,24 @@ class _Design:
             if target.app:
                 yield from self._repeats(target, point, contestant)
 
-    def _repeats(
-        self, target: ExperimentTarget, point: Values, other: Contestant | None
-    ) -> Iterator[Cell]:
+    def _why_unheeded(self, name: str, target: ExperimentTarget) -> str | None:
+        """Say why a setting of the grid changes none of a target's cells, or return None."""
+        for point in _points(self.grid):
+            options, settings = self._values(target, point)
+            if name == "DEPTH_LIMIT" and "max_depth" in options:
+                return "The option max_depth wins over it. Keep one of the two."
+            policy, replay = self._check(target, options, point), bool(target.recording)
+            if not (reason := self.crawler.why_not_compared(name, settings, policy, replay=replay)):
+                break
+        return reason
+
+    def _values(self, target: ExperimentTarget, point: Values) -> tuple[Values, Values]:
         options = {"window": "1", **target.defaults, **self.policy, **target.options}
         options |= {key: value for key, value in point.items() if not is_setting(key)}
-        settings = self.settings | {key: value for key, value in point.items() if is_setting(key)}
+        return options, self.settings | {key: point[key] for key in filter(is_setting, point)}
+
+    def _repeats(self, target: ExperimentTarget, point: Values, other: Contestant | None) -> Iterator[Cell]:
+        options, settings = self._values(target, point)
         if other:
             options, settings = {k: v for k, v in options.items() if k in _SHARED_OPTIONS}, {}
         policy = self._check(target, options, point)

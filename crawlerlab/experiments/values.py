@@ -37,12 +37,16 @@ _TYPO_RATIO = 0.9
 
 
 class Crawler(Protocol):
-    """The checks that only the Scrapy side can make. Each raises `InputError`."""
+    """Makes the checks that need Scrapy. A `check_` method raises `InputError`."""
 
     @property
     def defaults(self) -> Mapping[str, object]: ...
 
     def check_setting(self, name: str, text: str) -> None: ...
+
+    def why_not_compared(
+        self, name: str, given: Mapping[str, str], policy: Policy, *, replay: bool
+    ) -> str | None: ...
 
     def check_browser(self, named: str | None) -> None: ...
 
@@ -80,7 +84,7 @@ def existing_file(table: Table, name: str) -> Path:
 
 
 def read_settings(table: Table, crawler: Crawler) -> tuple[dict[str, str], dict[str, str]]:
-    """The options among them, as `CRAWLERLAB_MAX_PAGES` is one, and the true settings."""
+    """Split a table into options, such as `CRAWLERLAB_MAX_PAGES`, and Scrapy's settings."""
     options, settings = {}, {}
     for key, value in table.values.items():
         if key.startswith("CRAWLERLAB_") and (option := _option_of(key)):
@@ -96,7 +100,7 @@ def _option_of(setting: str) -> str | None:
 
 
 def read_setting(table: Table, key: str, value: object, crawler: Crawler) -> str:
-    """The value as text for `-s`. A name unlike any of Scrapy's may be an extension's."""
+    """Return the value as text for `-s`. A name unlike any of Scrapy's may be an extension's."""
     known = crawler.defaults
     if option := _option_of(key):
         raise table.mistake(key, f"this is an option. Write it as {option}, outside [settings].")

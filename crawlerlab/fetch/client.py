@@ -1,4 +1,4 @@
-"""One site's requests, with their pace, retries, redirects, cookies and robots.txt."""
+"""Makes one site's requests, with their pace, retries, redirects, cookies and robots.txt."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.network import Network
-from crawlerlab.fetch.pace import HostQueue
-from crawlerlab.fetch.retries import back_off_seconds, is_transient, retry_after_seconds
+from crawlerlab.fetch.pace import HostQueue, back_off_seconds, retry_after_seconds
 from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.fetch.target import Target
 from crawlerlab.frontier.observation import Hop, redirect_error
@@ -20,6 +19,9 @@ from crawlerlab.web.urls import is_web, origin_of
 
 RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
+
+_ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
+_TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
 
 
 class Client:
@@ -36,7 +38,7 @@ class Client:
         self._robots = {} if robots is None else robots
         self._on_robots = on_robots
         self._robots_requests = SingleFlight(self._fetch_robots)
-        self._lanes: dict[str, HostQueue] = {}
+        self._queues: dict[str, HostQueue] = {}
         self._site_was_up = False
 
     async def get(
@@ -46,84 +48,102 @@ class Client:
         if reason := await self.refusal(url):
             answer = self._robots[origin_of(url)]
             return FetchResult(url, error=answer.error if answer.unreachable else reason)
-        call = FetchRequest(url, headers=headers or {}, cut_at_bytes=cut_at_bytes)
-        reply = await self.follow(call, self.jar, self.refusal)
-        self.jar = self.jar.merged(reply.cookies)
-        return reply
+        request = FetchRequest(url, headers=headers or {}, cut_at_bytes=cut_at_bytes)
+        result = await self.follow(request, self.jar, self.refusal)
+        self.jar = self.jar.merged(result.cookies)
+        return result
 
     async def follow(
-        self, call: FetchRequest, jar: Jar, judge: RedirectCheck | None = None
+        self,
+        request: FetchRequest,
+        jar: Jar,
+        check_redirect: RedirectCheck | None = None,
+        *,
+        is_robots: bool = False,
     ) -> FetchResult:
-        """Make a call and its redirects, with the cookies of `jar` and of its own hops."""
+        """Make a request and its redirects, with the cookies of `jar` and of its own hops."""
+        http = self.network.http
+        # No setting may hide a robots.txt that has moved.
+        follow_redirects = http.follow_redirects or is_robots
+        max_redirects = max(http.max_redirects, _ROBOTS_REDIRECTS if is_robots else 0)
         hops: list[Hop] = []
         cookies: list[Cookie] = []
         asked: set[tuple[str, str, str | None]] = set()
         while True:
-            asked.add((call.method, call.url, jar.header(call.url)))
-            reply = await self._send(call, jar, cookies)
-            reply.hops, reply.cookies = hops, cookies
+            asked.add((request.method, request.url, jar.header(request.url)))
+            result = await self._send(request, jar, cookies)
+            result.hops, result.cookies = hops, cookies
             jar = jar.merged(cookies) if cookies else jar
-            if (hop := reply.redirect) is None:
-                return reply
+            hop = result.redirect
+            if hop is None or not (http.follow_refresh if result.ok else follow_redirects):
+                return result
             hops.append(hop)
             location = hop.location or ""
             if is_web(location):
-                call = _redirected(call, hop.status, location)
+                request = _redirected(request, hop.status, location)
             # The same URL again is no loop if a cookie has been set in between.
-            repeats = (call.method, call.url, jar.header(call.url)) in asked
-            reply.error = redirect_error(hops, self.network.http.max_redirects, repeats=repeats)
-            if judge and not reply.error:
-                reply.error = await judge(location)
-            if reply.error:
-                return reply
+            repeats = (request.method, request.url, jar.header(request.url)) in asked
+            result.error = redirect_error(hops, max_redirects, repeats=repeats)
+            if check_redirect and not result.error:
+                result.error = await check_redirect(location)
+            if result.error:
+                return result
 
-    async def _send(self, call: FetchRequest, jar: Jar, cookies: list[Cookie]) -> FetchResult:
-        """One hop with its retries. What they set is appended to `cookies`."""
-        if self.network.opted_out(call.url):
-            return FetchResult(call.url, error="opted_out")
-        lane = await self._lane(call)
+    async def _send(self, request: FetchRequest, jar: Jar, cookies: list[Cookie]) -> FetchResult:
+        """Send one hop, with its retries, and append the cookies that they set to `cookies`."""
+        if self.network.opted_out(request.url):
+            return FetchResult(request.url, error="opted_out")
+        queue = await self._queue(request)
         attempt = 0
         while True:
             future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
-            sent = replace(call, headers=self._headers(call, jar))
-            exchange = PendingFetch(sent, self.target.is_named(call.url), future, attempt > 0)
-            reply = await self.network.pacer.send(lane, exchange)
-            if self.network.http.cookies and "set-cookie" in reply.headers:
-                lines = reply.headers["set-cookie"].split("\n")
-                cookies.extend(filter(None, (parse_cookie(line, call.url) for line in lines)))
+            sent = replace(request, headers=self._headers(request, jar))
+            pending = PendingFetch(sent, self.target.is_named(request.url), future, attempt > 0)
+            result = await self.network.pacer.send(queue, pending)
+            if self.network.http.cookies and "set-cookie" in result.headers:
+                lines = result.headers["set-cookie"].split("\n")
+                cookies.extend(filter(None, (parse_cookie(line, request.url) for line in lines)))
                 jar = jar.merged(cookies)
-            self._site_was_up |= reply.status is not None
-            pause = retry_after_seconds(reply)
-            if pause is not None or reply.status == 429:
-                lane.pause(pause or back_off_seconds(attempt))
-            transient = is_transient(call, reply, site_was_up=self._site_was_up)
-            if not transient or attempt == self.network.http.retries:
-                return reply
+            self._site_was_up |= result.status is not None
+            pause = retry_after_seconds(result)
+            if pause is not None or result.status == 429:
+                queue.pause(pause or back_off_seconds(attempt))
+            if not self._is_transient(request, result) or attempt == self.network.http.retries:
+                return result
             await asyncio.sleep(back_off_seconds(attempt))
             attempt += 1
 
-    def _headers(self, call: FetchRequest, jar: Jar) -> dict[str, str]:
-        headers = dict(call.headers)
-        if cookie := jar.header(call.url):
+    def _is_transient(self, request: FetchRequest, result: FetchResult) -> bool:
+        if request.method not in {"GET", "HEAD"} and (result.error or result.status != 429):
+            return False  # the server may have acted on it
+        if result.error == "refused":
+            return self._site_was_up
+        if result.error:
+            return result.error in _TRANSIENT_ERRORS
+        return (result.status or 0) in self.network.http.retry_statuses
+
+    def _headers(self, request: FetchRequest, jar: Jar) -> dict[str, str]:
+        headers = dict(request.headers)
+        if cookie := jar.header(request.url):
             headers["Cookie"] = cookie
-        self.target.add_credentials(call.url, headers)
-        if (name := self.network.http.visit_header) and self.target.scope.owns(call.url):
-            headers[name] = str(call.seq)
+        self.target.add_credentials(request.url, headers)
+        if (name := self.network.http.visit_header) and self.target.scope.owns(request.url):
+            headers[name] = str(request.seq)
         return headers
 
-    async def _lane(self, call: FetchRequest) -> HostQueue:
-        """A page's third parties are paced for each site apart, or one slow CDN would stall all."""
-        party = party_of(call.url)
-        if party not in self._lanes:
-            embedded = call.seq and not call.frontier and party != self.target.scope.party
-            lane = None if embedded else await self.network.shared_lane(call.url)
-            self._lanes.setdefault(party, lane or self.network.new_lane(call.url))
+    async def _queue(self, request: FetchRequest) -> HostQueue:
+        """Find a request's queue. Each site has its own for a CDN, lest a slow one stall all."""
+        party, key = party_of(request.url), self.network.queue_key(request.url)
+        if key not in self._queues:
+            embedded = request.seq and not request.frontier and party != self.target.scope.party
+            queue = None if embedded else await self.network.shared_queue(request.url)
+            self._queues.setdefault(key, queue or self.network.new_queue(request.url))
             for origin, answer in self._robots.items():
                 self._obey_crawl_delay(origin, answer)
-        return self._lanes[party]
+        return self._queues[key]
 
     async def refusal(self, url: str) -> str | None:
-        """Why robots.txt forbids this URL, waiting for the rules if need be."""
+        """Say why robots.txt forbids this URL, if it does. The rules are fetched when needed."""
         if self.network.policy.robots == "ignore":
             return None
         return (await self.robots(origin_of(url))).refusal(url)
@@ -132,9 +152,9 @@ class Client:
         return self._robots.get(origin) or await self._robots_requests.get(origin)
 
     async def _fetch_robots(self, origin: str) -> RobotsAnswer:
-        call = FetchRequest(f"{origin}/robots.txt", cut_at_bytes=MAX_ROBOTS_BYTES + 1)
-        reply = await self.follow(call, self.jar)
-        answer = RobotsAnswer(reply.status, reply.error, reply.body if reply.ok else b"")
+        request = FetchRequest(f"{origin}/robots.txt", cut_at_bytes=MAX_ROBOTS_BYTES + 1)
+        result = await self.follow(request, self.jar, is_robots=True)
+        answer = RobotsAnswer(result.status, result.error, result.body if result.ok else b"")
         self._robots[origin] = answer
         self._obey_crawl_delay(origin, answer)
         if self._on_robots:
@@ -142,22 +162,22 @@ class Client:
         return answer
 
     def _obey_crawl_delay(self, origin: str, answer: RobotsAnswer) -> None:
-        lane = self._lanes.get(party_of(origin))
-        if lane and self.network.policy.robots == "obey" and answer.rules.crawl_delay_seconds:
+        queue = self._queues.get(self.network.queue_key(origin))
+        if queue and self.network.policy.robots == "obey" and answer.rules.crawl_delay_seconds:
             asked = min(answer.rules.crawl_delay_seconds, MAX_CRAWL_DELAY_SECONDS)
-            lane.least_delay_seconds = max(lane.least_delay_seconds, asked)
+            queue.least_delay_seconds = max(queue.least_delay_seconds, asked)
 
     def close(self) -> None:
         self._robots_requests.cancel()
-        for lane in self._lanes.values():
-            # Keep the lane alive for as long as it would hold back the next client of its party.
-            if (wait := lane.seconds_to_wait()) > 0:
-                asyncio.get_running_loop().call_later(wait, lane.seconds_to_wait)
+        for queue in self._queues.values():
+            # Keep the queue alive for as long as it would hold back the next client of its party.
+            if (wait := queue.seconds_to_wait()) > 0:
+                asyncio.get_running_loop().call_later(wait, queue.seconds_to_wait)
 
 
-def _redirected(call: FetchRequest, status: int, url: str) -> FetchRequest:
-    headers = call.headers if origin_of(url) == origin_of(call.url) else {}
-    if status in {307, 308} or call.method in {"GET", "HEAD"}:
-        return replace(call, url=url, headers=call.headers if call.body else headers)
+def _redirected(request: FetchRequest, status: int, url: str) -> FetchRequest:
+    headers = request.headers if origin_of(url) == origin_of(request.url) else {}
+    if status in {307, 308} or request.method in {"GET", "HEAD"}:
+        return replace(request, url=url, headers=request.headers if request.body else headers)
     headers = {name: value for name, value in headers.items() if name.lower() != "content-type"}
-    return replace(call, url=url, method="GET", body=None, headers=headers)
+    return replace(request, url=url, method="GET", body=None, headers=headers)

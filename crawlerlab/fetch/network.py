@@ -1,9 +1,10 @@
-"""What all the sites of a crawl share: the pacer, the resolver and the HTTP settings."""
+"""Holds what all the sites of a crawl share: the pacer, the resolver and the HTTP settings."""
 
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from crawlerlab.fetch.pace import HostQueue, Pace, Pacer
+from crawlerlab.fetch.pace import HostQueue, Pace, Pacer, Throttle
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.inputs.sitelists import read_opt_out
 from crawlerlab.policy import Policy
@@ -11,10 +12,12 @@ from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import host_of
 
+RETRY_STATUSES = frozenset({429, *range(500, 600)})
+
 
 @dataclass(frozen=True, kw_only=True)
 class HttpSettings:
-    """How requests are made. It comes from Scrapy's settings, and goes into the manifest."""
+    """Says how requests are made. It is read from Scrapy's settings."""
 
     user_agent: str
     site: Pace
@@ -30,6 +33,12 @@ class HttpSettings:
     """The most work that a crash can make us ask a site for again."""
     visit_header: str | None = None
     """Names a header that tells the target which visit a request belongs to."""
+    slots: Mapping[str, Pace] = field(default_factory=dict)
+    """The hosts and domains that have a pace of their own."""
+    throttle: Throttle | None = None
+    retry_statuses: Container[int] = RETRY_STATUSES
+    follow_redirects: bool = True
+    follow_refresh: bool = True
 
 
 class Network:
@@ -39,20 +48,24 @@ class Network:
         self.pacer = Pacer(http.connections)
         self.resolver = Resolver(policy.network)
         self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
-        self._lanes: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
+        self._queues: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
 
     def opted_out(self, url: str) -> bool:
         return self._opt_out is not None and self._opt_out.covers(url)
 
-    def new_lane(self, url: str) -> HostQueue:
-        on_loopback = is_loopback_host(host_of(url))
-        return HostQueue(self.http.loopback_site if on_loopback else self.http.site)
+    def queue_key(self, url: str) -> str:
+        """Return the URL's domain, or its host if that has a pace of its own."""
+        return host if (host := host_of(url)) in self.http.slots else party_of(url)
 
-    async def shared_lane(self, url: str) -> HostQueue:
-        """The lane of everyone who requests this party, or this address. Hold on to it."""
-        key = party_of(url)
-        if self.policy.pace_by == "address":
+    def new_queue(self, url: str) -> HostQueue:
+        usual = self.http.loopback_site if is_loopback_host(host_of(url)) else self.http.site
+        return HostQueue(self.http.slots.get(self.queue_key(url), usual), self.http.throttle)
+
+    async def shared_queue(self, url: str) -> HostQueue:
+        """Return the queue that all clients use for this URL. It lives while one holds it."""
+        key = self.queue_key(url)
+        if self.policy.pace_by == "address" and key not in self.http.slots:
             key = min(await self.resolver.addresses(host_of(url)), default=key)
-        if (lane := self._lanes.get(key)) is None:
-            lane = self._lanes[key] = self.new_lane(url)
-        return lane
+        if (queue := self._queues.get(key)) is None:
+            queue = self._queues[key] = self.new_queue(url)
+        return queue

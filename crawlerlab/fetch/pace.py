@@ -7,115 +7,165 @@ import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from itertools import count
 from time import monotonic
 
 from crawlerlab.fetch.messages import FetchResult, PendingFetch
+from crawlerlab.web.limits import MAX_RETRY_AFTER_SECONDS
+
+_FIRST_BACK_OFF_SECONDS = 0.5
+_LONGEST_BACK_OFF_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
 class Pace:
     connections: int
     delay_seconds: float
-    """From the start of one request to the start of the next."""
+    """The time from the start of one request to the start of the next."""
     jitter: float = 0.0
 
 
-class HostQueue:
-    """The requests that share one pace: those of a site, or of an address."""
+@dataclass(frozen=True)
+class Throttle:
+    """Holds AutoThrottle's settings, under which a site's delay follows its latency."""
 
-    def __init__(self, pace: Pace) -> None:
+    start_seconds: float
+    max_seconds: float
+    target_concurrency: float
+
+
+class HostQueue:
+    """Holds the requests that share one pace: those of a site, or of an address."""
+
+    def __init__(self, pace: Pace, throttle: Throttle | None = None) -> None:
         self.pace = pace
+        self._throttle = throttle
         self.least_delay_seconds = 0.0
-        """Raised by Crawl-delay."""
+        """The delay that robots.txt asks for."""
         self.waiting: list[tuple[int, int, PendingFetch]] = []
-        self.sending: set[PendingFetch] = set()
+        self.sending: dict[PendingFetch, float] = {}
         self.listed = False
         self._paused_until = 0.0
         self._last_start = -math.inf
-        self._delay_seconds = 0.0
+        self._delay_seconds = max(pace.delay_seconds, throttle.start_seconds if throttle else 0)
+        self._jitter_factor = 1.0
 
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, monotonic() + seconds)
 
     def seconds_to_wait(self) -> float:
-        delay = max(self._delay_seconds, self.least_delay_seconds)
+        delay = max(self._delay_seconds * self._jitter_factor, self.least_delay_seconds)
         return max(self._paused_until, self._last_start + delay) - monotonic()
 
-    def start(self, exchange: PendingFetch) -> None:
-        self.sending.add(exchange)
-        self._last_start = monotonic()
-        self._delay_seconds = self.pace.delay_seconds * (
-            1 + self.pace.jitter * random.uniform(-1, 1)
-        )
+    def start(self, pending: PendingFetch) -> None:
+        self.sending[pending] = self._last_start = monotonic()
+        self._jitter_factor = 1 + self.pace.jitter * random.uniform(-1, 1)
+
+    def adapt_delay(self, pending: PendingFetch, status: int | None) -> None:
+        """Apply AutoThrottle's rule. Errors come quickly, so they never shorten the delay."""
+        if self._throttle and status:
+            target = (monotonic() - self.sending[pending]) / self._throttle.target_concurrency
+            delay = min(max(target, (self._delay_seconds + target) / 2), self._throttle.max_seconds)
+            if status == 200 or delay > self._delay_seconds:
+                self._delay_seconds = max(delay, self.pace.delay_seconds)
 
 
 class Pacer:
-    """Serves the lanes in turn. `wake` is called whenever `next` has something to give."""
+    """Serves the queues in turn. `wake` is called whenever `next` has something to give."""
 
     def __init__(self, connections: int) -> None:
         self.connections = connections
         self.open_sites = 0
-        """Each has a share kept for it, also at a moment when it has no request."""
+        """A share of the connections is kept for each open site, even while it is idle."""
         self.wake: Callable[[], object] = lambda: None
         self._ready: deque[HostQueue] = deque()
         self._busy: set[HostQueue] = set()
         self._connected: set[PendingFetch] = set()
         self._arrivals = count()
 
-    async def send(self, lane: HostQueue, exchange: PendingFetch) -> FetchResult:
-        heapq.heappush(lane.waiting, (exchange.call.seq, next(self._arrivals), exchange))
-        self._busy.add(lane)
-        self._consider(lane)
+    async def send(self, queue: HostQueue, pending: PendingFetch) -> FetchResult:
+        heapq.heappush(queue.waiting, (pending.call.seq, next(self._arrivals), pending))
+        self._busy.add(queue)
+        self._consider(queue)
         try:
-            return await exchange.reply
+            result = await pending.reply
+            queue.adapt_delay(pending, result.status)
+            return result
         finally:
-            if exchange.abort:
-                exchange.abort()
-            self.release(exchange)
-            lane.sending.discard(exchange)
-            self._consider(lane)
+            if pending.abort:
+                pending.abort()
+            self.release(pending)
+            queue.sending.pop(pending, None)
+            self._consider(queue)
 
-    def release(self, exchange: PendingFetch) -> None:
-        """Its transfer has ended, so another site may send while its answer is being read."""
-        if exchange in self._connected:
-            self._connected.remove(exchange)
+    def release(self, pending: PendingFetch) -> None:
+        """Free a connection when its transfer ends, before its answer has been parsed."""
+        if pending in self._connected:
+            self._connected.remove(pending)
             if self._ready:
                 self.wake()
 
     def next(self) -> PendingFetch | None:
         while self._ready and len(self._connected) < self.connections:
-            lane = self._ready.popleft()
-            lane.listed = False
-            exchange = None
-            if lane.waiting and lane.seconds_to_wait() <= 0:
-                exchange = heapq.heappop(lane.waiting)[-1]
-                if exchange.reply.done():  # its visit was cancelled
-                    exchange = None
+            queue = self._ready.popleft()
+            queue.listed = False
+            pending = None
+            if queue.waiting and queue.seconds_to_wait() <= 0:
+                pending = heapq.heappop(queue.waiting)[-1]
+                if pending.reply.done():  # its visit was cancelled
+                    pending = None
                 else:
-                    lane.start(exchange)
-                    self._connected.add(exchange)
-            self._consider(lane)
-            if exchange:
-                return exchange
+                    queue.start(pending)
+                    self._connected.add(pending)
+            self._consider(queue)
+            if pending:
+                return pending
         return None
 
-    def _consider(self, lane: HostQueue) -> None:
-        while lane.waiting and lane.waiting[0][-1].reply.done():
-            heapq.heappop(lane.waiting)
-        if not lane.waiting and not lane.sending:
-            self._busy.discard(lane)
-        if lane.listed or not lane.waiting:
+    def _consider(self, queue: HostQueue) -> None:
+        while queue.waiting and queue.waiting[0][-1].reply.done():
+            heapq.heappop(queue.waiting)
+        if not queue.waiting and not queue.sending:
+            self._busy.discard(queue)
+        if queue.listed or not queue.waiting:
             return
         # A slow site keeps its connections longest, so it would end up holding all of them.
         fair_share = math.ceil(self.connections / max(len(self._busy), self.open_sites))
-        if len(lane.sending) < min(lane.pace.connections, fair_share):
-            lane.listed = True
-            if (wait := lane.seconds_to_wait()) > 0:
-                asyncio.get_running_loop().call_later(wait, self._list, lane)
+        if len(queue.sending) < min(queue.pace.connections, fair_share):
+            queue.listed = True
+            if (wait := queue.seconds_to_wait()) > 0:
+                asyncio.get_running_loop().call_later(wait, self._list, queue)
             else:
-                self._list(lane)
+                self._list(queue)
 
-    def _list(self, lane: HostQueue) -> None:
-        self._ready.append(lane)
+    def _list(self, queue: HostQueue) -> None:
+        self._ready.append(queue)
         self.wake()
+
+
+def back_off_seconds(attempt: int) -> float:
+    return min(_FIRST_BACK_OFF_SECONDS * 2.0 ** min(attempt, 16), _LONGEST_BACK_OFF_SECONDS)
+
+
+def retry_after_seconds(result: FetchResult) -> float | None:
+    """Return how long the whole site asks us to stay away, up to the limit."""
+    value = result.headers.get("retry-after", "").strip()
+    if result.status not in {429, 503} or not value:
+        return None
+    if value.isdecimal():
+        return min(float(value), MAX_RETRY_AFTER_SECONDS)
+    if (until := _date(value)) is None:
+        return None
+    # The server's own clock, where it tells it, is the one that the date was written by.
+    since = _date(result.headers.get("date", "")) or datetime.now(UTC)
+    return min(max((until - since).total_seconds(), 0.0), MAX_RETRY_AFTER_SECONDS)
+
+
+def _date(value: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

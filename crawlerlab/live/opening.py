@@ -1,7 +1,9 @@
 """Chooses the run file, and decides between starting, resuming, extending and refusing."""
 
 import dataclasses
+import logging
 import math
+from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,11 +23,17 @@ from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web import limits
 
+logger = logging.getLogger(__name__)
+
+_PACE_KEYS = (
+    "site loopback_site connections timeout_seconds retries verify_tls cookies commit_seconds"
+    " visit_header"
+).split()
 _BUDGETS = {"max_pages": "page_budget", "max_seconds": "time_budget"}
 
 
 def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Path:
-    """`out`; or an earlier run of this policy with work left; or a new file."""
+    """Return `out`, or else an earlier run of this policy with work left, or a new file."""
     if policy.out:
         return Path(policy.out).expanduser()
     for path in [] if policy.overwrite else earlier_runs(folder, policy):
@@ -67,7 +75,7 @@ def _is_raised_budget(name: str, old: Any, new: Any) -> bool:
 
 
 def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bool:
-    """Prepare an existing run to go on. False if it is finished and nothing is left to do."""
+    """Prepare an existing run to go on. Return False if nothing is left to do."""
     old = writer.manifest
     if obstacle := _obstacle(old, manifest):
         raise InputError(
@@ -77,11 +85,17 @@ def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bo
     for name in raised:
         writer.extend(_BUDGETS[name])
     retried = writer.forget([*FAILED_OUTCOMES, "time_budget"]) if policy.retry_failed else 0
-    if old["end"] and not raised and not retried:
+    latest = ChainMap(*reversed(old.get("resumed_at", [])), dict(old), {"settings": {}})
+    changed = latest["settings"].items() ^ manifest.get("settings", {}).items()
+    has_work = not old["end"] or raised or retried
+    if names := ", ".join(sorted({name for name, _ in changed})):
+        effect = "The change is recorded" if has_work else "It is finished, and stays as it is"
+        logger.warning("%s was crawled with other values of %s. %s.", writer.path, names, effect)
+    if not has_work:
         return False
     resumed = {"at": now(), "extended": raised, "retried_sites": retried}
-    for key in ("versions", "pace", "user_agent"):
-        if manifest[key] != old[key]:
+    for key in ("versions", "pace", "user_agent", "settings"):
+        if key in manifest and manifest[key] != latest[key]:
             resumed[key] = manifest[key]
     writer.note(
         policy=manifest["policy"],
@@ -94,7 +108,7 @@ def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bo
 
 
 class OpenedRun:
-    """Raises `InputError`, with nothing changed, if the run cannot go ahead."""
+    """Opens or resumes a run file, and holds its lock. An `InputError` leaves it unchanged."""
 
     def __init__(
         self, spider: str, policy: Policy, http: HttpSettings, folder: Path, **notes: object
@@ -149,8 +163,8 @@ def _describe(policy: Policy, http: HttpSettings) -> dict[str, Any]:
         name.lower(): value for name, value in vars(limits).items() if name.startswith("MAX_")
     }
     return {
-        "user_agent": pace.pop("user_agent"),
-        "limits": stated | {name: pace.pop(name) for name in ("max_body_bytes", "max_redirects")},
-        "pace": pace,
+        "user_agent": http.user_agent,
+        "limits": stated | {name: pace[name] for name in ("max_body_bytes", "max_redirects")},
+        "pace": {name: pace[name] for name in _PACE_KEYS},
         "credentials": [n for n in options_with(Trait.LOGIN) if getattr(policy, n)],
     }

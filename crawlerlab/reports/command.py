@@ -1,5 +1,6 @@
-"""The command that repeats a run."""
+"""Writes the command that repeats a run."""
 
+import json
 import re
 import shlex
 import sys
@@ -8,7 +9,16 @@ from pathlib import PurePath
 from typing import Any
 
 from crawlerlab.inputs.options import Trait, as_text
-from crawlerlab.policy import INVENTORY, OPTIONS, PRESETS, Policy, make_policy, options_with
+from crawlerlab.policy import (
+    INVENTORY,
+    LINK_RULES,
+    OPTIONS,
+    PRESETS,
+    SETTING_FIELDS,
+    Policy,
+    make_policy,
+    options_with,
+)
 from crawlerlab.store.reader import Run
 
 _SPIDER_DEFAULTS: dict[str, Mapping[str, Any]] = {"measure": {}, "inventory": INVENTORY}
@@ -17,23 +27,27 @@ _ABOUT_THE_FILE = set(options_with(Trait.OUTPUT))
 
 
 def repeat_command(run: Run) -> str | None:
-    """A line for a POSIX shell, which writes a new run. None where no command would do."""
+    """Return a line for a POSIX shell that writes a new run, or None if no command can."""
     manifest = run.manifest
     if "crawler" in manifest or "redacted" in manifest:
         return None
     if origin := manifest.get("replay_of"):
         words = [_program(), "replay", origin["path"]]
         words += _flags("-a", _options(run.policy, _replay_names(run.policy, origin["policy"])))
+        words += _flags("-s", _replay_settings(run.policy, Policy.from_recorded(origin["policy"])))
     else:
-        words = [_program(), "crawl", manifest["spider"]]
-        words += _flags("-a", _options(run.policy, _crawl_names(run.policy, manifest["spider"])))
+        settings, file = manifest.get("settings") or {}, manifest.get("spider_file")
+        words = [_program(), *(["runspider", file] if file else ["crawl", manifest["spider"]])]
+        names = _crawl_names(run.policy, manifest["spider"])
+        names |= {"max_depth"} if "DEPTH_LIMIT" in settings else set()  # the option wins over it
+        words += _flags("-a", _options(run.policy, names))
         words += _flags("-a", {name: f"env:SITE_{name.upper()}" for name in secret_names(run)})
-        words += _flags("-s", manifest.get("settings") or {})
+        words += _flags("-s", settings)
     return shlex.join(words)
 
 
 def secret_names(run: Run) -> list[str]:
-    """The options that the run was given and does not keep."""
+    """Return the secret options that the run was given, whose values it does not keep."""
     given = run.manifest.get("credentials") or ()
     return [name for name, found in OPTIONS.items() if found.role == "secret" and name in given]
 
@@ -47,7 +61,7 @@ def shown_policy(policy: Policy) -> dict[str, Any]:
 
 
 def _program() -> str:
-    """`scrapy` finds the project only inside the checkout, so it is named only if it was used."""
+    """Name `scrapy` only if it is in use, since it finds the project only inside the checkout."""
     return "scrapy" if "scrapy" in PurePath(sys.argv[0]).parts[-2:] else "crawlerlab"
 
 
@@ -72,12 +86,21 @@ def _replay_names(policy: Policy, recorded: Mapping[str, Any]) -> set[str]:
     return names
 
 
+def _replay_settings(policy: Policy, recorded: Policy) -> dict[str, object]:
+    """Return the settings for those changes of a replay that have no option."""
+    rules = dict.fromkeys(LINK_RULES) | {path: 640 - n for n, path in enumerate(policy.link_rules)}
+    values = {"link_rules": json.dumps(rules), "max_url_length": policy.max_url_length}
+    changed = _differing(policy, recorded.recorded())
+    return {SETTING_FIELDS[name]: value for name, value in values.items() if name in changed}
+
+
 def _differing(policy: Policy, other: Mapping[str, Any]) -> set[str]:
     return {name for name, value in policy.recorded().items() if other.get(name, value) != value}
 
 
 def _options(policy: Policy, names: set[str]) -> dict[str, Any]:
-    values = {n: v for n, v in shown_policy(policy).items() if n in names - _ABOUT_THE_FILE}
+    names = names - _ABOUT_THE_FILE - SETTING_FIELDS.keys()
+    values = {name: value for name, value in shown_policy(policy).items() if name in names}
     if policy.threshold is None:
         values.pop("threshold", None)
     return values

@@ -16,7 +16,12 @@ from crawlerlab.web.urls import host_of
 
 __all__ = ["methods_statement", "period", "policy_statement", "subject_of"]
 
-_RESUMED = {"versions": "software versions", "pace": "pace", "user_agent": "User-Agent"}
+_RESUMED = {
+    "versions": "software versions",
+    "pace": "pace",
+    "user_agent": "User-Agent",
+    "settings": "Scrapy settings",
+}
 
 
 def methods_statement(run: Run) -> str:
@@ -127,6 +132,8 @@ def _conduct(run: Run) -> list[str]:
         )
     if agent := manifest.get("user_agent"):
         sentences.append(f"The User-Agent was “{agent}”.")
+    if settings := manifest.get("settings"):
+        sentences.append(f"We set {listed(f'{name}={text}' for name, text in settings.items())}.")
     if credentials := manifest.get("credentials"):
         sentences.append(f"The crawl was authenticated ({listed(credentials)}).")
     return sentences

@@ -15,7 +15,12 @@ from twisted.python.failure import Failure
 
 from crawlerlab.cli import INTERRUPTED, copy_to_log_file
 from crawlerlab.component_tables import check_components, warn_of_request_middlewares
-from crawlerlab.configuration import given_options, install_defaults, read_http_settings
+from crawlerlab.configuration import (
+    given_options,
+    install_defaults,
+    read_http_settings,
+    warn_of_unheeded,
+)
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import CrawlerlabError, InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult, PendingFetch, read_headers
@@ -77,6 +82,7 @@ class PacedSpider(Spider):
     def connect(self, policy: Policy) -> None:
         self.policy = policy
         self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
+        warn_of_unheeded(self.crawler.settings, policy)
 
     def prepare_browser(self) -> "BrowserSetup":
         """Set up the browser, after `connect`. It starts at first use and ends with the spider."""

@@ -1,6 +1,7 @@
 """`crawlerlab crawl measure`: crawl one site or a list under a stated policy, into a run file."""
 
 import asyncio
+import inspect
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
@@ -13,7 +14,7 @@ from twisted.python.failure import Failure
 
 from crawlerlab import scrapy_internals
 from crawlerlab.component_tables import check_components
-from crawlerlab.configuration import chosen_settings, read_policy
+from crawlerlab.configuration import read_policy
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult
@@ -34,6 +35,7 @@ from crawlerlab.pipelines.base import current_visit
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
+from crawlerlab.user_settings import chosen_settings
 from crawlerlab.web.page import Page
 
 if TYPE_CHECKING:
@@ -77,6 +79,9 @@ class MeasureSpider(PacedSpider):
         self._is_built_in = "." not in self.policy.strategy + self.policy.sample.partition(":")[0]
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
+        listed = ("__main__", "crawlerlab.", *self.settings.getlist("SPIDER_MODULES"))
+        if not self.__module__.startswith(listed):  # only `runspider` can find it again
+            notes["spider_file"] = getattr(inspect.getmodule(self), "__file__", None)
         if self.policy.login or self.policy.storage_state:
             from crawlerlab.fetch.login import Access
 

@@ -95,7 +95,7 @@ def _check_complete(runs: Sequence[Run]) -> None:
 
 def _merged_manifest(runs: Sequence[Run]) -> dict[str, Any]:
     manifests = [run.manifest for run in runs]
-    own = ("start", "end", "resumes", "pace", "versions", "user_agent")
+    own = ("start", "end", "resumes", "pace", "versions", "user_agent", "settings")
     return manifests[0] | {
         "policy": manifests[0]["policy"] | {"shard": None, "out": None},
         "start": min(manifest["start"] for manifest in manifests),
