@@ -1,17 +1,18 @@
 """The download handler for http and https."""
 
-from typing import Self
+from typing import Any, Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
+from scrapy.utils.url import url_is_from_any_domain
 
 from crawlerlab.fetch.messages import FetchResult, SendOptions
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.transport import Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
 from crawlerlab.stats import count_download
-from crawlerlab.web.urls import resolve
+from crawlerlab.web.urls import host_of, resolve
 
 
 class GuardedDownloadHandler:
@@ -67,6 +68,21 @@ def send_options(request: Request, timeout_seconds: float, max_bytes: int) -> Se
         max_bytes=max_bytes,
         proxy=proxy and resolve(proxy if "://" in proxy else f"http://{proxy}"),
     )
+
+
+def _with_own_cookies(request: Request) -> str:
+    """Return the Cookie header with what a downloader middleware has put in `request.cookies`."""
+    own: Any = request.cookies
+    if not isinstance(own, dict):
+        own = {
+            cookie["name"]: cookie["value"]
+            for cookie in own
+            if not (domain := cookie.get("domain"))
+            or url_is_from_any_domain(f"//{host_of(request.url)}", [domain.lstrip(".")])
+        }
+    header = (request.headers.get("Cookie") or b"").decode()
+    kept = [pair for pair in header.split("; ") if pair and pair.partition("=")[0] not in own]
+    return "; ".join([*kept, *(f"{name}={value}" for name, value in own.items())])
 
 
 def header_lines(result: FetchResult) -> dict[bytes, list[str]]:
