@@ -63,8 +63,9 @@ def _check_engine(settings: BaseSettings) -> None:
     for name, instead in _REQUIRED_BASES.items():
         ours = getattr(project, name)
         try:
-            fits = issubclass(load_object(settings[name]), load_object(ours))
-        except (ImportError, NameError, TypeError, ValueError):
+            # To `issubclass`, any scheduler would pass for any other.
+            fits = load_object(ours) in load_object(settings[name]).__mro__
+        except (AttributeError, ImportError, NameError, TypeError, ValueError):
             fits = False
         if not fits:
             raise InputError(
@@ -147,12 +148,6 @@ def why_unheeded(
         return f"The limit is {policy.max_url_length} here. A crawl can set a lower one."
     if name == "METAREFRESH_ENABLED" and policy.render:
         return "A browser always refreshes. Crawl without -a render."
-    if (
-        is_among(name, "PLAYWRIGHT_* CRAWLERLAB_CHROMIUM")
-        and not policy.render
-        and (policy.url or policy.sites)
-    ):
-        return advice_for(name) or "Add -a render=true."
     return advice_for(name)
 
 

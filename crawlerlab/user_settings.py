@@ -9,7 +9,8 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from crawlerlab import settings as project
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.options import as_text, secret
+from crawlerlab.inputs.options import as_text
+from crawlerlab.inputs.values import secret
 
 # Each of these is a list of names, in which * stands for any text.
 COMPONENTS = "ADDONS DOWNLOAD_HANDLERS* *ER_MIDDLEWARES* EXTENSIONS* ITEM_PIPELINES*"

@@ -54,6 +54,8 @@ class ScrapySide:
                 return "It cannot change a result. Move it to [settings]."
             if not any(is_among(other, COMPONENTS) for other in chosen_values(settings)):
                 return "Scrapy does not know it. Add the component that reads it to [settings]."
+        if is_among(name, "PLAYWRIGHT_* CRAWLERLAB_CHROMIUM") and not policy.render:
+            return "Set render = true."
         policy = replace(policy, **policy_settings(settings))
         return why_unheeded(name, settings, policy, replay=replay)
 

@@ -85,7 +85,7 @@ def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bo
     for name in raised:
         writer.extend(_BUDGETS[name])
     retried = writer.forget([*FAILED_OUTCOMES, "time_budget"]) if policy.retry_failed else 0
-    latest = ChainMap(*reversed(old.get("resumed_at", [])), dict(old), {"settings": {}})
+    latest = ChainMap[str, Any](*reversed(old.get("resumed_at", [])), dict(old), {"settings": {}})
     changed = latest["settings"].items() ^ manifest.get("settings", {}).items()
     has_work = not old["end"] or raised or retried
     if names := ", ".join(sorted({name for name, _ in changed})):

@@ -132,7 +132,8 @@ async def _fetch(client: Client, call: FetchRequest, judge: RedirectCheck) -> Fe
     for _ in range(_MOST_REFRESHES + 1):
         reply = await client.follow(call, client.jar, judge)
         client.jar = client.jar.merged(reply.cookies)
-        if not (target := _refresh_target(reply)) or await judge(target):
+        target = _refresh_target(reply) if client.network.http.follow_refresh else None
+        if not target or await judge(target):
             break
         call = FetchRequest(target)
     return reply

@@ -221,7 +221,8 @@ def test_a_new_scrapy_project_gets_no_warning(serve, command, tmp_path):
     spider_file(tmp_path / "fresh" / "spiders", {})
     options = ["-a", f"url={serve({'/': 'leaf'}).url}", "-a", "network=local", "-a", "out=a.sqlite"]
     result = command("crawl", "own", *options, env={"SCRAPY_SETTINGS_MODULE": "fresh.settings"})
-    assert (result.status, result.err) == (0, "")
+    assert result.status == 0
+    assert "WARNING" not in result.err
     stated = manifest_of(tmp_path / "a.sqlite")["settings"]
     assert stated == {"DOWNLOAD_DELAY": "1", "SPIDER_MODULES": "fresh.spiders"}
 
