@@ -12,6 +12,8 @@ from pathlib import Path
 from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.crawler import Crawler
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
 from crawlerlab import cli
 from crawlerlab.errors import InputError, WorkError, suggest
@@ -47,13 +49,19 @@ def run_crawler(command: ScrapyCommand, crawler: Crawler, arguments: dict[str, s
     _prepare_process()
     # Scrapy would build a record for every response and item, only for the handler to drop it.
     logging.getLogger("scrapy").setLevel(crawler.settings["LOG_LEVEL"])
+    failures: list[Failure] = []
     task = process.crawl(crawler, **arguments)
     if isinstance(task, asyncio.Task):
         task.add_done_callback(lambda _: task.cancelled() or task.exception())
-    process.start()
+    elif isinstance(task, Deferred):  # as under FORCE_CRAWLER_PROCESS
+        task.addErrback(failures.append)
+    if not failures:
+        process.start()
     gc.freeze()  # the process is about to end, so a last collection would be for nothing
     if isinstance(task, asyncio.Task) and task.done():
         task.result()  # raises what kept the spider from starting
+    if failures:
+        failures[0].raiseException()
     if failure := getattr(crawler.spider, "failure", None):
         raise failure
     if any(key.startswith("feedexport/failed_count") for key in crawler.stats.get_stats()):

@@ -132,10 +132,11 @@ def test_a_long_list_is_split_for_a_cluster(tmp_path):
 
 
 def test_a_spreadsheet_finds_no_formula_in_the_results(tmp_path):
-    planned = plan(tmp_path, "[grid]\nDEPTH_PRIORITY = [-1]" + DEMO + 'name = "=1+1"')
+    text = '[settings]\nEXTENSIONS = {"own.Extension" = 0}\n[grid]\nOWN_PRIORITY = [-1]'
+    planned = plan(tmp_path, text + DEMO + 'name = "=1+1"')
     write_results(tmp_path / "results.csv", planned, {planned.cells[0].name: {}})
     (row,) = rows(tmp_path)
-    assert (row["target"], row["DEPTH_PRIORITY"]) == ("'=1+1", "-1")
+    assert (row["target"], row["OWN_PRIORITY"]) == ("'=1+1", "-1")
 
 
 def test_patterns_keep_their_own_flags_when_joined():
