@@ -15,6 +15,7 @@ from crawlerlab.component_tables import link_rules
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.network import RETRY_STATUSES, HttpSettings
 from crawlerlab.fetch.pace import Pace, Throttle
+from crawlerlab.frontier.components import checked
 from crawlerlab.inputs.options import as_text
 from crawlerlab.inputs.values import Parser, boolean, integer, number, several, text
 from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy, make_policy
@@ -110,9 +111,8 @@ def read_policy(
 
 def replay_policy(settings: BaseSettings, policy: Policy, given: Mapping[str, object]) -> Policy:
     """Return a replay's policy with the user's settings, which yield to the `given` options."""
-    policy = replace(
-        policy, **{k: v for k, v in policy_settings(settings).items() if k not in given}
-    )
+    changes = {k: v for k, v in policy_settings(settings).items() if k not in given}
+    policy = checked(replace(policy, **changes))
     warn_of_unheeded(settings, policy, replay=True)
     return policy
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
-from scrapy.utils.url import url_is_from_any_domain
 
 from crawlerlab.fetch.messages import FetchResult, SendOptions
 from crawlerlab.fetch.network import Network
@@ -37,6 +36,8 @@ class GuardedDownloadHandler:
         if rendered := pending.call.rendered:
             lines = header_lines(rendered)
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
+        if request.cookies and self._http.cookies:
+            request.headers["Cookie"] = _with_own_cookies(request)
         options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
         result = await (pending.call.carrier or self._transport.send)(pending, options)
         self._pacer.release(pending)
@@ -74,14 +75,14 @@ def _with_own_cookies(request: Request) -> str:
     """Return the Cookie header with what a downloader middleware has put in `request.cookies`."""
     own: Any = request.cookies
     if not isinstance(own, dict):
+        host = f".{host_of(request.url)}"
         own = {
             cookie["name"]: cookie["value"]
             for cookie in own
-            if not (domain := cookie.get("domain"))
-            or url_is_from_any_domain(f"//{host_of(request.url)}", [domain.lstrip(".")])
+            if host.endswith(f".{(cookie.get('domain') or host).lstrip('.')}")
         }
-    header = (request.headers.get("Cookie") or b"").decode()
-    kept = [pair for pair in header.split("; ") if pair and pair.partition("=")[0] not in own]
+    pairs = (request.headers.get("Cookie") or b"").decode().split("; ")
+    kept = [pair for pair in pairs if pair and pair.partition("=")[0] not in own]
     return "; ".join([*kept, *(f"{name}={value}" for name, value in own.items())])
 
 

@@ -146,7 +146,9 @@ class _Design:
         options |= {key: value for key, value in point.items() if not is_setting(key)}
         return options, self.settings | {key: point[key] for key in filter(is_setting, point)}
 
-    def _repeats(self, target: ExperimentTarget, point: Values, other: Contestant | None) -> Iterator[Cell]:
+    def _repeats(
+        self, target: ExperimentTarget, point: Values, other: Contestant | None
+    ) -> Iterator[Cell]:
         options, settings = self._values(target, point)
         if other:
             options, settings = {k: v for k, v in options.items() if k in _SHARED_OPTIONS}, {}
