@@ -1,4 +1,4 @@
-"""From an experiment file to its cells. Every mistake is found here, before anything starts."""
+"""Turns an experiment file into its cells. Every mistake is found here, before anything starts."""
 
 import hashlib
 import itertools
@@ -15,7 +15,7 @@ from crawlerlab.experiments.contestants.commands import read_contestants
 from crawlerlab.experiments.targets import ExperimentTarget, digest, read_targets
 from crawlerlab.experiments.values import (
     SECRET_OPTIONS,
-    Crawler,
+    ScrapyChecks,
     either_pattern,
     is_setting,
     read_option,
@@ -43,9 +43,9 @@ Values = dict[str, str]
 
 
 def read_plan(
-    file: Path, crawler: Crawler, flags: Values | None = None, *, on_cluster: bool = False
+    file: Path, crawler: ScrapyChecks, flags: Values | None = None, *, on_cluster: bool = False
 ) -> Plan:
-    """`flags` are the values of `-s`.
+    """Read and check an experiment file. `flags` are the values of `-s`.
 
     On a cluster, long site lists are split, and the workers look for the programs they need.
     """
@@ -84,7 +84,7 @@ def read_plan(
     return Plan(sorted(cells, key=lambda cell: int(cell.columns["repeat"])), list(design.grid))
 
 
-def _read_grid(table: Table, crawler: Crawler) -> dict[str, list[str]]:
+def _read_grid(table: Table, crawler: ScrapyChecks) -> dict[str, list[str]]:
     grid = {}
     for key, values in table.values.items():
         if key in SECRET_OPTIONS:
@@ -104,15 +104,17 @@ def _read_grid(table: Table, crawler: Crawler) -> dict[str, list[str]]:
 
 @dataclass(frozen=True, kw_only=True)
 class _Design:
+    """Holds the tables that all targets share, and makes each target's cells from them."""
+
     table: Table
-    crawler: Crawler
+    crawler: ScrapyChecks
     policy: Values
     settings: Values
     grid: dict[str, list[str]]
     repeats: int
     on_cluster: bool
     browsers: set[str | None] = field(default_factory=set)
-    """Each `CRAWLERLAB_CHROMIUM` that some cell renders with."""
+    """This collects each `CRAWLERLAB_CHROMIUM` that some cell renders with."""
     _good_inputs: set[object] = field(default_factory=set)
 
     def cells(self, target: ExperimentTarget, contestants: list[Contestant]) -> Iterator[Cell]:
@@ -178,7 +180,7 @@ class _Design:
             yield Cell(point | columns, job, self._shards(target, policy))
 
     def _check(self, target: ExperimentTarget, options: Values, point: Values) -> Policy:
-        """Each value is good by itself; this is whether they go together."""
+        """Return a cell's policy, after checking that its values fit together."""
         try:
             if target.recording:
                 with ReplaySource(target.recording) as recording:
@@ -195,7 +197,7 @@ class _Design:
         return policy
 
     def _check_inputs(self, target: ExperimentTarget, policy: Policy) -> None:
-        """What the crawler reads before its first request. A long list is slow to read again."""
+        """Read a crawl's input files beforehand, but only once, since a long list is slow."""
         if app := target.app:
             policy = replace(policy, url=f"http://{app.host}{app.home}", network="local")
         Credentials(policy)
@@ -223,7 +225,7 @@ def _identity(
     settings: Values,
     other: Contestant | None,
 ) -> str:
-    """All that decides a cell's result. An option left out equals one set to its default."""
+    """Describe all that decides a cell's result. An option left out equals one at its default."""
     changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}
     changed.pop("url", None)  # the target stands for it
     # A renewed cookie or another `contact` leaves a cell as it is, unless the grid compares them.
@@ -238,7 +240,7 @@ def _identity(
 
 
 def _name(words: tuple[str, ...], identity: str) -> str:
-    """A file name that a person can read, made unique by a hash."""
+    """Make a file name that a person can read, and that a hash makes unique."""
     slugs = [re.sub(r"[^a-z0-9_]+", "-", word.lower()).strip("-")[-40:] for word in words]
     hashed = hashlib.sha256(f"{words} {identity}".encode()).hexdigest()[:10]
     return "-".join([*filter(None, slugs), hashed]).lstrip("-")

@@ -36,8 +36,8 @@ _LOADERS: dict[str, Callable[[str], object]] = {
 _TYPO_RATIO = 0.9
 
 
-class Crawler(Protocol):
-    """Makes the checks that need Scrapy. A `check_` method raises `InputError`."""
+class ScrapyChecks(Protocol):
+    """Makes the checks that need Scrapy or the browser. Each raises `InputError`."""
 
     @property
     def defaults(self) -> Mapping[str, object]: ...
@@ -56,7 +56,7 @@ def is_setting(key: str) -> bool:
 
 
 def read_option(table: Table, key: str, value: object) -> str:
-    """The value as text for `-a`, with a file made absolute and `env:NAME` looked up."""
+    """Return a value as text for `-a`, with a file made absolute and `env:NAME` looked up."""
     if key in MISPLACED:
         raise table.mistake(key, MISPLACED[key])
     if is_setting(key) and key.lower() not in OPTIONS:
@@ -83,7 +83,7 @@ def existing_file(table: Table, name: str) -> Path:
     return table.path(name)
 
 
-def read_settings(table: Table, crawler: Crawler) -> tuple[dict[str, str], dict[str, str]]:
+def read_settings(table: Table, crawler: ScrapyChecks) -> tuple[dict[str, str], dict[str, str]]:
     """Split a table into options, such as `CRAWLERLAB_MAX_PAGES`, and Scrapy's settings."""
     options, settings = {}, {}
     for key, value in table.values.items():
@@ -99,8 +99,8 @@ def _option_of(setting: str) -> str | None:
     return name if name in OPTIONS else None
 
 
-def read_setting(table: Table, key: str, value: object, crawler: Crawler) -> str:
-    """Return the value as text for `-s`. A name unlike any of Scrapy's may be an extension's."""
+def read_setting(table: Table, key: str, value: object, crawler: ScrapyChecks) -> str:
+    """Return a value as text for `-s`. A name unlike any of Scrapy's may be an extension's."""
     known = crawler.defaults
     if option := _option_of(key):
         raise table.mistake(key, f"this is an option. Write it as {option}, outside [settings].")
@@ -135,7 +135,7 @@ def _unlike(default: object, text: str) -> str | None:
 
 
 def either_pattern(*patterns: str | None) -> str | None:
-    """A regular expression that matches where any of these does."""
+    """Return a regular expression that matches where any of these does."""
     present = [pattern for pattern in patterns if pattern]
     if len(present) < 2:
         return present[0] if present else None

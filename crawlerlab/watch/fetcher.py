@@ -96,8 +96,8 @@ class HttpFetcher:
     ) -> WatchResponse:
         client, document = self._client_for(watch), url.partition("#")[0]
 
-        async def judge(hop: str) -> str | None:
-            """What the user named may move anywhere. A site's link may not lead off the site."""
+        async def refusal(hop: str) -> str | None:
+            """Let the watch's own URL redirect anywhere, but a link only within its site."""
             stays = url == watch.url or party_of(hop) == party_of(url)
             return await client.refusal(hop) if stays else "redirected_away"
 
@@ -105,9 +105,9 @@ class HttpFetcher:
             reply = await client.get(document)  # Sends nothing, and gives the reason.
         elif render:
             async with self._turns[client], self._tabs:  # A client's jar mirrors one tab at a time.
-                reply = await self._render(client, url, judge, watch.needs_screenshot)
+                reply = await self._render(client, url, refusal, watch.needs_screenshot)
         else:
-            reply = await _fetch(client, FetchRequest(document, headers=headers), judge)
+            reply = await _fetch(client, FetchRequest(document, headers=headers), refusal)
         self.was_answered |= reply.status is not None
         screenshot = reply.rendering.screenshot if reply.rendering else None
         return WatchResponse(
@@ -115,7 +115,7 @@ class HttpFetcher:
         )
 
     def _client_for(self, watch: Watch) -> Client:
-        """Watches share robots.txt and cookies only if they would send the same credentials."""
+        """Find a watch's client. Watches share one only if they would send the same credentials."""
         key = (origin_of(watch.url), watch.headers)
         if key not in self._clients:
             credentials = Credentials(Policy(headers=json.dumps(dict(watch.headers))))
@@ -128,24 +128,24 @@ class HttpFetcher:
             client.close()
 
 
-async def _fetch(client: Client, call: FetchRequest, judge: RedirectCheck) -> FetchResult:
+async def _fetch(client: Client, call: FetchRequest, refusal: RedirectCheck) -> FetchResult:
     for _ in range(_MOST_REFRESHES + 1):
-        reply = await client.follow(call, client.jar, judge)
+        reply = await client.follow(call, client.jar, refusal)
         client.jar = client.jar.merged(reply.cookies)
         target = _refresh_target(reply) if client.network.http.follow_refresh else None
-        if not target or await judge(target):
+        if not target or await refusal(target):
             break
         call = FetchRequest(target)
     return reply
 
 
 def _refresh_target(reply: FetchResult) -> str | None:
-    """Where a page that is only a signpost points."""
+    """Return the URL that a small page redirects to with a refresh header or meta element."""
     content_type = reply.headers.get("content-type")
-    is_signpost = len(reply.body) <= _LARGEST_REFRESHING_PAGE_BYTES and (
+    may_refresh = len(reply.body) <= _LARGEST_REFRESHING_PAGE_BYTES and (
         "refresh" in reply.headers or b"refresh" in reply.body.lower()
     )
-    if reply.ok and is_signpost and is_html(content_type, reply.body):
+    if reply.ok and may_refresh and is_html(content_type, reply.body):
         with suppress(LimitError):
             url = Page(reply.url, reply.body, content_type).refresh_url(
                 reply.headers.get("refresh")

@@ -1,4 +1,4 @@
-"""The `-a` options of a sweep."""
+"""Reads the `-a` options of a sweep."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
@@ -11,14 +11,14 @@ from crawlerlab.policy import OPTIONS, Policy, make_policy, options_with
 from crawlerlab.watch.watchlist import default_history
 
 POLICY_OPTIONS = options_with(Trait.WATCH)
-"""The options of a crawl that mean the same for a sweep."""
+"""These options of a crawl mean the same for a sweep."""
 
 
 @dataclass(frozen=True)
 class SweepOptions:
-    watches: str = option("watches.toml", text, "The watch list.")
+    watches: str = option("watches.toml", text, "The TOML file that lists the watches.")
     out: str | None = option(None, optional(text), "The history file; by default beside the list.")
-    recheck: str | None = option(None, optional(text), "`all`, a name or a URL: check it now.")
+    recheck: str | None = option(None, optional(text), "Check now: `all`, a name or a URL.")
     queue_seconds: float = option(0, number(zero=True), "How long to wait for a running sweep.")
 
     @property
@@ -36,7 +36,7 @@ OPTION_NAMES = (*declared(SweepOptions), *POLICY_OPTIONS)
 def read_invocation(
     given: Mapping[str, object], settings: Container[str] = ()
 ) -> tuple[SweepOptions, Policy]:
-    """An option of other spiders is passed over if it comes from the project's `settings`."""
+    """Read a sweep's options. One of another spider is ignored if it comes from `settings`."""
     for name in given:
         if name not in OPTION_NAMES and not (
             name in OPTIONS and f"CRAWLERLAB_{name.upper()}" in settings

@@ -79,7 +79,7 @@ _WINDOW = 8
 
 class SiteCheck:
     def __init__(self, checker: PageChecker, known: dict[str, PageState], *, quiet: bool) -> None:
-        """`quiet`: the set of pages is being learned, so none is added or removed."""
+        """With `quiet`, the set of pages is being learned, so none counts as added or removed."""
         self._checker = checker
         self._watch = watch = checker.watch
         self._known = known

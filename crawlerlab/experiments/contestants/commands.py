@@ -1,4 +1,4 @@
-"""The `[[contestant]]` tables, and the ready commands for wget and Wapiti."""
+"""Reads the `[[contestant]]` tables, and holds the ready commands for wget and Wapiti."""
 
 import shutil
 from dataclasses import replace

@@ -28,7 +28,7 @@ _ROWS = 100
 
 
 @dataclass(frozen=True)
-class FormField:
+class WatchField:
     """Describes one control of the form for a watch. No field may hold a secret."""
 
     key: str
@@ -40,30 +40,32 @@ class FormField:
 
 SECTIONS = {
     "What to watch": (
-        FormField("url", "Address"),
-        FormField("name", "Name", "Optional. Alerts use it."),
-        FormField("select", "Part", "CSS, XPath (/…) or JSON path ($…), one to a line.", "lines"),
-        FormField("every", "Check every", "Such as 30m, 6h or 2d. By default: auto."),
-        FormField(
+        WatchField("url", "Address"),
+        WatchField("name", "Name", "Optional. Alerts use it."),
+        WatchField("select", "Part", "CSS, XPath (/…) or JSON path ($…), one to a line.", "lines"),
+        WatchField("every", "Check every", "Such as 30m, 6h or 2d. By default: auto."),
+        WatchField(
             "crawl", "Extent", "One page, or all of a site.", "one", ("page", "site", "sitemap")
         ),
-        FormField("render", "Load it in a browser", control="flag"),
+        WatchField("render", "Load it in a browser", control="flag"),
     ),
     "What to ignore": (
-        FormField("remove", "Elements", "CSS or XPath, one to a line.", "lines"),
-        FormField("ignore", "Text", "Regular expressions, one to a line.", "lines"),
-        FormField("ignore_lines", "Lines", "A line that matches one of these is dropped.", "lines"),
-        FormField("ignore_order", "Ignore the order of lines", control="flag"),
-        FormField("ignore_case", "Ignore upper and lower case", control="flag"),
+        WatchField("remove", "Elements", "CSS or XPath, one to a line.", "lines"),
+        WatchField("ignore", "Text", "Regular expressions, one to a line.", "lines"),
+        WatchField(
+            "ignore_lines", "Lines", "A line that matches one of these is dropped.", "lines"
+        ),
+        WatchField("ignore_order", "Ignore the order of lines", control="flag"),
+        WatchField("ignore_case", "Ignore upper and lower case", control="flag"),
     ),
     "When to alert": (
-        FormField("kinds", "Kinds of change", control="many", choices=KINDS),
-        FormField("triggers", "Trigger words", "A changed line must hold one of these.", "lines"),
-        FormField("score", "Score", "How a change is measured.", "one", SCORES),
-        FormField(
+        WatchField("kinds", "Kinds of change", control="many", choices=KINDS),
+        WatchField("triggers", "Trigger words", "A changed line must hold one of these.", "lines"),
+        WatchField("score", "Score", "How a change is measured.", "one", SCORES),
+        WatchField(
             "threshold", "Threshold", "Scores up to this pass in silence, such as 0.05.", "number"
         ),
-        FormField("digest", "Digest", "Collect alerts for a period, such as 1d."),
+        WatchField("digest", "Digest", "Collect alerts for a period, such as 1d."),
     ),
 }
 FIELDS = [field for fields in SECTIONS.values() for field in fields]
@@ -99,7 +101,7 @@ def edits(shown: Values, submitted: Values) -> dict[str, Any]:
     return {key: after for key, (before, after) in pairs.items() if before != after}
 
 
-def _value(field: FormField, submitted: list[str]) -> Any:
+def _value(field: WatchField, submitted: list[str]) -> Any:
     if field.control == "flag":
         return bool(submitted)
     if field.control == "many":
