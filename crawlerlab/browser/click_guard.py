@@ -1,4 +1,4 @@
-"""What a page's scripts may not do, since a click shows where it leads only once it is made."""
+"""Keeps clicks from logging out or reaching excluded URLs, which shows only once they are made."""
 
 import re
 
@@ -15,11 +15,11 @@ class ClickGuard:
         self._exclude = re.compile(policy.exclude) if policy.exclude else None
         self._constraints = Constraints(policy, scope.home)
 
-    def forbids_move(self, url: str) -> bool:
+    def forbids_navigation(self, url: str) -> bool:
         return self._constraints.url_refusal(url) == "excluded" or self._constraints.logs_out(url)
 
-    def forbids_request(self, call: FetchRequest) -> bool:
-        """A page may read from an excluded URL, as it may need the data, but not write to it."""
-        writes = call.method not in _READING_METHODS
-        excluded = self._exclude is not None and self._exclude.search(call.url) is not None
-        return (writes and excluded) or self._constraints.logs_out(call.url)
+    def forbids_request(self, request: FetchRequest) -> bool:
+        """Whether a request logs out or writes to an excluded URL. A page may read from one."""
+        writes = request.method not in _READING_METHODS
+        excluded = self._exclude is not None and self._exclude.search(request.url) is not None
+        return (writes and excluded) or self._constraints.logs_out(request.url)

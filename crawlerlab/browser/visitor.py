@@ -27,7 +27,7 @@ from crawlerlab.web.urls import resolve
 
 
 class BrowserVisitor(Visitor):
-    """Visits take turns in one tab, so that timing cannot reach the site's cookies or storage."""
+    """Makes visits by turns in one tab, so that timing cannot affect cookies or storage."""
 
     def __init__(
         self,
@@ -59,34 +59,37 @@ class BrowserVisitor(Visitor):
         context.origins = self._access.restore(self._client)
         if recipe := self._access.recipe:
             step = "logIn", list(recipe.fields.items()), recipe.submit
-            call = FetchRequest(recipe.page_url(self._client))
+            request = FetchRequest(recipe.page_url(self._client))
             context.traffic.logging_in = True
             logging.disable(logging.DEBUG)  # it names every URL, and one may carry the password
             try:
-                reply = await self._renderer.load(call, recipe.redirect_check(self._client), [step])
+                check_redirect = recipe.redirect_check(self._client)
+                result = await self._renderer.load(request, check_redirect, [step])
             finally:
                 logging.disable(logging.NOTSET)
                 context.traffic.logging_in = False
-            recipe.check(reply)
+            recipe.check(result)
             await context.keep_storage()
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         async with self._turn:
             path = self._path_of(visit)
-            call = FetchRequest(path.url, wants=self._wants, seq=visit.seq)
+            request = FetchRequest(path.url, wants=self._wants, seq=visit.seq)
             steps = path.instructions(self._policy.seed)
-            reply = await self._renderer.load(call, partial(self._move_refusal, visit), steps)
-            if reply.ok and reply.rendering:
+            result = await self._renderer.load(
+                request, partial(self._navigation_refusal, visit), steps
+            )
+            if result.ok and result.rendering:
                 if self._policy.clicks:
-                    reply.rendering.links = self._clicks(visit, reply, reply.rendering)
-                observed = await self._observe(visit, reply)
-                reply.error, reply.observation = observed.error, observed.observation
-            observation = self._complete(reply)
-            self._note(visit, observation)
+                    result.rendering.links = self._clicks(visit, result, result.rendering)
+                observed = await self._observe(visit, result)
+                result.error, result.observation = observed.error, observed.observation
+            observation = self._complete(result)
+            self._record_path(visit, observation)
         return observation, []
 
     def remember(self, visit: Visit, observation: Observation) -> None:
-        self._note(visit, observation)
+        self._record_path(visit, observation)
 
     async def close(self) -> None:
         await super().close()
@@ -100,20 +103,20 @@ class BrowserVisitor(Visitor):
         return ClickPath.of_click(visit.url, visit.action)
 
     def _path_to(self, visit: Visit, final_url: str, *, hopped: bool) -> ClickPath:
-        """After a hop, the page was got by its URL, which is then the shorter way."""
+        """Return the path to a visit's page. After a redirect, that is just its final URL."""
         return ClickPath(final_url) if hopped else self._path_of(visit)
 
-    def _note(self, visit: Visit, observation: Observation) -> None:
+    def _record_path(self, visit: Visit, observation: Observation) -> None:
         if observation.is_page and (self._policy.clicks or self._policy.forms == "all"):
             path = self._path_to(visit, observation.final_url, hopped=bool(observation.hops))
             self._first_paths.setdefault(observation.final_url, path)
             if any(is_form_action(link.action) for link in observation.links):
                 self._paths[visit.seq] = path
 
-    def _clicks(self, visit: Visit, reply: FetchResult, rendering: Rendering) -> list[Link]:
-        path = self._path_to(visit, reply.url, hopped=bool(reply.hops))
+    def _clicks(self, visit: Visit, result: FetchResult, rendering: Rendering) -> list[Link]:
+        path = self._path_to(visit, result.url, hopped=bool(result.hops))
         if rendering.moved:  # a route is one address, by whichever clicks it was reached
-            path = self._first_paths.get(reply.url, path)
+            path = self._first_paths.get(result.url, path)
         owns = self._frontier.rules.scope.owns
         links = [
             Link(
@@ -125,13 +128,13 @@ class BrowserVisitor(Visitor):
         opened = filter(None, map(resolve, rendering.windows))
         return links + [Link("click", url, url, owns(url)) for url in opened]
 
-    async def _move_refusal(self, visit: Visit, url: str) -> str | None:
-        if visit.action and self._click_guard.forbids_move(url):
+    async def _navigation_refusal(self, visit: Visit, url: str) -> str | None:
+        if visit.action and self._click_guard.forbids_navigation(url):
             return "redirected_away"
         return await self._hop_refusal(visit, url)
 
-    async def _observe(self, visit: Visit, reply: FetchResult) -> FetchResult:
+    async def _observe(self, visit: Visit, result: FetchResult) -> FetchResult:
         """Take the rendered page through the spider and its middlewares, as a response."""
-        call = FetchRequest(reply.url, seq=visit.seq, frontier=self._frontier, rendered=reply)
-        exchange = PendingFetch(call, False, asyncio.get_running_loop().create_future())
-        return await self._client.network.pacer.send(HostQueue(Pace(1, 0)), exchange)
+        request = FetchRequest(result.url, seq=visit.seq, frontier=self._frontier, rendered=result)
+        pending = PendingFetch(request, False, asyncio.get_running_loop().create_future())
+        return await self._client.network.pacer.send(HostQueue(Pace(1, 0)), pending)
