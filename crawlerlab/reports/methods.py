@@ -1,4 +1,4 @@
-"""The methods statement: a run's manifest as prose that can be pasted into a paper."""
+"""Words a run's manifest and results as a methods statement that can be pasted into a paper."""
 
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -8,13 +8,30 @@ from crawlerlab.analysis.caveats import caveats
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.policy_prose import policy_statement
-from crawlerlab.reports.results_prose import results_sentences
 from crawlerlab.reports.wording import counted, listed, number, percent
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import Run, Totals, read_totals
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
 
-__all__ = ["methods_statement", "period", "policy_statement", "subject_of"]
+OUTCOME_PHRASES = {
+    "exhausted": "ran out of links to follow",
+    "page_budget": "reached the page limit",
+    "time_budget": "reached the time limit",
+    "robots": "denied us the first page in robots.txt",
+    "dns": "did not resolve",
+    "tls": "failed the TLS handshake",
+    "timeout": "timed out",
+    "refused": "could not be connected to",
+    "blocked": "blocked the crawler",
+    "http_error": "answered with an error status",
+    "not_recorded": "had no first page in the recording",
+    "unreadable": "had an unreadable first page",
+    "redirected_away": "redirected to another domain",
+    "opted_out": "had opted out",
+    "ignored": "had the first request held back by a middleware of ours",
+    "invalid": "had no usable address",
+    "pending": "had not been finished",
+}
 
 _RESUMED = {
     "versions": "software versions",
@@ -24,18 +41,75 @@ _RESUMED = {
 }
 
 
+def _results(run: Run) -> list[str]:
+    totals = read_totals(run.connection)
+    return [_outcomes(totals.outcomes), *_visits(run, totals), *_checks(run)]
+
+
+def _outcomes(outcomes: Mapping[str, int]) -> str:
+    """State each outcome with its name in the run file, so that a reader can look it up."""
+    told = {
+        f"{OUTCOME_PHRASES.get(name, 'ended')} ({name})": count for name, count in outcomes.items()
+    }
+    sites = sum(outcomes.values())
+    if sites <= 1:
+        return f"The site {next(iter(told))}." if sites else "The run holds no site."
+    return f"Of {number(sites)} sites, {listed(f'{number(n)} {w}' for w, n in told.items())}."
+
+
+def _visits(run: Run, totals: Totals) -> list[str]:
+    if not totals.visits:
+        return ["No page was visited."]
+    causes = dict(totals.errors)
+    ignored = causes.pop("ignored", 0)
+    failed = totals.visits - totals.succeeded - ignored
+    if by_status := failed - sum(causes.values()):
+        causes = {"with a status outside 2xx": by_status, **causes}
+    failures = "none failed"
+    if failed:
+        named = listed(f"{number(count)} {cause}" for cause, count in causes.items())
+        failures = f"{number(failed)} ({percent(failed / totals.visits)}) failed: {named}"
+    if ignored:
+        failures += f"; a downloader middleware ignored {number(ignored)}"
+    summed = ", counted within each site and summed" if sum(totals.outcomes.values()) > 1 else ""
+    sentences = [
+        f"Of {counted(totals.visits, 'visit')}, {failures}.",
+        f"The pages held {counted(totals.links, 'distinct link')} and "
+        f"{counted(totals.scripts, 'distinct script')}{summed}.",
+    ]
+    if run.policy.sitemaps:
+        sql = "SELECT count(*) FROM visit WHERE via = 'sitemap'"
+        (count,) = run.connection.execute(sql).fetchone()
+        sentences.append(f"Sitemaps added {counted(count, 'visit')}.")
+    return sentences
+
+
+def _checks(run: Run) -> list[str]:
+    if not (run.policy.check_external or run.policy.check_resources):
+        return []
+    checked, broken, unverified = run.connection.execute(
+        "SELECT count(*), total(verdict = 'broken'), total(verdict = 'unverified') FROM checks"
+    ).fetchone()
+    if not checked:
+        return ["No target was checked."]
+    return [
+        f"Checks of {counted(checked, 'target')} found {number(broken)} broken, and could not "
+        f"verify {number(unverified)}."
+    ]
+
+
 def methods_statement(run: Run) -> str:
-    """Plain paragraphs, with a blank line between them."""
+    """Return the statement as plain paragraphs, with a blank line between them."""
     paragraphs = [
         [_opening(run), *_selection(run), *_provenance(run)],
         [_method(run), *_conduct(run)],
-        [*results_sentences(run), *caveats(run), _versions(run)],
+        [*_results(run), *caveats(run), _versions(run)],
     ]
     return "\n\n".join(" ".join(sentences) for sentences in paragraphs)
 
 
 def subject_of(run: Run) -> str:
-    """What was crawled, in a few words."""
+    """Say in a few words what was crawled."""
     (sites, first) = run.connection.execute("SELECT count(*), min(site) FROM site").fetchone()
     if run.manifest.get("demo"):
         return "the built-in demo site"

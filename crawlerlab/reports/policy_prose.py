@@ -1,4 +1,4 @@
-"""A policy in the words of a paper's methods section."""
+"""Words a policy for a paper's methods section."""
 
 from dataclasses import replace
 from pathlib import PurePath

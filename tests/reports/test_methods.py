@@ -8,11 +8,11 @@ import pytest
 from crawlerlab.frontier.components import checked
 from crawlerlab.frontier.vocabulary import OUTCOMES
 from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy
-from crawlerlab.reports import results_prose
 from crawlerlab.reports.command import repeat_command
 from crawlerlab.reports.comparison_report import report_comparison
 from crawlerlab.reports.exports import export
-from crawlerlab.reports.methods import policy_statement
+from crawlerlab.reports.methods import OUTCOME_PHRASES
+from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.run_report import report_run
 from crawlerlab.store.format import new_manifest
 from crawlerlab.store.reader import Run
@@ -116,7 +116,7 @@ def test_the_statement_says_that_a_budget_was_raised(serve, crawl):
 
 
 def test_every_outcome_has_its_words():
-    assert results_prose.OUTCOMES.keys() == OUTCOMES.keys()
+    assert OUTCOME_PHRASES.keys() == OUTCOMES.keys()
 
 
 @pytest.mark.parametrize(

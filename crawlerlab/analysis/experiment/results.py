@@ -91,7 +91,7 @@ def _required_columns(header: list[list[str]], delimiter: str) -> tuple[int]:
 
 
 def _read_rows(path: Path) -> dict[int, dict[str, str]]:
-    """By line. A spreadsheet may have changed the delimiter, or put lines above the header."""
+    """Read rows by line number. A spreadsheet may have changed the delimiter, or added a title."""
     lines = list(io.StringIO(read_text(path, "results file")))
     top = next((n for n, line in enumerate(lines) if "similarity" in line.lower()), 0)
     delimiter, _ = find_delimiter(list(enumerate(lines[top : top + 1])), _required_columns)

@@ -1,4 +1,4 @@
-"""The shortcut: where only the reached set matters, a crawl is a search in a sparse matrix.
+"""Replaces a crawl by a search in a sparse matrix, where only the set of reached pages matters.
 
 `Web.crawl` is the slow, obvious twin, and a property test holds the two equal.
 """
@@ -25,7 +25,7 @@ _EXHAUSTIVE = {"bfs", "rndbfs", "dfs", "rndstate", "pagerank", "focused", "shark
 
 
 def order_is_irrelevant(policy: Policy) -> bool:
-    """Whether a crawl reaches the same pages in any order that the policy can give."""
+    """Tell whether a crawl reaches the same pages in any order that the policy can give."""
     by_level = policy.strategy in {"bfs", "rndbfs"} and not policy.dive
     return (
         policy.strategy in _EXHAUSTIVE
@@ -37,7 +37,7 @@ def order_is_irrelevant(policy: Policy) -> bool:
 
 
 class Reach:
-    """The graph under one set of link rules. With `by_host`, no link between hosts is followed."""
+    """Finds the pages that a policy reaches. With `by_host`, no link between hosts is followed."""
 
     def __init__(self, graph: Graph, policy: Policy, *, by_host: bool = False) -> None:
         self._graph, self._policy = graph, policy
@@ -63,7 +63,7 @@ class Reach:
         self._ones = np.ones(len(self._steps))
 
     def _asks(self) -> Matrix:
-        """For each page, the URLs that it offers or that ascent adds, before any constraint."""
+        """Mark the URLs that each page offers or that ascent adds, before any constraint."""
         graph = self._graph
         folders = graph.folders if self._policy.ascend else None
         asks = graph.offers.copy()
@@ -85,7 +85,7 @@ class Reach:
         return allowed
 
     def crawl(self, seeds: Indexes, depths: Iterable[int | None]) -> Iterator[Discovery]:
-        """One search answers for every depth limit."""
+        """Yield what a crawl finds under each depth limit, all from one search."""
         seeds = seeds[self._may_start[seeds]]
         order, parents = self._search(seeds)
         for depth in depths:
@@ -99,7 +99,7 @@ class Reach:
             yield Discovery(reached - 1, int(np.count_nonzero(cited)), float(share))
 
     def _search(self, seeds: Indexes) -> tuple[Indexes, Indexes]:
-        """The pages in breadth-first order after the extra row, and where each parent stands."""
+        """Return the pages in breadth-first order after the extra row, and each parent's place."""
         root, end = len(self._may_start), self._starts[-2] + len(seeds)
         self._steps[self._starts[-2] : end], self._starts[-1] = seeds, end
         steps = sparse.csr_array(
@@ -118,7 +118,7 @@ class Reach:
 
 
 def _within(parents: Indexes, depth: int | None) -> tuple[int, int]:
-    """Where the pages above a depth end in the order of a search, and where those at it do."""
+    """Find where the pages above a depth end in the order of a search, and where those at it do."""
     if depth is None:
         return len(parents) + 1, len(parents) + 1
     inner = reached = 1

@@ -30,14 +30,14 @@ def is_warc(path: Path) -> bool:
 
 
 def _open(path: Path) -> Any:
-    """Python's gzip reads a file that was packed whole too, and notices one that is cut short."""
+    """Open a WARC file. Python's gzip reads one packed whole, and notices one cut short."""
     with path.open("rb") as file:
         packed = file.read(2) == _GZIP_MARK
     return gzip.open(path) if packed else path.open("rb")
 
 
 def read_warc(path: Path, extractors: Extractors) -> list[Observation]:
-    """The first response for each URL. A redirect is an observation that stops at its one hop."""
+    """Observe the first response for each URL. A redirect's observation stops at its one hop."""
     observer = make_observer(Policy())
     observer.extractors = dict(extractors)
     found: dict[str, Observation] = {}
@@ -78,7 +78,7 @@ def _responses(path: Path) -> Iterator[tuple[str, int, dict[str, str], bytes]]:
 
 
 def _check_whole(path: Path) -> None:
-    """warcio takes an early end for the end of the archive."""
+    """Refuse a file that is cut short, since warcio takes an early end for the archive's end."""
     tail = b""
     with _open(path) as file:
         while chunk := file.read(2**20):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crawlerlab.analysis.experiment import Experiment
-from crawlerlab.reports.methods import policy_statement
+from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.wording import counted, listed, number, percent
 from crawlerlab.store.reader import Run
 

@@ -1,9 +1,13 @@
-"""A run that can be shared: the same shape and figures, with no name or text of any site.
+"""Redacts a run for sharing: it keeps the shape and the figures, but no name or text of any site.
 
 Rows are copied into a fresh file, so nothing lingers in free pages. Numbers are copied; any other
 column, manifest key or option is left out unless a rule here says how to pass it on.
 """
 
+import hashlib
+import mimetypes
+import re
+import secrets
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -12,12 +16,22 @@ from typing import Any
 from crawlerlab.errors import WorkError
 from crawlerlab.frontier.samplers import SAMPLERS
 from crawlerlab.frontier.strategies import STRATEGIES
+from crawlerlab.frontier.vocabulary import ERRORS
 from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import OPTIONS, Policy, options_with
-from crawlerlab.reports.exports.pseudonyms import Pseudonyms
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.format import RUN_FILE, now, write_manifest
 from crawlerlab.store.reader import Run
+from crawlerlab.web.domains import party_of
+from crawlerlab.web.urls import is_web, origin_of
+
+_STANDARD_WORDS = {
+    *ERRORS,
+    *mimetypes.MimeTypes().types_map[True].values(),
+    *"application/xhtml+xml text/javascript application/xml".split(),
+    *"alternate canonical icon next nofollow noopener noreferrer prev sponsored stylesheet".split(),
+    *"DELETE GET HEAD OPTIONS PATCH POST PUT ugc given_up".split(),
+}
 
 _HREF = "iif(typeof(@) = 'integer', (SELECT substr(url, -@) FROM url WHERE id = url_id), @)"
 
@@ -76,6 +90,41 @@ LEFT_OUT = {"manifest", "measurement", "feature", "capture", "source_line"}
 _MANIFEST_KEYS = "versions start end resumes pace limits".split()
 _NAMED_OPTIONS = {"strategy": STRATEGIES, "similarity": MEASURES, "sample": {"none", *SAMPLERS}}
 _REDACTED = "redacted"
+
+
+class Pseudonyms:
+    """Replaces names with keyed hashes, under a key that is made for one file and never stored.
+
+    Equal values stay equal. Each method is also an SQL function, and passes None through.
+    """
+
+    def __init__(self) -> None:
+        self._key = secrets.token_bytes(32)
+
+    def hashed(self, text: str | None) -> str | None:
+        return text and self._digest(text.encode(errors="surrogatepass"), 16).hex()
+
+    def hashed_bytes(self, digest: bytes | None) -> bytes | None:
+        """Hash a digest again, since it would name the site to anyone with a copy of the page."""
+        return digest and self._digest(digest, len(digest))
+
+    def hashed_party(self, party: str | None) -> str | None:
+        return party and f"{self._digest(party.encode(), 8).hex()}.invalid"
+
+    def hashed_url(self, url: str | None) -> str | None:
+        """Return a URL that shares its origin and party with others where the original did."""
+        if not url or not is_web(url):
+            return url and f"redacted:{self.hashed(url)}"
+        origin = self._digest(origin_of(url).encode(), 4).hex()
+        return f"https://{origin}.{self.hashed_party(party_of(url))}/{self.hashed(url)}"
+
+    def standard_words(self, text: str | None) -> str | None:
+        """Keep only the words that mean the same on every site, like `nofollow` or `text/html`."""
+        words = re.split(r"[\s;]+", text or "")
+        return " ".join(word for word in words if word in _STANDARD_WORDS) or (text and "other")
+
+    def _digest(self, data: bytes, size: int) -> bytes:
+        return hashlib.blake2b(data, key=self._key, digest_size=size).digest()
 
 
 def write_redacted(run: Run, path: Path) -> str:
