@@ -21,7 +21,7 @@ class ProgressBar:
         from tqdm import tqdm
 
         self._spider = spider
-        connection = spider.job.writer.connection
+        connection = spider.opened.writer.connection
         if spider.policy.sites:
             sql = "SELECT count(*), total(outcome != 'pending') FROM site"
             total, self._earlier = map(int, connection.execute(sql).fetchone())

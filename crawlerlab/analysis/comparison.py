@@ -16,7 +16,7 @@ from crawlerlab.analysis.changes import (
 from crawlerlab.analysis.metrics import structure
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
-from crawlerlab.store.lines import covered_lines
+from crawlerlab.store.coverage import covered_lines
 from crawlerlab.store.reader import Run
 from crawlerlab.web.urls import Folding
 

@@ -7,7 +7,7 @@ from crawlerlab import cli
 from crawlerlab.errors import InputError
 
 
-class Command(cli.OfflineCommand):
+class CompareCommand(cli.OfflineCommand):
     usage = "A B [-o report.html] [--json]"
     summary = "Compare two runs: their policies, coverage and pages"
 

@@ -21,7 +21,7 @@ from crawlerlab.errors import InputError, WorkError, suggest
 _WANTED_OPEN_FILES = 16_384
 
 
-class Command(cli.DescribedCommand, BaseRunSpiderCommand):
+class CrawlCommand(cli.DescribedCommand, BaseRunSpiderCommand):
     requires_project = True
     usage = "measure|inventory|watch [-a NAME=VALUE]..."
     summary = "Run a spider; docs/options.md lists the options"

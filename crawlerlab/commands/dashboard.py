@@ -10,7 +10,7 @@ from crawlerlab.errors import InputError, require
 TOKEN_VARIABLE = "CRAWLERLAB_DASHBOARD_TOKEN"
 
 
-class Command(cli.OfflineCommand):
+class DashboardCommand(cli.OfflineCommand):
     usage = "[watches.toml] [-a out=watch.sqlite] [--port N] [--host ADDRESS] [--no-checks]"
     summary = "Manage a watch list in the browser, and run its checks"
 

@@ -65,7 +65,7 @@ class ScrapySide:
         find_chromium(named)
 
 
-class Command(cli.OfflineCommand):
+class ExperimentCommand(cli.OfflineCommand):
     usage = "FILE.toml -o FOLDER [--workers N] [--cluster ADDRESS] [--dry-run]"
     summary = "Run a grid of policies against sites, recorded runs or applications"
 

@@ -7,7 +7,7 @@ from crawlerlab import cli
 from crawlerlab.errors import InputError
 
 
-class Command(cli.OfflineCommand):
+class ExportCommand(cli.OfflineCommand):
     usage = "RUN -o FILE [--table NAME] [--redact]"
     summary = "Write a run as a table, workbook, graph, sitemap, URL list or web archive"
 

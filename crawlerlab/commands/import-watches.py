@@ -7,7 +7,7 @@ from crawlerlab import cli
 from crawlerlab.errors import InputError, require
 
 
-class Command(cli.OfflineCommand):
+class ImportWatchesCommand(cli.OfflineCommand):
     usage = "FILE [-o watches.toml]"
     summary = "Add the jobs of urlwatch or changedetection.io to a watch list"
 

@@ -7,7 +7,7 @@ from crawlerlab import cli
 from crawlerlab.errors import InputError
 
 
-class Command(cli.OfflineCommand):
+class MergeCommand(cli.OfflineCommand):
     usage = "RUN... -o RUN"
     summary = "Join the shards of a site list into one run"
 

@@ -13,7 +13,7 @@ from crawlerlab.commands.crawl import run_crawler
 from crawlerlab.spiders.measure import MeasureSpider
 
 
-class Command(parse.Command):
+class ParseCommand(parse.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         """Crawl to `--depth` and print the items. Scrapy would send a request of its own."""
         assert self.crawler_process is not None

@@ -10,7 +10,7 @@ from crawlerlab import cli
 from crawlerlab.errors import InputError, WorkError
 
 
-class Command(cli.OfflineCommand):
+class ReplayCommand(cli.OfflineCommand):
     usage = "RUN [-a NAME=VALUE]... [--totals]"
     summary = "Crawl a recorded run again under another policy, with no network"
 

@@ -7,7 +7,7 @@ from crawlerlab import cli
 from crawlerlab.errors import InputError
 
 
-class Command(cli.OfflineCommand):
+class ReportCommand(cli.OfflineCommand):
     usage = "RUN|FOLDER [-o report.html] [--json]"
     summary = "Summarise a run or an experiment, with its methods statement"
 

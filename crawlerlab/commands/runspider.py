@@ -11,7 +11,7 @@ from crawlerlab.commands import crawl
 from crawlerlab.errors import InputError
 
 
-class Command(crawl.Command):
+class RunspiderCommand(crawl.CrawlCommand):
     usage = "FILE.py [-a NAME=VALUE]..."
     summary = "Run the spider that a file defines"
 

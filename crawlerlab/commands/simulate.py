@@ -19,7 +19,7 @@ _MAX_WORKERS = 1024
 _NOT_FOR_STUDIES = ("out", "overwrite", "starts")
 
 
-class Command(cli.OfflineCommand):
+class SimulateCommand(cli.OfflineCommand):
     usage = "RUN|WARC|EDGES [--study policies|sampling] -o FOLDER"
     summary = "Simulate many crawls of a recording, to compare policies or samplers"
 

@@ -7,7 +7,7 @@ from crawlerlab.configuration import given_options
 from crawlerlab.errors import InputError, WorkError
 
 
-class Command(cli.OfflineCommand):
+class TestAlertCommand(cli.OfflineCommand):
     usage = "[watches.toml]"
     summary = "Send a test alert to every channel of a watch list"
 

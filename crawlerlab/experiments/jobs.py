@@ -24,7 +24,7 @@ from crawlerlab.experiments.results import (
 from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import Instance
 from crawlerlab.experiments.values import SECRET_OPTIONS
-from crawlerlab.store.lines import attach_lines
+from crawlerlab.store.coverage import attach_lines
 
 
 def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str | None:

@@ -18,7 +18,7 @@ _FIRST_VALUE_ONLY = {"location", "content-length", "refresh", "retry-after"}
 
 @dataclass(frozen=True, slots=True)
 class FetchRequest:
-    """One request. Each hop and retry is another."""
+    """Describes one request. Each hop and retry is another."""
 
     url: str
     method: str = "GET"

@@ -5,7 +5,7 @@ from crawlerlab.web.urls import host_of, is_web, origin_of, path_of
 
 
 class Scope:
-    """Anchored where the first page `landed`, so that a move to `www.` or HTTPS loses nothing."""
+    """Bounds a crawl from where its first page landed, so that a move to `www.` loses nothing."""
 
     def __init__(self, kind: str, start_url: str, landed: str) -> None:
         self.kind = kind
@@ -16,7 +16,7 @@ class Scope:
         self._folder = _folder(path_of(start_url), path_of(landed))
 
     def owns(self, url: str) -> bool:
-        """Whether the URL is internal, which does not depend on the kind of scope."""
+        """Tell whether a URL is internal, which does not depend on the kind of scope."""
         return belongs_to(url, self.party)
 
     def contains(self, url: str) -> bool:
@@ -34,7 +34,7 @@ class Scope:
 
 
 def _folder(start_path: str, landed_path: str) -> str:
-    """The folder that the user meant: `/docs` means `/docs/` if it redirects into it."""
+    """Return the folder that the user meant: `/docs` means `/docs/` if it redirects into it."""
     for folder in (start_path + "/", start_path[: start_path.rfind("/") + 1]):
         if landed_path.startswith(folder):
             return folder

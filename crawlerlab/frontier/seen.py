@@ -1,4 +1,4 @@
-"""One site's answers to "seen this link?" and "seen this page?"."""
+"""Keeps account of the links and pages that a site has shown, and of the links passed over."""
 
 from crawlerlab.frontier.batch import identity
 from crawlerlab.frontier.observation import Observation
@@ -7,6 +7,8 @@ from crawlerlab.web.urls import Folding
 
 
 class Seen:
+    """Remembers a site's links and states, and compares new ones by the policy's measure."""
+
     def __init__(self, measure: Measure, folding: Folding) -> None:
         self.measure = measure
         self._fold = folding
@@ -19,7 +21,7 @@ class Seen:
         return link_identity in self._links
 
     def claim(self, url: str, action: str | None = None) -> bool:
-        """Mark a link as seen. False if another link holds its key under the measure."""
+        """Mark a link as seen, and tell whether it is the first with its key under the measure."""
         self._links.add(identity(url, action))
         key = self._key(url, action)
         unclaimed = key not in self._keys
@@ -29,7 +31,7 @@ class Seen:
     def find_or_add_state(
         self, seq: int, action: str | None, observation: Observation
     ) -> int | None:
-        """The earlier visit that this one duplicates. If there is none, it is remembered."""
+        """Return the earlier visit that this one duplicates, or else remember it as new."""
         # What an action brings is not the page that lives at its final URL.
         address = identity(observation.final_url, action)
         if address in self._settled:
@@ -72,6 +74,6 @@ class Skips:
         self._fresh.pop(identity, None)
 
     def drain(self) -> dict[str, str]:
-        """The reasons given since the last call. The store drops one when its link is visited."""
+        """Return the reasons given since the last call. The store drops a visited link's."""
         fresh, self._fresh = self._fresh, {}
         return fresh

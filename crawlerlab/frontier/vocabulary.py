@@ -77,7 +77,7 @@ _OUTCOME_OF_ERROR = {"reset": "refused", "network": "refused", "unreachable": "r
 
 
 def failure_outcome(status: int | None, error: str | None) -> str:
-    """The outcome of a site that gave no page, from how its first request ended."""
+    """Return the outcome of a site that gave no page, from how its first request ended."""
     if error:
         return error if error in OUTCOMES else _OUTCOME_OF_ERROR.get(error, "unreadable")
     return "blocked" if status in {403, 429, 451} else "http_error"

@@ -16,16 +16,16 @@ _PATIENCE = 3
 """After this many timeouts or 429s in a row, a host's other targets are left unverified."""
 
 
-def verdict(reply: FetchResult) -> str:
-    """Only plain evidence makes a target broken. Many a server just turns robots away."""
-    if reply.ok:
+def verdict(result: FetchResult) -> str:
+    """Call a target broken only on plain evidence, since many a server just turns robots away."""
+    if result.ok:
         return "ok"
-    gone = reply.error in _GONE_ERRORS if reply.error else reply.status in {404, 410}
+    gone = result.error in _GONE_ERRORS if result.error else result.status in {404, 410}
     return "broken" if gone else "unverified"
 
 
 async def check_targets(network: Network, checks: CheckList, home: Target | None) -> None:
-    """`home` is the target of a one-site run, whose own resources may need its credentials."""
+    """Check every target. `home` is a one-site run's, whose resources may need its credentials."""
     parties = iter(checks.parties())
     async with asyncio.TaskGroup() as workers:
         for _ in range(network.http.connections):
@@ -45,14 +45,14 @@ async def _check_parties(
             if failures.get(host := host_of(url), 0) >= _PATIENCE:
                 checks.record(url, "unverified", None, "given_up", None)
                 continue
-            reply = await _check(client, url, internal)
-            wearying = reply.error == "timeout" or reply.status == 429
-            failures[host] = failures.get(host, 0) + 1 if wearying else 0
-            checks.record(url, verdict(reply), reply.status, reply.error, reply.url)
+            result = await _check(client, url, internal)
+            is_stalling = result.error == "timeout" or result.status == 429
+            failures[host] = failures.get(host, 0) + 1 if is_stalling else 0
+            checks.record(url, verdict(result), result.status, result.error, result.url)
 
 
 async def _check(client: Client, url: str, internal: bool) -> FetchResult:
-    """A GET that stops at the headers: one request, where HEAD is often answered wrongly."""
+    """Send a GET that stops at the headers, since HEAD is often answered wrongly."""
     if internal and (reason := await client.refusal(url)):
         return FetchResult(url, error=reason)
     return await client.follow(FetchRequest(url, headers={"Accept": "*/*"}, wants="status"), Jar())

@@ -19,7 +19,7 @@ def _stem(policy: Policy) -> str:
 
 
 def earlier_runs(folder: Path, policy: Policy) -> list[Path]:
-    """The files that may hold a run of this policy, newest first."""
+    """Return the files that may hold a run of this policy, newest first."""
     return sorted(
         folder.glob(f"{_stem(policy)}-*.sqlite"), key=lambda path: path.stem, reverse=True
     )

@@ -28,14 +28,14 @@ _SCRIPT_BUILT_PAGE = f"""
 _VERDICTS = "SELECT verdict, count(*) FROM target_check GROUP BY 1 ORDER BY 2 DESC"
 
 
-def opening_lines(job: OpenedRun) -> Iterator[str]:
-    path = job.writer.path
-    if not job.has_work:
+def opening_lines(run: OpenedRun) -> Iterator[str]:
+    path = run.writer.path
+    if not run.has_work:
         yield f"{path} is already finished: nothing to fetch. To start afresh, -a overwrite=true"
         return
-    if job.demo_url:
-        yield f"No url or sites given: crawling the built-in demo site at {job.demo_url}"
-    if job.resumed:
+    if run.demo_url:
+        yield f"No url or sites given: crawling the built-in demo site at {run.demo_url}"
+    if run.resumed:
         yield f"Resuming {path}"
 
 

@@ -20,7 +20,7 @@ _USERINFO = re.compile(r"^(\s*(?:[a-z]+://)?)([^/?#]*)@", re.IGNORECASE)
 
 
 def move_password(given: Mapping[str, object]) -> dict[str, object]:
-    """A user name and password inside `url` become `auth`, so that they are never stored."""
+    """Move a user name and password from `url` to `auth`, so that they are never stored."""
     url = str(given.get("url", ""))
     if (match := _USERINFO.match(url)) is None or match[2].lower().startswith("mailto:"):
         return dict(given)
@@ -34,9 +34,9 @@ class RunTargets:
     """Empty for the demo site."""
     starts: list[str]
     hash: str
-    """Of the whole list as it was read, so saving it another way changes nothing."""
+    """The hash of the whole list as it was read, so saving it another way changes nothing."""
     layout_hash: str
-    """Of the entries' line numbers, by which shards are merged."""
+    """The hash of the entries' line numbers, by which shards are merged."""
 
 
 def read_run_targets(policy: Policy) -> RunTargets:

@@ -33,7 +33,7 @@ class Visitor:
         *,
         access: "Access | None" = None,
     ) -> None:
-        """`claim` waits until no other site of the run is crawling a party."""
+        """Make a visitor. `claim` waits until no other site of the run is crawling a party."""
         self._client = client
         self._frontier = frontier
         self._policy = frontier.policy
@@ -51,26 +51,26 @@ class Visitor:
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         """Return the observation, and the cookies to merge into the jar when it settles."""
-        judge = partial(self._hop_refusal, visit)
-        call = FetchRequest(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
+        check = partial(self._hop_refusal, visit)
+        request = FetchRequest(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
         cookies: list[Cookie] = []
 
         async def get(url: str) -> FetchResult:
-            reply = await self._client.follow(
-                FetchRequest(url, wants="html", seq=visit.seq), jar, judge
+            result = await self._client.follow(
+                FetchRequest(url, wants="html", seq=visit.seq), jar, check
             )
-            cookies.extend(reply.cookies)
-            return reply
+            cookies.extend(result.cookies)
+            return result
 
         if self._forms and visit.action:
             post = await self._forms.call_for(visit, get)
-            call = replace(call, method=post.method, headers=post.headers, body=post.body)
-        reply = await self._client.follow(call, jar.merged(cookies), judge)
-        observation = self._complete(reply)
+            request = replace(request, method=post.method, headers=post.headers, body=post.body)
+        result = await self._client.follow(request, jar.merged(cookies), check)
+        observation = self._complete(result)
         if self._forms:
-            self._forms.note(visit, observation, reply)
-        cookies += reply.cookies
-        del reply  # the body need not wait for the scripts
+            self._forms.note(visit, observation, result)
+        cookies += result.cookies
+        del result  # the body need not wait for the scripts
         if self._policy.fetch_scripts:
             await self._hash_scripts(observation, visit.seq, jar.merged(cookies))
         return observation, cookies
@@ -129,13 +129,13 @@ class Visitor:
         third_party = is_web(url) and not self._frontier.rules.scope.owns(url)
         script = Script(url, None, None, third_party)
         if is_web(url) and not await self._script_refusal(url):
-            call = FetchRequest(url, headers={"Accept": "*/*"}, seq=seq)
-            reply = await self._client.follow(call, jar, self._script_refusal)
-            script = hash_script(url, reply.body, third_party=third_party) if reply.ok else script
+            request = FetchRequest(url, headers={"Accept": "*/*"}, seq=seq)
+            result = await self._client.follow(request, jar, self._script_refusal)
+            script = hash_script(url, result.body, third_party=third_party) if result.ok else script
         self._scripts[url] = script
 
     async def _script_refusal(self, url: str) -> str | None:
-        """Only the site's own robots.txt applies to its scripts."""
+        """Ask robots.txt about the site's own scripts, and about no others."""
         return await self._client.refusal(url) if self._frontier.rules.scope.owns(url) else None
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Keeps two entries that land on one site from crawling it at the same time."""
+"""What makes a site wait or stop: another entry that is crawling its domain, and its clock."""
 
 import asyncio
 from collections.abc import Awaitable, Iterator
@@ -6,24 +6,21 @@ from contextlib import contextmanager
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+T = TypeVar("T")
 
-class DomainLocks:
-    def __init__(self) -> None:
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-
-    def lock(self, party: str) -> asyncio.Lock:
-        return self._locks.setdefault(party, asyncio.Lock())
+DomainLocks = WeakValueDictionary[str, asyncio.Lock]
+"""Keeps two entries that land on one party from crawling it at the same time."""
 
 
 class DomainClaim:
-    """One site's hold on a party. It holds one at a time, so claims cannot deadlock."""
+    """Holds the lock of the party that a site crawls. One at a time cannot deadlock."""
 
-    def __init__(self, parties: DomainLocks) -> None:
-        self._parties = parties
+    def __init__(self, locks: DomainLocks) -> None:
+        self._locks = locks
         self._lock: asyncio.Lock | None = None
 
     async def move_to(self, party: str) -> None:
-        lock = self._parties.lock(party)
+        lock = self._locks.setdefault(party, asyncio.Lock())
         if lock is not self._lock:
             self.release()
             await lock.acquire()
@@ -33,9 +30,6 @@ class DomainClaim:
         if self._lock:
             self._lock.release()
             self._lock = None
-
-
-T = TypeVar("T")
 
 
 class Clock:

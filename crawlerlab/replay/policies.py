@@ -1,20 +1,23 @@
-"""The policy of a replay: the recording's own, with changes."""
+"""Derives the policy of a replay from the recording's, and checks that the recording suffices."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.components import checked, make_observer
+from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
 from crawlerlab.similarity import load_measure
+from crawlerlab.store.reader import IS_PAGE, Run
+from crawlerlab.web.page import Page
 
 _OFF = (False, None, (), "none", "ignore")
 
 
 def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
-    """What a live crawl would use if `given` were added to the recording's command."""
+    """Return the policy of a live crawl whose command is the recording's with `given` added."""
     recorded = replace(recorded, out=None, overwrite=False, retry_failed=False)
     policy = make_policy(given, _inherited(recorded, read_options(Policy, given)))
     for name, option in OPTIONS.items():
@@ -40,7 +43,7 @@ def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
 
 
 def _inherited(recorded: Policy, chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """The recorded values, less those that only followed from an option that now changes."""
+    """Return the recorded values, less those that only followed from an option that now changes."""
     values = dict(vars(recorded))
     presets = PRESETS.get(chosen.get("preset") or "", {})
     if chosen.get("preset", recorded.preset) != recorded.preset:
@@ -55,3 +58,28 @@ def _inherited(recorded: Policy, chosen: Mapping[str, Any]) -> dict[str, Any]:
     if recorded.max_seconds is None and recorded.max_pages == Policy().max_pages:
         del values["max_pages"]
     return values
+
+
+Extractors = Mapping[str, Callable[[Page], bytes]]
+
+_CANNOT_DERIVE = f"""
+    SELECT 1 FROM visit v LEFT JOIN capture c ON c.visit_id = v.id
+    WHERE {IS_PAGE} AND (c.body IS NULL OR (:screenshot AND c.screenshot IS NULL))
+    AND NOT EXISTS (SELECT 1 FROM feature WHERE visit_id = v.id AND name = :name) LIMIT 1"""
+
+
+def check_features(run: Run, policy: Policy) -> None:
+    """Refuse a policy that needs something of a page that the run neither holds nor can derive."""
+    measure = load_measure(policy.similarity)
+    for name in make_observer(policy).extractors:
+        screenshot = name == measure.feature and measure.needs_screenshot
+        lacking = run.connection.execute(_CANNOT_DERIVE, {"name": name, "screenshot": screenshot})
+        if lacking.fetchone():
+            option = "similarity" if name == measure.feature else "strategy"
+            if policy.topic and name == Topic(policy.topic).feature:
+                option = "topic"
+            raise InputError(
+                f"{option}={getattr(policy, option)} needs more of each page than {run.path} "
+                f"holds. Record again with -a keep_bodies=true"
+                f"{' -a screenshots=true' if screenshot else ''}."
+            )

@@ -12,8 +12,7 @@ from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.sitelists import read_urls
 from crawlerlab.policy import Policy
 from crawlerlab.replay.driver import BatchCache, SiteReplay
-from crawlerlab.replay.features import Extractors, check_features
-from crawlerlab.replay.policies import derive_policy
+from crawlerlab.replay.policies import Extractors, check_features, derive_policy
 from crawlerlab.replay.site import VisitIndex, VisitPath
 from crawlerlab.store.reader import Run
 from crawlerlab.store.recording import BLOCK_VISITS, SiteReader, recorded_sites

@@ -47,6 +47,8 @@ logger = logging.getLogger(__name__)
 
 
 class MeasureSpider(PacedSpider):
+    """Crawls into a run file. Subclass it to add measurements or to change the defaults."""
+
     name = "measure"
 
     defaults: ClassVar[Mapping[str, Any]] = {}
@@ -88,20 +90,20 @@ class MeasureSpider(PacedSpider):
             self._access = Access(self.policy)
         if self.policy.render:
             notes["browser"] = self.prepare_browser().notes
-        self.job = OpenedRun(self.name, self.policy, self.network.http, folder, **notes)
-        for entry in self.job.bad_entries:
+        self.opened = OpenedRun(self.name, self.policy, self.network.http, folder, **notes)
+        for entry in self.opened.bad_entries:
             logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
-        for line in opening_lines(self.job):
+        for line in opening_lines(self.opened):
             self.say(line)
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
-        if self.job.has_work:
+        if self.opened.has_work:
             context = RunContext(
                 network=self.network,
-                writer=self.job.writer,
+                writer=self.opened.writer,
                 domain_locks=DomainLocks(),
-                credentials=self.job.credentials,
-                starts=self.job.starts,
+                credentials=self.opened.credentials,
+                starts=self.opened.starts,
                 make_frontier=partial(self._make_frontier, dupefilter),
                 deliver=self._deliver,
                 make_visitor=partial(self._visitor_class(), access=self._access),
@@ -134,13 +136,14 @@ class MeasureSpider(PacedSpider):
     async def _deliver(self, visit: VisitWriter) -> None:
         """Send a visit's items through the pipelines, which write its rows, and to the feeds."""
         visit.takes_edits = self._is_built_in
-        current_visit.set(visit)
         items: list[Any] = [pipeline.make_item(visit) for pipeline in PIPELINES]
         if self.policy.items == "pages":
             items = [full_row(*items)]
             self.crawler.stats.inc_value("item_scraped_count")
         for item in items:
+            token = current_visit.set(visit)
             await scrapy_internals.process_item(self.crawler.engine, item)
+            current_visit.reset(token)
             if self._pipeline_failure and not visit.id:
                 raise self._pipeline_failure  # the visit is made again on resume
         self.visits_made += 1
@@ -156,11 +159,11 @@ class MeasureSpider(PacedSpider):
             return None
         from crawlerlab.analysis.metrics import harvest_rate
 
-        with Run(self.job.writer.path) as run:
+        with Run(self.opened.writer.path) as run:
             return harvest_rate(run)
 
     def closed(self, reason: str) -> None:
-        writer = self.job.writer
+        writer = self.opened.writer
         try:
             if not writer.failed:
                 writer.commit()
@@ -173,4 +176,4 @@ class MeasureSpider(PacedSpider):
         except WorkError as error:
             self.fail(error)
         finally:
-            self.job.close()
+            self.opened.close()

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from crawlerlab.frontier.observation import Hop, Observation, Subrequest
 from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs, SitemapFile
 from crawlerlab.inputs.entries import Entry
+from crawlerlab.store.visit_writer import OBSERVED_COLUMNS
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 
@@ -21,13 +22,13 @@ BLOCK_VISITS = 64
 _SITES_AT_A_TIME = 500
 _MAX_CACHED_ROWS = 100_000
 
+_READ_COLUMNS = ("final_url", "size_bytes", "digest", *OBSERVED_COLUMNS)
 _IN_BLOCK = "v.site_id = :site AND v.seq BETWEEN :first AND :last"
 _IDS = """(
     SELECT json_group_array({0}) FROM (SELECT {0} FROM {1} WHERE visit_id = v.id ORDER BY position)
 )"""
 _VISITS = f"""
-    SELECT v.seq, u.url, v.action, v.seconds, f.url, status, error, fetched_at, content_type, bytes,
-        digest, title, elements, tree_depth, images, forms, nofollow,
+    SELECT v.seq, u.url, v.action, v.seconds, f.url, bytes, digest, {", ".join(OBSERVED_COLUMNS)},
         headers || ',' || {_IDS.format("reference_id", "link")} || ','
             || {_IDS.format("script_id", "script_use")}
     FROM visit v JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
@@ -54,6 +55,8 @@ class RecordedVisit(NamedTuple):
 
 @dataclass(frozen=True)
 class SiteReader:
+    """Reads one site of a run."""
+
     connection: sqlite3.Connection
     id: int
     entry: Entry
@@ -102,7 +105,7 @@ class SiteReader:
             yield from self.between(first, first + BLOCK_VISITS - 1)
 
     def between(self, first_seq: int, last_seq: int) -> list[RecordedVisit]:
-        """Both ends are included."""
+        """Read the visits from `first_seq` to `last_seq`, both included."""
         block = {"site": self.id, "first": first_seq, "last": last_seq}
         rows = self.connection.execute(_VISITS, block).fetchall()
         parts = json.loads(f"[{','.join([row[-1] for row in rows])}]")
@@ -115,12 +118,12 @@ class SiteReader:
         return visits
 
     def capture(self, seq: int) -> tuple[bytes | None, bytes | None]:
-        """A visit's body and screenshot, where they were kept."""
+        """Return a visit's body and screenshot, where they were kept."""
         row = self.connection.execute(_CAPTURE, (self.id, seq)).fetchone()
         return (row[0] and zlib.decompress(row[0]), row[1]) if row else (None, None)
 
     def _read_shared(self, link_ids: list[list[int]], script_ids: list[list[int]]) -> None:
-        """Menus and footers repeat on every page, so each of their rows is read once."""
+        """Read each reference and script once, since menus and footers repeat on every page."""
         links, scripts = self._links, self._scripts
         rows = self._new_rows(_LINKS, link_ids, links)
         for number, kind, href, url, internal, text, rel, action in rows:
@@ -159,7 +162,7 @@ class SiteReader:
 def recorded_sites(
     connection: sqlite3.Connection, outcome: str | None = None
 ) -> Iterator[SiteReader]:
-    """The sites in list order, read in pages so that the file may be written in between."""
+    """Yield the sites in list order, a page at a time, so that the file may be written between."""
     last_id = 0
     while rows := connection.execute(
         "SELECT id, site, urls, rank, stratum, url, outcome, detail FROM site"
@@ -175,25 +178,8 @@ def recorded_sites(
 def _visit(
     row: tuple[Any, ...], headers: dict[str, str], links: list[Link], scripts: list[Script]
 ) -> RecordedVisit:
-    seq, url, action, seconds = row[:4]
-    final_url, status, error, fetched_at, content_type, size_bytes, digest = row[4:11]
-    title, elements, tree_depth, images, forms, nofollow = row[11:17]
-    observation = Observation(
-        final_url=final_url,
-        status=status,
-        error=error,
-        fetched_at=fetched_at,
-        content_type=content_type,
-        size_bytes=size_bytes,
-        headers=headers,
-        digest=digest,
-        title=title,
-        elements=elements,
-        tree_depth=tree_depth,
-        images=images,
-        forms=forms,
-        nofollow=nofollow == 1,
-        links=links,
-        scripts=scripts,
-    )
+    seq, url, action, seconds, *values, _ = row
+    observed = dict(zip(_READ_COLUMNS, values, strict=True))
+    observation = Observation(**observed, headers=headers, links=links, scripts=scripts)
+    observation.nofollow = bool(observation.nofollow)
     return RecordedVisit(seq, url, action, seconds, observation)

@@ -8,13 +8,12 @@ from typing import Any
 from crawlerlab.frontier.visits import Settled
 from crawlerlab.store.site_writer import SiteWriter
 
-_OBSERVED = (
-    "final_url status error fetched_at content_type headers title elements tree_depth images forms"
-    " nofollow hops measurements"
-).split()
-"""The attributes of an observation that a page's row and its item hold under the same name."""
+OBSERVED_COLUMNS = (
+    "status error fetched_at content_type title elements tree_depth images forms nofollow".split()
+)
+"""The fields of an observation that the `visit` table and `PageItem` hold under the same name."""
 
-_NOT_COLUMNS = {"url", "final_url", "hops", "measurements"}
+_NOT_COLUMNS = ("final_url", "hops", "measurements", "headers")
 
 _json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
@@ -38,7 +37,7 @@ class VisitWriter:
             "duplicate_of": settled.duplicate_of,
             "bytes": observation.size_bytes,
             "external_links": observation.external_links if observation.is_page else None,
-            **{name: getattr(observation, name) for name in _OBSERVED},
+            **{name: getattr(observation, name) for name in (*OBSERVED_COLUMNS, *_NOT_COLUMNS)},
         }
         covered = site.coverage
         covered.add(observation)
@@ -59,7 +58,9 @@ class VisitWriter:
         row.update(site_id=site.id, headers=_json(page["headers"]), digest=self.observation.digest)
         row.update(seconds=0, links_so_far=0, scripts_so_far=0)
         with self._run.writing() as connection:
-            row.update(url_id=site.url_id(page["url"]), final_url_id=site.url_id(page["final_url"]))
+            row.update(
+                url_id=site.url_id(row.pop("url")), final_url_id=site.url_id(page["final_url"])
+            )
             sql = f"INSERT INTO visit ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
             self.id = connection.execute(sql, [*row.values()]).lastrowid or 0
             self._write_details()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from crawlerlab.store.lines import covered_lines
+from crawlerlab.store.coverage import covered_lines
 from crawlerlab.store.reader import Run
 from tests.experiments.helpers import experiment, need_php, rows, write
 from tests.support.commands import query

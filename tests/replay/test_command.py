@@ -10,7 +10,7 @@ from crawlerlab.frontier.components import checked
 from crawlerlab.policy import make_policy
 from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 from crawlerlab.replay.policies import derive_policy
-from crawlerlab.store.lines import attach_lines, covered_lines
+from crawlerlab.store.coverage import attach_lines, covered_lines
 from crawlerlab.store.reader import Run
 from tests.support.commands import query
 from tests.support.sites import page, redirect

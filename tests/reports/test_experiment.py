@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.results import figures_of
 from crawlerlab.reports.experiment import report_experiment
-from crawlerlab.store.lines import attach_lines
+from crawlerlab.store.coverage import attach_lines
 from tests.support.commands import Command, crawl_arguments
 from tests.support.sites import Site, page
 

@@ -14,7 +14,7 @@ from crawlerlab.analysis.caveats import not_recorded
 from crawlerlab.analysis.experiment.ranking import Repeats, gain, representative
 from crawlerlab.analysis.experiment.results import METRICS, CellResult, Configuration
 from crawlerlab.analysis.metrics import coverage_curve
-from crawlerlab.store.lines import covered_lines
+from crawlerlab.store.coverage import covered_lines
 from crawlerlab.store.reader import Run
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of, origin_of

@@ -11,8 +11,7 @@ from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.policy import Policy, make_policy
 from crawlerlab.replay import ReplaySource, VisitIndex
-from crawlerlab.replay.features import Extractors
-from crawlerlab.replay.policies import derive_policy
+from crawlerlab.replay.policies import Extractors, derive_policy
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.urls import host_of
 

@@ -13,7 +13,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.policy import Policy
-from crawlerlab.replay.features import Extractors
+from crawlerlab.replay.policies import Extractors
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import MAX_BODY_BYTES
 from crawlerlab.web.urls import is_web, resolve
