@@ -32,21 +32,21 @@ class GuardedDownloadHandler:
         return cls(crawler, crawler.spider.network)  # type: ignore[union-attr]
 
     async def download_request(self, request: Request) -> Response:
-        pending = request.meta["exchange"]
-        if rendered := pending.call.rendered:
+        pending = request.meta["pending_fetch"]
+        if rendered := pending.request.rendered:
             lines = header_lines(rendered)
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
         if request.cookies and self._http.cookies:
             request.headers["Cookie"] = _with_own_cookies(request)
         options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
-        result = await (pending.call.carrier or self._transport.send)(pending, options)
+        result = await (pending.request.carrier or self._transport.send)(pending, options)
         self._pacer.release(pending)
         if self._counts_downloads:
             count_download(self._stats, request.method, result)
         if result.error or result.status is None:
             result.whole = False
             raise TransferError(result)
-        return (HtmlResponse if pending.call.frontier else Response)(
+        return (HtmlResponse if pending.request.frontier else Response)(
             request.url,
             status=result.status,
             headers=header_lines(result),

@@ -61,8 +61,8 @@ class FrontierScheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         """Take back a request that a downloader middleware has replaced. Refuse any other."""
-        pending = request.meta.get("exchange")
-        if pending and not pending.reply.done():
+        pending = request.meta.get("pending_fetch")
+        if pending and not pending.result.done():
             self._returned.append(request)
             return True
         if not pending and not self._crawler.stats.get_value("scheduler/refused"):

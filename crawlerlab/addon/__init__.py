@@ -112,8 +112,8 @@ class GuardedRequestHandler(BaseDownloadHandler):
 
     async def download_request(self, request: Request) -> Response:
         url = resolve(request.url) or request.url
-        call = FetchRequest(url, request.method, body=request.body or None)
-        pending = PendingFetch(call, host_of(url) in self._addon.named_hosts, asyncio.Future())
+        fetch = FetchRequest(url, request.method, body=request.body or None)
+        pending = PendingFetch(fetch, host_of(url) in self._addon.named_hosts, asyncio.Future())
         options = send_options(request, self._timeout_seconds, self._max_bytes)
         result = await self._transport.send(pending, options)
         if result.error == "network":

@@ -31,10 +31,10 @@ class _Handshake(Transport):
         self.socket: aiohttp.ClientWebSocketResponse[Any] | None = None
 
     async def _send(self, pending: PendingFetch, options: SendOptions, result: FetchResult) -> None:
-        url = pending.call.url
+        url = pending.request.url
         proxy = None if is_loopback_host(host_of(url)) else options.proxy
         result.error = await self._refusal(pending, proxy)
-        if result.error or pending.reply.done():
+        if result.error or pending.result.done():
             return
         login = {"Proxy-Authorization": options.proxy_authorization or ""}
         session = self._session(named=pending.named or proxy is not None)

@@ -30,7 +30,7 @@ class Forms:
                 for found in read_submissions(reply, self._seed):
                     self._from_posts.setdefault(_key(found.link), found)
 
-    async def call_for(
+    async def request_for(
         self, visit: Visit, get: Callable[[str], Awaitable[FetchResult]]
     ) -> FetchRequest:
         """Build a visit's POST. If it needs fresh tokens, `get` loads the form's page again."""

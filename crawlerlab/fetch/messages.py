@@ -61,22 +61,22 @@ class FetchResult(HttpResponse):
 
 @dataclass(slots=True, eq=False)
 class PendingFetch:
-    """A call on its way through the scheduler, the downloader and the spider."""
+    """A request on its way through the scheduler, the downloader and the spider."""
 
-    call: FetchRequest
+    request: FetchRequest
     named: bool
     """Whether the user named this host as the target, which lets it be private."""
-    reply: "asyncio.Future[FetchResult]"
+    result: "asyncio.Future[FetchResult]"
     is_retry: bool = False
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
 
-    def finish(self, reply: FetchResult) -> None:
-        if not self.reply.done():
-            self.reply.set_result(reply)
+    def finish(self, result: FetchResult) -> None:
+        if not self.result.done():
+            self.result.set_result(result)
 
     def fail(self, error: str) -> None:
-        self.finish(FetchResult(self.call.url, error=error))
+        self.finish(FetchResult(self.request.url, error=error))
 
 
 def read_headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:

@@ -86,11 +86,11 @@ class Pacer:
         self._arrivals = count()
 
     async def send(self, queue: HostQueue, pending: PendingFetch) -> FetchResult:
-        heapq.heappush(queue.waiting, (pending.call.seq, next(self._arrivals), pending))
+        heapq.heappush(queue.waiting, (pending.request.seq, next(self._arrivals), pending))
         self._busy.add(queue)
         self._consider(queue)
         try:
-            result = await pending.reply
+            result = await pending.result
             queue.adapt_delay(pending, result.status)
             return result
         finally:
@@ -114,7 +114,7 @@ class Pacer:
             pending = None
             if queue.waiting and queue.seconds_to_wait() <= 0:
                 pending = heapq.heappop(queue.waiting)[-1]
-                if pending.reply.done():  # its visit was cancelled
+                if pending.result.done():  # its visit was cancelled
                     pending = None
                 else:
                     queue.start(pending)
@@ -125,7 +125,7 @@ class Pacer:
         return None
 
     def _consider(self, queue: HostQueue) -> None:
-        while queue.waiting and queue.waiting[0][-1].reply.done():
+        while queue.waiting and queue.waiting[0][-1].result.done():
             heapq.heappop(queue.waiting)
         if not queue.waiting and not queue.sending:
             self._busy.discard(queue)

@@ -47,7 +47,7 @@ class Transport:
 
     async def send(self, pending: PendingFetch, options: SendOptions) -> FetchResult:
         """Return as much of the response as arrived. A failure is the result's `error`."""
-        result = FetchResult(pending.call.url)
+        result = FetchResult(pending.request.url)
         try:
             async with asyncio.timeout(options.timeout_seconds) as timer:
                 pending.abort = lambda: None if timer.expired() else timer.reschedule(0)
@@ -59,9 +59,9 @@ class Transport:
         return result
 
     async def _send(self, pending: PendingFetch, options: SendOptions, result: FetchResult) -> None:
-        request, proxy = pending.call, _proxy_for(pending.call.url, options.proxy)
+        request, proxy = pending.request, _proxy_for(pending.request.url, options.proxy)
         result.error = await self._refusal(pending, proxy)
-        if result.error or pending.reply.done():
+        if result.error or pending.result.done():
             return
         scheme, _, authority = origin_of(request.url).partition("://")
         # The query rides in the path, because yarl would drop a bare "?".
@@ -94,7 +94,7 @@ class Transport:
     async def _send_leniently(
         self, pending: PendingFetch, options: SendOptions, result: FetchResult
     ) -> None:
-        url, host = pending.call.url, host_of(pending.call.url)
+        url, host = pending.request.url, host_of(pending.request.url)
         addresses = await self._resolver.addresses(host)
         allowed = [a for a in addresses if _may_connect(a, self._network, pending.named)]
         if not allowed:
@@ -110,15 +110,15 @@ class Transport:
             writer.write(lenient.request_head(url, options.headers))
             result.status, result.headers = await lenient.read_head(reader)
             body = lenient.read_body(reader, result.headers)
-            await _receive(pending.call, options, result, result.headers, body)
+            await _receive(pending.request, options, result, result.headers, body)
         finally:
             writer.transport.abort()
 
     async def _refusal(self, pending: PendingFetch, proxy: str | None) -> str | None:
         """Name the error if the host is unknown or forbidden. `_open_socket` enforces the guard."""
-        if not is_web(pending.call.url):
+        if not is_web(pending.request.url):
             return "network"
-        host = host_of(pending.call.url)
+        host = host_of(pending.request.url)
         if proxy and self._network != "local" and not is_private_host(host):
             return None  # the proxy resolves the name, and the user chose the proxy
         if not (addresses := await self._resolver.addresses(host)):

@@ -63,7 +63,7 @@ class Visitor:
             return result
 
         if self._forms and visit.action:
-            post = await self._forms.call_for(visit, get)
+            post = await self._forms.request_for(visit, get)
             request = replace(request, method=post.method, headers=post.headers, body=post.body)
         result = await self._client.follow(request, jar.merged(cookies), check)
         observation = self._complete(result)

@@ -19,7 +19,7 @@ class SettlingMiddleware:
                 found = output
             else:
                 yield output
-        response.meta["exchange"].finish(found)
+        response.meta["pending_fetch"].finish(found)
 
     def process_spider_exception(self, response: Response, exception: Exception) -> None:
-        response.meta["exchange"].fail("component")
+        response.meta["pending_fetch"].fail("component")

@@ -39,11 +39,11 @@ STOPPED = "download_stopped"
 
 
 class TransferError(Exception):
-    """A download failed. `reply` holds the error, and the status and headers if they arrived."""
+    """A download failed. `result` holds the error, and the status and headers if they arrived."""
 
-    def __init__(self, reply: FetchResult) -> None:
-        super().__init__(reply.error)
-        self.reply = reply
+    def __init__(self, result: FetchResult) -> None:
+        super().__init__(result.error)
+        self.result = result
 
 
 class PacedSpider(Spider):
@@ -76,7 +76,7 @@ class PacedSpider(Spider):
         return spider
 
     def configure(self, options: dict[str, object]) -> None:
-        """Check the options, and call `connect` with the policy that they give."""
+        """Check the options, and fetch `connect` with the policy that they give."""
         raise NotImplementedError
 
     def connect(self, policy: Policy) -> None:
@@ -102,23 +102,23 @@ class PacedSpider(Spider):
 
     def request_for(self, pending: PendingFetch) -> Request:
         """Make Scrapy's request for a fetch whose turn has come."""
-        call, stats = pending.call, self.crawler.stats
+        fetch, stats = pending.request, self.crawler.stats
         stats.inc_value("scheduler/enqueued")
         stats.inc_value("scheduler/dequeued")
         if pending.is_retry:
             stats.inc_value("retry/count")
         return Request(
-            call.url,
-            method=call.method,
-            headers={"User-Agent": self.network.http.user_agent, **call.headers},
-            body=call.body,
-            callback=self.parse if call.frontier else self._receive,
+            fetch.url,
+            method=fetch.method,
+            headers={"User-Agent": self.network.http.user_agent, **fetch.headers},
+            body=fetch.body,
+            callback=self.parse if fetch.frontier else self._receive,
             errback=self._receive_failure,
             dont_filter=True,
-            meta={"exchange": pending, "verbatim_url": True, "download_slot": "crawlerlab"},
+            meta={"pending_fetch": pending, "verbatim_url": True, "download_slot": "crawlerlab"},
         )
 
-    def reply_to(self, response: Response) -> FetchResult:
+    def read_response(self, response: Response) -> FetchResult:
         pairs = ((name, value) for name, values in response.headers.items() for value in values)
         headers = read_headers(pairs)
         return FetchResult(
@@ -131,13 +131,13 @@ class PacedSpider(Spider):
         )
 
     def _receive(self, response: Response) -> Iterator[FetchResult]:
-        yield self.reply_to(response)
+        yield self.read_response(response)
 
     def _receive_failure(self, failure: Failure) -> None:
         """End a failed fetch here, since an errback's output skips the spider middlewares."""
-        pending: PendingFetch = failure.request.meta["exchange"]  # type: ignore[attr-defined]
+        pending: PendingFetch = failure.request.meta["pending_fetch"]  # type: ignore[attr-defined]
         if isinstance(failure.value, TransferError):
-            pending.finish(failure.value.reply)
+            pending.finish(failure.value.result)
         elif isinstance(failure.value, IgnoreRequest):
             pending.fail("ignored")
         else:

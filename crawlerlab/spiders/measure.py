@@ -127,7 +127,7 @@ class MeasureSpider(PacedSpider):
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[FetchResult]:
         """Observe a response once, and yield it with its observation."""
-        result, request = self.reply_to(response), response.meta["exchange"].call
+        result, request = self.read_response(response), response.meta["pending_fetch"].request
         result.rendering = request.rendered and request.rendered.rendering
         observe = partial(self._observer.observe, result, request.frontier.rules.scope.party)
         result.observation = await asyncio.to_thread(observe) if self._observer.slow else observe()

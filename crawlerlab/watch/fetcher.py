@@ -102,16 +102,16 @@ class HttpFetcher:
             return await client.refusal(hop) if stays else "redirected_away"
 
         if await client.refusal(document):
-            reply = await client.get(document)  # Sends nothing, and gives the reason.
+            result = await client.get(document)  # Sends nothing, and gives the reason.
         elif render:
             async with self._turns[client], self._tabs:  # A client's jar mirrors one tab at a time.
-                reply = await self._render(client, url, refusal, watch.needs_screenshot)
+                result = await self._render(client, url, refusal, watch.needs_screenshot)
         else:
-            reply = await _fetch(client, FetchRequest(document, headers=headers), refusal)
-        self.was_answered |= reply.status is not None
-        screenshot = reply.rendering.screenshot if reply.rendering else None
+            result = await _fetch(client, FetchRequest(document, headers=headers), refusal)
+        self.was_answered |= result.status is not None
+        screenshot = result.rendering.screenshot if result.rendering else None
         return WatchResponse(
-            reply.url, reply.status, reply.error, reply.headers, reply.body, screenshot
+            result.url, result.status, result.error, result.headers, result.body, screenshot
         )
 
     def _client_for(self, watch: Watch) -> Client:
@@ -128,27 +128,27 @@ class HttpFetcher:
             client.close()
 
 
-async def _fetch(client: Client, call: FetchRequest, refusal: RedirectCheck) -> FetchResult:
+async def _fetch(client: Client, request: FetchRequest, refusal: RedirectCheck) -> FetchResult:
     for _ in range(_MOST_REFRESHES + 1):
-        reply = await client.follow(call, client.jar, refusal)
-        client.jar = client.jar.merged(reply.cookies)
-        target = _refresh_target(reply) if client.network.http.follow_refresh else None
+        result = await client.follow(request, client.jar, refusal)
+        client.jar = client.jar.merged(result.cookies)
+        target = _refresh_target(result) if client.network.http.follow_refresh else None
         if not target or await refusal(target):
             break
-        call = FetchRequest(target)
-    return reply
+        request = FetchRequest(target)
+    return result
 
 
-def _refresh_target(reply: FetchResult) -> str | None:
+def _refresh_target(result: FetchResult) -> str | None:
     """Return the URL that a small page redirects to with a refresh header or meta element."""
-    content_type = reply.headers.get("content-type")
-    may_refresh = len(reply.body) <= _LARGEST_REFRESHING_PAGE_BYTES and (
-        "refresh" in reply.headers or b"refresh" in reply.body.lower()
+    content_type = result.headers.get("content-type")
+    may_refresh = len(result.body) <= _LARGEST_REFRESHING_PAGE_BYTES and (
+        "refresh" in result.headers or b"refresh" in result.body.lower()
     )
-    if reply.ok and may_refresh and is_html(content_type, reply.body):
+    if result.ok and may_refresh and is_html(content_type, result.body):
         with suppress(LimitError):
-            url = Page(reply.url, reply.body, content_type).refresh_url(
-                reply.headers.get("refresh")
+            url = Page(result.url, result.body, content_type).refresh_url(
+                result.headers.get("refresh")
             )
             return url if url and is_web(url) else None
     return None
