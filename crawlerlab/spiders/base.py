@@ -76,7 +76,7 @@ class PacedSpider(Spider):
         return spider
 
     def configure(self, options: dict[str, object]) -> None:
-        """Check the options, and fetch `connect` with the policy that they give."""
+        """Check the options, and call `connect` with the policy that they give."""
         raise NotImplementedError
 
     def connect(self, policy: Policy) -> None:
