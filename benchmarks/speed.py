@@ -1,7 +1,7 @@
 """Runs crawlerlab and its rivals in turn over the same sites, and prints their costs as ratios.
 
     python -m benchmarks.speed --crawlee ENV/bin/python        # everything; it takes hours
-    python -m benchmarks.speed --sites postgresql python --rivals stock
+    python -m benchmarks.speed --sites postgresql python --rivals stock release
 
 It needs: apt-get install nginx-light wget2 postgresql-doc-15 python3.11-doc
 and for Crawlee, in an environment of its own: pip install 'crawlee[parsel]'
@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
-from benchmarks.support import Cost, Verdicts, cost_of, crawl_command
+from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
 from crawlerlab.reports.wording import text_table
 from tests.support.servers import DOCUMENTATION, nginx
 
@@ -46,8 +46,10 @@ def generate_site(folder: Path, pages: int) -> None:
 
 def commands(url: str, crawlee: str | None) -> dict[str, list[object]]:
     scrapy = [sys.executable, "-m", "scrapy", "runspider", *SCRAPY_SETTINGS]
+    ours = crawl_command(url=url, max_pages="none")
     return {
-        "crawlerlab": [*crawl_command(url=url, max_pages="none")],
+        "crawlerlab": [*ours],
+        "release": [*as_released(ours)],
         "stock": [*scrapy, RIVALS / "stock.py", f"-aurl={url}"],
         "crawlee": [crawlee, RIVALS / "with_crawlee.py", url],
         "wget2": ["wget2", "-q", "-r", "-l0", "--max-threads=16", "--delete-after", url],

@@ -3,10 +3,15 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 CRAWLERLAB = (sys.executable, "-m", "crawlerlab")
+
+RELEASE = "df6d0b9"
 
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 
@@ -38,6 +43,20 @@ def crawl_command(**options: object) -> list[str]:
     options = {"network": "local", "out": "run.sqlite", "overwrite": True, **options}
     flags = [f"-{'s' if name.isupper() else 'a'}{name}={value}" for name, value in options.items()]
     return [*CRAWLERLAB, "crawl", "measure", *flags]
+
+
+@cache
+def _release_folder() -> tempfile.TemporaryDirectory[str]:
+    folder, checkout = tempfile.TemporaryDirectory(), Path(__file__).parent.parent
+    archive = subprocess.check_output(["git", "-C", checkout, "archive", RELEASE, "crawlerlab"])
+    subprocess.run(["tar", "-x", "-C", folder.name], input=archive, check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder.name], check=True)
+    return folder
+
+
+def as_released(command: list[str]) -> list[str]:
+    """Return the same command for release 1.0. Run it outside the checkout."""
+    return ["env", f"PYTHONPATH={_release_folder().name}", *command]
 
 
 class Verdicts:
