@@ -27,7 +27,7 @@ _UNEXPLORED = {"depth", "sampled"}
 class ComparedSite(NamedTuple):
     id: int
     name: str
-    url: str | None
+    url: str
     outcome: str
 
 
@@ -74,15 +74,11 @@ def paired_sites(a: Run, b: Run) -> Iterator[tuple[ComparedSite | None, Compared
     )
     if len(first) == len(second) == 1:
         (one,), (other,) = first.values(), second.values()
-        if _host(one) == _host(other):
+        if host_of(one.url).removeprefix("www.") == host_of(other.url).removeprefix("www."):
             yield one, other
             return
     for name in first | second:
         yield first.get(name), second.get(name)
-
-
-def _host(site: ComparedSite) -> str:
-    return host_of(site.url or "").removeprefix("www.")
 
 
 class UrlKeys:
@@ -94,9 +90,8 @@ class UrlKeys:
     def __init__(self, folding: Folding, site: ComparedSite, like: ComparedSite | None) -> None:
         self._folding = folding
         self._own = self._other = ""
-        if like and site.url and like.url and host_of(site.url) == host_of(like.url):
-            own, other = (origin_of(url).partition(":")[2] for url in (site.url, like.url))
-            self._own, self._other = own, other
+        if like and host_of(site.url) == host_of(like.url):
+            self._own, self._other = (origin_of(s.url).partition(":")[2] for s in (site, like))
 
     def with_other_port(self, text: str) -> str:
         if self._own == self._other:
@@ -108,8 +103,12 @@ class UrlKeys:
         return f"{key} {action}" if action else key
 
 
-def take_snapshot(run: Run, site: ComparedSite, keys: UrlKeys) -> SiteSnapshot:
-    snapshot = SiteSnapshot(site.outcome)
+def take_snapshot(
+    run: Run, site: ComparedSite | None, like: ComparedSite | None, folding: Folding
+) -> SiteSnapshot:
+    if site is None:
+        return SiteSnapshot()
+    snapshot, keys = SiteSnapshot(site.outcome), UrlKeys(folding, site, like)
     _add_visits(snapshot, run, site, keys)
     query, of_site = run.connection.execute, [site.id]
     skips = "SELECT url, action, reason FROM url JOIN skip ON id = url_id WHERE site_id = ?"

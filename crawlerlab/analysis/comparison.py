@@ -4,15 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawlerlab.analysis.changes import (
-    KINDS,
-    ComparedSite,
-    SiteSnapshot,
-    UrlKeys,
-    page_changes,
-    paired_sites,
-    take_snapshot,
-)
+from crawlerlab.analysis import changes
 from crawlerlab.analysis.metrics import structure
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
@@ -23,19 +15,11 @@ from crawlerlab.web.urls import Folding
 _SAME_REACH_IF_EXHAUSTED = set(
     "url sites top strata shard preset strategy dive jaw_width topic seed window max_pages"
     " max_depth max_seconds sample wait_seconds viewport screenshots fetch_scripts keep_bodies"
-    " check_external check_resources network".split()
+    " check_external check_resources network spider pace settings input_hash".split()
 )
-"""These options do not change the pages of a site that was exhausted with nothing skipped."""
+"""These differences do not change the pages of a site that was exhausted with nothing skipped."""
 
-_CIRCUMSTANCES = (
-    "spider",
-    "crawler",
-    "user_agent",
-    "pace",
-    "settings",
-    "credentials",
-    "input_hash",
-)
+_CIRCUMSTANCES = "spider crawler user_agent pace settings credentials input_hash".split()
 
 Rows = list[dict[str, str]]
 
@@ -79,43 +63,33 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
     for name in _CIRCUMSTANCES:
         if (pair := (a.manifest.get(name) or None, b.manifest.get(name) or None))[0] != pair[1]:
             changed[name] = pair
-    same_reach = changed.keys() <= _SAME_REACH_IF_EXHAUSTED | {
-        "spider",
-        "pace",
-        "settings",
-        "input_hash",
-    }
+    same_reach = changed.keys() <= _SAME_REACH_IF_EXHAUSTED
+    same_view = a.policy.render == b.policy.render
     folding = Folding(
         {*a.policy.fold, *b.policy.fold}, {*a.policy.ignore_parameters, *b.policy.ignore_parameters}
     )
     overlaps = {name: _Overlap() for name in ("sites", "pages", "links", "scripts")}
-    changes: dict[str, Rows] = {kind: [] for kind in KINDS}
-    for site_a, site_b in paired_sites(a, b):
+    found: dict[str, Rows] = {kind: [] for kind in changes.KINDS}
+    for site_a, site_b in changes.paired_sites(a, b):
         name = next(site.name for site in (site_a, site_b) if site)
-        old, new = _snapshot(a, site_a, None, folding), _snapshot(b, site_b, site_a, folding)
+        old = changes.take_snapshot(a, site_a, None, folding)
+        new = changes.take_snapshot(b, site_b, site_a, folding)
         for metric, overlap in overlaps.items():
             overlap.add(name, _items(metric, name, old), _items(metric, name, new))
-        same_view = a.policy.render == b.policy.render
-        for change in page_changes(old, new, same_reach=same_reach, same_view=same_view):
-            changes[change.kind].append({"site": name, "url": change.url, "detail": change.detail})
+        for change in changes.page_changes(old, new, same_reach=same_reach, same_view=same_view):
+            found[change.kind].append({"site": name, "url": change.url, "detail": change.detail})
     lines = [{f"{file}:{line}" for file, line in covered_lines(run)} for run in (a, b)]
     if all(lines):
         overlaps.setdefault("lines", _Overlap()).add("", *map(_as_themselves, lines))
     return {
         "policy_differences": {name: {"a": x, "b": y} for name, (x, y) in changed.items()},
         "overlap": {metric: overlap.described() for metric, overlap in overlaps.items()},
-        "changes": {kind: {"total": len(rows), "rows": rows} for kind, rows in changes.items()},
+        "changes": {kind: {"total": len(rows), "rows": rows} for kind, rows in found.items()},
         "structure": {"a": structure(a), "b": structure(b)},
     }
 
 
-def _snapshot(
-    run: Run, site: ComparedSite | None, like: ComparedSite | None, folding: Folding
-) -> SiteSnapshot:
-    return take_snapshot(run, site, UrlKeys(folding, site, like)) if site else SiteSnapshot()
-
-
-def _items(metric: str, site: str, snapshot: SiteSnapshot) -> dict[str, str]:
+def _items(metric: str, site: str, snapshot: changes.SiteSnapshot) -> dict[str, str]:
     if metric == "sites":
         return {site: site} if snapshot.outcome else {}
     if metric == "pages":

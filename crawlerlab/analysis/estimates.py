@@ -75,20 +75,11 @@ def estimate_run(run: Run) -> Estimates | None:
     """Estimate from a run file. A run that was not sampled, or has no page, gives None."""
     if run.policy.sample == "none":
         return None
-    visits = run.connection.execute(
-        f"SELECT url, depth, {IS_PAGE}, {', '.join(STATISTICS)} FROM pages"
-    )
-    unvisited = run.connection.execute(
-        "SELECT url FROM skipped WHERE reason IN (?, ?, ?)", UNVISITED_REASONS
-    )
-    return estimate(
-        [
-            SampledVisit(url, depth, values if page else None)
-            for url, depth, page, *values in visits
-        ],
-        [url for (url,) in unvisited],
-        run.policy.sample,
-    )
+    query = run.connection.execute
+    rows = query(f"SELECT url, depth, {IS_PAGE}, {', '.join(STATISTICS)} FROM pages")
+    visits = [SampledVisit(url, depth, rest if page else None) for url, depth, page, *rest in rows]
+    unvisited = query("SELECT url FROM skipped WHERE reason IN (?, ?, ?)", UNVISITED_REASONS)
+    return estimate(visits, [url for (url,) in unvisited], run.policy.sample)
 
 
 def estimate(

@@ -15,7 +15,9 @@ _VERDICT = """CASE
     WHEN status >= 400 THEN 'broken'
 END"""
 
-_FAULT = f"""
+RECIPES: dict[str, str] = {}
+
+RECIPES["_fault"] = f"""
 CREATE TEMP TABLE _fault (url TEXT PRIMARY KEY, verdict TEXT, status INTEGER, error TEXT);
 INSERT OR IGNORE INTO _fault
 SELECT u.url, {_VERDICT} AS verdict, status, error
@@ -26,19 +28,15 @@ SELECT h.url, {_VERDICT.replace("status", "v.status")} AS verdict, v.status, err
 FROM hop h JOIN visit v ON v.id = h.visit_id WHERE action IS NULL AND verdict IS NOT NULL;
 INSERT OR IGNORE INTO _fault
 SELECT url, verdict, status, error FROM target_check WHERE verdict != 'ok';
-"""
 
-# A link that redirects out of scope is as good as the checked target that it leads to.
-_FAULT_BEHIND_REDIRECT = """
+-- A link that redirects out of scope is as good as the checked target that it leads to.
 INSERT OR IGNORE INTO _fault
 SELECT h.url, c.verdict, c.status, c.error
 FROM visit v CROSS JOIN hop last ON last.visit_id = v.id
 CROSS JOIN target_check c ON c.url = last.location CROSS JOIN hop h ON h.visit_id = v.id
 WHERE v.error = 'redirected_away' AND action IS NULL AND c.verdict != 'ok';
-"""
 
-# No page is requested from a host that does not answer for robots.txt, such as a dead subdomain.
-_FAULT_OF_HOST = f"""
+-- No page is requested from a host that does not answer for robots.txt, such as a dead subdomain.
 CREATE TEMP TABLE _silent (site_id, origin, status, error, PRIMARY KEY (site_id, origin));
 INSERT OR IGNORE INTO _silent
 SELECT site_id, origin_of(origin), status, error FROM robots_answer WHERE status IS NULL;
@@ -50,7 +48,7 @@ WHERE k.reason = 'unreachable'
 """
 
 # A page that was visited twice, as by a redirect, still holds each of its links once.
-_BROKEN_LINKS = """
+RECIPES["broken_links"] = """
 CREATE TEMP TABLE _faulty (id INTEGER PRIMARY KEY, url TEXT, verdict, status, error, kind, text);
 INSERT INTO _faulty
 SELECT r.id, f.url, f.verdict, f.status, f.error, r.kind, r.text
@@ -71,7 +69,7 @@ GROUP BY n.url, s.id, p.url ORDER BY verdict, n.url, s.id, p.url;
 CREATE INDEX _broken_links_by_url ON broken_links (url)
 """
 
-_BROKEN_TARGETS = """
+RECIPES["broken_targets"] = """
 CREATE TEMP TABLE broken_targets AS
 SELECT url, verdict, status, error, count(*) AS pages, sum(occurrences) AS occurrences
 FROM broken_links GROUP BY url
@@ -83,7 +81,7 @@ WHERE url NOT IN (SELECT url FROM broken_links) AND url IN (
 ORDER BY verdict, pages DESC, url
 """
 
-_REDIRECT_CHAINS = """
+RECIPES["redirect_chains"] = """
 CREATE TEMP TABLE redirect_chains AS
 SELECT s.site, v.seq, u.url, h.hops, h.chain, v.status, v.error, f.url AS final_url
 FROM (
@@ -96,7 +94,7 @@ JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id
 ORDER BY h.hops DESC, s.id, v.seq
 """
 
-_DUPLICATES = """
+RECIPES["duplicates"] = """
 CREATE TEMP TABLE duplicates AS
 SELECT s.site, v.seq, u.url, v.duplicate_of, f.url AS original, v.title
 FROM visit v JOIN site s ON s.id = v.site_id JOIN url u ON u.id = v.url_id
@@ -104,10 +102,9 @@ JOIN visit o ON o.site_id = v.site_id AND o.seq = v.duplicate_of JOIN url f ON f
 ORDER BY s.id, v.duplicate_of, v.seq
 """
 
-
 # Sitemap URLs are visited only once links lead nowhere else. So the visits before the first of
 # them are all that links reach, and two orphans that link to each other are still orphans.
-_ORPHANS = f"""
+RECIPES["orphans"] = f"""
 CREATE TEMP TABLE _boundary (site_id INTEGER PRIMARY KEY, visit_id INTEGER);
 INSERT INTO _boundary
 SELECT site_id, coalesce(min(iif(via = 'sitemap', id, NULL)), max(id) + 1) FROM visit
@@ -136,7 +133,7 @@ WHERE NOT EXISTS (SELECT 1 FROM _linked WHERE site_id = e.site_id AND key = fold
 ORDER BY s.id, e.position
 """
 
-_UNLISTED = f"""
+RECIPES["unlisted"] = f"""
 CREATE TEMP TABLE _listed (site_id INTEGER, key TEXT, PRIMARY KEY (site_id, key)) WITHOUT ROWID;
 INSERT OR IGNORE INTO _listed
 SELECT e.site_id, folded(url) FROM sitemap_entry e JOIN url ON id = url_id;
@@ -149,13 +146,3 @@ WHERE {IS_PAGE} AND duplicate_of IS NULL AND action IS NULL
     AND NOT EXISTS (SELECT 1 FROM _listed WHERE site_id = v.site_id AND key = folded(u.url))
 ORDER BY s.id, v.seq
 """
-
-RECIPES = {
-    "_fault": ((), _FAULT + _FAULT_BEHIND_REDIRECT + _FAULT_OF_HOST),
-    "broken_links": (("_fault",), _BROKEN_LINKS),
-    "broken_targets": (("broken_links",), _BROKEN_TARGETS),
-    "redirect_chains": ((), _REDIRECT_CHAINS),
-    "duplicates": ((), _DUPLICATES),
-    "orphans": (("_use",), _ORPHANS),
-    "unlisted": ((), _UNLISTED),
-}

@@ -99,15 +99,8 @@ def landing_against_inner(tables: RunTables) -> dict[str, Any]:
         " FROM _landing JOIN visit ON id = visit_id"
     ).fetchone()
     (domains,) = query("SELECT count(*) FROM script_domains WHERE landing_pages").fetchone()
-    return {
-        "landing": side("IN"),
-        "inner": side("NOT IN"),
-        "landing_coverage": {
-            "links": int(links),
-            "scripts": int(hashes),
-            "script_domains": domains,
-        },
-    }
+    coverage = {"links": int(links), "scripts": int(hashes), "script_domains": domains}
+    return {"landing": side("IN"), "inner": side("NOT IN"), "landing_coverage": coverage}
 
 
 def harvest_rate(run: Run) -> float | None:

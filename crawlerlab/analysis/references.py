@@ -10,7 +10,9 @@ from crawlerlab.web.links import NAVIGATION_KINDS
 NAVIGATES = f"kind IN ({', '.join(repr(kind) for kind in sorted(NAVIGATION_KINDS))})"
 IS_WEB = "(url GLOB 'http://*' OR url GLOB 'https://*')"
 
-_USE = """
+RECIPES: dict[str, str] = {}
+
+RECIPES["_use"] = """
 CREATE TEMP TABLE _use AS
 SELECT r.url_id, r.kind, r.internal, sum(n.uses) AS uses, min(n.first) AS first
 FROM (
@@ -21,7 +23,7 @@ GROUP BY 1, 2, 3;
 CREATE INDEX _use_by_url ON _use (url_id)
 """
 
-_REFERENCE_KINDS = f"""
+RECIPES["reference_kinds"] = f"""
 CREATE TEMP TABLE reference_kinds AS
 SELECT kind, sum(uses) AS occurrences, sum(uses * internal) AS internal,
     sum(iif(NOT internal AND {IS_WEB}, uses, 0)) AS external,
@@ -31,7 +33,7 @@ FROM _use LEFT JOIN url ON url.id = url_id
 GROUP BY 1 ORDER BY 2 DESC, 1
 """
 
-_TARGETS = """
+RECIPES["targets"] = """
 CREATE TEMP TABLE targets AS
 SELECT s.site, u.url, t.internal, t.kinds, t.occurrences, f.url AS first_found_on
 FROM (
@@ -44,7 +46,7 @@ JOIN visit v ON v.id = t.first JOIN url f ON f.id = v.final_url_id
 ORDER BY s.id, u.url
 """
 
-_OUTWARD = f"""
+RECIPES["_outward"] = f"""
 CREATE TEMP TABLE _foreign (url_id INTEGER PRIMARY KEY, site_id INTEGER, url TEXT, domain TEXT);
 INSERT INTO _foreign
 SELECT id, site_id, url, party_of(url) FROM url
@@ -60,7 +62,7 @@ WHERE +l.reference_id IN (
 GROUP BY 1, 2
 """
 
-_EXTERNAL = """
+RECIPES["external"] = """
 CREATE TEMP TABLE external AS
 SELECT s.site, t.domain, t.url, o.occurrences, o.pages, f.url AS first_found_on, c.verdict, c.status
 FROM (
@@ -73,13 +75,13 @@ LEFT JOIN target_check c ON c.url = t.url
 ORDER BY s.id, t.domain, t.url
 """
 
-_SITE_DOMAIN = """
+RECIPES["_site_domain"] = """
 CREATE TEMP TABLE _site_domain AS
 SELECT site_id, domain, sum(uses) AS occurrences, count(DISTINCT page_id) AS pages
 FROM _outward CROSS JOIN _foreign USING (url_id) GROUP BY 1, 2
 """
 
-_EXTERNAL_DOMAINS = """
+RECIPES["external_domains"] = """
 CREATE TEMP TABLE external_domains AS
 SELECT domain, sum(occurrences) AS occurrences,
     (SELECT count(DISTINCT url) FROM _foreign WHERE domain = d.domain) AS urls,
@@ -87,7 +89,7 @@ SELECT domain, sum(occurrences) AS occurrences,
 FROM _site_domain d GROUP BY 1 ORDER BY 2 DESC, 1
 """
 
-_SITE_LINKS = """
+RECIPES["site_links"] = """
 CREATE TEMP TABLE site_links AS
 SELECT s.site, t.site AS to_site, d.occurrences, d.pages
 FROM _site_domain d JOIN site s ON s.id = d.site_id
@@ -95,8 +97,7 @@ JOIN site t ON t.id = (SELECT min(id) FROM site WHERE party = d.domain)
 WHERE t.id != s.id ORDER BY 3 DESC, 1, 2
 """
 
-
-_LANDING = f"""
+RECIPES["_landing"] = f"""
 CREATE TEMP TABLE _landing (site_id INTEGER PRIMARY KEY, visit_id INTEGER UNIQUE, seq INTEGER);
 INSERT INTO _landing SELECT site_id, id, min(seq) FROM visit WHERE {IS_PAGE} GROUP BY 1
 """
@@ -108,10 +109,9 @@ WHERE c.third_party
 _REQUESTS = "SELECT visit_id, url_id FROM subrequest WHERE third_party"
 
 
-def _prevalence(table: str, column: str, uses: str) -> tuple[tuple[str, ...], str]:
+def _add_prevalence(table: str, column: str, uses: str) -> None:
     """Count sites and pages for each `name` in `uses`. Only pages count, as in the totals."""
-    return ("_landing",), (
-        f"""
+    RECIPES[table] = f"""
         CREATE TEMP TABLE {table} AS
         SELECT name AS {column}, count(DISTINCT site_id) AS sites,
             (SELECT count(*) FROM _landing) AS of_sites,
@@ -120,25 +120,13 @@ def _prevalence(table: str, column: str, uses: str) -> tuple[tuple[str, ...], st
         FROM (SELECT DISTINCT visit_id, name FROM ({uses})) JOIN visit ON id = visit_id
         WHERE name IS NOT NULL AND {IS_PAGE} GROUP BY 1 ORDER BY 2 DESC, 4 DESC, 1
         """
-    )
 
 
 def _named(uses: str, name: str) -> str:
     return f"SELECT visit_id, {name} AS name FROM ({uses}) JOIN url ON url.id = url_id"
 
 
-RECIPES = {
-    "_use": ((), _USE),
-    "_outward": (("_use",), _OUTWARD),
-    "_site_domain": (("_outward",), _SITE_DOMAIN),
-    "reference_kinds": (("_use",), _REFERENCE_KINDS),
-    "targets": (("_use",), _TARGETS),
-    "external": (("_outward",), _EXTERNAL),
-    "external_domains": (("_site_domain",), _EXTERNAL_DOMAINS),
-    "site_links": (("_site_domain",), _SITE_LINKS),
-    "_landing": ((), _LANDING),
-    "third_party_scripts": _prevalence("third_party_scripts", "url", _named(_SCRIPTS, "url")),
-    "script_domains": _prevalence("script_domains", "domain", _named(_SCRIPTS, "party_of(url)")),
-    "request_domains": _prevalence("request_domains", "domain", _named(_REQUESTS, "party_of(url)")),
-    "cookie_names": _prevalence("cookie_names", "name", "SELECT visit_id, name FROM cookie"),
-}
+_add_prevalence("third_party_scripts", "url", _named(_SCRIPTS, "url"))
+_add_prevalence("script_domains", "domain", _named(_SCRIPTS, "party_of(url)"))
+_add_prevalence("request_domains", "domain", _named(_REQUESTS, "party_of(url)"))
+_add_prevalence("cookie_names", "name", "SELECT visit_id, name FROM cookie")

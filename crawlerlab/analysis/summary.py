@@ -3,14 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from crawlerlab.analysis import metrics
 from crawlerlab.analysis.caveats import doubt_about_orphans, unchecked
 from crawlerlab.analysis.estimates import estimate_run
-from crawlerlab.analysis.metrics import (
-    coverage_curve,
-    harvest_rate,
-    landing_against_inner,
-    structure,
-)
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
@@ -33,11 +28,11 @@ def summarize(run: Run) -> dict[str, Any]:
         "totals": totals(tables),
         **_tallies(tables),
         "coverage": {
-            "by_visits": coverage_curve(run, "seq"),
-            "by_seconds": coverage_curve(run, "seconds"),
+            "by_visits": metrics.coverage_curve(run, "seq"),
+            "by_seconds": metrics.coverage_curve(run, "seconds"),
         },
-        "structure": structure(run),
-        "landing_against_inner": landing_against_inner(tables),
+        "structure": metrics.structure(run),
+        "landing_against_inner": metrics.landing_against_inner(tables),
         "reference_kinds": as_objects(tables.select("reference_kinds")),
         "broken_targets": _broken_targets(tables),
         **{name: tables.first(name, MOST_ROWS) for name in _LISTS},
@@ -104,4 +99,4 @@ def _sampling_and_topic(run: Run) -> dict[str, Any]:
     if found := estimate_run(run):
         statistics = {name: each._asdict() for name, each in found.statistics.items()}
         estimates = vars(found) | {"statistics": statistics}
-    return {"estimates": estimates, "harvest_rate": harvest_rate(run)}
+    return {"estimates": estimates, "harvest_rate": metrics.harvest_rate(run)}

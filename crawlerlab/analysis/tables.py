@@ -4,6 +4,7 @@ Reports and exports read the same tables, so their totals agree. A derived table
 use, in SQLite's temporary store; the run file itself is only read.
 """
 
+import re
 import sqlite3
 from typing import Any
 
@@ -14,7 +15,7 @@ from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import Folding, is_web, origin_of
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES}
-"""Maps each derived table to the tables that it needs and the statements that make it."""
+"""Maps each derived table to the statements that make it."""
 
 
 class RunTables:
@@ -36,14 +37,14 @@ class RunTables:
             raise InputError(f"Unknown table {name!r}. {suggest(name, self.names)}")
 
     def prepare(self, *names: str) -> None:
-        """Make these tables ready to be named in a query."""
+        """Make these tables ready to be named in a query, and first the tables that they read."""
         connection = self.run.connection
         for name in names:
             made = connection.execute("SELECT 1 FROM sqlite_temp_master WHERE name = ?", [name])
             if name not in _RECIPES or made.fetchall():
                 continue
-            needs, recipe = _RECIPES[name]
-            self.prepare(*needs)
+            recipe = _RECIPES[name]
+            self.prepare(*re.findall(r"(?:FROM|JOIN) (\w+)", recipe))
             try:
                 for statement in recipe.split(";"):  # `executescript` would end the snapshot
                     connection.execute(statement)

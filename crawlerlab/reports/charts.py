@@ -65,21 +65,15 @@ def round_ticks(low: float, high: float, *, whole: bool = False) -> list[float]:
     return [round(index * step, 12) for index in range(first, max(last, first + 1) + 1)]
 
 
-@dataclass(frozen=True)
 class Scale:
-    """Maps values to positions from `start` to `end`."""
+    """Maps values to positions from `start` to `end`. Its ticks enclose zero and the values."""
 
-    ticks: list[float]
-    start: float
-    end: float
-
-    @classmethod
-    def over(cls, values: Iterable[float], start: float, end: float) -> "Scale":
-        """Make a scale with round ticks that encloses zero and the finite values."""
+    def __init__(self, values: Iterable[float], start: float, end: float) -> None:
         usable = [value for value in values if math.isfinite(value)]
         low, high = min(usable, default=1), max(usable, default=1)
         whole = all(value == int(value) for value in usable)
-        return cls(round_ticks(min(low, 0), max(high, 0), whole=whole), start, end)
+        self.ticks = round_ticks(min(low, 0), max(high, 0), whole=whole)
+        self.start, self.end = start, end
 
     def __call__(self, value: float) -> float:
         low, high = self.ticks[0], self.ticks[-1]
@@ -96,20 +90,8 @@ def x_axis(x: Scale, top: float, bottom: float, label: str, *, grid: bool = Fals
             element("text", tick_label(tick), x=at, y=bottom + 18, text_anchor="middle"),
         ]
     middle = (x.start + x.end) / 2
-    return [
-        *parts,
-        element("text", label, x=middle, y=bottom + 38, text_anchor="middle", class_="title"),
-    ]
-
-
-def y_axis(y: Scale, left: float, right: float, label: str) -> list[Markup]:
-    parts = [element("text", label, x=0, y=12, class_="title")]
-    for tick in y.ticks:
-        parts += [
-            element("line", x1=left, x2=right, y1=y(tick), y2=y(tick), class_="grid"),
-            element("text", tick_label(tick), x=left - 11, y=y(tick) + 4, text_anchor="end"),
-        ]
-    return parts
+    title = element("text", label, x=middle, y=bottom + 38, text_anchor="middle", class_="title")
+    return [*parts, title]
 
 
 @dataclass(frozen=True)
@@ -140,9 +122,8 @@ def line_chart(series: Sequence[Series], x_label: str, y_label: str) -> Markup:
             upper = _thinned([(x, high) for x, _, high in each.band])
             lower = _thinned([(x, low) for x, low, _ in each.band])
             outline = plot.path([*upper, *reversed(lower)])
-            plot.parts.append(
-                element("polygon", points=outline, fill=_colour(index), class_="band")
-            )
+            band = element("polygon", points=outline, fill=_colour(index), class_="band")
+            plot.parts.append(band)
     for index, each in enumerate(series):
         plot.parts.append(_line(index, plot.path(_thinned(each.points)), each.name))
         if len(points := _finite(each.points)) == 1:
@@ -197,7 +178,7 @@ def bar_chart(bars: Sequence[Bar], x_label: str) -> Markup:
     texts = [bar.text or number(bar.value) for bar in bars]
     left, right = (_CHARACTER_WIDTH * max(map(len, each)) + 12 for each in (labels, texts))
     ends = [end for bar in bars for end in (bar.value, bar.low, bar.high) if end is not None]
-    x = Scale.over(ends, left, _WIDTH - right)
+    x = Scale(ends, left, _WIDTH - right)
     parts = x_axis(x, 0, bottom, x_label, grid=True)
     for row, (bar, label, text) in enumerate(zip(bars, labels, texts, strict=True)):
         middle = _ROW_HEIGHT * (row + 0.5)
@@ -220,9 +201,15 @@ class _Plot:
     def __init__(self, extent: Sequence[Point], x_label: str, y_label: str) -> None:
         self.label = f"{y_label} by {x_label}"
         bottom, right = _HEIGHT - _BOTTOM, _WIDTH - _RIGHT
-        self.x = Scale.over((x for x, _ in extent), _LEFT, right)
-        self.y = Scale.over((y for _, y in extent), bottom, _TOP)
-        self.parts = y_axis(self.y, _LEFT, right, y_label) + x_axis(self.x, _TOP, bottom, x_label)
+        self.x = Scale((x for x, _ in extent), _LEFT, right)
+        self.y = Scale((y for _, y in extent), bottom, _TOP)
+        self.parts = [element("text", y_label, x=0, y=12, class_="title")]
+        for tick in self.y.ticks:
+            at = self.y(tick)
+            line = element("line", x1=_LEFT, x2=right, y1=at, y2=at, class_="grid")
+            text = element("text", tick_label(tick), x=_LEFT - 11, y=at + 4, text_anchor="end")
+            self.parts += [line, text]
+        self.parts += x_axis(self.x, _TOP, bottom, x_label)
 
     def place(self, point: Point) -> Point:
         return self.x(point[0]), self.y(point[1])

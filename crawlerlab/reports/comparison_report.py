@@ -47,31 +47,20 @@ def _tables(report: Mapping[str, Any]) -> dict[str, _Rows]:
     columns = ("a", "b", "shared", "gained", "missed", "jaccard")
     measures = [(side, name) for name in ("mean", "median", "maximum") for side in "ab"]
     structure = report["structure"]
-    return {
-        "policy": [
-            ["Option", "A", "B"],
-            *([n, *map(_shown, pair.values())] for n, pair in report["policy_differences"].items()),
-        ],
-        "overlap": [
-            ["", *map(label, columns)],
-            *([label(n), *(row[c] for c in columns)] for n, row in report["overlap"].items()),
-        ],
-        "changes": [
-            ["Change", "Pages", "Meaning"],
-            *(
-                [label(kind), found["total"], KINDS[kind]]
-                for kind, found in report["changes"].items()
-                if found["total"] or kind != "not_comparable"
-            ),
-        ],
-        "structure": [
-            ["A page", *(f"{label(name)} {side.upper()}" for side, name in measures)],
-            *(
-                [label(statistic), *(structure[side][statistic][name] for side, name in measures)]
-                for statistic in structure["a"]
-            ),
-        ],
-    }
+    policy: _Rows = [["Option", "A", "B"]]
+    for name, pair in report["policy_differences"].items():
+        policy.append([name, *map(_shown, pair.values())])
+    overlap: _Rows = [["", *map(label, columns)]]
+    for name, row in report["overlap"].items():
+        overlap.append([label(name), *(row[column] for column in columns)])
+    changes: _Rows = [["Change", "Pages", "Meaning"]]
+    for kind, found in report["changes"].items():
+        if found["total"] or kind != "not_comparable":
+            changes.append([label(kind), found["total"], KINDS[kind]])
+    pages: _Rows = [["A page", *(f"{label(name)} {side.upper()}" for side, name in measures)]]
+    for statistic in structure["a"]:
+        pages.append([label(statistic), *(structure[side][statistic][n] for side, n in measures)])
+    return {"policy": policy, "overlap": overlap, "changes": changes, "structure": pages}
 
 
 def _shown(value: object) -> str:

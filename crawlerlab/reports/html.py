@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,40 +12,6 @@ from crawlerlab import __version__
 from crawlerlab.reports import charts, wording
 
 _FIGURE = re.compile(r"[<>+−-]?[\d,.]+%?|–")
-
-
-def render(template: str, **context: object) -> str:
-    """Fill a template of reports/templates. Every value is escaped unless it is `Markup`."""
-    return _environment().get_template(template).render(context)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    style = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
-    environment.globals.update(
-        charts=charts,
-        style=Markup(style),
-        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        version=__version__,
-    )
-    environment.filters.update(
-        number=wording.number,
-        percent=wording.percent,
-        counted=wording.counted,
-        label=wording.label,
-        listed=wording.listed,
-        shortened=wording.shortened,
-        cell=_cell,
-    )
-    environment.tests["figures"] = _are_figures
-    return environment
 
 
 def _cell(value: object) -> object:
@@ -64,3 +29,28 @@ def _are_figures(column: list[object]) -> bool:
     return any(value is not None for value in column) and all(
         _FIGURE.fullmatch(str(_cell(value))) for value in column
     )
+
+
+_STYLE = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
+_ENVIRONMENT = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.globals.update(
+    charts=charts,
+    style=Markup(_STYLE),
+    style_hash=base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode(),
+    version=__version__,
+)
+for _name in ("number", "percent", "counted", "label"):
+    _ENVIRONMENT.filters[_name] = getattr(wording, _name)
+_ENVIRONMENT.filters["cell"] = _cell
+_ENVIRONMENT.tests["figures"] = _are_figures
+
+
+def render(template: str, **context: object) -> str:
+    """Fill a template of reports/templates. Every value is escaped unless it is `Markup`."""
+    return _ENVIRONMENT.get_template(template).render(context)

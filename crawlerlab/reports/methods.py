@@ -41,11 +41,6 @@ _RESUMED = {
 }
 
 
-def _results(run: Run) -> list[str]:
-    totals = read_totals(run.connection)
-    return [_outcomes(totals.outcomes), *_visits(run, totals), *_checks(run)]
-
-
 def _outcomes(outcomes: Mapping[str, int]) -> str:
     """State each outcome with its name in the run file, so that a reader can look it up."""
     told = {
@@ -100,10 +95,12 @@ def _checks(run: Run) -> list[str]:
 
 def methods_statement(run: Run) -> str:
     """Return the statement as plain paragraphs, with a blank line between them."""
+    totals = read_totals(run.connection)
+    results = [_outcomes(totals.outcomes), *_visits(run, totals), *_checks(run)]
     paragraphs = [
         [_opening(run), *_selection(run), *_provenance(run)],
         [_method(run), *_conduct(run)],
-        [*_results(run), *caveats(run), _versions(run)],
+        [*results, *caveats(run), _versions(run)],
     ]
     return "\n\n".join(" ".join(sentences) for sentences in paragraphs)
 

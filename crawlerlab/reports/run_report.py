@@ -138,10 +138,7 @@ def _text(report: Mapping[str, Any]) -> str:
         if report[name]
     ]
     broken = [row for row in report["broken_targets"]["rows"] if row["verdict"] == "broken"]
-    notes = [
-        report["unchecked"],
-        report["doubt_about_orphans"] if report["orphans"]["total"] else "",
-    ]
+    notes = [report["unchecked"], report["orphans"]["total"] and report["doubt_about_orphans"]]
     sections = {
         "Totals": text_table(figures) + "".join(f"\n{wrapped(n, '  ')}" for n in notes if n),
         "In detail": text_table(tallies),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 
 from crawlerlab.analysis.estimates import STATISTICS
@@ -67,19 +68,13 @@ def _discovery_table(rows: list[policies.PolicySummary], first_heading: str) -> 
         return number(mean) if error is None else f"{number(mean)} ({number(error)})"
 
     header = (first_heading, "Source nodes", "Cited nodes", "Cited per source", "Not recorded")
-    return [
-        header,
-        *(
-            (
-                row.policy,
-                with_error(row.source_nodes, row.source_nodes_se),
-                with_error(row.cited_nodes, row.cited_nodes_se),
-                with_error(row.cited_per_source, row.cited_per_source_se),
-                percent(row.not_recorded_share),
-            )
-            for row in rows
-        ),
-    ]
+    table: _Rows = [header]
+    for row in rows:
+        sources = with_error(row.source_nodes, row.source_nodes_se)
+        cited = with_error(row.cited_nodes, row.cited_nodes_se)
+        ratio = with_error(row.cited_per_source, row.cited_per_source_se)
+        table.append((row.policy, sources, cited, ratio, percent(row.not_recorded_share)))
+    return table
 
 
 def _discovery_curves(rows: list[policies.PolicySummary], column: str) -> list[Series]:
@@ -103,7 +98,6 @@ def write_sampling_study(study: sampling.SamplingStudy, folder: Path, command: s
     write_csv(trials, sampling.SamplingTrial._fields, _rounded(study.trials))
     pooled = [row for row in rows if row.site == sampling.ALL]
     shown_size = min({row.size for row in rows}, key=lambda size: abs(size - _SHOWN_SIZE))
-    shown_sites = list(study.pages)[:_MAX_SITES_SHOWN]
     table = _error_table(pooled)
     page = render(
         "simulation_sampling.html",
@@ -114,7 +108,7 @@ def write_sampling_study(study: sampling.SamplingStudy, folder: Path, command: s
         shown_size=shown_size,
         details={
             site: _detail_table([row for row in rows if (row.site, row.size) == (site, shown_size)])
-            for site in shown_sites
+            for site in list(study.pages)[:_MAX_SITES_SHOWN]
         },
         statement=policy_statement(study.control),
         command=command,
@@ -130,39 +124,25 @@ def write_sampling_study(study: sampling.SamplingStudy, folder: Path, command: s
 def _error_table(rows: list[sampling.SamplingSummary]) -> _Rows:
     errors = {(row.sampler, row.size, row.statistic): row.median_error for row in rows}
     header = ("Sampler", "Budget", "Images", "Forms", "External links", "Intervals hold")
-    return [
-        (*header, "Pages saved", "Bytes saved", "Not recorded"),
-        *(
-            (
-                row.sampler,
-                percent(row.size) if row.size < 1 else "none",
-                *(percent(errors[row.sampler, row.size, name]) for name in STATISTICS),
-                *map(percent, (row.intervals_hold, row.pages_saved, row.bytes_saved)),
-                percent(row.not_recorded_share),
-            )
-            for row in sorted(rows, key=lambda row: row.size)
-            if row.statistic == sampling.ALL
-        ),
-    ]
+    table: _Rows = [(*header, "Pages saved", "Bytes saved", "Not recorded")]
+    for row in sorted(rows, key=lambda row: row.size):
+        if row.statistic == sampling.ALL:
+            budget = percent(row.size) if row.size < 1 else "none"
+            shares = [errors[row.sampler, row.size, name] for name in STATISTICS]
+            shares += [row.intervals_hold, row.pages_saved, row.bytes_saved, row.not_recorded_share]
+            table.append((row.sampler, budget, *map(percent, shares)))
+    return table
 
 
 def _detail_table(rows: list[sampling.SamplingSummary]) -> _Rows:
     header = ("Statistic", "Sampler", "Full crawl", "Median estimate", "Median error")
-    return [
-        (*header, "Intervals hold", "Interval width"),
-        *(
-            (
-                name.replace("_", " "),
-                row.sampler,
-                row.truth,
-                MISSING if row.median_estimate is None else row.median_estimate,
-                *map(percent, (row.median_error, row.intervals_hold, row.median_interval_width)),
-            )
-            for name in STATISTICS
-            for row in rows
-            if row.statistic == name and row.truth
-        ),
-    ]
+    table: _Rows = [(*header, "Intervals hold", "Interval width")]
+    for name, row in product(STATISTICS, rows):
+        if row.statistic == name and row.truth:
+            estimate = MISSING if row.median_estimate is None else row.median_estimate
+            shares = map(percent, (row.median_error, row.intervals_hold, row.median_interval_width))
+            table.append((name.replace("_", " "), row.sampler, row.truth, estimate, *shares))
+    return table
 
 
 def _curves(rows: list[sampling.SamplingSummary], statistic: str, column: str) -> list[Series]:

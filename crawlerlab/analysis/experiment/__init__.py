@@ -5,21 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.analysis.experiment.coverage import (
-    Details,
-    ItemIndex,
-    growth,
-    overlaps,
-    page_gains,
-    read_detail,
-)
-from crawlerlab.analysis.experiment.ranking import (
-    choose_baseline,
-    comparable,
-    correlations,
-    rank,
-    repeats_of,
-)
+from crawlerlab.analysis.experiment import coverage, ranking
 from crawlerlab.analysis.experiment.results import BEYOND_LANDING, METRICS, CellResult, read_cells
 from crawlerlab.errors import InputError
 from crawlerlab.store.reader import Run
@@ -33,10 +19,10 @@ class Experiment:
         self.measured = [cell for cell in self.cells if cell.figures]
         if not self.measured:
             raise InputError(f"Every cell of {folder} failed. See the logs in {folder / 'logs'}.")
-        self.baseline = choose_baseline(self.measured)
+        self.baseline = ranking.choose_baseline(self.measured)
         self.unreadable: list[CellResult] = []
-        self._details: Details = {}
-        items: dict[str, dict[str, ItemIndex]] = defaultdict(lambda: defaultdict(ItemIndex))
+        self._details: coverage.Details = {}
+        items: dict[str, coverage.Indexes] = defaultdict(lambda: defaultdict(coverage.ItemIndex))
         for cell in self.measured:
             self._read(cell, items[cell.target])
         self.metrics = [
@@ -45,12 +31,12 @@ class Experiment:
             if any(metric in cell.figures for cell in self.measured)
         ]
 
-    def _read(self, cell: CellResult, items: dict[str, ItemIndex]) -> None:
+    def _read(self, cell: CellResult, items: coverage.Indexes) -> None:
         if cell.run is None or not cell.run.exists():
             self.unreadable.append(cell)
             return
         with Run(cell.run) as run:
-            detail = self._details[cell] = read_detail(run, items)
+            detail = self._details[cell] = coverage.read_detail(run, items)
         cell.live = detail.live
         if "lines" in cell.figures:
             landing = detail.first_pages[0, METRICS.index("lines")]
@@ -61,19 +47,12 @@ class Experiment:
         configurations = list(dict.fromkeys(cell.configuration for cell in self.cells))
         own = [each.factors for each in configurations if each.similarity]
         targets = list(dict.fromkeys(cell.target for cell in self.cells))
-        by_configuration = {m: rank(self.cells, m, self.baseline) for m in self.metrics}
-        rankings = {"configuration": by_configuration} | {
-            factor: {m: rank(self.cells, m, self.baseline, factor) for m in self.metrics}
-            for factor in self.baseline.factors
-            if own
-        }
-        by_target = {
-            target: {
-                metric: rank([c for c in self.cells if c.target == target], metric, self.baseline)
-                for metric in self.metrics
-            }
-            for target in targets
-        }
+        factors = self.baseline.factors if own else {}
+        rankings = {"configuration": self._rankings(self.cells)}
+        rankings |= {factor: self._rankings(self.cells, factor) for factor in factors}
+        by_target = {t: self._rankings([c for c in self.cells if c.target == t]) for t in targets}
+        ranked = {m: ranking.rank(self.cells, m, self.baseline) for m in self.metrics}
+        in_detail = [m for m in METRICS if ranking.comparable(self.cells, m)]
         return {
             "targets": targets,
             "configurations": [each.name for each in configurations],
@@ -86,34 +65,34 @@ class Experiment:
             "unranked": self._unranked(),
             "live_targets": list(dict.fromkeys(c.target for c in self.cells if c.live)),
             "replays": self._replays(),
-            "rankings": _plain(rankings),
-            "by_target": _plain(by_target),
-            "correlations": [asdict(each) for each in correlations(by_configuration)],
-            "coverage": {m: self._coverage(m) for m in self._metrics_in_detail()},
+            "rankings": rankings,
+            "by_target": by_target,
+            "correlations": [asdict(each) for each in ranking.correlations(ranked)],
+            "coverage": {} if self.unreadable else {m: self._coverage(m) for m in in_detail},
         }
 
-    def _metrics_in_detail(self) -> list[str]:
-        return [] if self.unreadable else [m for m in METRICS if comparable(self.cells, m)]
+    def _rankings(self, cells: list[CellResult], factor: str | None = None) -> dict[str, Any]:
+        return {
+            metric: [asdict(row) for row in ranking.rank(cells, metric, self.baseline, factor)]
+            for metric in self.metrics
+        }
 
     def _coverage(self, metric: str) -> dict[str, Any]:
-        repeats, details = comparable(self.cells, metric), self._details
+        repeats, details = ranking.comparable(self.cells, metric), self._details
+        curves = {on: coverage.growth(repeats, metric, on, details) for on in ("pages", "seconds")}
         return {
-            **overlaps(repeats, metric, self.baseline, details),
-            "growth": {on: growth(repeats, metric, on, details) for on in ("pages", "seconds")},
-            "page_gains": page_gains(repeats, metric, details),
+            **coverage.overlaps(repeats, metric, self.baseline, details),
+            "growth": curves,
+            "page_gains": coverage.page_gains(repeats, metric, details),
         }
 
     def _unranked(self) -> list[str]:
         """Name the configurations that have no successful run on some target."""
-        return list(
-            dict.fromkeys(
-                configuration.name
-                for metric in METRICS
-                for ranked in [comparable(self.cells, metric)]
-                for configuration in repeats_of(self.cells, metric)
-                if configuration not in ranked
-            )
-        )
+        names = []
+        for metric in METRICS:
+            ranked = ranking.comparable(self.cells, metric)
+            names += [c.name for c in ranking.repeats_of(self.cells, metric) if c not in ranked]
+        return list(dict.fromkeys(names))
 
     def _replays(self) -> list[dict[str, Any]]:
         groups = defaultdict(list)
@@ -137,11 +116,4 @@ def _described(cell: CellResult) -> dict[str, Any]:
         "configuration": cell.configuration.name,
         "repeat": cell.repeat,
         "outcome": cell.outcome,
-    }
-
-
-def _plain(rankings: dict[str, dict[str, list[Any]]]) -> dict[str, Any]:
-    return {
-        key: {metric: [asdict(row) for row in rows] for metric, rows in by_metric.items()}
-        for key, by_metric in rankings.items()
     }

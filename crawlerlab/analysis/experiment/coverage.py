@@ -55,9 +55,10 @@ class RunDetail:
 
 
 Details = dict[CellResult, RunDetail]
+Indexes = dict[str, ItemIndex]
 
 
-def read_detail(run: Run, items: dict[str, ItemIndex]) -> RunDetail:
+def read_detail(run: Run, items: Indexes) -> RunDetail:
     """Read one run. `items` has an index for each metric, which the target's runs all share."""
     sites = dict(run.connection.execute("SELECT site, url FROM sites WHERE url IS NOT NULL"))
     return RunDetail(

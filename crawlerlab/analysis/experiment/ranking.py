@@ -125,11 +125,9 @@ def rank(
         for name, group in groups.items()
     }
     base = totals.get(name_of(baseline), _Total(0, 0, {}))
-    standings: list[RankingRow] = []
-    for place, (name, total) in enumerate(sorted(totals.items(), key=lambda t: -t[1].best), 1):
-        tied = standings and standings[-1].best == total.best
-        standings.append(_standing(name, standings[-1].rank if tied else place, total, base))
-    return standings
+    ordered = sorted(totals, key=lambda name: -totals[name].best)
+    bests = [totals[name].best for name in ordered]
+    return [_standing(n, bests.index(totals[n].best) + 1, totals[n], base) for n in ordered]
 
 
 def _standing(name: str, place: int, total: _Total, base: _Total) -> RankingRow:

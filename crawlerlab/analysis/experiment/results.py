@@ -5,7 +5,6 @@ import io
 import math
 import re
 from dataclasses import dataclass, field
-from itertools import chain, cycle
 from pathlib import Path
 
 from crawlerlab.errors import InputError
@@ -80,9 +79,8 @@ def read_cells(folder: Path) -> list[CellResult]:
             raise InputError(f"{place} is the same cell as line {earlier}. Remove one of them.")
         figures = {key: _number(row[key], f"{place}: {key}") for key in METRICS if row[key]}
         run = folder / row["run"] if row.get("run") else None
-        cells.append(
-            CellResult(row["target"], configuration, repeat, figures, row.get("outcome", ""), run)
-        )
+        outcome = row.get("outcome", "")
+        cells.append(CellResult(row["target"], configuration, repeat, figures, outcome, run))
     return sorted(cells, key=lambda cell: cell.repeat)
 
 
@@ -105,9 +103,8 @@ def _read_rows(path: Path) -> dict[int, dict[str, str]]:
         for values in reader:
             texts = [_SPREADSHEET_GUARD.sub("", value.strip()) for value in values]
             if any(texts):
-                rows[top + reader.line_num] = dict(
-                    zip(header, chain(texts, cycle([""])), strict=False)
-                )
+                padded = texts + [""] * len(header)
+                rows[top + reader.line_num] = dict(zip(header, padded, strict=False))
     except csv.Error as error:
         raise InputError(f"{path}, line {top + reader.line_num}: {error}.") from None
     if not rows:

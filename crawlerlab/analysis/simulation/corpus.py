@@ -39,23 +39,20 @@ class Corpus:
 
 def read_corpus(path: Path, uses: Sequence[Changes]) -> Corpus:
     """Load a file, after checking the policies in `uses`, and derive the features they need."""
-    if _is_database(path):
+    try:
+        with path.open("rb") as file:
+            is_database = file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Name a run file, a WARC file or an edge list."
+        ) from None
+    if is_database:
         corpus = _from_run(path, uses)
     else:
         corpus = _from_warc(path, uses) if is_warc(path) else _from_edges(path, uses)
     if not any(s.load(seq).is_page for s in corpus.sites.values() for seq in s.paths):
         raise InputError(f"The {corpus.kind} {path} holds no HTML page. Name another file.")
     return corpus
-
-
-def _is_database(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. Name a run file, a WARC file or an edge list."
-        ) from None
 
 
 def _extractors(policies: Iterable[Policy]) -> Extractors:

@@ -92,11 +92,10 @@ def study_policies(
     graph = Graph(Web(corpus))
     sizes = _checked_sizes(sizes, len(graph.web.pages))
     chosen = {name: corpus.policy({**control, **own}) for name, own in policies.items()}
-    seed = corpus.policy(control).seed
     tasks = [(size, trial) for size in sizes for trial in range(trials)]
-    crawls = _PolicyCrawls(graph, seed, chosen)
+    crawls = _PolicyCrawls(graph, corpus.policy(control).seed, chosen)
     rows = run_trials("Policies", crawls, tasks, workers)
-    contrast = crawls.with_policies(_contrasted(corpus, graph.web, control))
+    crawls.use(_contrasted(corpus, graph.web, control))
     return PolicyStudy(
         corpus=corpus,
         source_nodes=len(graph.web.pages),
@@ -105,7 +104,7 @@ def study_policies(
         control=corpus.policy(control),
         changes=policies,
         trials=rows,
-        contrast=run_trials("Contrast", contrast, tasks[-trials:], workers),
+        contrast=run_trials("Contrast", crawls, tasks[-trials:], workers),
     )
 
 
@@ -139,25 +138,21 @@ _Rules = tuple[Policy, bool]
 class _PolicyCrawls:
     """Runs one trial of each policy. Policies that differ only in depth share one search."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        seed: int,
-        policies: Mapping[str, Policy],
-        reaches: Mapping[_Rules, Reach] | None = None,
-    ) -> None:
-        self._graph, self._seed, self._policies = graph, seed, policies
+    def __init__(self, graph: Graph, seed: int, policies: Mapping[str, Policy]) -> None:
+        self._graph, self._seed = graph, seed
+        self._reaches: dict[_Rules, Reach] = {}
+        self.use(policies)
+
+    def use(self, policies: Mapping[str, Policy]) -> None:
+        """Crawl under these policies from now on. The searches prepared so far are kept."""
+        self._policies = policies
         self._names: dict[_Rules, list[str]] = defaultdict(list)
         for name, policy in policies.items():
             if order_is_irrelevant(policy):
                 self._names[replace(policy, max_depth=None), name == BY_HOST].append(name)
-        self._reaches = dict(reaches or {})
         for policy, by_host in self._names:
             if (policy, by_host) not in self._reaches:
-                self._reaches[policy, by_host] = Reach(graph, policy, by_host=by_host)
-
-    def with_policies(self, policies: Mapping[str, Policy]) -> "_PolicyCrawls":
-        return _PolicyCrawls(self._graph, self._seed, policies, self._reaches)
+                self._reaches[policy, by_host] = Reach(self._graph, policy, by_host=by_host)
 
     def __call__(self, task: tuple[int, int]) -> list[PolicyTrial]:
         size, trial = task
@@ -178,22 +173,16 @@ def summarise(trials: Iterable[PolicyTrial]) -> list[PolicySummary]:
     groups: dict[tuple[str, int], list[PolicyTrial]] = defaultdict(list)
     for trial in trials:
         groups[trial.policy, trial.seed_set_size].append(trial)
-    summaries = []
-    for key, group in groups.items():
-        ratios = [each.cited_nodes / each.source_nodes for each in group if each.source_nodes]
-        ratio, ratio_error = _mean_and_error(ratios) if ratios else (None, None)
-        summaries.append(
-            PolicySummary(
-                *key,
-                len(group),
-                *_mean_and_error([each.source_nodes for each in group]),
-                *_mean_and_error([each.cited_nodes for each in group]),
-                ratio,
-                ratio_error,
-                statistics.fmean(each.not_recorded_share for each in group),
-            )
-        )
-    return summaries
+    return [_summary(key, group) for key, group in groups.items()]
+
+
+def _summary(key: tuple[str, int], group: list[PolicyTrial]) -> PolicySummary:
+    sources = _mean_and_error([each.source_nodes for each in group])
+    cited = _mean_and_error([each.cited_nodes for each in group])
+    ratios = [each.cited_nodes / each.source_nodes for each in group if each.source_nodes]
+    ratio, ratio_error = _mean_and_error(ratios) if ratios else (None, None)
+    missing = statistics.fmean(each.not_recorded_share for each in group)
+    return PolicySummary(*key, len(group), *sources, *cited, ratio, ratio_error, missing)
 
 
 def _mean_and_error(values: Sequence[float]) -> tuple[float, float | None]:

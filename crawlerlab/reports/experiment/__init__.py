@@ -96,23 +96,16 @@ def report_experiment(folder: Path, output: Path | None, as_json: bool) -> str:
     summary["methods"] = experiment_statement(experiment, summary)
     tables = ExperimentTables(summary)
     if page:
-        html = render(
-            "experiment.html",
-            name=folder.resolve().name,
-            summary=summary,
-            tables=tables,
-            figures=ExperimentCharts(summary),
-        )
+        name, figures = folder.resolve().name, ExperimentCharts(summary)
+        html = render("experiment.html", name=name, summary=summary, tables=tables, figures=figures)
         write_text(page, html, inputs)
         write_text(page.with_suffix(".tex"), latex_document(summary, tables.for_a_paper()), inputs)
     if as_json or not page:
         return json.dumps(summary, indent=2)
     overview = tables.overview()
-    return "\n".join(
-        [
-            f"{overview.title}. {printable(overview.caption)}",
-            text_table([overview.header, *overview.rows]),
-            *map(printable, summary["notices"]),
-            f"Wrote {page} and {page.with_suffix('.tex')}",
-        ]
-    )
+    lines = [
+        f"{overview.title}. {printable(overview.caption)}",
+        text_table([overview.header, *overview.rows]),
+        *map(printable, summary["notices"]),
+    ]
+    return "\n".join([*lines, f"Wrote {page} and {page.with_suffix('.tex')}"])

@@ -38,11 +38,8 @@ def notices(summary: dict[str, Any]) -> list[str]:
 
 
 def experiment_statement(experiment: Experiment, summary: dict[str, Any]) -> str:
-    paragraphs = [
-        _design(experiment, summary),
-        _policy(experiment),
-        [*_analysis(summary), *summary["notices"]],
-    ]
+    analysis = _analysis(summary) + summary["notices"]
+    paragraphs = [_design(experiment, summary), _policy(experiment), analysis]
     return "\n\n".join(" ".join(sentences) for sentences in paragraphs if sentences)
 
 

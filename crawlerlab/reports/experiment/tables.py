@@ -106,19 +106,12 @@ class ExperimentTables:
         )
 
     def ranking(self, factor: str, metric: str) -> CaptionedTable:
-        rows = [
-            [
-                str(row["rank"]),
-                row["name"],
-                _count(row["best"]),
-                signed(row["best_gain"]),
-                _count(row["mean"]),
-                _margin(row["margin"]),
-                signed(row["mean_gain"]),
-                percent(row["gain_margin"]),
-            ]
-            for row in self._summary["rankings"][factor][metric]
-        ]
+        rows = []
+        for row in self._summary["rankings"][factor][metric]:
+            best = [_count(row["best"]), signed(row["best_gain"])]
+            mean = [_count(row["mean"]), _margin(row["margin"])]
+            gain = [signed(row["mean_gain"]), percent(row["gain_margin"])]
+            rows.append([str(row["rank"]), row["name"], *best, *mean, *gain])
         header = ["Rank", "Name", "Best", "Gain of best", "Mean", "±", "Gain of mean", "±"]
         return CaptionedTable(f"{LABELS[metric]} by {factor}", header, rows)
 
@@ -162,31 +155,22 @@ class ExperimentTables:
         )
 
     def correlations(self) -> CaptionedTable:
-        rows = [
-            [
-                " and ".join(LABELS[metric].lower() for metric in row["metrics"]).capitalize(),
-                number(row["configurations"]),
-                f"{row['pearson']:.2f}".replace("-", "−"),
-                "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}",
-            ]
-            for row in self._summary["correlations"]
-        ]
+        rows = []
+        for row in self._summary["correlations"]:
+            metrics = " and ".join(LABELS[metric] for metric in row["metrics"]).capitalize()
+            pearson = f"{row['pearson']:.2f}".replace("-", "−")
+            p_value = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
+            rows.append([metrics, number(row["configurations"]), pearson, p_value])
         header = ["Metrics", "Configurations", "Pearson's r", "p"]
         return CaptionedTable("Correlation between the metrics", header, rows)
 
     def replays(self) -> CaptionedTable:
-        rows = [
-            [
-                row["target"],
-                row["configuration"],
-                number(row["visits"]),
-                percent(row["unrecorded"] / max(row["visits"], 1)),
-            ]
-            for row in self._summary["replays"]
-        ]
-        return CaptionedTable(
-            "Replayed cells", ["Target", "Configuration", "Visits", "Unrecorded"], rows
-        )
+        rows = []
+        for row in self._summary["replays"]:
+            unrecorded = percent(row["unrecorded"] / max(row["visits"], 1))
+            rows.append([row["target"], row["configuration"], number(row["visits"]), unrecorded])
+        header = ["Target", "Configuration", "Visits", "Unrecorded"]
+        return CaptionedTable("Replayed cells", header, rows)
 
     def failed(self) -> CaptionedTable:
         keys = ("target", "configuration", "repeat", "outcome")

@@ -97,9 +97,8 @@ class Sheets:
             # XlsxWriter would take this for its own rich-text markup, and copy it unescaped.
             sheet.write_rich_string(row, column, value[0], value[1], value[2:])
         else:
-            sheet.write_string(
-                row, column, value, style if inert(value) is value else self._literal
-            )
+            style = style if inert(value) is value else self._literal
+            sheet.write_string(row, column, value, style)
 
     def _new_sheet(self, name: str, columns: Sequence[str]) -> Any:
         sheet = self._book.add_worksheet(name)
@@ -132,10 +131,9 @@ def write_workbook(tables: RunTables, table: str | None, path: Path) -> str:
         summary = None if table else book.add_worksheet("Summary")
         contents = []
         for name in [table] if table else _CLIENT_TABLES:
+            columns, cells = textual_rows(tables, name)
             linked = name not in _TOO_LONG_FOR_HYPERLINKS
-            contents += sheets.add_table(
-                label(name), *textual_rows(tables, name), hyperlinks=linked
-            )
+            contents += sheets.add_table(label(name), columns, cells, hyperlinks=linked)
         _write_summary(book, sheets, summary or book.add_worksheet("Summary"), tables, contents)
         try:
             book.close()
