@@ -13,8 +13,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from crawlerlab.demo import DemoSite, serve
-from crawlerlab.similarity import MEASURES, Measure, load_measure
-from crawlerlab.similarity.base import DistanceMeasure
+from crawlerlab.similarity import MEASURES, DistanceMeasure, Measure, load_measure
 from crawlerlab.web.page import Page
 
 MIN_PRECISION = 0.9

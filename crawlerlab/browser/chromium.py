@@ -102,8 +102,8 @@ class BrowserSetup:
     def __init__(self, crawler: Crawler, network: Network) -> None:
         name = "CRAWLERLAB_CHROMIUM"
         chromium = find_chromium(crawler.settings.get(name) or os.environ.get(name))
-        from crawlerlab.browser.context import waits_of
         from crawlerlab.browser.process import Browser
+        from crawlerlab.browser.tab import waits_of
 
         self.browser = Browser(crawler, chromium)
         self.open_sites = crawler.settings.getint("PLAYWRIGHT_MAX_CONTEXTS") or min(

@@ -7,24 +7,17 @@ from typing import Any
 from playwright.async_api import BrowserContext
 
 from crawlerlab.browser.process import Browser, quietly
-from crawlerlab.browser.tab import Tab, Waits
+from crawlerlab.browser.tab import Tab
 from crawlerlab.browser.traffic import Traffic
 from crawlerlab.fetch.client import Client
-from crawlerlab.fetch.network import Network
 from crawlerlab.inputs.storage_state import from_playwright, to_playwright
 from crawlerlab.web.cookies import Cookie, Jar
 
 _DOCUMENTS_A_TAB = 100
 """A tab is reused to save starting a process, but only this often, since its memory grows."""
-_LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
 
 _numbers = count(1)
 _visits = count(1)
-
-
-def waits_of(network: Network) -> Waits:
-    requests_seconds = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.http.timeout_seconds)
-    return Waits(network.policy.wait_seconds, requests_seconds)
 
 
 class SiteContext:
@@ -48,8 +41,7 @@ class SiteContext:
             page = await self._browser.open_page(self._name, self._options())
             if page.context is not self._context:
                 self._context, self._mirrored = page.context, {}
-            waits = waits_of(self._client.network)
-            self._tab = await Tab.on(page, self.traffic, waits, execution=self._execution)
+            self._tab = await Tab.on(page, self.traffic, execution=self._execution)
         await self._push_cookies(self._tab.page.context)
         return self._tab
 

@@ -10,10 +10,8 @@ from urllib.parse import unquote
 from crawlerlab.browser.traffic import Fulfillment, fulfillment_of
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.web.decoding import decode, media_type
-from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import with_fragment
-from crawlerlab.web.page import Page
-from crawlerlab.web.urls import is_web, origin_of, resolve
+from crawlerlab.web.urls import origin_of, resolve
 
 KEY = f"_{secrets.token_hex(8)}"
 """The global name of our scripts in a page. As their source URL too, it keeps them unrecorded."""
@@ -52,19 +50,6 @@ def encoded(html: str, result: FetchResult) -> bytes:
     _, encoding = decode(result.body, content_type)
     body = html.encode(encoding, "xmlcharrefreplace")
     return body if decode(body, content_type)[1] == encoding else codecs.BOM_UTF8 + html.encode()
-
-
-def refresh_target(result: FetchResult) -> str | None:
-    """Return the URL to which a refresh that is not yet due will lead, if there is one."""
-    header = result.headers.get("refresh")
-    if not header and b'http-equiv="refresh"' not in result.body.lower():
-        return None
-    try:
-        page = Page(result.url, result.body, result.headers.get("content-type"))
-        target = page.refresh_url(header)
-    except LimitError:
-        return None
-    return target if target and is_web(target) else None
 
 
 def injected_scripts() -> str:

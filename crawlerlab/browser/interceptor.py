@@ -119,7 +119,7 @@ class Interceptor:
             await quietly(self._session.send("Runtime.evaluate", parameters))
 
         if message["id"] in sockets:
-            sockets[message["id"]].post(message)
+            sockets[message["id"]].outbox.put_nowait(message)
         elif "open" in message and len(sockets) < _MAX_SOCKETS:
             socket = sockets[message["id"]] = Socket(message["open"], deliver)
             _spawn(socket.run(self._traffic, self._cookie_header), self._serving)

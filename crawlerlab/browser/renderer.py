@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from crawlerlab.browser import documents
-from crawlerlab.browser.context import SiteContext, waits_of
+from crawlerlab.browser.context import SiteContext
 from crawlerlab.browser.interceptor import Navigation
 from crawlerlab.browser.process import Browser
-from crawlerlab.browser.tab import Tab
+from crawlerlab.browser.tab import Tab, waits_of
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
@@ -23,7 +23,7 @@ from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.observer import Rendering
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
-from crawlerlab.web.page import Page
+from crawlerlab.web.page import Page, refresh_target
 from crawlerlab.web.urls import origin_of
 
 logger = logging.getLogger(__name__)
@@ -121,9 +121,10 @@ class Renderer:
         while attempt.shown and attempt.tab:
             async with self._in_browser(attempt):
                 await self._snapshot(attempt, attempt.tab)
-            if not (target := documents.refresh_target(attempt.result)):
-                return
-            if not await self._follow(attempt, Navigation(FetchRequest(target))):
+            url, body, headers = attempt.result.url, attempt.result.body, attempt.result.headers
+            may_refresh = headers.get("refresh") or b'http-equiv="refresh"' in body.lower()
+            target = refresh_target(url, body, headers) if may_refresh else None  # not yet due
+            if not (target and await self._follow(attempt, Navigation(FetchRequest(target)))):
                 return
 
     async def _act(self, attempt: _Attempt, tab: Tab, step: Step) -> Navigation | None:

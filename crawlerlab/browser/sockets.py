@@ -68,22 +68,18 @@ class Socket:
     def __init__(self, opening: Mapping[str, Any], deliver: Callable[[Message], Awaitable[object]]):
         self.url: str = opening["url"]
         self.status: int | None = None
-        self._origin = opening["origin"]
-        self._protocols = opening["protocols"]
+        self._opening = opening
         self._deliver = deliver
-        self._outbox: asyncio.Queue[Message] = asyncio.Queue()
-
-    def post(self, message: Message) -> None:
-        self._outbox.put_nowait(message)
+        self.outbox: asyncio.Queue[Message] = asyncio.Queue()
 
     async def run(self, traffic: Traffic, cookies: Callable[[str], Awaitable[str]]) -> None:
         """Connect, and relay messages until either side closes or the visit ends."""
-        handshake = _Handshake(traffic.network, self._protocols)
+        handshake = _Handshake(traffic.network, self._opening["protocols"])
         url = resolve(f"http{self.url.removeprefix('ws')}")
         code = _ABNORMAL
         try:
             if url and is_web(url) and await traffic.allows(url):
-                headers = {"Origin": self._origin, "Cookie": await cookies(url)}
+                headers = {"Origin": self._opening["origin"], "Cookie": await cookies(url)}
                 headers = {name: value for name, value in headers.items() if value}
                 await traffic.send(FetchRequest(url, headers=headers, carrier=handshake.send))
             if socket := handshake.socket:
@@ -108,7 +104,7 @@ class Socket:
 
     async def _send_all(self, socket: "aiohttp.ClientWebSocketResponse[Any]") -> None:
         with suppress(aiohttp.ClientError, OSError, ValueError, TypeError, KeyError):
-            while "close" not in (message := await self._outbox.get()):
+            while "close" not in (message := await self.outbox.get()):
                 if "text" in message:
                     await socket.send_str(message["text"])
                 else:

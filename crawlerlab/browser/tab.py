@@ -15,9 +15,11 @@ from crawlerlab.browser.documents import KEY, MARK, injected_scripts
 from crawlerlab.browser.interceptor import Interceptor, Navigation
 from crawlerlab.browser.recorder import Recorder
 from crawlerlab.browser.traffic import Fulfillment, Traffic
+from crawlerlab.fetch.network import Network
 
 _ANNOUNCED_NAVIGATION_SECONDS = 2
 _LEAST_ROUND_SECONDS = 0.02
+_LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -30,25 +32,28 @@ class Waits:
     """The longest wait for responses, counted apart so that latency does not change the page."""
 
 
+def waits_of(network: Network) -> Waits:
+    requests_seconds = min(_LONGEST_WAIT_FOR_REQUESTS_SECONDS, network.http.timeout_seconds)
+    return Waits(network.policy.wait_seconds, requests_seconds)
+
+
 class Tab:
-    def __init__(
-        self, page: Page, session: CDPSession, frame_id: str, traffic: Traffic, waits: Waits
-    ) -> None:
+    def __init__(self, page: Page, session: CDPSession, frame_id: str, traffic: Traffic) -> None:
         self.page = page
         self.recorder = Recorder(page, session, traffic)
         self.interceptor = Interceptor(page, session, frame_id, traffic, self.recorder)
         self.documents = 0
         self._session = session
-        self._waits = waits
+        self._waits = waits_of(traffic.network)
         self._gone: asyncio.Future[None] = asyncio.Future()
         page.on("crash", self._lose)
         page.on("close", self._lose)
 
     @classmethod
-    async def on(cls, page: Page, traffic: Traffic, waits: Waits, *, execution: bool) -> Self:
+    async def on(cls, page: Page, traffic: Traffic, *, execution: bool) -> Self:
         session = await page.context.new_cdp_session(page)
         frame_id = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-        tab = cls(page, session, frame_id, traffic, waits)
+        tab = cls(page, session, frame_id, traffic)
         commands: dict[str, dict[str, Any]] = {
             "Page.enable": {},
             "Page.addScriptToEvaluateOnNewDocument": {"source": injected_scripts()},

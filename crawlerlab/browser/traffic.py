@@ -79,20 +79,16 @@ class Traffic:
         applies = client.target.scope.owns(url) and not self.logging_in
         return not (applies and await client.refusal(url))
 
-    def _headers_for(self, url: str, given: Mapping[str, str]) -> dict[str, str]:
-        target, headers = self._client.target, dict(given)
+    async def send(self, request: FetchRequest) -> FetchResult:
+        target, headers = self._client.target, dict(request.headers)
         if not self._http.cookies:
             headers.pop("Cookie", None)
-        target.add_credentials(url, headers)
-        if self._http.visit_header and target.scope.owns(url):
+        target.add_credentials(request.url, headers)
+        if self._http.visit_header and target.scope.owns(request.url):
             headers[self._http.visit_header] = str(self._seq)
-        return headers
-
-    async def send(self, request: FetchRequest) -> FetchResult:
-        headers = self._headers_for(request.url, request.headers)
         pending = PendingFetch(
             replace(request, headers=headers, seq=self._seq),
-            self._client.target.is_named(request.url),
+            target.is_named(request.url),
             asyncio.get_running_loop().create_future(),
         )
         queue = self._queues.setdefault(origin_of(request.url), HostQueue(_PACE))

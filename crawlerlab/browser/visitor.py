@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from crawlerlab.browser.click_guard import ClickGuard
 from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
@@ -16,6 +16,7 @@ from crawlerlab.fetch.pace import HostQueue, Pace
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.observer import Rendering
+from crawlerlab.frontier.rules import Constraints
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.live.visitor import Visitor
@@ -46,8 +47,8 @@ class BrowserVisitor(Visitor):
             execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
         )
         self._renderer = Renderer(browser, client, extras)
-        self._click_guard = ClickGuard(policy, frontier.rules.scope)
-        self._renderer.context.traffic.forbids = self._click_guard.forbids_request
+        self._constraints = Constraints(policy, frontier.rules.scope.home)
+        self._renderer.context.traffic.forbids = self._forbids_request
         self._turn = asyncio.Lock()
         self._paths: dict[int, ClickPath] = {}  # to each visit that offers a form
         self._first_paths: dict[str, ClickPath] = {}  # to each address
@@ -85,11 +86,8 @@ class BrowserVisitor(Visitor):
                 observed = await self._observe(visit, result)
                 result.error, result.observation = observed.error, observed.observation
             observation = self._complete(result)
-            self._record_path(visit, observation)
+            self.remember(visit, observation)
         return observation, []
-
-    def remember(self, visit: Visit, observation: Observation) -> None:
-        self._record_path(visit, observation)
 
     async def close(self) -> None:
         await super().close()
@@ -106,7 +104,7 @@ class BrowserVisitor(Visitor):
         """Return the path to a visit's page. After a redirect, that is just its final URL."""
         return ClickPath(final_url) if hopped else self._path_of(visit)
 
-    def _record_path(self, visit: Visit, observation: Observation) -> None:
+    def remember(self, visit: Visit, observation: Observation) -> None:
         if observation.is_page and (self._policy.clicks or self._policy.forms == "all"):
             path = self._path_to(visit, observation.final_url, hopped=bool(observation.hops))
             self._first_paths.setdefault(observation.final_url, path)
@@ -129,9 +127,17 @@ class BrowserVisitor(Visitor):
         return links + [Link("click", url, url, owns(url)) for url in opened]
 
     async def _navigation_refusal(self, visit: Visit, url: str) -> str | None:
-        if visit.action and self._click_guard.forbids_navigation(url):
+        """Keep a click from logging out or reaching an excluded URL, which shows only now."""
+        rules = self._constraints
+        if visit.action and (rules.url_refusal(url) == "excluded" or rules.logs_out(url)):
             return "redirected_away"
         return await self._hop_refusal(visit, url)
+
+    def _forbids_request(self, request: FetchRequest) -> bool:
+        """Whether a request logs out or writes to an excluded URL. A page may read from one."""
+        writes = request.method not in {"GET", "HEAD", "OPTIONS"}
+        excluded = self._policy.exclude and re.search(self._policy.exclude, request.url)
+        return bool(writes and excluded) or self._constraints.logs_out(request.url)
 
     async def _observe(self, visit: Visit, result: FetchResult) -> FetchResult:
         """Take the rendered page through the spider and its middlewares, as a response."""

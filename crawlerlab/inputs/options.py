@@ -84,10 +84,7 @@ def read_options(holder: type[Any], given: Mapping[str, object]) -> dict[str, An
         try:
             values[name] = options[name].parse(as_text(value).strip())
         except ValueError as error:
-            shown = "" if options[name].role == "secret" else f" {_shown(value)!r}"
+            text = re.sub(r"(^|//)[^/]*@", r"\1", as_text(value))  # a URL may hold a password
+            shown = "" if options[name].role == "secret" else f" {text[:200]!r}"
             raise InputError(f"Bad value{shown} for {name}. It {error}") from None
     return values
-
-
-def _shown(value: object) -> str:
-    return re.sub(r"(^|//)[^/]*@", r"\1", as_text(value))[:200]  # a URL may hold a password

@@ -38,13 +38,6 @@ class SiteRow(NamedTuple):
     """It is None if the list has no ranks."""
 
 
-class _SiteLayout(NamedTuple):
-    delimiter: str | None
-    site_column: int
-    rank_column: int | None
-    first_line: int
-
-
 class _AmbiguousError(Exception):
     pass
 
@@ -87,7 +80,8 @@ def _cell(cells: list[str], column: int) -> str:
     return clean(cells[column]) if column < len(cells) else ""
 
 
-def _find_layout(sample: list[Line], is_site: IsSite) -> _SiteLayout:
+def _find_layout(sample: list[Line], is_site: IsSite) -> tuple[str | None, int, int | None, int]:
+    """Return the delimiter, the columns of sites and of ranks, and the first line of data."""
     delimiter = _delimiter_if_any(sample, is_site)
     table = clean_rows(sample, delimiter)
     start = next((i for i, (_, cells) in enumerate(table) if any(map(is_site, cells))), len(table))
@@ -98,13 +92,13 @@ def _find_layout(sample: list[Line], is_site: IsSite) -> _SiteLayout:
             # One word may be a title, which says nothing about the other columns.
             is_title = sum(map(bool, cells)) == 1
             rank = _rank_column(data, column) if is_title else _rank_heading(cells)
-            return _SiteLayout(delimiter, column, rank, number + 1)
+            return delimiter, column, rank, number + 1
     if not data:
-        return _SiteLayout(None, 0, None, 0)
+        return None, 0, None, 0
     column = _site_column(data, is_site)
     rank = _rank_column(data, column)
     first_line = next(n for n, cells in table if _is_data(cells, column, rank, is_site))
-    return _SiteLayout(delimiter, column, rank, first_line)
+    return delimiter, column, rank, first_line
 
 
 def _delimiter_if_any(sample: list[Line], is_site: IsSite) -> str | None:

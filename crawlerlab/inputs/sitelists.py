@@ -23,6 +23,8 @@ from crawlerlab.web.urls import (
     without_port,
 )
 
+logger = logging.getLogger(__name__)
+
 _NO_RANK = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 
@@ -97,7 +99,7 @@ def read_opt_out(path: Path | str) -> OptOut:
                 f"Line {row.line} of the opt-out list {path} ({entry.site!r}): {entry.problem}. "
                 "Give one domain a line, and begin a comment with #."
             )
-        host, port = host_of(entry.urls[0]).removesuffix("."), port_of(entry.urls[-1])
+        host, port = _host(entry), port_of(entry.urls[-1])
         ports_are_sites = is_address(host) or host == "localhost"
         hosts.add(f"{host}:{port}" if port and ports_are_sites and port != 443 else host)
     return OptOut(frozenset(hosts))
@@ -137,8 +139,6 @@ def _with_scheme(text: str, base: str) -> str:
             return f"//{entry.site}"
     return text
 
-
-logger = logging.getLogger(__name__)
 
 _STRATUM = re.compile(r"\s*([^=\s]+)\s*=\s*([0-9]{1,12})\s*")
 _FORMS = "Write it like rank:1000=50,10000=50 or suffix:com=50,org=20,*=10."

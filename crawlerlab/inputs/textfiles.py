@@ -6,7 +6,6 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -33,15 +32,11 @@ class _UnreadableError(Exception):
 
 def read_text(path: Path | str, what: str) -> str:
     """Return the file's text, with `\\n` line ends. `what` names the file in errors."""
-    return _open(path, what).read()
+    return read_lines(path, what).read()
 
 
-def read_lines(path: Path | str, what: str) -> Iterator[str]:
+def read_lines(path: Path | str, what: str) -> IO[str]:
     """Return the lines of `read_text`, with their ends."""
-    return _open(path, what)
-
-
-def _open(path: Path | str, what: str) -> IO[str]:
     try:
         with Path(path).expanduser().open("rb") as file:
             return _decode(_unpack(_read_within_limit(file)))

@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from selectolax.lexbor import LexborNode
 
-from crawlerlab.similarity.base import DistanceMeasure, digest
+from crawlerlab.similarity import DistanceMeasure, digest
 from crawlerlab.similarity.equality import EqualityMeasure
 from crawlerlab.similarity.features import (
     HASH_BYTES,
@@ -30,9 +30,8 @@ def _hash(*parts: object) -> bytes:
 
 def _elements(page: Page) -> Iterator[tuple[LexborNode, str, LexborNode | None]]:
     """Yield each element with its form and its tag path, hashed since such paths can be long."""
-    pending: list[tuple[LexborNode, str, LexborNode | None]] = []
-    if page.tree.root:
-        pending.append((page.tree.root, "", None))
+    pending: list[tuple[LexborNode, str, LexborNode | None]]
+    pending = [(page.tree.root, "", None)] if page.tree.root else []
     while pending:
         node, parent_path, form = pending.pop()
         path = digest(f"{parent_path}/{node.tag}".encode()).hex()

@@ -1,6 +1,6 @@
 """Measures that test for equality: of a URL's parts before the fetch, or of fingerprints after."""
 
-from crawlerlab.similarity.base import Measure, digest
+from crawlerlab.similarity import Measure, digest
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, port_of, target_of
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from crawlerlab.similarity.base import DIGEST_BYTES, DistanceMeasure, digest
+from crawlerlab.similarity import DIGEST_BYTES, DistanceMeasure, digest
 from crawlerlab.similarity.features import markup, shingles
 from crawlerlab.web.page import Page
 

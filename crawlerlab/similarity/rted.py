@@ -5,7 +5,7 @@ import zlib
 from itertools import groupby
 from typing import NamedTuple
 
-from crawlerlab.similarity.base import DistanceMeasure
+from crawlerlab.similarity import DistanceMeasure
 from crawlerlab.similarity.features import TagTree, tag_tree
 from crawlerlab.web.page import Page
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crawlerlab.similarity.base import DistanceMeasure
+from crawlerlab.similarity import DistanceMeasure
 from crawlerlab.similarity.equality import EqualityMeasure
 from crawlerlab.similarity.features import pack_sets, shapes, tag_tree, unpack_sets
 from crawlerlab.web.page import Page

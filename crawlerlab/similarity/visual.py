@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crawlerlab.errors import WorkError
-from crawlerlab.similarity.base import DistanceMeasure, T
+from crawlerlab.similarity import DistanceMeasure, T
 from crawlerlab.similarity.hamming import HammingMeasure
 from crawlerlab.web.page import Page
 

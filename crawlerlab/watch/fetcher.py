@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -16,9 +15,8 @@ from crawlerlab.policy import Policy
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import LimitError
-from crawlerlab.web.page import Page
-from crawlerlab.web.urls import is_web, origin_of
+from crawlerlab.web.page import refresh_target
+from crawlerlab.web.urls import origin_of
 
 
 @dataclass(frozen=True)
@@ -146,9 +144,5 @@ def _refresh_target(result: FetchResult) -> str | None:
         "refresh" in result.headers or b"refresh" in result.body.lower()
     )
     if result.ok and may_refresh and is_html(content_type, result.body):
-        with suppress(LimitError):
-            url = Page(result.url, result.body, content_type).refresh_url(
-                result.headers.get("refresh")
-            )
-            return url if url and is_web(url) else None
+        return refresh_target(result.url, result.body, result.headers)
     return None

@@ -20,8 +20,8 @@ class CodingError(Exception):
     """The body is not what its `Content-Encoding` says, or is in a coding that we lack."""
 
 
-def _gzip(data: bytes, size: int) -> tuple[bytes, bool]:
-    unpacker = zlib.decompressobj(wbits=zlib.MAX_WBITS | 32)  # with a gzip or a zlib header
+def _gzip(data: bytes, size: int, wbits: int = zlib.MAX_WBITS | 32) -> tuple[bytes, bool]:
+    unpacker = zlib.decompressobj(wbits)  # by default, with a gzip or a zlib header
     return unpacker.decompress(data, size), unpacker.eof
 
 
@@ -29,8 +29,7 @@ def _deflate(data: bytes, size: int) -> tuple[bytes, bool]:
     try:
         return _gzip(data, size)
     except zlib.error:  # some servers leave the header out
-        unpacker = zlib.decompressobj(wbits=-zlib.MAX_WBITS)
-        return unpacker.decompress(data, size), unpacker.eof
+        return _gzip(data, size, -zlib.MAX_WBITS)
 
 
 def _brotli(data: bytes, size: int) -> tuple[bytes, bool]:

@@ -118,9 +118,7 @@ def parse_cookie(set_cookie: str, url: str) -> Cookie | None:
         path = path_of(url).rpartition("/")[0] or "/"
     secure, http_only = "secure" in attributes, "httponly" in attributes
     cookie = Cookie(name, value, *scope, path, secure, _expiry(pairs), http_only)
-    if cookie.secure and not _is_secure(url):
-        return None
-    return cookie if _keeps_prefix_rules(cookie) else None
+    return cookie if (not secure or _is_secure(url)) and _keeps_prefix_rules(cookie) else None
 
 
 def without_value(set_cookie: str) -> str:

@@ -23,22 +23,15 @@ def is_address(host: str) -> bool:
     return host.startswith("[") or _IPV4.fullmatch(host) is not None
 
 
-def public_suffix(host: str) -> str:
-    """Return a host's public suffix, which by the list's default rule is its last label."""
-    host = host.lower().removesuffix(".")
-    last_label = host.rpartition(".")[2]
-    if last_label == "localhost":
-        return last_label
-    return suffix_extractor()(host).suffix or last_label
-
-
 def registrable_domain(host: str) -> str | None:
     """Return the public suffix and one more label, or None for an address or a bare suffix."""
     host = host.lower().removesuffix(".")
     if is_address(host) or host.startswith("."):
         return None
     labels = host.split(".")
-    wanted = public_suffix(host).count(".") + 2
+    # By the list's default rule, a host with no listed suffix has its last label for one.
+    suffix = "" if labels[-1] == "localhost" else suffix_extractor()(host.removesuffix(".")).suffix
+    wanted = suffix.count(".") + 2
     return ".".join(labels[-wanted:]) if len(labels) >= wanted else None
 
 

@@ -33,7 +33,6 @@ class Submission:
 
     link: Link
     fields: list[FilledField] = field(repr=False)
-    multipart: bool = False
     encoding: str = "utf-8"
     form: int = 0
     button: int | None = None
@@ -48,7 +47,11 @@ class Submission:
         fields = [
             FilledField(unquote_plus(n), unquote_plus(v), not mark) for n, mark, v in pairs if n
         ]
-        return cls(link, fields, " multipart " in (link.action or ""))
+        return cls(link, fields)
+
+    @property
+    def multipart(self) -> bool:
+        return " multipart " in (self.link.action or "")
 
     def encode(self) -> tuple[str, bytes]:
         """Return the content type and the body of a POST."""
@@ -78,6 +81,8 @@ def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Sub
     """Yield each way to send each form. With `scripted`, scripts handle those without a target."""
     for number, (form, controls) in enumerate(_forms(page)):
         fields = list(fill(controls, seed))
+        has_target = (form.attributes.get("action") or "").strip() not in {"", "#"}
+        by_script = scripted and page.rendered and not has_target
         checkboxes = frozenset(
             node.attributes.get("name") or "" for _, node in controls if kind_of(node) == "checkbox"
         )
@@ -85,11 +90,8 @@ def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Sub
         buttons = [(n, node) for n, node in controls if kind_of(node) in {"submit", "image"}]
         for position, button in buttons[:MAX_BUTTONS] or [(None, None)]:
             pressed = fields + (button_fields(button) if button else [])
-            if target := _link(page, form, button, pressed, scripted and page.is_scripted(form)):
-                link, multipart = target
-                yield Submission(
-                    link, pressed, multipart, _encoding(page), number, position, checkboxes
-                )
+            if link := _link(page, form, button, pressed, by_script):
+                yield Submission(link, pressed, _encoding(page), number, position, checkboxes)
 
 
 def _forms(page: Page) -> list[tuple[LexborNode, list[tuple[int, LexborNode]]]]:
@@ -133,8 +135,8 @@ def _link(
     button: LexborNode | None,
     fields: list[FilledField],
     scripted: bool,
-) -> tuple[Link, bool] | None:
-    """Return a submission's link and whether it is multipart, or None if it sends no request."""
+) -> Link | None:
+    """Return a submission's link, or None if it sends no request."""
     own = button.attributes if button else {}
     href, method, enctype = (
         own.get(f"form{name}") or form.attributes.get(name) or ""
@@ -158,7 +160,7 @@ def _link(
         kept = [each for each in fields if not (each.withheld and is_token(each))]
         url = f"{url.partition('?')[0]}?{_query(kept, _encoding(page))}"
     text = " ".join(_label(button).split())[:MAX_TEXT_LENGTH] if button else ""
-    return Link("form", href, url, party_of(url) == page.party, text, None, action), multipart
+    return Link("form", href, url, party_of(url) == page.party, text, None, action)
 
 
 def _label(button: LexborNode) -> str:

@@ -25,8 +25,8 @@ _SOURCE_KINDS = {
     **dict.fromkeys(("audio", "embed", "object", "source", "track", "video"), "media"),
     "input": "img",
 }
-_SRCSET_URL = re.compile(r"[\t\n\f\r ,]*([^\t\n\f\r ]+)")
-_SRCSET_DESCRIPTORS = re.compile(r"(?:[^,(]+|\([^)]*\)?)*")
+# A URL may hold commas: only a space or a last comma ends it. Its descriptors are passed over.
+_SRCSET_URL = re.compile(r"([^\t\n\f\r ,][^\t\n\f\r ]*)(?:(?<=,)|(?:[^,(]+|\([^)]*\)?)*)")
 
 # The pages of a folder share most of their paths, and these mean the same on each.
 _PLAIN_PATH = re.compile(r"[\w./%-]{1,200}#?", re.ASCII)
@@ -49,23 +49,26 @@ class Link(NamedTuple):
     """What to do at `url` besides getting it, such as a click or a POST."""
 
 
-class LinkReader:
-    """Reads the references of one page's elements."""
+class LinkReader(dict[str, tuple[str | None, bool]]):
+    """Reads one page's references. It maps each to its URL and whether that is internal."""
 
     def __init__(self, base: str, encoding: str, party: str) -> None:
-        self._targets = _Targets(base, encoding, party)
+        self._base, self._encoding, self._party = base, encoding, party
+        self._folder = is_web(base) and len(base) < 500 and resolve(".", base)
+        self._characters = 0
+        self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
     def read(self, nodes: Sequence[LexborNode]) -> list[Link]:
         if len(nodes) > MAX_LINKS:
             raise LimitError("too_many_links")
         # The hottest loop of a crawl, so it goes round the named tuple's slow constructor.
         links: list[Link] = []
-        targets, new, join = self._targets, tuple.__new__, " ".join
+        new, join = tuple.__new__, " ".join
         for node in nodes:
             attributes = node.attributes
             if node.tag == "a" and "href" in attributes:
                 href = attributes["href"] or ""
-                url, internal = targets[href[: href.find("#") + 1] if "#" in href else href]
+                url, internal = self[href[: href.find("#") + 1] if "#" in href else href]
                 text = join(node.text_lexbor().split())[:MAX_TEXT_LENGTH]
                 rel = attributes.get("rel")
                 links.append(new(Link, ("a", href, url, internal, text, rel, None)))
@@ -76,18 +79,8 @@ class LinkReader:
     def _read_other(self, tag: str, attributes: Mapping[str, str | None]) -> Iterator[Link]:
         label = " ".join((attributes.get("alt") or attributes.get("hreflang") or "").split())
         for kind, href in _other_references(tag, attributes):
-            url, internal = self._targets[href]
+            url, internal = self[href]
             yield Link(kind, href, url, internal, label[:MAX_TEXT_LENGTH], attributes.get("rel"))
-
-
-class _Targets(dict[str, tuple[str | None, bool]]):
-    """Maps a reference to its URL and whether that is internal, resolving each once a page."""
-
-    def __init__(self, base: str, encoding: str, party: str) -> None:
-        self._base, self._encoding, self._party = base, encoding, party
-        self._folder = is_web(base) and len(base) < 500 and resolve(".", base)
-        self._characters = 0
-        self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
         if self._folder and _PLAIN_PATH.fullmatch(reference):
@@ -118,8 +111,8 @@ def _embedded(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[
     elif tag in _SOURCE_KINDS and "srcdoc" not in attributes:
         yield _SOURCE_KINDS[tag], attributes.get("data" if tag == "object" else "src")
         yield "img", attributes.get("poster")
-        for candidate in _srcset(attributes.get("srcset") or ""):
-            yield "img", candidate
+        for candidate in _SRCSET_URL.finditer(attributes.get("srcset") or ""):
+            yield "img", candidate[1].rstrip(",")
 
 
 def _link_kind(attributes: Mapping[str, str | None]) -> str:
@@ -129,17 +122,6 @@ def _link_kind(attributes: Mapping[str, str | None]) -> str:
     if "canonical" in relations:
         return "canonical"
     return "hreflang" if "alternate" in relations and "hreflang" in attributes else "link"
-
-
-def _srcset(value: str) -> Iterator[str]:
-    """Yield the URLs of a `srcset`. They may hold commas: only a space or a last comma ends one."""
-    position = 0
-    while match := _SRCSET_URL.match(value, position):
-        position = match.end()
-        if not match[1].endswith(","):
-            descriptors = _SRCSET_DESCRIPTORS.match(value, position)
-            position = descriptors.end() if descriptors else position
-        yield match[1].rstrip(",")
 
 
 _NO_ROUTE = {"", "/", "!", "!/"}  # where an application starts anyway, or a link that does nothing

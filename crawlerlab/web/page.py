@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, compress, count
 from operator import attrgetter
@@ -15,7 +15,7 @@ from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitErro
 from crawlerlab.web.links import REFERRING, Link, LinkReader
 from crawlerlab.web.nesting import check_markup
 from crawlerlab.web.scripts import Script, find_scripts
-from crawlerlab.web.urls import resolve
+from crawlerlab.web.urls import is_web, resolve
 
 MAX_TITLE_LENGTH = 1_000
 MAX_REFRESH_SECONDS = 100
@@ -44,7 +44,9 @@ class Page:
         self.body = body
         self.party = party or party_of(url)
         self.html, self.encoding = decode(body, content_type)
-        utf8 = body if self._is_plain_utf8() else self.html.encode(errors="replace")
+        # The parser can take intact UTF-8 as it is, which saves encoding the text again.
+        is_utf8 = self.encoding == "utf-8" and not body.startswith(BOM_UTF8)
+        utf8 = body if is_utf8 and "\ufffd" not in self.html else self.html.encode(errors="replace")
         check_markup(utf8)
         self.tree = LexborHTMLParser(utf8, options=_WITHOUT_EVENTS)
         """The DOM. It is shared, so clone it before changing it."""
@@ -53,11 +55,6 @@ class Page:
         self.clickables: Sequence[tuple[str, str, str]] | None = None
         """The (event, tag, path) of each listener, which only a browser knows."""
         self.rendered = False
-
-    def _is_plain_utf8(self) -> bool:
-        """Whether the parser can take the body as it is, which saves encoding the text again."""
-        is_intact = "\ufffd" not in self.html and not self.body.startswith(BOM_UTF8)
-        return self.encoding == "utf-8" and is_intact
 
     @cached_property
     def base_url(self) -> str:
@@ -98,10 +95,6 @@ class Page:
             raise LimitError("too_many_links")
         return scripts
 
-    def is_scripted(self, form: LexborNode) -> bool:
-        """Whether a form names no target, so that on a rendered page a script is likely to act."""
-        return self.rendered and (form.attributes.get("action") or "").strip() in {"", "#"}
-
     @cached_property
     def notable(self) -> list[LexborNode]:
         """The elements that every crawl asks for, found in one pass over the tree."""
@@ -141,6 +134,15 @@ class Page:
                 url = resolve(target, self.base_url, self.encoding) if target else None
                 return url if url != self.url.partition("#")[0] else None
         return None
+
+
+def refresh_target(url: str, body: bytes, headers: Mapping[str, str]) -> str | None:
+    """Return the web URL to which a response refreshes. A page past the limits has none."""
+    try:
+        target = Page(url, body, headers.get("content-type")).refresh_url(headers.get("refresh"))
+    except LimitError:
+        return None
+    return target if target and is_web(target) else None
 
 
 def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:

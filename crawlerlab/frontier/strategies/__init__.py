@@ -1,9 +1,44 @@
 """Strategies: the order in which pending links are visited."""
 
-from crawlerlab.errors import load_class
-from crawlerlab.frontier.strategies.base import Strategy
+from random import Random
+from typing import ClassVar
 
-__all__ = ["STRATEGIES", "Strategy", "load_strategy"]
+from crawlerlab.errors import load_class
+from crawlerlab.frontier.visits import Candidate, Settled, Source
+from crawlerlab.policy import Policy
+from crawlerlab.web.page import Page
+
+
+class Strategy:
+    """Chooses the next visit of one site. All chance must come from `self.random`."""
+
+    max_depth: ClassVar[int | None] = None
+
+    feature: str | None = None
+    """The key in `observation.features` under which the result of `describe` comes back."""
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        self.policy = policy
+        self.random = random
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        """Learn of a settled visit and its new links, `source.pending`, which may be none.
+
+        Start URLs and sitemaps come without `settled`.
+        """
+        raise NotImplementedError
+
+    def choose(self) -> Candidate:
+        """Return a candidate that is still `pending`. Called only when there is one."""
+        raise NotImplementedError
+
+    def discard(self, candidate: Candidate) -> None:
+        """Learn that a candidate has left: it was chosen, or a redirect reached it first."""
+
+    def describe(self, page: Page) -> bytes:
+        """Return what the strategy needs to know of a page. It may depend on nothing else."""
+        raise NotImplementedError
+
 
 STRATEGIES = {
     "bfs": f"{__name__}.classic.BreadthFirst",

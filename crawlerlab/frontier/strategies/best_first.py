@@ -5,7 +5,7 @@ from itertools import count
 from random import Random
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.strategies.base import Strategy
+from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import RELEVANT, Relevance, Topic
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy

@@ -5,7 +5,7 @@ from collections import OrderedDict, deque
 from operator import attrgetter
 from random import Random
 
-from crawlerlab.frontier.strategies.base import Strategy
+from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 

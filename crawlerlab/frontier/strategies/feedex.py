@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.strategies.base import Strategy
+from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
-from crawlerlab.similarity import load_measure
-from crawlerlab.similarity.base import DistanceMeasure
+from crawlerlab.similarity import DistanceMeasure, load_measure
 from crawlerlab.web.scripts import EXECUTED
 
 _PATH_WEIGHT = 0.5
@@ -31,7 +30,6 @@ class _State:
     parent: "_State | None"
     length: int
     """The number of states on the path from the root to this one."""
-    is_open: bool = False
     branches: dict["_State", int] = field(default_factory=dict)
     """The length of the shortest open path through each child, and its own if it is open."""
     length_counts: Counter[int] = field(default_factory=Counter)
@@ -150,7 +148,6 @@ class FeedEx(Strategy):
 
     def _set_open(self, state: _State, *, is_open: bool) -> None:
         """Open or close a state, and update P below the highest fork that this has changed."""
-        state.is_open = is_open
         self._terms[1, state.number] = -np.inf
         highest = branch = state
         fork: _State | None = state
@@ -162,6 +159,6 @@ class FeedEx(Strategy):
         below = [highest]
         while below:
             node = below.pop()
-            if node.is_open:
+            if node in node.branches:  # it is open
                 self._terms[1, node.number] = node.path_diversity()
             below += [child for child in node.branches if child is not node]

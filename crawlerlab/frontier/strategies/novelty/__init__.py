@@ -12,7 +12,7 @@ from itertools import chain, count
 from operator import attrgetter
 from random import Random
 
-from crawlerlab.frontier.strategies.base import Strategy
+from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.strategies.novelty.traits import (
     Findings,
     News,
@@ -107,7 +107,7 @@ class Novelty(Strategy):
         """Count the visit at once, so that a wide window does not fill with one family."""
         entry = self._pending.pop(candidate.identity)
         entry.own_offer.clear()
-        nodes = entry.nodes()
+        nodes = dict.fromkeys(chain(*entry.address, entry.place))
         untried = [node for node in nodes if not node.visits]
         arms = list(dict.fromkeys([entry.family, *(node.parent or node for node in untried)]))
         self._taken[candidate.identity] = entry, arms

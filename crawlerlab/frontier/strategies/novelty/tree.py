@@ -107,9 +107,6 @@ class FiledLink:
     def family(self) -> WordNode:
         return self.place[-1]
 
-    def nodes(self) -> dict[WordNode, None]:
-        return {node: None for branch in (*self.address, self.place) for node in branch}
-
 
 _MAX_IDLE_VISITS = 3
 """The visits in a row without new structure after which a suspect counts as a trap."""
