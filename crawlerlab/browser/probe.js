@@ -105,7 +105,7 @@
   const PRESSES = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
   const BUTTONS = "button, input[type=button], [role=button], [role=tab], [role=menuitem]";
   // A form's controls shadow its own methods by their names.
-  const matches = (element, selector) => Element.prototype.matches.request(element, selector);
+  const matches = (element, selector) => Element.prototype.matches.call(element, selector);
   const looksClickable = element => getComputedStyle(element).cursor === "pointer";
 
   function offersClick(element, events) {
@@ -154,7 +154,7 @@
   Object.defineProperty(Document.prototype, "cookie", {
     set(text) {
       if (saved) writtenCookies.add(`${text}`);
-      cookie.set.request(this, text);
+      cookie.set.call(this, text);
     },
   });
 
@@ -162,7 +162,7 @@
     try {
       saved ??= {
         stores: [localStorage, sessionStorage].map(each => [each, Object.entries(each)]),
-        cookies: cookie.get.request(document).split("; "),
+        cookies: cookie.get.call(document).split("; "),
       };
     } catch {} // a sandboxed document has none
   }
@@ -178,7 +178,7 @@
       const start = `${pair.split("=")[0].trim()}=`;
       const before = saved.cookies.find(each => each.startsWith(start));
       const place = attributes.filter(each => !/^\s*(expires|max-age)\s*=/i.test(each));
-      cookie.set.request(document, [before ?? `${start};max-age=0`, ...place].join(";"));
+      cookie.set.call(document, [before ?? `${start};max-age=0`, ...place].join(";"));
     }
   }
 
@@ -218,7 +218,7 @@
     form.setAttribute("target", "_self"); // without one, `<base target>` would apply
     button?.removeAttribute("formtarget");
     if (button) return press(button);
-    HTMLFormElement.prototype.requestSubmit.request(form);
+    HTMLFormElement.prototype.requestSubmit.call(form);
     return true;
   }
 
