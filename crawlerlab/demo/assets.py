@@ -77,12 +77,7 @@ STATES = (
         "<p><kbd>Esc</kbd> would close it again.</p></aside>",
     ),
 )  # fmt: skip
-
-
-def _states_script() -> str:
-    states = [{**state._asdict(), "title": state.title} for state in STATES]
-    return f"const STATES = {json.dumps(states)};\n"
-
+_STATES_JSON = json.dumps([{**state._asdict(), "title": state.title} for state in STATES])
 
 METRICS = "http://metrics.localhost/tag.js"
 CHARTS = "http://cdn.localhost/charts.js"
@@ -92,6 +87,7 @@ THIRD_PARTY_HOSTS = frozenset(url.split("/")[2] for url in (METRICS, CHARTS, INJ
 
 _STATIC = files("crawlerlab.demo") / "static"
 STYLESHEET = (_STATIC / "site.css").read_text("utf-8")
+_APP_SCRIPT = (_STATIC / "app.js").read_text("utf-8")
 
 SCRIPTS = {
     "/static/site.js": 'document.documentElement.dataset.scripted = "yes";\n',
@@ -101,7 +97,7 @@ SCRIPTS = {
     "/static/gallery.js": "for (const image of document.images) image.title = image.alt;\n",
     "/static/members.js": 'document.documentElement.dataset.member = "yes";\n',
     "/static/reports.js": 'window.reportOpened = document.title.split(" | ")[0];\n',
-    "/static/app.js": _states_script() + (_STATIC / "app.js").read_text("utf-8"),
+    "/static/app.js": f"const STATES = {_STATES_JSON};\n{_APP_SCRIPT}",
     CHARTS: "window.charts = { scale: values => values.map(v => v / Math.max(...values)) };\n",
     METRICS: """(() => {
   document.cookie = "visitor=1; path=/";

@@ -1,6 +1,5 @@
 """Computes each article, product, guide, thread and album, and its text, from its number."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 from random import Random
@@ -57,6 +56,7 @@ _HEADLINES = (
     "What the {thing} does {moment}",
     "In praise of the {quality} {thing}",
 )
+_PRODUCT_NAMES = ("{quality} {thing} kit", "{thing} handbook", "{thing} poster")
 
 TOPICS = tuple(_THINGS)
 _WORDS = {
@@ -65,8 +65,6 @@ _WORDS = {
     ]
     for topic in TOPICS
 }
-
-PER_LISTING = 8
 
 _SHARES = {"article": 0.36, "product": 0.22, "guide": 0.14, "thread": 0.16, "album": 0.12}
 _KINDS = tuple(_SHARES)
@@ -99,10 +97,6 @@ def headline(topic: str, draw: int) -> str:
     return _fill(_HEADLINES, topic, draw)
 
 
-def product_name(topic: str, draw: int) -> str:
-    return _fill(("{quality} {thing} kit", "{thing} handbook", "{thing} poster"), topic, draw)
-
-
 def sentences(topic: str, random: Random, fewest: int, most: int) -> str:
     count = random.randint(fewest, most)
     return " ".join([_fill(_SENTENCES, topic, random.getrandbits(64)) for _ in range(count)])
@@ -122,25 +116,19 @@ class Item(NamedTuple):
 def _item(seed: int, kind: str, number: int) -> Item:
     topic = TOPICS[(number - 1) % len(TOPICS)]
     draw = int.from_bytes(blake2b(f"{seed} {kind} {number}".encode(), digest_size=8).digest())
-    name = product_name if kind == "product" else headline
+    title = _fill(_PRODUCT_NAMES if kind == "product" else _HEADLINES, topic, draw)
     path = _PATHS[kind].format(topic=topic, number=number)
-    return Item(kind, number, topic, path, name(topic, draw).capitalize(), draw)
+    return Item(kind, number, topic, path, title.capitalize(), draw)
 
 
-@dataclass(frozen=True)
 class Catalogue:
     """Holds the site's items. Each kind is numbered from 1, and takes the topics in turn."""
 
-    seed: int
-    links_per_page: int
-    counts: dict[str, int]
-
-    @classmethod
-    def of_size(cls, seed: int, size: int, links_per_page: int) -> "Catalogue":
+    def __init__(self, seed: int, size: int, links_per_page: int) -> None:
+        self.seed, self.links_per_page = seed, links_per_page
         items = (size - _FIXED_PAGES) / _PAGES_PER_ITEM
         fewest = len(TOPICS)
-        counts = {kind: max(fewest, round(items * share)) for kind, share in _SHARES.items()}
-        return cls(seed, links_per_page, counts)
+        self.counts = {kind: max(fewest, round(items * share)) for kind, share in _SHARES.items()}
 
     def item(self, kind: str, number: int) -> Item:
         return _item(self.seed, kind, number)

@@ -5,12 +5,13 @@ from calendar import Calendar
 from urllib.parse import urlencode
 
 from crawlerlab.demo import assets
-from crawlerlab.demo.catalogue import PER_LISTING, TOPICS, Catalogue
+from crawlerlab.demo.catalogue import TOPICS, Catalogue
 from crawlerlab.demo.document import PageWriter, SitePage
 from crawlerlab.demo.items import COLOURS, colour_of, posts_in, price_of
 from crawlerlab.demo.model import Resource
 
 ORDERS = ("price", "name")
+PER_LISTING = 8
 
 _TOPIC_LINKS = [(f"/journal/{topic}/", topic.title()) for topic in TOPICS]
 

@@ -42,16 +42,14 @@ def article(catalogue: Catalogue, item: Item, *, from_newsletter: bool = False) 
 
 def _link_to_variant(page: SitePage, item: Item) -> str:
     """Link four articles in ten to a duplicate, a near duplicate, a redirect or a missing page."""
-    match item.number % 10:
-        case 1:
-            return page.link(f"/permalink/{item.number}", "Permanent link")
-        case 2:
-            return page.link(item.path + NEWSLETTER, "As sent to subscribers")
-        case 3:
-            return page.link(f"/blog/{item.number}", "At its old address")
-        case 4:
-            return page.link(f"/journal/drafts/{item.number}", "An earlier draft")
-    return ""
+    variants = {
+        1: (f"/permalink/{item.number}", "Permanent link"),
+        2: (item.path + NEWSLETTER, "As sent to subscribers"),
+        3: (f"/blog/{item.number}", "At its old address"),
+        4: (f"/journal/drafts/{item.number}", "An earlier draft"),
+    }
+    variant = variants.get(item.number % 10)
+    return page.link(*variant) if variant else ""
 
 
 def product(catalogue: Catalogue, item: Item) -> Resource:

@@ -50,16 +50,13 @@ class Resource:
     scripts: list[DemoScript] = field(default_factory=list, repr=False)
     """These are the scripts in the markup, without data blocks."""
 
-    def _count(self, kind: str) -> int:
-        return sum(reference.kind == kind for reference in self.references)
-
     @property
     def images(self) -> int:
-        return self._count("img")
+        return sum(reference.kind == "img" for reference in self.references)
 
     @property
     def forms(self) -> int:
-        return self._count("form")
+        return sum(reference.kind == "form" for reference in self.references)
 
     @property
     def external_links(self) -> int:

@@ -42,12 +42,6 @@ def _article_alias(request: DemoRequest, number: str) -> Resource | None:
     return replace(page, near_duplicate_of=item.path)
 
 
-def _members(request: DemoRequest) -> Resource:
-    if request.member:
-        return services.members(request.site, request.target)
-    return redirect("/login", 302)
-
-
 def _basket(request: DemoRequest) -> Resource:
     if request.form is None:
         return services.error(request.site, 405, "Use the form")
@@ -61,8 +55,8 @@ def _any_of(*paths: str) -> str:
 _N = r"([1-9]\d{0,11})"
 _TOPIC = f"({_any_of(*TOPICS)})"
 _ANY_TOPIC = f"(?:{_any_of(*TOPICS)})"
-_COLOUR = f"colour=({_any_of(*items.COLOURS)})"
-_ORDER = f"sort=({_any_of(*indexes.ORDERS)})"
+_FACETS = f"(?:colour=({_any_of(*items.COLOURS)}))?&?(?:sort=({_any_of(*indexes.ORDERS)}))?"
+_MEMBER_PAGE = _any_of(*services.MEMBER_PAGES)
 
 # A pattern must match the whole target, and its groups become arguments. Common ones come first.
 _ROUTES: dict[str, Callable[..., Resource | None]] = {
@@ -77,9 +71,7 @@ _ROUTES: dict[str, Callable[..., Resource | None]] = {
         r.site, topic, int(page or 1)
     ),
     rf"/shop/(?:\?page={_N})?": lambda r, page: indexes.shop(r.site, None, None, int(page or 1)),
-    rf"/shop/\?(?:{_COLOUR})?&?(?:{_ORDER})?": lambda r, *facets: indexes.shop(
-        r.site, facets[0], facets[1], 1
-    ),
+    rf"/shop/\?{_FACETS}": lambda r, colour, order: indexes.shop(r.site, colour, order, 1),
     f"/forum/(?:page/{_N})?": lambda r, page: indexes.forum(r.site, int(page or 1)),
     r"/calendar/(\d{4})/(\d\d)": lambda r, y, m: indexes.month(r.site, int(y), int(m)),
     rf"/media/{_TOPIC}-(\d\d?)(?:@2x)?\.svg": lambda _, topic, n: assets.picture(topic, int(n)),
@@ -99,8 +91,8 @@ _ROUTES: dict[str, Callable[..., Resource | None]] = {
     "/embed/map": lambda r: services.embedded_map(r.site),
     "/basket": _basket,
     "/login": lambda r: services.login(r.site, r.form),
-    "/logout": lambda _: services.logout(),
-    _any_of(*services.MEMBER_PAGES): _members,
+    "/logout": lambda _: redirect("/", 302, services.EXPIRED_COOKIE),
+    _MEMBER_PAGE: lambda r: services.members(r.site, r.target, logged_in=r.member),
     _any_of(*services.APPLICATION_PATHS): lambda r: services.application_shell(r.site),
     r"/robots\.txt": lambda r: services.robots(r.origin),
     r"/sitemap\.xml": lambda r: services.sitemap_index(r.site, r.origin),
@@ -114,8 +106,7 @@ _COMPILED = [(re.compile(pattern, re.ASCII), answer) for pattern, answer in _ROU
 
 def route(request: DemoRequest) -> Resource:
     for pattern, answer in _COMPILED:
-        if (match := pattern.fullmatch(request.target)) and (
-            resource := answer(request, *match.groups())
-        ):
+        match = pattern.fullmatch(request.target)
+        if match and (resource := answer(request, *match.groups())):
             return resource
     return services.error(request.site, 404, "Page not found")

@@ -5,7 +5,7 @@ import re
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from urllib.parse import parse_qsl
@@ -40,6 +40,11 @@ class HttpRequest:
     body: bytes
     keep_alive: bool
 
+    def form(self) -> dict[str, str]:
+        text = self.body.decode(errors="replace")
+        multipart = self.headers.get("content-type", "").startswith("multipart/")
+        return dict(_MULTIPART_FIELD.findall(text) if multipart else parse_qsl(text))
+
 
 async def _read(reader: asyncio.StreamReader) -> HttpRequest:
     """Read one request, and raise ValueError if it is not one that this site could answer."""
@@ -54,26 +59,18 @@ async def _read(reader: asyncio.StreamReader) -> HttpRequest:
     return HttpRequest(method, target, headers, await reader.readexactly(length), keep_alive)
 
 
-def _form(request: HttpRequest) -> dict[str, str] | None:
-    if request.method != "POST":
-        return None
-    text = request.body.decode(errors="replace")
-    multipart = request.headers.get("content-type", "").startswith("multipart/")
-    return dict(_MULTIPART_FIELD.findall(text) if multipart else parse_qsl(text))
-
-
 def _answer(site: DemoSite, request: HttpRequest, host: str, port: str) -> Resource:
     if request.method not in ("GET", "HEAD", "POST"):
         return Resource(status=501)
     if host in assets.THIRD_PARTY_HOSTS:
         url = f"http://{host}{request.target}"
-        found = services.partner() if url == assets.PARTNER else assets.script(url)
+        found = services.PARTNER_PAGE if url == assets.PARTNER else assets.script(url)
         return found or Resource(status=404)
     if sibling := _SIBLING.fullmatch(host):
         site = replace(site, seed=int(sibling[1]))
     member = services.SESSION_COOKIE in request.headers.get("cookie", "").split("; ")
-    origin = f"http://{host}{port}"
-    return site.answer(request.target, form=_form(request), member=member, origin=origin)
+    form = request.form() if request.method == "POST" else None
+    return site.answer(request.target, form=form, member=member, origin=f"http://{host}{port}")
 
 
 def _respond(site: DemoSite, request: HttpRequest) -> bytes:
@@ -97,43 +94,6 @@ def _respond(site: DemoSite, request: HttpRequest) -> bytes:
     return "\r\n".join([*head, "", ""]).encode() + (b"" if request.method == "HEAD" else body)
 
 
-@dataclass
-class _Service:
-    site: DemoSite
-    latency_seconds: float
-    on_request: Callable[[HttpRequest], object] | None
-
-    async def run(self, listener: socket.socket, stop: asyncio.Event) -> None:
-        # asyncio sets TCP_NODELAY on each connection.
-        server = await asyncio.start_server(self._serve_connection, sock=listener, backlog=_BACKLOG)
-        await stop.wait()
-        server.close()
-
-    async def _serve_connection(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
-        # Cancellation is how the server stops, and Python 3.11 would log it for each connection.
-        with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
-            while await self._serve_request(reader, writer):
-                await writer.drain()
-        writer.close()
-
-    async def _serve_request(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> bool:
-        try:
-            request = await _read(reader)
-        except (ValueError, asyncio.LimitOverrunError):
-            writer.write(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
-            return False
-        if self.on_request:
-            self.on_request(request)
-        if self.latency_seconds:
-            await asyncio.sleep(self.latency_seconds)
-        writer.write(_respond(self.site, request))
-        return request.keep_alive
-
-
 @contextmanager
 def serve(
     site: DemoSite | None = None,
@@ -143,17 +103,38 @@ def serve(
     on_request: Callable[[HttpRequest], object] | None = None,
 ) -> Iterator[DemoServer]:
     """Serve on 127.0.0.1 from a background thread. A busy port raises OSError."""
-    service = _Service(site or DemoSite(), latency_seconds, on_request)
+    site = site or DemoSite()
     with socket.create_server(("127.0.0.1", port), backlog=_BACKLOG) as bound:
         # asyncio recognises a TCP socket by its protocol number, which `create_server` leaves 0.
         listener = socket.socket(proto=socket.IPPROTO_TCP, fileno=bound.detach())
     loop, stop = asyncio.SelectorEventLoop(), asyncio.Event()
 
+    async def serve_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # Cancellation is how the server stops, and Python 3.11 would log it for each connection.
+        with closing(writer), suppress(OSError, EOFError, asyncio.CancelledError):
+            while True:
+                try:
+                    request = await _read(reader)
+                except (ValueError, asyncio.LimitOverrunError):
+                    writer.write(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
+                    return
+                if on_request:
+                    on_request(request)
+                if latency_seconds:
+                    await asyncio.sleep(latency_seconds)
+                writer.write(_respond(site, request))
+                if not request.keep_alive:
+                    return
+                await writer.drain()
+
     def run() -> None:
         with listener, asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(service.run(listener, stop))
+            # asyncio sets TCP_NODELAY on each connection.
+            starting = asyncio.start_server(serve_connection, sock=listener, backlog=_BACKLOG)
+            with closing(runner.run(starting)):
+                runner.run(stop.wait())
 
-    server = DemoServer(service.site, listener.getsockname()[1])
+    server = DemoServer(site, listener.getsockname()[1])
     thread = threading.Thread(target=run, name="demo site", daemon=True)
     thread.start()
     try:

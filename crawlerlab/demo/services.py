@@ -12,6 +12,7 @@ from crawlerlab.demo.model import Resource, redirect
 USERNAME = "demo"
 PASSWORD = "fieldnotes"
 SESSION_COOKIE = "session=member"
+EXPIRED_COOKIE = "session=; Path=/; Max-Age=0"
 _LOGIN_TOKEN = "7f3a9c"
 
 REPORTS = tuple(f"/reports/{topic}" for topic in TOPICS)
@@ -35,6 +36,7 @@ INFO_PAGES: dict[str, tuple[str, list[tuple[str, str]]]] = {
 
 APPLICATION_PATHS = frozenset(s.route for s in assets.STATES if s.route and "#" not in s.route)
 
+PARTNER_PAGE = Resource("<!doctype html><title>Partner</title><h1>This is another site</h1>\n")
 CLOSED_PREFIX = "/private/"
 
 _PER_SITEMAP = 1000
@@ -119,12 +121,10 @@ def login(catalogue: Catalogue, form: Mapping[str, str] | None) -> Resource:
     return page.finish()
 
 
-def logout() -> Resource:
-    return redirect("/", 302, "session=; Path=/; Max-Age=0")
-
-
-def members(catalogue: Catalogue, path: str) -> Resource:
+def members(catalogue: Catalogue, path: str, *, logged_in: bool) -> Resource:
     """Write a members' page. Logout is linked first, so a crawler that takes it loses the rest."""
+    if not logged_in:
+        return redirect("/login", 302)
     page = SitePage(catalogue, "members", MEMBER_PAGES[path], path)
     menu = page.link_list([("/logout", "Log out"), *MEMBER_PAGES.items()])
     page.add(f"<h1>{MEMBER_PAGES[path]}</h1><nav>{menu}</nav>{page.paragraphs(2, 4)}")
@@ -137,10 +137,6 @@ def application_shell(catalogue: Catalogue) -> Resource:
     page.add('<div id="app"></div><noscript>The planner needs JavaScript.</noscript>')
     page.add(page.script("/static/app.js"))
     return page.finish()
-
-
-def partner() -> Resource:
-    return Resource("<!doctype html><title>Partner</title><h1>This is another site</h1>\n")
 
 
 def robots(origin: str) -> Resource:

@@ -10,7 +10,6 @@ from crawlerlab.demo import assets, services
 from crawlerlab.demo.catalogue import TOPICS, Catalogue
 from crawlerlab.demo.model import DemoScript, Resource
 from crawlerlab.demo.routes import DemoRequest, route
-from crawlerlab.demo.services import CLOSED_PREFIX
 from crawlerlab.errors import InputError
 
 HOST = "demo.localhost"
@@ -53,7 +52,7 @@ class Truth:
         seen = set(pending)
         while pending:
             path = pending.popleft()
-            if obey_robots and path.startswith(CLOSED_PREFIX):
+            if obey_robots and path.startswith(services.CLOSED_PREFIX):
                 continue
             resource = self._answer(path)
             yield path, resource
@@ -70,9 +69,8 @@ class Truth:
     @property
     def templates(self) -> dict[str, str]:
         """Maps each page that answers 200 to its template."""
-        return {
-            path: p.template for path, p in self.pages.items() if p.template and p.status == 200
-        }
+        pages = self.pages.items()
+        return {path: page.template for path, page in pages if page.template and page.status == 200}
 
     @property
     def broken(self) -> dict[str, int]:
@@ -106,7 +104,7 @@ class Truth:
     def disallowed(self) -> set[str]:
         """Holds the linked paths that robots.txt disallows."""
         links = (link for page in self.pages.values() for link in page.links)
-        return {link for link in links if link.startswith(CLOSED_PREFIX)}
+        return {link for link in links if link.startswith(services.CLOSED_PREFIX)}
 
     @property
     def form_only(self) -> dict[str, str]:
@@ -136,7 +134,7 @@ class DemoSite:
 
     @cached_property
     def _catalogue(self) -> Catalogue:
-        return Catalogue.of_size(self.seed, self.size, self.links_per_page)
+        return Catalogue(self.seed, self.size, self.links_per_page)
 
     def answer(
         self,
