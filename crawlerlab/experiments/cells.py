@@ -81,7 +81,3 @@ class Cell:
 class Plan:
     cells: list[Cell]
     grid_keys: list[str]
-
-    @property
-    def has_replays(self) -> bool:
-        return any(cell.job.recording for cell in self.cells)

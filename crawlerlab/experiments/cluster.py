@@ -2,7 +2,7 @@
 
 import logging
 import os
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Executor, Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -58,8 +58,8 @@ class _PackedJob:
 @dataclass(frozen=True, repr=False)
 class _JobOutput:
     failure: str | None
-    run: bytes
     log: bytes
+    run: bytes = b""
 
 
 def _path_options(job: Job) -> dict[str, str]:
@@ -78,7 +78,7 @@ def _work(packed: _PackedJob) -> _JobOutput:
     with ProcessGroup(Path(os.devnull)) as group:
         run, log = group.scratch / "run.sqlite", group.scratch / "log"
         failure = do_job(packed.unpack(group.scratch / "inputs"), run, log, cancelled)
-        return _JobOutput(failure, b"" if failure else run.read_bytes(), log.read_bytes())
+        return _JobOutput(failure, log.read_bytes(), b"" if failure else run.read_bytes())
 
 
 def _version() -> str:
@@ -109,7 +109,7 @@ class Cluster:
             self._client.close()
             raise
         self.workers: int = workers or sum(self._client.nthreads().values())
-        self._executor = self._client.get_executor(pure=False)
+        self._executor: Executor = self._client.get_executor(pure=False)
 
     def _check_workers(self) -> None:
         try:
@@ -124,8 +124,7 @@ class Cluster:
                 )
 
     def submit(self, job: Job, run: Path, log: Path) -> Future[_JobOutput]:
-        future: Future[_JobOutput] = self._executor.submit(_work, _PackedJob.pack(job))
-        return future
+        return self._executor.submit(_work, _PackedJob.pack(job))
 
     def collect(self, future: Future[_JobOutput], run: Path, log: Path) -> str | None:
         try:
@@ -133,9 +132,7 @@ class Cluster:
         except CancelledError as error:
             raise WorkError("The cluster is gone. Run the command again to carry on.") from error
         except Exception as error:  # such as a job that was on several workers as they died
-            output = _JobOutput(
-                f"The cluster could not run it: {error}", b"", f"{error!r}\n".encode()
-            )
+            output = _JobOutput(f"The cluster could not run it: {error}", f"{error!r}\n".encode())
         with log.open("ab") as stream:
             stream.write(output.log)
         if not output.failure:

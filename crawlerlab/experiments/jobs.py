@@ -6,25 +6,21 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
 
-from crawlerlab.errors import CrawlerlabError, WorkError
+from crawlerlab.errors import CrawlerlabError, InputError, WorkError
 from crawlerlab.experiments.cells import Job
-from crawlerlab.experiments.contestants.contest import run_contestant
+from crawlerlab.experiments.contestants import run_contestant
 from crawlerlab.experiments.probes import VISIT_HEADER
 from crawlerlab.experiments.processes import Cancelled, ProcessGroup
-from crawlerlab.experiments.results import (
-    finished_without_a_page,
-    is_finished,
-    remove_run,
-    unrecorded_pages,
-)
+from crawlerlab.experiments.results import remove_run
 from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import Instance
 from crawlerlab.experiments.values import SECRET_OPTIONS
 from crawlerlab.store.coverage import attach_lines
+from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
 
 def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str | None:
@@ -66,7 +62,10 @@ def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> Non
     if (coverage := instance.coverage()) is not None:
         attach_lines(run, coverage)
         group.note(f"Lines come from {len(coverage.labels)} records by {coverage.probe}.")
-        if missing := unrecorded_pages(run, coverage):
+        with Run(run) as done:
+            query = f"SELECT seq, url FROM pages WHERE {IS_PAGE} ORDER BY seq"
+            missing = [url for seq, url in done.connection.execute(query) if seq not in coverage]
+        if missing:
             raise WorkError(
                 f"{len(missing)} pages have no coverage record, the first {missing[0]}. "
                 "The probe must see every request for a page; or exclude those URLs."
@@ -89,26 +88,19 @@ def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
         remove_run(run)
     status = group.run(command, secrets, Path.cwd())
     # Status 1 may only mean that no site gave a page. The runner judges that, over all shards.
-    if status and not (status == 1 and finished_without_a_page(run)):
+    if status and not (status == 1 and _finished_without_a_page(run)):
         raise WorkError(f"The crawler ended with status {status}: {group.last_log_line()}")
-    if not is_finished(run):
-        raise WorkError(
-            "The crawler stopped before its end. Limit it with max_pages or max_seconds."
-        )
+    with Run(run) as done:
+        if not done.finished:
+            raise WorkError(
+                "The crawler stopped before its end. Limit it with max_pages or max_seconds."
+            )
 
 
-class Backend(Protocol):
-    """Runs jobs somewhere: on this machine or on a cluster."""
-
-    workers: int
-
-    def submit(self, job: Job, run: Path, log: Path) -> Future[Any]: ...
-
-    def collect(self, future: Future[Any], run: Path, log: Path) -> str | None:
-        """Put a finished job's files in place. Return why it failed, or None."""
-
-    def close(self) -> None:
-        """End whatever is still running."""
+def _finished_without_a_page(path: Path) -> bool:
+    with suppress(InputError), Run(path) as run:
+        return run.finished and not read_totals(run.connection).succeeded
+    return False
 
 
 class LocalBackend:
@@ -123,6 +115,7 @@ class LocalBackend:
         return self._executor.submit(do_job, job, run, log, self._closing.is_set)
 
     def collect(self, future: Future[str | None], run: Path, log: Path) -> str | None:
+        """Return why a finished job failed, or None. Its files are in place already."""
         return future.result()
 
     def close(self) -> None:

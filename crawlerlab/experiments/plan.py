@@ -11,7 +11,7 @@ from pathlib import Path
 
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Contestant, Job, Plan
-from crawlerlab.experiments.contestants.commands import read_contestants
+from crawlerlab.experiments.contestants import read_contestants
 from crawlerlab.experiments.targets import ExperimentTarget, digest, read_targets
 from crawlerlab.experiments.values import (
     SECRET_OPTIONS,
@@ -68,9 +68,8 @@ def read_plan(
         raise table.mistake("contestant", "other crawlers run only against an `app` target.")
     size = design.repeats * len(targets) * math.prod(map(len, design.grid.values()))
     if size > MAX_CELLS:
-        raise table.mistake(
-            "repeats, grid", f"{size:,} cells are more than {MAX_CELLS:,}. Split the file."
-        )
+        problem = f"{size:,} cells are more than {MAX_CELLS:,}. Split the file."
+        raise table.mistake("repeats, grid", problem)
     cells = [cell for target in targets for cell in design.cells(target, contestants)]
     if not on_cluster:
         for target in targets:
@@ -231,12 +230,10 @@ def _identity(
     # A renewed cookie or another `contact` leaves a cell as it is, unless the grid compares them.
     changed |= {name: "given" for name in options_with(Trait.LOGIN) if getattr(policy, name)}
     changed |= {k: v for k, v in point.items() if k in OPTIONS and OPTIONS[k].role != "policy"}
-    starts = (
-        digest(Path(policy.starts)) if policy.starts and Path(policy.starts).is_file() else None
-    )
-    return json.dumps(
-        [target.identity, changed, starts, settings, other and other.command], sort_keys=True
-    )
+    starts = Path(policy.starts or "")
+    starts_digest = digest(starts) if starts.is_file() else None
+    parts = [target.identity, changed, starts_digest, settings, other and other.command]
+    return json.dumps(parts, sort_keys=True)
 
 
 def _name(words: tuple[str, ...], identity: str) -> str:

@@ -78,12 +78,7 @@ class ProcessGroup:
         self._children.append(process)
         return process
 
-    def run(
-        self,
-        command: Sequence[str],
-        environment: Mapping[str, str] | None = None,
-        folder: Path | None = None,
-    ) -> int:
+    def run(self, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> int:
         """Run a command to its end, and return its exit status."""
         process = self.start(command, environment, folder)
         self.wait_until(lambda: process.poll() is not None)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from crawlerlab.analysis.caveats import not_recorded_share
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.files.writing import inert, replacing
-from crawlerlab.store.reader import IS_PAGE, Run, read_totals
+from crawlerlab.store.reader import Run, read_totals
 
 COLUMNS = (
     *("target", "strategy", "similarity", "repeat", "seed", "outcome"),
@@ -27,18 +27,15 @@ _NUMBER = re.compile(r"-?[0-9.]+")
 def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str]]) -> None:
     """Write one row for each cell that has ended. A reader never sees half a file."""
     columns = [*COLUMNS, *(key for key in plan.grid_keys if key not in COLUMNS)]
-    columns += [NOT_RECORDED] if plan.has_replays else []
+    columns += [NOT_RECORDED] if any(cell.job.recording for cell in plan.cells) else []
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         for cell in plan.cells:
             if cell.name in figures:
                 row = {**cell.columns, **figures[cell.name]}
-                writer.writerow({key: _shown(value) for key, value in row.items()})
-
-
-def _shown(value: str) -> object:
-    return value if _NUMBER.fullmatch(value) else inert(value)
+                shown = {k: v if _NUMBER.fullmatch(v) else inert(v) for k, v in row.items()}
+                writer.writerow(shown)
 
 
 def figures_of(path: Path) -> dict[str, str]:
@@ -61,33 +58,6 @@ def figures_of(path: Path) -> dict[str, str]:
     }
 
 
-def replay_figures_of(path: Path) -> dict[str, str]:
-    """Return the share of a replay's visits that were not recorded, or nothing for a crawl."""
-    with Run(path) as run:
-        share = not_recorded_share(run)
-    return {} if share is None else {NOT_RECORDED: f"{share:.6f}".rstrip("0").rstrip(".")}
-
-
-def is_finished(path: Path) -> bool:
-    with Run(path) as run:
-        return run.finished
-
-
-def finished_without_a_page(path: Path) -> bool:
-    try:
-        with Run(path) as run:
-            return run.finished and not read_totals(run.connection).succeeded
-    except InputError:
-        return False
-
-
-def unrecorded_pages(path: Path, recorded: Container[int]) -> list[str]:
-    """List the URLs of the HTML pages whose `seq` has no coverage record."""
-    with Run(path) as run:
-        rows = run.connection.execute(f"SELECT seq, url FROM pages WHERE {IS_PAGE} ORDER BY seq")
-        return [url for seq, url in rows if seq not in recorded]
-
-
 def remove_run(path: Path) -> None:
     for suffix in ("", "-wal", "-shm", "-journal", ".lock"):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
@@ -107,6 +77,19 @@ class Folder:
 
     def run(self, cell: Cell) -> Path:
         return self.path / "runs" / f"{cell.name}.sqlite"
+
+    def figures(self, cell: Cell) -> dict[str, str]:
+        """Return a finished cell's columns. A replay also tells what share was not recorded."""
+        path = self.run(cell)
+        try:
+            figures = figures_of(path) | {"run": f"runs/{path.name}"}
+            with Run(path) as run:
+                share = not_recorded_share(run)
+        except InputError as error:
+            raise InputError(f"{error} Delete it, and its cell runs again.") from error
+        if share is not None:
+            figures[NOT_RECORDED] = f"{share:.6f}".rstrip("0").rstrip(".")
+        return figures
 
     def log(self, name: str) -> Path:
         return self.path / "logs" / f"{name}.log"

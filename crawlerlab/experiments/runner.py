@@ -3,24 +3,25 @@
 import shlex
 import sys
 import time
-from collections import deque
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from crawlerlab.errors import CrawlerlabError, InputError, WorkError
+from crawlerlab.errors import CrawlerlabError, WorkError
 from crawlerlab.experiments.cells import Cell, Job, Plan
-from crawlerlab.experiments.jobs import Backend, LocalBackend
+from crawlerlab.experiments.cluster import Cluster
+from crawlerlab.experiments.jobs import LocalBackend
 from crawlerlab.experiments.results import (
     NOT_RECORDED,
     Folder,
     figures_of,
     remove_run,
-    replay_figures_of,
     write_results,
 )
 from crawlerlab.reports.wording import counted, percent, text_table
@@ -28,6 +29,8 @@ from crawlerlab.store.merge import merge_runs
 
 _WRITING_SHARE = 0.05
 """Rewriting results.csv may take this share of the time, which matters in a large grid."""
+_Waiting = dict[object, deque[tuple[int, Cell, Job]]]
+"""Numbered jobs wait in groups that clash with the same jobs, so that taking one is quick."""
 
 
 class ExperimentRunner:
@@ -35,12 +38,11 @@ class ExperimentRunner:
         self.failures: dict[str, str] = {}
         self._plan = plan
         self._folder = folder
-        self._figures = {
-            cell.name: self._figures_of(cell) for cell in plan.cells if folder.run(cell).exists()
-        }
+        finished = [cell for cell in plan.cells if folder.run(cell).exists()]
+        self._figures = {cell.name: folder.figures(cell) for cell in finished}
         self.missing = [cell for cell in plan.cells if cell.name not in self._figures]
 
-    def run(self, backend: Backend) -> None:
+    def run(self, backend: LocalBackend | Cluster) -> None:
         done, total = len(self._figures), len(self._plan.cells)
         next_write = 0.0
         try:
@@ -49,29 +51,25 @@ class ExperimentRunner:
                     bar.write(f"[{number}/{total}] {self._conclude(cell)}", file=sys.stderr)
                     bar.update()
                     if (began := time.monotonic()) > next_write:
-                        self.write()
+                        write_results(self._folder.results, self._plan, self._figures)
                         next_write = began + (time.monotonic() - began) / _WRITING_SHARE
         finally:
-            self.write()
+            write_results(self._folder.results, self._plan, self._figures)
 
-    def write(self) -> None:
-        write_results(self._folder.results, self._plan, self._figures)
-
-    def _finished_cells(self, backend: Backend) -> Iterator[Cell]:
+    def _finished_cells(self, backend: LocalBackend | Cluster) -> Iterator[Cell]:
         """Run the jobs, and yield each missing cell as soon as all its jobs have ended."""
-        queue, left = _JobQueue(), {}
+        waiting: _Waiting = defaultdict(deque)
+        numbers, left = count(), {}
         for cell in self.missing:
             jobs = [job for job in cell.jobs() if not self._folder.done(job).exists()]
             left[cell.name] = len(jobs)
             for job in jobs:
-                queue.add(cell, job)
+                waiting[job.live_group, job.part].append((next(numbers), cell, job))
             if not jobs:
                 yield cell
         running: dict[Future[Any], tuple[Cell, Job]] = {}
-        while queue or running:
-            while len(running) < backend.workers and (
-                taken := queue.take([job for _, job in running.values()])
-            ):
+        while waiting or running:
+            while len(running) < backend.workers and (taken := _take(waiting, running.values())):
                 running[backend.submit(taken[1], *self._files(taken[1]))] = taken
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 cell, job = running.pop(future)
@@ -114,57 +112,30 @@ class ExperimentRunner:
         figures = figures_of(whole)
         if "pages" in figures:
             whole.replace(self._folder.run(cell))
-            figures = self._figures_of(cell)
+            figures = self._folder.figures(cell)
         else:
-            log = self._folder.log(cell.jobs()[0].name)
-            self.failures[cell.name] = (
-                f"No site gave a page ({figures['outcome']}).\n    Log: {log}"
-            )
+            outcome, log = figures["outcome"], self._folder.log(cell.jobs()[0].name)
+            self.failures[cell.name] = f"No site gave a page ({outcome}).\n    Log: {log}"
         for file in (*parts, whole):
             remove_run(file)
         return figures
 
-    def _figures_of(self, cell: Cell) -> dict[str, str]:
-        run = self._folder.run(cell)
-        try:
-            return {**figures_of(run), **replay_figures_of(run), "run": f"runs/{run.name}"}
-        except InputError as error:
-            raise InputError(f"{error} Delete it, and its cell runs again.") from error
 
-
-class _JobQueue:
-    """Holds waiting jobs, grouped by the jobs that they clash with, so that taking one is quick."""
-
-    def __init__(self) -> None:
-        self._groups: dict[object, deque[tuple[int, Cell, Job]]] = {}
-        self._added = 0
-
-    def __bool__(self) -> bool:
-        return bool(self._groups)
-
-    def add(self, cell: Cell, job: Job) -> None:
-        self._added += 1
-        self._groups.setdefault((job.live_group, job.part), deque()).append(
-            (self._added, cell, job)
-        )
-
-    def take(self, running: list[Job]) -> tuple[Cell, Job] | None:
-        """Take the oldest job that clashes with none of those running."""
-        for key, group in sorted(self._groups.items(), key=lambda item: item[1][0][0]):
-            _, cell, job = group[0]
-            if not any(job.clashes_with(other) for other in running):
-                group.popleft()
-                if not group:
-                    del self._groups[key]
-                return cell, job
-        return None
+def _take(waiting: _Waiting, running: Collection[tuple[Cell, Job]]) -> tuple[Cell, Job] | None:
+    """Take the oldest waiting job that clashes with none of those running."""
+    for key, group in sorted(waiting.items(), key=lambda item: item[1][0][0]):
+        _, cell, job = group[0]
+        if not any(job.clashes_with(other) for _, other in running):
+            group.popleft()
+            if not group:
+                del waiting[key]
+            return cell, job
+    return None
 
 
 def list_cells(plan: Plan, path: Path | None) -> None:
     """Print a table of the cells. Nothing is started or written."""
-    keys = list(
-        dict.fromkeys(["target", "strategy", "similarity", *plan.grid_keys, "repeat", "seed"])
-    )
+    keys = dict.fromkeys(["target", "strategy", "similarity", *plan.grid_keys, "repeat", "seed"])
     done = [bool(path and Folder(path).run(cell).exists()) for cell in plan.cells]
     rows = [[*keys, "status"]] + [
         [*(cell.columns.get(key) or "-" for key in keys), "done" if is_done else "to run"]
@@ -177,7 +148,8 @@ def list_cells(plan: Plan, path: Path | None) -> None:
 def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | None) -> None:
     """Run the missing cells. If any fails, raise `WorkError` after all the others have run."""
     folder = Folder(path)
-    with closing(_backend(workers, cluster)) as backend, folder.claimed():
+    backend = LocalBackend(workers) if cluster is None else Cluster(cluster, workers)
+    with closing(backend), folder.claimed():
         runner = ExperimentRunner(plan, folder)
         print(f"{_cells(len(plan.cells))}, {len(runner.missing)} to run.", file=sys.stderr)
         try:
@@ -195,13 +167,5 @@ def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | N
     print(f"Next: crawlerlab report {shlex.quote(str(path))}")
 
 
-def _backend(workers: int | None, cluster: str | None) -> Backend:
-    if cluster is None:
-        return LocalBackend(workers)
-    from crawlerlab.experiments.cluster import Cluster
-
-    return Cluster(cluster, workers)
-
-
-def _cells(count: int) -> str:
-    return f"{count} cell" if count == 1 else f"{count} cells"
+def _cells(number: int) -> str:
+    return "1 cell" if number == 1 else f"{number} cells"

@@ -20,7 +20,7 @@ _OWN_KEYS = (*KINDS, "name", "shards")
 _MAX_SHARDS = 4096
 
 
-@dataclass(kw_only=True)
+@dataclass
 class ExperimentTarget:
     name: str
     identity: str
@@ -33,7 +33,7 @@ class ExperimentTarget:
     app: App | None = None
     app_digest: str | None = None
     recording: Path | None = None
-    parties: frozenset[str] = frozenset()
+    parties: set[str] = field(default_factory=set)
     """The target may contact these live sites."""
     shards: int | None = None
     live_group: int | None = None
@@ -75,41 +75,27 @@ def _url(table: Table, url: str) -> ExperimentTarget:
     entry = parse_entry(url)
     if entry.problem:
         raise InputError(f"{entry.site!r} is {entry.problem}.")
-    return ExperimentTarget(
-        name=entry.site,
-        identity=entry.site,
-        table=table,
-        options={key: str(value) for key, value in move_password({"url": url}).items()},
-        parties=frozenset({_party(entry)}),
-    )
+    options = {key: str(value) for key, value in move_password({"url": url}).items()}
+    return ExperimentTarget(entry.site, entry.site, table, options, parties={_party(entry)})
 
 
 def _sites(table: Table, name: str) -> ExperimentTarget:
     file = existing_file(table, name)
-    parties = frozenset(_party(entry) for entry in read_site_list(file) if entry.urls)
-    options = {"sites": str(file)}
-    return ExperimentTarget(
-        name=name, identity=digest(file), table=table, options=options, parties=parties
-    )
+    parties = {_party(entry) for entry in read_site_list(file) if entry.urls}
+    return ExperimentTarget(name, digest(file), table, {"sites": str(file)}, parties=parties)
 
 
 def _run(table: Table, name: str) -> ExperimentTarget:
     file = existing_file(table, name)
     Run(file).close()
-    return ExperimentTarget(name=name, identity=digest(file), table=table, recording=file)
+    return ExperimentTarget(name, digest(file), table, recording=file)
 
 
 def _app(table: Table, name: str) -> ExperimentTarget:
     app = read_app(find_app(name, table.file.parent))
     defaults = read_policy(app.policy)
-    return ExperimentTarget(
-        name=app.name,
-        identity=app.fingerprint(),
-        table=table,
-        app=app,
-        defaults=defaults,
-        app_digest=app.fingerprint(own_only=True),
-    )
+    whole, own = app.fingerprint(), app.fingerprint(own_only=True)
+    return ExperimentTarget(app.name, whole, table, defaults=defaults, app=app, app_digest=own)
 
 
 def digest(file: Path) -> str:

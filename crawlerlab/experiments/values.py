@@ -39,8 +39,7 @@ _TYPO_RATIO = 0.9
 class ScrapyChecks(Protocol):
     """Makes the checks that need Scrapy or the browser. Each raises `InputError`."""
 
-    @property
-    def defaults(self) -> Mapping[str, object]: ...
+    defaults: Mapping[str, object]
 
     def check_setting(self, name: str, text: str) -> None: ...
 

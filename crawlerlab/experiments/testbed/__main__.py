@@ -10,34 +10,25 @@ from crawlerlab.experiments.testbed.description import find_app, read_app
 from crawlerlab.experiments.testbed.instance import Instance
 
 
-def serve(name: str, port: int | None, log: Path) -> None:
-    app = read_app(find_app(name, Path.cwd()))
-    app.check_needs()
-    with ProcessGroup(log) as group:
-        instance = Instance(app, group, port)
-        instance.start()
-        print(f"{app.name} is at {instance.origin}{app.home}")
-        if app.source:
-            print(f"Coverage records go to {instance.coverage_file}")
-        print(f"Its output goes to {log}. Ctrl-C stops it.", flush=True)
-        group.wait_until(lambda: False)
-
-
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        "python -m crawlerlab.experiments.testbed", description=__doc__
-    )
-    parser.add_argument("app", help="a built-in application's name, or your own .toml file")
-    parser.add_argument("--port", type=int, help="the port to serve on (any free one)")
-    parser.add_argument(
-        "--log",
-        type=Path,
-        default=Path("testbed.log"),
-        help="the file for its output (%(default)s)",
-    )
+    command = "python -m crawlerlab.experiments.testbed"
+    parser = argparse.ArgumentParser(command, description=__doc__)
+    add = parser.add_argument
+    add("app", help="a built-in application's name, or your own .toml file")
+    add("--port", type=int, help="the port to serve on (any free one)")
+    add("--log", type=Path, default="testbed.log", help="the file for its output (%(default)s)")
     options = parser.parse_args()
     try:
-        serve(options.app, options.port, options.log)
+        app = read_app(find_app(options.app, Path.cwd()))
+        app.check_needs()
+        with ProcessGroup(options.log) as group:
+            instance = Instance(app, group, options.port)
+            instance.start()
+            print(f"{app.name} is at {instance.origin}{app.home}")
+            if app.source:
+                print(f"Coverage records go to {instance.coverage_file}")
+            print(f"Its output goes to {options.log}. Ctrl-C stops it.", flush=True)
+            group.wait_until(lambda: False)
     except KeyboardInterrupt:
         pass
     except (CrawlerlabError, OSError) as error:

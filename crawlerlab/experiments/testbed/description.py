@@ -33,21 +33,14 @@ _KEYS = (
 
 
 @dataclass(frozen=True)
-class Requirement:
-    """Pairs a command that succeeds when some software is installed with the way to install it."""
-
-    check: Command
-    install: str
-
-
-@dataclass(frozen=True)
 class App:
     name: str
     file: Path
     place: str
     """The path tells apart two applications whose files read the same. A built-in one has none."""
     files: tuple[Path, ...]
-    needs: tuple[Requirement, ...]
+    needs: tuple[tuple[Command, str], ...]
+    """Each pairs a command that succeeds if some software is there with the way to install it."""
     steps: dict[str, tuple[Command, ...]]
     environment: dict[str, str]
     source: str
@@ -74,9 +67,9 @@ class App:
 
     def check_needs(self) -> None:
         values = {"python": sys.executable, "here": str(self.file.parent)}
-        missing = [need for need in self.needs if not _succeeds(fill_command(need.check, values))]
+        missing = [how for check, how in self.needs if not _succeeds(fill_command(check, values))]
         if missing:
-            commands = " && ".join(dict.fromkeys(need.install for need in missing))
+            commands = " && ".join(dict.fromkeys(missing))
             raise InputError(f"{self.name} needs software that is missing. Run: {commands}")
         for step, steps in self.steps.items():
             for program, *_ in steps:
@@ -146,10 +139,8 @@ def _files(table: Table) -> tuple[Path, ...]:
         path = table.file.parent / name
         if path.is_dir():
             if table.file.resolve().is_relative_to(path.resolve()):
-                problem = (
-                    f"{name!r} holds this file, and so perhaps results too. List what is in it."
-                )
-                raise table.mistake("files", problem)
+                problem = "holds this file, and so perhaps results too. List what is in it."
+                raise table.mistake("files", f"{name!r} {problem}")
             found = (file for file in path.rglob("*") if file.is_file())
             files += sorted(
                 file for file in found if not _IGNORED_FOLDERS & {*file.relative_to(path).parts}
@@ -161,9 +152,9 @@ def _files(table: Table) -> tuple[Path, ...]:
     return tuple(files)
 
 
-def _requirement(table: Table) -> Requirement:
+def _requirement(table: Table) -> tuple[Command, str]:
     table.allow(("check", "install"))
-    return Requirement(read_command(table, "check", ("python", "here")), table.get("install", str))
+    return read_command(table, "check", ("python", "here")), table.get("install", str)
 
 
 def _path(table: Table, key: str, default: str | None = None) -> str:

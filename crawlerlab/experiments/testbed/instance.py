@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import threading
+from collections import deque
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from http.cookiejar import CookieJar
@@ -33,6 +34,13 @@ from crawlerlab.experiments.testbed.description import App
 from crawlerlab.fetch.login import LoginRecipe
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.web.urls import port_of
+
+CACHE_VARIABLE = "CRAWLERLAB_CACHE"
+_LOGIN_SECONDS = 60
+_RECORD_SECONDS = 20
+
+_recent_ports: deque[int] = deque(maxlen=256)
+_ports_lock = threading.Lock()
 
 
 class _LoopbackHandler(HTTPHandler):
@@ -75,14 +83,6 @@ def _log_in(recipe: LoginRecipe, origin: str) -> dict[str, str]:
     return {cookie.name: cookie.value or "" for cookie in jar}
 
 
-CACHE_VARIABLE = "CRAWLERLAB_CACHE"
-_LOGIN_SECONDS = 60
-_RECORD_SECONDS = 20
-
-_recent_ports: list[int] = []
-_ports_lock = threading.Lock()
-
-
 def free_port() -> int:
     """Find a free port that no other cell was just given, since a server takes a while to bind."""
     with _ports_lock:
@@ -90,7 +90,7 @@ def free_port() -> int:
             with socket.create_server(("127.0.0.1", 0)) as listener:
                 port: int = listener.getsockname()[1]
             if port not in _recent_ports:
-                _recent_ports[:] = [*_recent_ports[-255:], port]
+                _recent_ports.append(port)
                 return port
 
 
@@ -202,7 +202,6 @@ class Instance:
         marker = next(self._markers)
         request = Request(self.origin + self.app.health, headers={VISIT_HEADER: marker})
         client = client_for(self.origin)
-
         problem = ""
 
         def healthy() -> bool:

@@ -48,18 +48,6 @@ class ProxyResponse(NamedTuple):
     body: bytes = b""
 
 
-def send(request: ProxyRequest, port: int) -> ProxyResponse:
-    """Send a request to `port`, with the client's host. Raise `OSError` or `HTTPException`."""
-    headers = {
-        name: value for name, value in request.headers.items() if name not in _PER_CONNECTION
-    }
-    headers |= {"host": origin_of(request.url).partition("//")[2], "accept-encoding": "identity"}
-    with closing(HTTPConnection("127.0.0.1", port, timeout=_TIMEOUT_SECONDS)) as connection:
-        connection.request(request.method, target_of(request.url), request.body or None, headers)
-        answer = connection.getresponse()
-        return ProxyResponse(answer.status, tuple(answer.getheaders()), answer.read(MAX_BODY_BYTES))
-
-
 class _ProxyHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -79,9 +67,8 @@ class _ProxyHandler(BaseHTTPRequestHandler):
         if url.startswith("/"):
             url = f"http://{self.headers.get('host', '')}{url}"
         headers = {name.lower(): value for name, value in self.headers.items()}
-        answer = self.server.answer(
-            ProxyRequest(url, headers, self.command, self.rfile.read(int(length)))
-        )
+        request = ProxyRequest(url, headers, self.command, self.rfile.read(int(length)))
+        answer = self.server.answer(request)
         self.send_response_only(answer.status)
         for name, value in answer.headers:
             if name.lower() not in _PER_CONNECTION:
@@ -193,10 +180,9 @@ class RequestMeter:
             self._outcome = "page_budget"
             self.skips.setdefault(url, "page_budget")
             return None
-        self.visits.append(
-            MeteredVisit(len(self.visits) + 1, url, request.method, Observation(final_url=url))
-        )
-        return self.visits[-1]
+        visit = MeteredVisit(len(self.visits) + 1, url, request.method, Observation(final_url=url))
+        self.visits.append(visit)
+        return visit
 
     def _visit(self, visit: MeteredVisit, request: ProxyRequest) -> ProxyResponse:
         response = self._send(request, visit.seq)
@@ -232,15 +218,19 @@ class RequestMeter:
 
     def _send(self, request: ProxyRequest, seq: int) -> ProxyResponse | None:
         """Forward a request with the login's cookies, unless the crawler has newer ones."""
-        pairs = (
-            pair.strip().partition("=") for pair in request.headers.get("cookie", "").split(";")
-        )
+        sent = request.headers.get("cookie", "")
+        pairs = (pair.strip().partition("=") for pair in sent.split(";"))
         cookies = self._cookies | {name: value for name, _, value in pairs if name}
-        headers = {name: value for name, value in request.headers.items() if name != "cookie"}
+        left_out = {*_PER_CONNECTION, "cookie"}
+        headers = {name: value for name, value in request.headers.items() if name not in left_out}
         if cookies:
             headers["cookie"] = "; ".join(f"{name}={value}" for name, value in cookies.items())
         headers[VISIT_HEADER.lower()] = str(seq)
-        try:
-            return send(request._replace(headers=headers), self._port)
-        except (OSError, HTTPException, ValueError):
-            return None
+        url, body = request.url, request.body or None
+        headers |= {"host": origin_of(url).partition("//")[2], "accept-encoding": "identity"}
+        connection = HTTPConnection("127.0.0.1", self._port, timeout=_TIMEOUT_SECONDS)
+        with suppress(OSError, HTTPException, ValueError), closing(connection):
+            connection.request(request.method, target_of(url), body, headers)
+            got = connection.getresponse()
+            return ProxyResponse(got.status, tuple(got.getheaders()), got.read(MAX_BODY_BYTES))
+        return None
