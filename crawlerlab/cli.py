@@ -47,9 +47,8 @@ def reporting_errors(command: ScrapyCommand) -> Iterator[None]:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except sqlite3.DatabaseError as error:
-        if not getattr(error, "sqlite_errorname", "").startswith(
-            ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        ):
+        name = getattr(error, "sqlite_errorname", "")
+        if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
             raise
         complain(f"The file is damaged ({error}). Restore a copy, or try SQLite's .recover.")
         command.exitcode = InputError.exit_status

@@ -2,12 +2,14 @@
 
 import argparse
 import os
+from functools import partial
 
 from crawlerlab import cli
 from crawlerlab.configuration import given_options
 from crawlerlab.errors import InputError, require
 
 TOKEN_VARIABLE = "CRAWLERLAB_DASHBOARD_TOKEN"
+_HOST_HELP = "the address to listen on (127.0.0.1); any beyond this machine needs a token"
 
 
 class DashboardCommand(cli.OfflineCommand):
@@ -15,12 +17,13 @@ class DashboardCommand(cli.OfflineCommand):
     summary = "Manage a watch list in the browser, and run its checks"
 
     def add_flags(self, add: cli.AddArgument) -> None:
-        add("-a", action="append", default=[], metavar="NAME=VALUE", help="an option of the sweeps")
-        add("--port", default="8077", metavar="N", help="8077; 0 picks a free one")
-        add("--host", default="127.0.0.1", metavar="ADDRESS", help="beyond loopback, needs a token")
-        add("--token", help=f"what visitors must present; better set {TOKEN_VARIABLE}")
-        add("--allow-host", action="append", default=[], metavar="NAME", help="a name to answer to")
-        add("--no-checks", action="store_true", help="check only on request; cron does the rest")
+        repeated = partial(add, action="append", default=[])
+        repeated("-a", metavar="NAME=VALUE", help="set an option of the checks (repeatable)")
+        add("--port", default="8077", metavar="N", help="the port to serve on (8077; 0 for any)")
+        add("--host", default="127.0.0.1", metavar="ADDRESS", help=_HOST_HELP)
+        add("--token", help=f"the secret that visitors must give; safer in {TOKEN_VARIABLE}")
+        repeated("--allow-host", metavar="NAME", help="also answer to this host name (repeatable)")
+        add("--no-checks", action="store_true", help="check only when asked, not on a schedule")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) > 1:

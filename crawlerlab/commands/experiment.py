@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 from dataclasses import replace
 
-from scrapy.settings import Settings, default_settings
+from scrapy.settings import Settings, iter_default_settings
 from scrapy.utils.project import get_project_settings
 
 from crawlerlab import cli
@@ -38,8 +38,7 @@ def _cell_settings(given: Mapping[str, str]) -> Settings:
 class ScrapySide:
     """What a plan must ask of Scrapy and the browser, which its own package cannot import."""
 
-    def __init__(self) -> None:
-        self.defaults = {k: value for k, value in vars(default_settings).items() if k.isupper()}
+    defaults: Mapping[str, object] = dict(iter_default_settings())
 
     def check_setting(self, name: str, text: str) -> None:
         settings = _cell_settings({name: text})
@@ -70,10 +69,10 @@ class ExperimentCommand(cli.OfflineCommand):
     summary = "Run a grid of policies against sites, recorded runs or applications"
 
     def add_flags(self, add: cli.AddArgument) -> None:
-        add("-o", "--output", metavar="FOLDER", help="for results.csv, run files and logs")
-        add("--workers", metavar="N", help="cells at once (half the cores, or a cluster's threads)")
-        add("--cluster", metavar="ADDRESS", help="a Dask scheduler, such as tcp://host:8786")
-        add("--dry-run", action="store_true", help="check the file and list its cells")
+        add("-o", "--output", metavar="FOLDER", help="where results.csv, run files and logs go")
+        add("--workers", metavar="N", help="runs at once (half the cores, or a cluster's threads)")
+        add("--cluster", metavar="ADDRESS", help="run on this Dask scheduler, like tcp://host:8786")
+        add("--dry-run", action="store_true", help="check the file, and only list its runs")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.experiments.plan import read_plan

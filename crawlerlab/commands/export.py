@@ -14,8 +14,8 @@ class ExportCommand(cli.OfflineCommand):
     def add_flags(self, add: cli.AddArgument) -> None:
         formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .warc .warc.gz"
         add("-o", "--output", metavar="FILE", help=f"its extension is the format: {formats}")
-        add("--table", metavar="NAME", help="such as pages, links, external or broken_links")
-        add("--redact", action="store_true", help="hash URLs, remove text; .sqlite gives a run")
+        add("--table", metavar="NAME", help="the table to write, such as links or broken_links")
+        add("--redact", action="store_true", help="hash URLs and drop text; FILE may be .sqlite")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.reports.exports import export

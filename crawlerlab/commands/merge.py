@@ -13,7 +13,7 @@ class MergeCommand(cli.OfflineCommand):
 
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="RUN", help="the run file to write")
-        add("--overwrite", action="store_true", help="replace it if it exists")
+        add("--overwrite", action="store_true", help="replace the output file if it exists")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.store.merge import merge_runs

@@ -27,12 +27,9 @@ class SimulateCommand(cli.OfflineCommand):
         add("-o", "--output", metavar="FOLDER", help="where the CSV files and the report go")
         add("--study", default="policies", help="policies (Cothey's experiment) or sampling")
         add("--trials", default="30", metavar="N", help="trials of each policy and size (30)")
-        add("--workers", metavar="N", help="processes (one for each core)")
-        add(
-            "--sizes",
-            metavar="A,B",
-            help="seed-set sizes (50,100,…,1000); for sampling, shares of the site (0.05,…,1)",
-        )
+        add("--workers", metavar="N", help="how many processes to use (one for each core)")
+        sizes = "seed-set sizes (50,100,…,1000); for sampling, shares of the site (0.05,…,1)"
+        add("--sizes", metavar="A,B", help=sizes)
         for flag, form, meaning in (
             ("-a", "NAME=VALUE", "change an option in every crawl"),
             ("--policy", "'NAME=VALUE …'", "a policy to compare, in place of Cothey's seven"),
@@ -76,9 +73,8 @@ class SimulateCommand(cli.OfflineCommand):
         gc.set_threshold(1_000_000)  # a graph is millions of objects, and none is garbage
         command = shlex.join(["crawlerlab", "simulate", *sys.argv[1:]])  # Scrapy took the verb out
         if is_sampling:
-            samples = sampling.study_sampling(
-                source, opts.sampler or sampling.SAMPLERS, **arguments
-            )
+            samplers = opts.sampler or sampling.SAMPLERS
+            samples = sampling.study_sampling(source, samplers, **arguments)
             print(reports.write_sampling_study(samples, folder, command))
         else:
             study = policies.study_policies(source, own or policies.COTHEY, **arguments)
