@@ -26,7 +26,7 @@ class TestAlertCommand(cli.OfflineCommand):
             raise InputError(f'{path} names no channel. Add notify = ["APPRISE-URL"] at its top.')
         failures = 0
         for number, channel in enumerate(channels, 1):
-            error = channel.send(TEST_MESSAGE.title, TEST_MESSAGE.body, network=policy.network)
+            error = channel.send(*TEST_MESSAGE, network=policy.network)
             failures += error is not None
             print(f"{number}. {channel.service_name}: {error or 'sent'}", flush=True)
         if failures:

@@ -4,8 +4,6 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from dataclasses import dataclass, field
-from typing import Protocol
 
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
@@ -17,32 +15,6 @@ from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.page import refresh_target
 from crawlerlab.web.urls import origin_of
-
-
-@dataclass(frozen=True)
-class WatchResponse:
-    """Tells how a watch's request ended, after its redirects and retries."""
-
-    url: str
-    status: int | None
-    error: str | None = None
-    """This is one of the run file's error names, such as `timeout` or `robots`."""
-    headers: Mapping[str, str] = field(default_factory=dict)
-    """The names are in lower case."""
-    body: bytes = b""
-    screenshot: bytes | None = None
-
-    @property
-    def gone(self) -> bool:
-        return self.status in (404, 410) and not self.error
-
-    @property
-    def failure(self) -> str | None:
-        """Say why the response is not the whole document, or return None if it is."""
-        if self.error:
-            return _REASONS.get(self.error, f"the request failed ({self.error})")
-        return None if self.status in (200, 203) else f"the server answered {self.status}"
-
 
 _REASONS = {
     "robots": "robots.txt closes it, or answers with a server error",
@@ -60,23 +32,22 @@ _REASONS = {
     "too_large": "the body is past the size limit",
 }
 
-
-class Fetcher(Protocol):
-    """Fetches URLs for the checks. Tests supply one that needs no network."""
-
-    obeys_robots: bool
-
-    async def get(
-        self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False
-    ) -> WatchResponse:
-        """Fetch a URL for a watch. A fault of the site or the network is returned, not raised."""
-
-
 Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]
 """Loads a URL in the browser. The last argument asks for a screenshot."""
 
 _MOST_REFRESHES = 3
 _LARGEST_REFRESHING_PAGE_BYTES = 4096
+
+
+def is_gone(result: FetchResult) -> bool:
+    return result.status in (404, 410) and not result.error
+
+
+def failure_of(result: FetchResult) -> str | None:
+    """Say why a response is not the whole document, or return None if it is."""
+    if result.error:
+        return _REASONS.get(result.error, f"the request failed ({result.error})")
+    return None if result.status in (200, 203) else f"the server answered {result.status}"
 
 
 class HttpFetcher:
@@ -91,7 +62,8 @@ class HttpFetcher:
 
     async def get(
         self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False
-    ) -> WatchResponse:
+    ) -> FetchResult:
+        """Fetch a URL for a watch. A fault of the site or the network is returned, not raised."""
         client, document = self._client_for(watch), url.partition("#")[0]
 
         async def refusal(hop: str) -> str | None:
@@ -107,10 +79,7 @@ class HttpFetcher:
         else:
             result = await _fetch(client, FetchRequest(document, headers=headers), refusal)
         self.was_answered |= result.status is not None
-        screenshot = result.rendering.screenshot if result.rendering else None
-        return WatchResponse(
-            result.url, result.status, result.error, result.headers, result.body, screenshot
-        )
+        return result
 
     def _client_for(self, watch: Watch) -> Client:
         """Find a watch's client. Watches share one only if they would send the same credentials."""

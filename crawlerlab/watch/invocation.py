@@ -8,7 +8,6 @@ from crawlerlab.errors import InputError, suggest
 from crawlerlab.inputs.options import Trait, declared, option, read_options
 from crawlerlab.inputs.values import number, optional, text
 from crawlerlab.policy import OPTIONS, Policy, make_policy, options_with
-from crawlerlab.watch.watchlist import default_history
 
 POLICY_OPTIONS = options_with(Trait.WATCH)
 """These options of a crawl mean the same for a sweep."""
@@ -27,7 +26,8 @@ class SweepOptions:
 
     @property
     def history_path(self) -> Path:
-        return Path(self.out).expanduser() if self.out else default_history(self.list_path)
+        name = "watch" if self.list_path.stem == "watches" else self.list_path.stem
+        return Path(self.out).expanduser() if self.out else self.list_path.parent / f"{name}.sqlite"
 
 
 OPTION_NAMES = (*declared(SweepOptions), *POLICY_OPTIONS)
@@ -38,9 +38,8 @@ def read_invocation(
 ) -> tuple[SweepOptions, Policy]:
     """Read a sweep's options. One of another spider is ignored if it comes from `settings`."""
     for name in given:
-        if name not in OPTION_NAMES and not (
-            name in OPTIONS and f"CRAWLERLAB_{name.upper()}" in settings
-        ):
+        is_inherited = name in OPTIONS and f"CRAWLERLAB_{name.upper()}" in settings
+        if name not in OPTION_NAMES and not is_inherited:
             raise InputError(f"Unknown option {name!r}. {suggest(name, OPTION_NAMES)}")
     own = {name: value for name, value in given.items() if name in declared(SweepOptions)}
     shared = {name: value for name, value in given.items() if name in POLICY_OPTIONS}

@@ -5,16 +5,16 @@ A soft error comes with status 200 and is still not the document: it is cut, or 
 
 import asyncio
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.reader import format_of, read_view
 from crawlerlab.watch.content.view import Capture, View
 from crawlerlab.watch.diff.comparison import Comparison, compare
-from crawlerlab.watch.fetcher import Fetcher, WatchResponse
+from crawlerlab.watch.fetcher import HttpFetcher, failure_of
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.store.versions import Archive, PageState
 
@@ -88,39 +88,36 @@ class PageChecker:
     """Fetches the pages of one watch, and compares each with its baseline."""
 
     watch: Watch
-    fetcher: Fetcher
+    fetcher: HttpFetcher
     archive: Archive
     now: float
 
-    async def fetch(self, state: PageState) -> tuple[WatchResponse, Capture | None]:
+    async def fetch(self, state: PageState) -> tuple[FetchResult, Capture | None]:
         """Fetch a page conditionally. A 304 comes back as a 200 with the stored response."""
         rendered = self.watch.needs_browser
         validators = {"If-None-Match": state.etag, "If-Modified-Since": state.last_modified}
         # Scripts can change a page whose document is unchanged.
         conditions = {} if rendered else {k: value for k, value in validators.items() if value}
-        answer = await self.get(state.url, conditions, render=rendered)
+        answer = await self.fetcher.get(self.watch, state.url, conditions, render=rendered)
         stored = self.archive.load(state.latest)
         if answer.status == 304 and conditions:
             if stored and stored.url == answer.url:
                 known = {"etag": state.etag or "", "last-modified": state.last_modified or ""}
-                return WatchResponse(answer.url, 200, headers=known), stored
-            answer = await self.get(state.url, {})  # The validators were of another URL.
-        if answer.failure:
+                return FetchResult(answer.url, 200, headers=known), stored
+            # The validators were of another URL.
+            answer = await self.fetcher.get(self.watch, state.url, {})
+        if failure_of(answer):
             return answer, None
         content_type = answer.headers.get("content-type", "")
-        capture = Capture(answer.url, content_type, answer.body, answer.screenshot)
+        screenshot = answer.rendering.screenshot if answer.rendering else None
+        capture = Capture(answer.url, content_type, answer.body, screenshot)
         if not self.watch.expect and is_error_page(capture, stored):  # `expect` knows better.
             return replace(answer, error="error_page"), None
         if stored and not rendered and is_cut(capture, stored):
             return replace(answer, error="incomplete"), None
         return answer, capture
 
-    async def get(
-        self, url: str, conditions: Mapping[str, str], *, render: bool = False
-    ) -> WatchResponse:
-        return await self.fetcher.get(self.watch, url, conditions, render=render)
-
-    async def judge(self, state: PageState, answer: WatchResponse, capture: Capture) -> Verdict:
+    async def judge(self, state: PageState, answer: FetchResult, capture: Capture) -> Verdict:
         is_latest = capture == self.archive.load(state.latest)
         known = state.rules == self.watch.rules
         if is_latest and known and state.baseline_digest == state.latest_digest:
@@ -163,7 +160,7 @@ class PageChecker:
         return await asyncio.to_thread(read_view, capture, self.watch)
 
 
-def _with_validators(state: PageState, answer: WatchResponse) -> PageState:
+def _with_validators(state: PageState, answer: FetchResult) -> PageState:
     modified = answer.headers.get("last-modified")
     if modified == answer.headers.get("date"):
         modified = None  # The page may change again within this second (RFC 9110, 8.8.2.2).

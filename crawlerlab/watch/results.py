@@ -1,5 +1,6 @@
 """Turns what the check of one watch found into events: changes, failures and recoveries."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawlerlab.watch.alerts.messages import abridge
@@ -8,7 +9,6 @@ from crawlerlab.watch.options import Watch
 from crawlerlab.watch.pages import Verdict
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.records import Record
-from crawlerlab.watch.store.versions import PageState
 
 _STORED_DIFF_LINES = 200
 _TRIES = 3
@@ -26,35 +26,20 @@ class Result:
     gone: bool = False
 
     @property
-    def pages(self) -> list[PageState]:
-        return [verdict.state for verdict in self.verdicts]
-
-    @property
     def moved(self) -> bool:
         return bool(self.events) or any(verdict.moved for verdict in self.verdicts)
 
-    def changes(self) -> list[Event]:
+    def changes(self) -> Iterator[Event]:
         changed = {v.state.url: (v, v.change) for v in self.verdicts if v.change}
         clusters = cluster({url: change.findings for url, (_, change) in changed.items()})
-        events = []
         for (url, *other_urls), findings in clusters.items():
             verdict, change = changed[url]
             kinds = " and ".join(dict.fromkeys(finding.kind for finding in findings))
             extent = f" on {len(other_urls) + 1} pages" if other_urls else ""
-            lines = [line for finding in findings for line in finding.lines]
-            events.append(
-                Event(
-                    "changed",
-                    url,
-                    f"{kinds} change{extent}, score {change.score:.2g}",
-                    change.score,
-                    abridge(lines, _STORED_DIFF_LINES),
-                    tuple(other_urls),
-                    verdict.old_version,
-                    verdict.state.baseline,
-                )
-            )
-        return events
+            summary = f"{kinds} change{extent}, score {change.score:.2g}"
+            diff = abridge([line for found in findings for line in found.lines], _STORED_DIFF_LINES)
+            old, new = verdict.old_version, verdict.state.baseline
+            yield Event("changed", url, summary, change.score, diff, tuple(other_urls), old, new)
 
 
 def note_health(watch: Watch, record: Record, result: Result) -> list[Event]:

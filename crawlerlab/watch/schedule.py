@@ -42,21 +42,13 @@ class Allowance:
         return self.at + (1 - self.balance) / self.per_day * DAY if self.balance < 1 else 0
 
 
-def load_allowance(
-    connection: sqlite3.Connection, per_day: float | None, now: float
-) -> Allowance | None:
-    if per_day is None:
-        return None
-    stored = read_meta(connection, "allowance")
-    allowance = Allowance(**json.loads(stored)) if stored else None
-    if allowance is None or allowance.per_day != per_day:
+def _load_allowance(connection: sqlite3.Connection, per_day: float, now: float) -> Allowance:
+    stored = json.loads(read_meta(connection, "allowance") or "{}")
+    if stored.get("per_day") != per_day:
         return Allowance.opened(per_day, now)
+    allowance = Allowance(**stored)
     allowance.accrue(now)
     return allowance
-
-
-def save_allowance(connection: sqlite3.Connection, allowance: Allowance) -> None:
-    connection.execute("REPLACE INTO meta VALUES ('allowance', ?)", (json.dumps(vars(allowance)),))
 
 
 class Schedule:
@@ -105,11 +97,9 @@ def requested(watch_list: WatchList, recheck: str | None) -> list[Watch]:
     named = [watch for watch in watches if watch.label == recheck]
     if named := named or [watch for watch in watches if watch.url == recheck]:
         return named
-    labels = ["all", *(watch.label for watch in watches)]
-    hint = suggest(recheck, labels)
-    raise InputError(
-        f"recheck names no watch. {hint if len(hint) < 300 else 'Give all or a name.'}"
-    )
+    hint = suggest(recheck, ["all", *(watch.label for watch in watches)])
+    hint = hint if len(hint) < 300 else "Give all or a name."
+    raise InputError(f"recheck names no watch. {hint}")
 
 
 class DueList:
@@ -123,7 +113,9 @@ class DueList:
         now: float,
     ) -> None:
         self.records = records
-        self.allowance = load_allowance(connection, watch_list.checks_per_day, now)
+        per_day = watch_list.checks_per_day
+        self.allowance = _load_allowance(connection, per_day, now) if per_day else None
+        self._connection = connection
         self._now = now
         self._active = [watch for watch in records if not watch.paused]
         automatic = (records[watch].forecast for watch in self._active if watch.every is None)
@@ -153,6 +145,9 @@ class DueList:
                     continue
                 self.allowance.balance -= 1
             taken.append(watch)
+        if self.allowance:
+            remaining = json.dumps(vars(self.allowance))
+            self._connection.execute("REPLACE INTO meta VALUES ('allowance', ?)", (remaining,))
         return taken
 
     def _is_new(self, watch: Watch) -> bool:

@@ -8,6 +8,7 @@ import asyncio
 import logging
 from dataclasses import replace
 
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.fetch.sitemaps import declared_sitemaps, walk_sitemaps
 from crawlerlab.frontier.components import make_observer
 from crawlerlab.frontier.frontier import Frontier
@@ -18,7 +19,7 @@ from crawlerlab.frontier.visits import Visit
 from crawlerlab.policy import Policy
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.view import Capture
-from crawlerlab.watch.fetcher import WatchResponse
+from crawlerlab.watch.fetcher import failure_of, is_gone
 from crawlerlab.watch.pages import PageChecker, Verdict
 from crawlerlab.watch.results import Result
 from crawlerlab.watch.store.events import Event
@@ -29,6 +30,11 @@ from crawlerlab.web.links import Link
 from crawlerlab.web.robots import Robots
 from crawlerlab.web.sitemaps import Sitemap, parse_sitemap, web_urls
 from crawlerlab.web.urls import origin_of, path_of
+
+logger = logging.getLogger(__name__)
+
+MAX_SITEMAPS = 1000
+_WINDOW = 8
 
 
 class GoneError(UnusableError):
@@ -46,16 +52,16 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
 
     async def read(url: str) -> list[str]:
         nonlocal home
-        answer = await checker.get(url, {})
+        answer = await checker.fetcher.get(checker.watch, url, {})
         sitemap = parse_sitemap(answer.body)
         is_front_page = is_html(answer.headers.get("content-type"), answer.body) and sitemap.error
-        if home is None and is_front_page and not answer.failure and path_of(url) == "/":
+        if home is None and is_front_page and not failure_of(answer) and path_of(url) == "/":
             home = answer.url
-            robots = await checker.get(f"{origin_of(home)}/robots.txt", {})
-            declared = () if robots.failure else Robots.parse(robots.body, AGENT).sitemaps
+            robots = await checker.fetcher.get(checker.watch, f"{origin_of(home)}/robots.txt", {})
+            declared = () if failure_of(robots) else Robots.parse(robots.body, AGENT).sitemaps
             sitemap = Sitemap(sitemaps=declared_sitemaps(declared, origin_of(home)))
-        if failure := answer.failure or sitemap.error:
-            error = GoneError if answer.gone and home is None else UnusableError
+        if failure := failure_of(answer) or sitemap.error:
+            error = GoneError if is_gone(answer) and home is None else UnusableError
             raise error(f"the sitemap {url} cannot be read: {failure}")
         home = home or answer.url
         pages.extend(web_urls(sitemap.urls, answer.url))
@@ -69,12 +75,6 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
     if home is None or not pages:
         raise UnusableError("the sitemap lists no pages")
     return home, pages
-
-
-logger = logging.getLogger(__name__)
-
-MAX_SITEMAPS = 1000
-_WINDOW = 8
 
 
 class SiteCheck:
@@ -141,19 +141,19 @@ class SiteCheck:
         return self._known.get(url) or PageState(url)
 
     async def _observe(
-        self, visit: Visit, answer: WatchResponse, capture: Capture | None
+        self, visit: Visit, answer: FetchResult, capture: Capture | None
     ) -> Observation:
         url = answer.url
         hops = [Hop(visit.url, 302, url)] if url != visit.url else []
         observation = Observation(final_url=url, status=answer.status, hops=hops)
         if visit.seq == 1:
-            if answer.failure:
-                raise (GoneError if answer.gone else UnusableError)(answer.failure)
+            if failure := failure_of(answer):
+                raise (GoneError if is_gone(answer) else UnusableError)(failure)
             self._frontier.anchor_scope(url)
         if hops:
             self._moved[visit.url] = url
-        if answer.gone:
-            self._gone[url] = self._gone[visit.url] = answer.failure or ""
+        if is_gone(answer):
+            self._gone[url] = self._gone[visit.url] = failure_of(answer) or ""
         elif url not in self._verdicts and self._frontier.rules.scope.contains(url):
             verdict = await self._judge(visit, answer, capture)
             self._verdicts[url] = verdict
@@ -164,7 +164,7 @@ class SiteCheck:
                 observation.links = self._links([capture, stored], answer)
         return observation
 
-    async def _judge(self, visit: Visit, answer: WatchResponse, capture: Capture | None) -> Verdict:
+    async def _judge(self, visit: Visit, answer: FetchResult, capture: Capture | None) -> Verdict:
         url = answer.url
         state = self._known.get(url)
         if state is None:
@@ -175,20 +175,19 @@ class SiteCheck:
         if capture is None:
             # It may be a redirect to known pages, which this crawl will then miss.
             self._complete &= url in self._known
-            return Verdict(state, failure=answer.failure)
+            return Verdict(state, failure=failure_of(answer))
         verdict = await self._checker.judge(state, answer, capture)
         updated = verdict.state
         if updated.latest is None:  # The page exists, even if the selector finds nothing on it.
-            updated = replace(
-                updated, latest=self._checker.archive.add(url, capture, self._checker.now)
-            )
+            version = self._checker.archive.add(url, capture, self._checker.now)
+            updated = replace(updated, latest=version)
         if state.unannounced:
             self._events.append(Event("added", url, "a new page", new_version=updated.latest))
         elif state.latest is None:
             self._first_reads.add(visit.seq)
         return replace(verdict, state=replace(updated, unannounced=False))
 
-    def _links(self, captures: list[Capture | None], answer: WatchResponse) -> list[Link]:
+    def _links(self, captures: list[Capture | None], answer: FetchResult) -> list[Link]:
         links: list[Link] = []
         for capture in filter(None, captures):
             headers = {**answer.headers, "content-type": capture.content_type or ""}
@@ -202,11 +201,8 @@ class SiteCheck:
         self._frontier.close()
         waiting = [url for url, why in self._frontier.skips.drain().items() if why == "page_budget"]
         if waiting:
-            logger.warning(
-                "%s: max_pages left %d pages unchecked. Raise it, or narrow it with include.",
-                self._watch.label,
-                len(waiting),
-            )
+            message = "%s: max_pages left %d pages unchecked. Raise it, or narrow it with include."
+            logger.warning(message, self._watch.label, len(waiting))
         for url in waiting:
             self._verdicts.setdefault(url, Verdict(self._state_of(url)))
             if self._by_sitemap and not self._quiet and url not in self._known:

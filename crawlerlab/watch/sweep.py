@@ -12,11 +12,11 @@ from crawlerlab.errors import InputError
 from crawlerlab.files.writing import replace_file
 from crawlerlab.watch.alerts.delivery import Delivery
 from crawlerlab.watch.alerts.messages import atom_feed
-from crawlerlab.watch.fetcher import Fetcher
+from crawlerlab.watch.fetcher import HttpFetcher, failure_of, is_gone
 from crawlerlab.watch.options import Watch
 from crawlerlab.watch.pages import PageChecker
 from crawlerlab.watch.results import Result, note_health
-from crawlerlab.watch.schedule import DueList, save_allowance
+from crawlerlab.watch.schedule import DueList
 from crawlerlab.watch.sites import SiteCheck
 from crawlerlab.watch.store.events import Event, Outbox, log_event
 from crawlerlab.watch.store.records import Record, add_check, enrol, save_record
@@ -57,10 +57,10 @@ class SweepTotals:
 
 class Sweep:
     def __init__(
-        self, connection: sqlite3.Connection, watch_list: WatchList, fetcher: Fetcher, network: str
+        self, connection: sqlite3.Connection, watches: WatchList, fetcher: HttpFetcher, network: str
     ) -> None:
         self._connection = connection
-        self._list = watch_list
+        self._list = watches
         self._fetcher = fetcher
         self._network = network
         self._outbox = Outbox(connection)
@@ -72,8 +72,6 @@ class Sweep:
             records = enrol(self._connection, self._list.watches)
             due_list = DueList(self._connection, self._list, records, time.time())
             due = list(dict.fromkeys([*recheck, *due_list.take_due()]))
-            if due_list.allowance:
-                save_allowance(self._connection, due_list.allowance)
             channels = self._list.channels
             by_watch = {record.id: watch.notify for watch, record in records.items()}
             self._outbox.reroute(by_watch, self._list.defaults.notify, channels)
@@ -91,7 +89,7 @@ class Sweep:
             replace_file(self._list.feed, atom_feed(self._connection), new_mode=0o644)
         self._totals.has_pages = any(record.source for record in records.values())
         self._totals.sent = delivery.sent
-        self._totals.pending = sum(backlog.count for backlog in self._outbox.backlogs().values())
+        self._totals.pending = sum(row["count"] for row in self._outbox.backlogs().values())
         return self._totals
 
     async def _check_all(self, due: list[Watch], records: dict[Watch, Record]) -> None:
@@ -146,12 +144,10 @@ class Sweep:
         watch, archive, now = checker.watch, checker.archive, checker.now
         events = [*note_health(watch, record, result), *result.events, *result.changes()]
         if not result.failure:  # So a mistyped URL costs no baseline.
-            archive.set_pages(result.pages)
-            archive.mark_notable(
-                verdict.state.latest for verdict in result.verdicts if verdict.moved
-            )
-            archive.mark_notable(page.baseline for page in result.pages)
-            archive.mark_notable(verdict.old_version for verdict in result.verdicts)
+            archive.set_pages(verdict.state for verdict in result.verdicts)
+            for verdict in result.verdicts:
+                latest = verdict.state.latest if verdict.moved else None
+                archive.mark_notable([verdict.old_version, verdict.state.baseline, latest])
             archive.mark_notable(event.old_version or event.new_version for event in result.events)
             if record.succeeded_at is not None and record.source == watch.source:
                 add_check(self._connection, record.id, now, now - record.succeeded_at, result.moved)
@@ -171,6 +167,6 @@ class Sweep:
 async def _check_page(checker: PageChecker, state: PageState) -> Result:
     answer, capture = await checker.fetch(state)
     if capture is None:
-        return Result(failure=answer.failure, gone=answer.gone)
+        return Result(failure=failure_of(answer), gone=is_gone(answer))
     verdict = await checker.judge(state, answer, capture)
     return Result([verdict], failure=verdict.failure)

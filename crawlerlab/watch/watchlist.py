@@ -38,11 +38,6 @@ class WatchList:
         return list(dict.fromkeys([*self.defaults.notify, *own]))
 
 
-def default_history(path: Path) -> Path:
-    """Beside the list: watch.sqlite for watches.toml, and NAME.sqlite for any other."""
-    return path.with_name("watch.sqlite" if path.stem == "watches" else f"{path.stem}.sqlite")
-
-
 def load(path: Path) -> WatchList:
     return parse(read_text(path, "watch list"), path)
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from aiosmtpd.controller import Controller
 from PIL import Image
 
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.watch.content.reader import read_view
 from crawlerlab.watch.content.view import Capture
-from crawlerlab.watch.fetcher import WatchResponse
 from crawlerlab.watch.schedule import requested
 from crawlerlab.watch.store.database import reading, writing
 from crawlerlab.watch.sweep import Sweep
@@ -44,7 +44,7 @@ def png(box=None, size=(100, 100), **options):
 
 
 class Lab:
-    """`pages` maps a path to HTML, a status, or an `WatchResponse`. Other paths answer 404."""
+    """`pages` maps a path to HTML, a status, or a `FetchResult`. Other paths answer 404."""
 
     obeys_robots = True
 
@@ -61,11 +61,9 @@ class Lab:
         self.requests.append(url)
         page = self.pages.get(url.removeprefix(HOME[:-1]), 404)
         if isinstance(page, int):
-            return WatchResponse(url, page)
+            return FetchResult(url, page)
         if isinstance(page, str):
-            return WatchResponse(
-                url, 200, headers={"content-type": "text/html"}, body=page.encode()
-            )
+            return FetchResult(url, 200, headers={"content-type": "text/html"}, body=page.encode())
         return page
 
     def sweep(self, page=None, recheck="all"):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from crawlerlab.watch.fetcher import WatchResponse
+from crawlerlab.fetch.messages import FetchResult
 from tests.support.programs import need
 from tests.watch.helpers import HOME, png
 
@@ -103,7 +103,7 @@ def test_other_sites_and_watched_pages_get_nothing_done(lab, tab, serve):
 def test_logging_in_and_sliding_between_two_pictures(lab, tab):
     for box in (None, (0, 0, 400, 50)):
         body = png(box, size=(400, 200))
-        lab.sweep(WatchResponse(HOME, 200, headers={"content-type": "image/png"}, body=body))
+        lab.sweep(FetchResult(HOME, 200, headers={"content-type": "image/png"}, body=body))
     with dashboard(lab, "--no-checks", "--token", "correct-horse-battery") as address:
         tab.goto(address)
         tab.get_by_label("Token").fill("correct-horse-battery")

@@ -2,8 +2,8 @@
 
 import pytest
 
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.watch.content.view import Capture
-from crawlerlab.watch.fetcher import WatchResponse
 from crawlerlab.watch.pages import is_cut
 from tests.watch.helpers import HOME
 
@@ -20,9 +20,9 @@ WHOLE = "<!doctype html><html><body><p>one<p>two<p>three</body></html>"
         WHOLE[:35],
         "<title>503 Service Temporarily Unavailable</title><p>Try later</html>",
         "<h1>Page not found.</h1>",
-        WatchResponse(HOME, 503, body=b"<p>Back soon"),
-        WatchResponse(HOME, 200, "incomplete", body=b"<p>one"),
-        WatchResponse(HOME, None, "timeout"),
+        FetchResult(HOME, 503, body=b"<p>Back soon"),
+        FetchResult(HOME, 200, error="incomplete", body=b"<p>one"),
+        FetchResult(HOME, None, error="timeout"),
     ],
 )
 def test_a_failure_never_becomes_the_baseline(lab, failure):
@@ -189,7 +189,7 @@ def test_a_change_is_not_taken_for_a_cut_or_an_error(lab, before, after):
 
 
 def test_a_web_page_does_not_replace_a_file(lab):
-    data = WatchResponse(HOME, 200, headers={"content-type": "application/json"}, body=b"[1]")
+    data = FetchResult(HOME, 200, headers={"content-type": "application/json"}, body=b"[1]")
     assert lab.serve(data, "<p>Please log in", data) == [[]] * 3
     lab.write('expect = "moved"')
     assert lab.serve("<p>It has moved", "<p>It has moved again") == [[], ["changed"]]

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerlab.watch.fetcher import WatchResponse
+from crawlerlab.fetch.messages import FetchResult
 from tests.watch.helpers import HOME
 
 
@@ -80,7 +80,7 @@ def test_a_new_page_is_announced_once_it_can_be_read(shop):
 
 
 def test_a_redirect_is_no_page_of_its_own(shop):
-    moved = WatchResponse(
+    moved = FetchResult(
         f"{HOME}c", 200, headers={"content-type": "text/html"}, body=page("c").encode()
     )
     shop.pages |= {"/a": page("a", "alias"), "/alias": moved}
@@ -90,7 +90,7 @@ def test_a_redirect_is_no_page_of_its_own(shop):
 
 
 def test_a_page_that_moved_says_where(shop):
-    shop.pages["/b"] = WatchResponse(
+    shop.pages["/b"] = FetchResult(
         f"{HOME}new", 200, headers={"content-type": "text/html"}, body=b"b"
     )
     assert found(shop) == [("added", "new"), ("removed", "b")]

@@ -57,9 +57,7 @@ class Channel:
             self._keys[salt] = digest[:8].hex()
         return self._keys[salt]
 
-    def send(
-        self, title: str, body: str, *, tone: str = "info", network: str = "any"
-    ) -> str | None:
+    def send(self, title: str, body: str, tone: str = "info", network: str = "any") -> str | None:
         """Blocks. Returns None, or why it failed, in words of our own: Apprise's may be secret."""
         host = getattr(self._service, "smtp_host", None) or self._service.host
         if network == "local" and host and not is_loopback_host(host):
@@ -84,9 +82,7 @@ class Channel:
         return "the service did not accept it"
 
 
-@cache
-def channel_at(url: str) -> Channel:
-    return Channel(url)
+channel_at = cache(Channel)
 
 
 @cache

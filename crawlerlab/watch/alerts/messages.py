@@ -6,12 +6,12 @@ import sqlite3
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from crawlerlab.watch.content.view import tidy
 from crawlerlab.watch.store.database import read_meta
-from crawlerlab.watch.store.events import LoggedEvent, find_events
+from crawlerlab.watch.store.events import LoggedEvent, PendingAlert, find_events
 from crawlerlab.watch.times import clock, iso
 
 _TONES = {"gone": "failure", "failing": "warning", "recovered": "success"}
@@ -26,8 +26,7 @@ _GAP = "\n\n\n"
 _FEED_ENTRIES = 200
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     title: str
     body: str
     tone: str = "info"
@@ -36,17 +35,17 @@ class Message:
 TEST_MESSAGE = Message("crawlerlab: test alert", "This channel works. Alerts will arrive here.")
 
 
-def portions(events: Sequence[LoggedEvent], most_characters: int) -> Iterator[slice]:
+def portions(events: list[PendingAlert], most_characters: int) -> Iterator[list[PendingAlert]]:
     """Cut a digest into messages that fit. An SMS is too short for that, so it only counts."""
     room = most_characters * _UNESCAPED_SHARE if most_characters > _SMS_CHARACTERS else math.inf
     start = used = 0
     for index, event in enumerate(events):
         size = len(f"{title_of(event)}\n{describe(event, _DIFF_LINES_IN_DIGEST)}{_GAP}")
         if index > start and (used + size > room or index - start == _EVENTS_PER_MESSAGE):
-            yield slice(start, index)
+            yield events[start:index]
             start, used = index, 0
         used += size
-    yield slice(start, len(events))
+    yield events[start:]
 
 
 def compose(events: Sequence[LoggedEvent], most_characters: int) -> Message:

@@ -21,12 +21,9 @@ def json_lines(sources: list[str], watch: Watch) -> list[str]:
             values = [found for value in values for found in _select_json(value, watch)]
         if not values:
             raise UnusableError(f"nothing matches {watch.selection}")
-        records = [list(_flatten(value, "", watch.ignore_order)) for value in values]
+        return list(_flatten(values, "", watch.ignore_order))
     except (ValueError, RecursionError) as error:
         raise UnusableError("the body is not valid JSON") from error
-    return [
-        line for record in (sorted(records) if watch.ignore_order else records) for line in record
-    ]
 
 
 def _select_json(value: Any, watch: Watch) -> Iterator[Any]:

@@ -54,9 +54,8 @@ def _pieces(root: LexborNode) -> Iterator[str]:
             if tag == "input" and (node is root or attributes.get("type") in ("submit", "button")):
                 yield attributes.get("value") or ""
             elif node is root:
-                yield " ".join(
-                    attributes.get(name) or "" for name in _TEXT_ATTRIBUTES.get(tag or "", ())
-                )
+                names = _TEXT_ATTRIBUTES.get(tag or "", ())
+                yield " ".join(attributes.get(name) or "" for name in names)
             pending.append((edge, False))
             preformatted = preformatted or tag in ("pre", "textarea")
             children = list(node.iter(include_text=True))

@@ -112,19 +112,16 @@ def _read(capture: Capture, watch: Watch) -> View:
         return View([f"An image of {picture.width} × {picture.height} pixels"], picture=picture)
     if body.startswith(b"\x1f\x8b") and not (sitemap := parse_sitemap(body)).error:
         return View([tidy(url) for url in sitemap.urls + sitemap.sitemaps])
-    text = "" if kind == "binary" else pdf_text(body) if kind == "pdf" else _text(capture)
+    text = decode(body, capture.content_type)[0] if kind == "text" else ""
+    text = pdf_text(body) if kind == "pdf" else text
     lines = [line for line in map(tidy, text.splitlines()) if line]
     # A scanned PDF has no text, so like any other opaque file it is compared as bytes.
     return View(lines or [f"{len(body):,} bytes, SHA-256 {hashlib.sha256(body).hexdigest()}"])
 
 
-def _text(capture: Capture) -> str:
-    return decode(capture.body, capture.content_type)[0]
-
-
 def _json_sources(capture: Capture) -> list[str]:
     """Return the body, or the JSON that a page embeds, such as a product's JSON-LD."""
-    text = _text(capture)
+    text = decode(capture.body, capture.content_type)[0]
     if format_of(capture) != "html" or not text.lstrip().startswith("<"):
         return [text]
     return [script.text() for script in parse_page(capture).tree.css("script[type*=json]")]

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -20,27 +20,28 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 @dataclass(frozen=True)
 class Selector:
     written: str
-    language: Literal["css", "xpath", "json"]
+    language: str
     expression: str
 
 
 @cache
 def parse_selector(written: str) -> Selector:
     """XPath begins with `/`, `(` or `xpath:`, a JSON path with `$` or `json:`; the rest is CSS."""
-    prefix, _, rest = written.partition(":")
-    if prefix == "xpath" or written.startswith(("/", "./", "(")):
-        selector = Selector(written, "xpath", rest if prefix == "xpath" else written)
-    elif prefix == "json" or written.startswith("$"):
-        selector = Selector(written, "json", rest if prefix == "json" else written)
-    else:
-        selector = Selector(written, "css", rest if prefix == "css" else written)
+    language, _, expression = written.partition(":")
+    if language not in _NAMES:
+        is_xpath = written.startswith(("/", "./", "("))
+        language = "xpath" if is_xpath else "json" if written.startswith("$") else "css"
+        expression = written
     try:
-        _try_out(selector)
+        if language == "css":
+            LexborHTMLParser("").css(expression)
+        elif language == "xpath":
+            etree.Element("html").xpath(expression, namespaces=XPATH_EXTENSIONS)
+        else:
+            json_path(expression)
     except (SelectolaxError, etree.XPathError, ValueError):
-        raise ValueError(
-            f"has {written!r}, which is no valid {_NAMES[selector.language]}."
-        ) from None
-    return selector
+        raise ValueError(f"has {written!r}, which is no valid {_NAMES[language]}.") from None
+    return Selector(written, language, expression)
 
 
 def element_selector(written: str) -> Selector:
@@ -57,15 +58,6 @@ def json_path(expression: str) -> Any:
         return parser.parse(expression)
     except Exception as error:  # Its lexer, parser and extensions share no base class.
         raise ValueError(str(error)) from error
-
-
-def _try_out(selector: Selector) -> None:
-    if selector.language == "css":
-        LexborHTMLParser("").css(selector.expression)
-    elif selector.language == "xpath":
-        etree.Element("html").xpath(selector.expression, namespaces=XPATH_EXTENSIONS)
-    else:
-        json_path(selector.expression)
 
 
 def evaluate(root: Any, expression: str) -> list[Any]:
@@ -92,7 +84,9 @@ def select_xpath(root: LexborNode, expression: str) -> list[LexborNode | str]:
         last = None
         for child in originals[element].iter(include_text=True):
             if child.is_element_node:
-                last = _append(element, child.tag or "")
+                last = etree.SubElement(element, "unknown")
+                with suppress(ValueError):
+                    last.tag = child.tag or ""
                 originals[last] = child
                 pending.append(last)
             elif child.is_text_node:
@@ -104,10 +98,3 @@ def select_xpath(root: LexborNode, expression: str) -> list[LexborNode | str]:
     return [
         item if isinstance(item, str) else originals[item] for item in evaluate(mirror, expression)
     ]
-
-
-def _append(parent: Any, tag: str) -> Any:
-    try:
-        return etree.SubElement(parent, tag)
-    except ValueError:
-        return etree.SubElement(parent, "unknown")

@@ -63,18 +63,16 @@ class AccessControl:
         if name not in self._names and not by_address:
             return Response("Unknown host name. See --allow-host.\n", 400, mimetype="text/plain")
         if request.method not in ("GET", "HEAD"):
-            origin = request.headers.get("Origin")
-            if origin not in (None, f"http://{host}", f"https://{host}"):
-                abort(403, "This request came from another site.")
-            if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
+            is_ours = request.headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
+            same_site = request.headers.get("Sec-Fetch-Site", "none") in ("same-origin", "none")
+            if not (is_ours and same_site):
                 abort(403, "This request came from another site.")
         if request.endpoint in ("login", "static"):
             return None
         if not self._is_known():
-            challenge = (
-                {"WWW-Authenticate": "Basic realm=feed"} if request.path == "/feed.atom" else {}
-            )
-            return render_template("login.html"), 401, challenge
+            is_feed = request.path == "/feed.atom"
+            challenge = {"WWW-Authenticate": "Basic realm=feed"}
+            return render_template("login.html"), 401, challenge if is_feed else {}
         if request.method == "POST" and not _same(request.form.get("form_key"), self._form_key):
             abort(403, "The form has expired. Go back, reload the page and try again.")
         return None

@@ -16,7 +16,7 @@ from crawlerlab.inputs.options import as_text
 from crawlerlab.watch import times
 from crawlerlab.watch.dashboard import changes, watches
 from crawlerlab.watch.dashboard.access import AccessControl
-from crawlerlab.watch.dashboard.context import DashboardContext, SweepRunner, Workspace
+from crawlerlab.watch.dashboard.context import SweepRunner, Workspace
 from crawlerlab.watch.invocation import read_invocation
 from crawlerlab.watch.store.database import reading
 
@@ -29,9 +29,10 @@ def create_app(
     app = Flask(__package__)
     app.secret_key = secrets.token_bytes()
     app.config.update(SESSION_COOKIE_NAME="crawlerlab-notice", SESSION_COOKIE_SAMESITE="Lax")
-    app.extensions["crawlerlab"] = shared = DashboardContext(workspace, runner, network)
+    app.extensions["crawlerlab"] = runner
+    app.config["NETWORK"] = network
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(workspace=workspace, runner=runner, shared=shared)
+    app.jinja_env.globals.update(workspace=workspace, runner=runner)
     app.jinja_env.filters.update(
         relative=_relative, clock=times.clock, iso=times.iso, roughly=times.roughly, rate=_rate
     )
@@ -39,7 +40,7 @@ def create_app(
     app.before_request(workspace.refresh)
     for blueprint in (watches.pages, changes.pages, changes.channel_pages):
         app.register_blueprint(blueprint)
-    app.add_url_rule("/state", "state", lambda: {"state": shared.state})
+    app.add_url_rule("/state", "state", lambda: {"state": runner.state})
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(CrawlerlabError, _explain)
     return app
@@ -85,9 +86,7 @@ def serve(
         raise InputError(workspace.mistake)
     with reading(workspace.history_path):  # Refuses a file that is no history.
         pass
-    arguments = [
-        word for name, value in given.items() for word in ("-a", f"{name}={as_text(value)}")
-    ]
+    arguments = [word for key in given for word in ("-a", f"{key}={as_text(given[key])}")]
     arguments += [word for setting in settings for word in ("-s", setting)]
     runner = SweepRunner(workspace, arguments, scheduled=scheduled)
     app = create_app(workspace, runner, access, policy.network)

@@ -14,7 +14,7 @@ from crawlerlab.watch.alerts.messages import TEST_MESSAGE, atom_feed
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.reader import format_of, read_picture, read_view
 from crawlerlab.watch.content.view import Capture, View
-from crawlerlab.watch.dashboard.context import context, history, whole_number
+from crawlerlab.watch.dashboard.context import history, network, whole_number, workspace
 from crawlerlab.watch.diff.comparison import compare
 from crawlerlab.watch.diff.text import Edit, compare_lines
 from crawlerlab.watch.options import TREE_KINDS, Watch
@@ -29,11 +29,9 @@ _EVENTS = 50
 
 @pages.get("/changes")
 def log() -> str:
-    watch_id = whole_number("watch")
+    watch_id, newest = whole_number("watch"), whole_number("from")
     with history() as connection:
-        found = find_events(
-            connection, limit=_EVENTS + 1, up_to=whole_number("from"), watch_id=watch_id
-        )
+        found = find_events(connection, limit=_EVENTS + 1, up_to=newest, watch_id=watch_id)
     older = found[_EVENTS].id if len(found) > _EVENTS else None
     return render_template("changes.html", events=found[:_EVENTS], older=older, watch_id=watch_id)
 
@@ -65,13 +63,13 @@ def picture() -> Response:
     """Redraw a version as a PNG, so that a site's own bytes never reach the browser."""
     from crawlerlab.watch.diff.visual import highlight
 
+    sides = ("version", "against") if "against" in request.args else ("version",)
     try:
-        shown = read_picture(_picture_bytes(_capture("version")))
-        if "against" in request.args:
-            earlier = read_picture(_picture_bytes(_capture("against")))
-            return Response(highlight(earlier, shown), mimetype="image/png")
+        shown, *earlier = (read_picture(c.screenshot or c.body) for c in map(_capture, sides))
     except UnusableError:
         abort(404, "This version has no picture.")
+    if earlier:
+        shown = highlight(earlier[0], shown)
     png = io.BytesIO()
     shown.save(png, "PNG", compress_level=1)
     return Response(png.getvalue(), mimetype="image/png")
@@ -98,17 +96,13 @@ def _capture(parameter: str) -> Capture:
         return load_capture(connection, whole_number(parameter)) or abort(404, "No such version.")
 
 
-def _picture_bytes(capture: Capture) -> bytes:
-    return capture.screenshot or capture.body
-
-
 def _comparison(
     connection: sqlite3.Connection, old: Version | None, new: Version | None
 ) -> dict[str, Any]:
     """Gather what the diff page shows. An added or removed page is compared with an empty one."""
     version = new or old
     assert version is not None
-    records = context().workspace.due_list(connection).records
+    records = workspace.due_list(connection).records
     listed = [(n, w) for n, w in enumerate(records, 1) if records[w].id == version.watch_id]
     number, watch = listed[0] if listed else (None, Watch(version.url))
     captures = [load_capture(connection, side.id) if side else None for side in (old, new)]
@@ -134,7 +128,7 @@ def _comparison(
 @channel_pages.get("/channels")
 def overview() -> str:
     """List the channels by their service. Their URLs are secrets, and are never shown."""
-    watch_list = context().workspace.watch_list
+    watch_list = workspace.watch_list
     with history() as connection:
         outbox = Outbox(connection)
         backlogs = outbox.backlogs()
@@ -151,12 +145,12 @@ def overview() -> str:
 
 @channel_pages.post("/channels/<int:number>/test")
 def send_test(number: int) -> ResponseReturnValue:
-    context().workspace.require_revision(request.form.get("revision", ""))
-    channels = context().workspace.watch_list.channels
+    workspace.require_revision(request.form.get("revision", ""))
+    channels = workspace.watch_list.channels
     if not 1 <= number <= len(channels):
         abort(404, "The list has no such channel.")
     channel = channels[number - 1]
-    error = channel.send(TEST_MESSAGE.title, TEST_MESSAGE.body, network=context().network)
+    error = channel.send(*TEST_MESSAGE, network=network())
     outcome = f"failed: {error}" if error else "was sent"
     flash(f"The test alert to {channel.service_name} {outcome}.", "bad" if error else "message")
     return redirect(url_for(".overview"), 303)

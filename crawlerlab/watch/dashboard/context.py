@@ -9,10 +9,11 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from flask import abort, current_app, request
+from werkzeug.local import LocalProxy
 
 from crawlerlab.errors import CrawlerlabError, InputError
 from crawlerlab.watch.editing import ListEditor
@@ -91,7 +92,7 @@ class SweepRunner(threading.Thread):
         self.scheduled = scheduled
         self.sweeps = 0
         self.failure: str | None = None
-        self._workspace = workspace
+        self.workspace = workspace
         self._command = [sys.executable, "-m", "crawlerlab", "crawl", "watch", *arguments]
         self._requests: deque[str] = deque()
         self._wake = threading.Event()
@@ -103,6 +104,12 @@ class SweepRunner(threading.Thread):
     @property
     def busy(self) -> bool:
         return bool(self._requests) or self._process is not None
+
+    @property
+    def state(self) -> str:
+        """Return a text that changes when an open page has become out of date."""
+        history_stamp = stamp(self.workspace.history_path)
+        return f"{self.workspace.revision} {history_stamp} {self.sweeps} {self.busy}"
 
     def request(self, recheck: str) -> None:
         """Check one watch, by its label, or `all`."""
@@ -126,9 +133,9 @@ class SweepRunner(threading.Thread):
         plan, next_at = None, 0.0
         while not self._stopped:
             self._wake.clear()
-            self._workspace.refresh()
+            self.workspace.refresh()
             # Plans also go stale because cron may sweep the same history.
-            current = (self._workspace.revision, self.sweeps, time.time() // _REPLAN_SECONDS)
+            current = (self.workspace.revision, self.sweeps, time.time() // _REPLAN_SECONDS)
             if current != plan:
                 plan, next_at = current, self._next_sweep_at()
             if self._requests:
@@ -140,7 +147,7 @@ class SweepRunner(threading.Thread):
                 self._wake.wait(_POLL_SECONDS)
 
     def _next_sweep_at(self) -> float:
-        workspace = self._workspace
+        workspace = self.workspace
         if not self.scheduled or workspace.mistake or not workspace.watch_list.watches:
             return float("inf")
         try:
@@ -151,7 +158,7 @@ class SweepRunner(threading.Thread):
             self.failure = str(error)
             return float("inf")
         retry_at = self._finished_at + _RETRY_SECONDS
-        times = [max(backlog.due_at, retry_at) for backlog in backlogs]
+        times = [max(backlog["due_at"], retry_at) for backlog in backlogs]
         times += [] if due_at is None else [due_at]
         earliest = retry_at if self.failure else self._finished_at + _REST_SECONDS
         return max(min(times, default=float("inf")), earliest)
@@ -176,30 +183,21 @@ class SweepRunner(threading.Thread):
         self.sweeps += 1
 
 
-@dataclass(frozen=True)
-class DashboardContext:
-    workspace: Workspace
-    runner: SweepRunner
-    network: str
-
-    @property
-    def state(self) -> str:
-        """Return a text that changes when an open page has become out of date."""
-        files = (self.workspace.revision, stamp(self.workspace.history_path))
-        return " ".join(map(str, (*files, self.runner.sweeps, self.runner.busy)))
+# Like Flask's `request`, these stand for the objects of the application that is being served.
+runner = cast(SweepRunner, LocalProxy(lambda: current_app.extensions["crawlerlab"]))
+workspace = cast(Workspace, LocalProxy(lambda: runner.workspace))
 
 
-def context() -> DashboardContext:
-    found: DashboardContext = current_app.extensions["crawlerlab"]
-    return found
+def network() -> str:
+    return str(current_app.config["NETWORK"])
 
 
 def history() -> AbstractContextManager[sqlite3.Connection]:
-    return reading(context().workspace.history_path)
+    return reading(workspace.history_path)
 
 
 def watch_at(number: int) -> Watch:
-    watches = context().workspace.watch_list.watches
+    watches = workspace.watch_list.watches
     if not 1 <= number <= len(watches):
         abort(404, "The list has no such watch.")
     return watches[number - 1]

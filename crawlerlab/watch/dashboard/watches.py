@@ -14,11 +14,11 @@ from flask.typing import ResponseReturnValue
 
 from crawlerlab.errors import InputError
 from crawlerlab.watch import forecast
-from crawlerlab.watch.dashboard.context import context, history, watch_at, whole_number
+from crawlerlab.watch.dashboard.context import history, runner, watch_at, whole_number, workspace
 from crawlerlab.watch.editing import ListEditor
 from crawlerlab.watch.options import KINDS, SCORES, Watch
 from crawlerlab.watch.schedule import DueList
-from crawlerlab.watch.store.events import LoggedEvent, find_events
+from crawlerlab.watch.store.events import find_events
 from crawlerlab.watch.store.records import Record, recent_checks
 from crawlerlab.watch.store.versions import Archive
 
@@ -82,9 +82,7 @@ def shown_values(keys: Mapping[str, Any], watch: Watch) -> Values:
         if field.control == "flag":
             values[field.key] = ["on"] if getattr(watch, field.key) else []
         elif field.control == "many":
-            values[field.key] = [
-                name for name in field.choices if name in getattr(watch, field.key)
-            ]
+            values[field.key] = [one for one in field.choices if one in getattr(watch, field.key)]
         else:
             values[field.key] = ["\n".join(written) if isinstance(written, list) else str(written)]
     values["url"] = [watch.url]  # It has no password in it, unlike the written one.
@@ -116,29 +114,23 @@ def _value(field: WatchField, submitted: list[str]) -> Any:
     return text or None
 
 
-@dataclass(frozen=True)
 class WatchRow:
-    number: int
-    watch: Watch
-    record: Record
-    status: str
-    last_event: LoggedEvent | None
-    checks: list[tuple[float, bool]]
-    due_at: float
-    interval: float
-    rate: float | None
+    """Gathers the figures that the pages show about one watch."""
 
-    @property
-    def is_due(self) -> bool:
-        return self.due_at <= time.time()
-
-    @property
-    def freshness(self) -> float:
-        return forecast.freshness(self.rate or 0, self.interval)
-
-    @property
-    def age(self) -> float:
-        return forecast.age(self.rate or 0, self.interval)
+    def __init__(self, connection: sqlite3.Connection, due: DueList, number: int, watch: Watch):
+        self.number, self.watch = number, watch
+        self.record = record = due.records[watch]
+        self.status = _status(watch, record)
+        self.last_event = next(iter(find_events(connection, limit=1, watch_id=record.id)), None)
+        self.checks = recent_checks(connection, record.id)
+        self.due_at = due.due_at(watch)
+        self.is_due = self.due_at <= time.time()
+        self.interval = due.interval(watch)
+        # A few checks by hand, seconds apart, say nothing about the hours to come.
+        is_enough = sum(seconds for seconds, _ in self.checks) >= self.interval / 2
+        self.rate = forecast.change_rate(self.checks) if is_enough else None
+        self.freshness = forecast.freshness(self.rate or 0, self.interval)
+        self.age = forecast.age(self.rate or 0, self.interval)
 
 
 def _status(watch: Watch, record: Record) -> str:
@@ -149,31 +141,12 @@ def _status(watch: Watch, record: Record) -> str:
     return record.announced or ("failing" if record.failures else "ok")
 
 
-def _row(connection: sqlite3.Connection, due_list: DueList, number: int, watch: Watch) -> WatchRow:
-    record = due_list.records[watch]
-    checks = recent_checks(connection, record.id)
-    interval = due_list.interval(watch)
-    # A few checks by hand, seconds apart, say nothing about the hours to come.
-    is_enough = sum(seconds for seconds, _ in checks) >= interval / 2
-    return WatchRow(
-        number,
-        watch,
-        record,
-        _status(watch, record),
-        next(iter(find_events(connection, limit=1, watch_id=record.id)), None),
-        checks,
-        due_list.due_at(watch),
-        interval,
-        forecast.change_rate(checks) if is_enough else None,
-    )
-
-
 @pages.get("/")
 def overview() -> str:
     query, status = request.args.get("q", "").strip(), request.args.get("status")
     page = whole_number("page") or 1
     with history() as connection:
-        due_list = context().workspace.due_list(connection)
+        due_list = workspace.due_list(connection)
         statuses = {watch: _status(watch, record) for watch, record in due_list.records.items()}
         found = [
             (number, watch)
@@ -181,7 +154,8 @@ def overview() -> str:
             if query.lower() in f"{watch.label} {watch.url}".lower()
             and status in (None, statuses[watch])
         ]
-        rows = [_row(connection, due_list, *item) for item in found[(page - 1) * _ROWS :][:_ROWS]]
+        shown = found[(page - 1) * _ROWS : page * _ROWS]
+        rows = [WatchRow(connection, due_list, *item) for item in shown]
     return render_template(
         "overview.html",
         rows=rows,
@@ -197,7 +171,7 @@ def overview() -> str:
 def show(number: int) -> str:
     watch = watch_at(number)
     with history() as connection:
-        row = _row(connection, context().workspace.due_list(connection), number, watch)
+        row = WatchRow(connection, workspace.due_list(connection), number, watch)
         archive = Archive(connection, row.record.id)
         urls = archive.urls()
         url = request.args.get("url") or (watch.url if watch.url in urls else next(iter(urls), ""))
@@ -213,7 +187,6 @@ def show(number: int) -> str:
 
 @pages.route("/watches/new", methods=["GET", "POST"])
 def add() -> ResponseReturnValue:
-    workspace = context().workspace
     shown = shown_values({}, workspace.watch_list.defaults)
     if request.method != "POST":
         return _form(shown)
@@ -229,7 +202,7 @@ def add() -> ResponseReturnValue:
 
 @pages.route("/watches/<int:number>/edit", methods=["GET", "POST"])
 def edit(number: int) -> ResponseReturnValue:
-    workspace, watch = context().workspace, watch_at(number)
+    watch = watch_at(number)
     if request.method != "POST":
         shown = shown_values(ListEditor(workspace.list_path).keys_of(number), watch)
         return _form(shown, revision=workspace.revision, number=number, watch=watch)
@@ -241,16 +214,16 @@ def edit(number: int) -> ResponseReturnValue:
     except InputError as error:
         return _form(submitted, revision=revision, error=error, number=number, watch=watch), 400
     if not watch.paused:
-        context().runner.request(watch_at(number).label)
+        runner.request(watch_at(number).label)
     return redirect(url_for(".show", number=number), 303)
 
 
 @pages.post("/watches/<int:number>/<any(pause, resume, check, delete):action>")
 def act(number: int, action: str) -> ResponseReturnValue:
-    workspace, watch = context().workspace, watch_at(number)
+    watch = watch_at(number)
     if action == "check":
         workspace.require_revision(_revision())
-        context().runner.request(watch.label)
+        runner.request(watch.label)
         return _back(number)
     with workspace.editing(_revision()) as editor:
         if action == "delete":
@@ -266,7 +239,7 @@ def act(number: int, action: str) -> ResponseReturnValue:
 
 @pages.post("/check")
 def check_all() -> ResponseReturnValue:
-    context().runner.request("all")
+    runner.request("all")
     return _back(None)
 
 

@@ -30,12 +30,10 @@ class Comparison:
 
 def compare(old: View, new: View, watch: Watch) -> Comparison | None:
     """Compare two views. Return None if they differ in no kind that the watch asks for."""
-    edits, findings, scores = [], [], {}
+    edits, scores = [], {}
     if "content" in watch.kinds or not (new.tree or new.picture):
         edits = [line for line in compare_lines(old.lines, new.lines) if isinstance(line, Edit)]
-        findings += [
-            Finding("content", edit.changed_words, tuple(edit.describe())) for edit in edits
-        ]
+    findings = [Finding("content", edit.changed_words, tuple(edit.describe())) for edit in edits]
     if old.tree and new.tree:
         tree_edits = compare_trees(
             old.tree, new.tree, ignore_order=watch.ignore_order, tolerance=watch.tolerance
@@ -53,9 +51,8 @@ def compare(old: View, new: View, watch: Watch) -> Comparison | None:
         scores["visual"] = share = visual_score(old.picture, new.picture)
         if share:
             size = f"{share:.2%}" if share >= 0.0001 else "under 0.01%"
-            findings.append(
-                Finding("visual", "visual", (f"* visual: {size} of the pixels differ",))
-            )
+            line = f"* visual: {size} of the pixels differ"
+            findings.append(Finding("visual", "visual", (line,)))
     if not findings:
         return None
     if watch.score in TEXT_SCORES:

@@ -8,6 +8,7 @@ down. Every node is handled a fixed number of times.
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from os.path import commonprefix
 
 from rapidfuzz.distance import Indel
 
@@ -197,10 +198,7 @@ def _differ(before: str, after: str, tolerance: float) -> bool:
 
 def _became(before: str, after: str) -> str:
     """Quote both values, from a little before the first place where they differ."""
-    shared = next(
-        (place for place, (a, b) in enumerate(zip(before, after, strict=False)) if a != b),
-        min(len(before), len(after)),
-    )
+    shared = len(commonprefix([before, after]))
     if shared > _QUOTED_CHARACTERS // 2:
         start = shared - _QUOTED_CHARACTERS // 4
         before, after = f"…{before[start:]}", f"…{after[start:]}"

@@ -1,7 +1,5 @@
 """Measures and draws the difference between two pictures."""
 
-import io
-
 from PIL import Image, ImageChops, ImageFilter
 
 # Of 255. Below this lies the noise of compression and anti-aliasing, which nobody sees.
@@ -22,13 +20,11 @@ def visual_score(old: Image.Image, new: Image.Image) -> float:
     return 1 - mask.histogram()[0] / covered
 
 
-def highlight(old: Image.Image, new: Image.Image) -> bytes:
-    """Draw the new picture as a PNG, pale where it is unchanged and tinted red elsewhere."""
+def highlight(old: Image.Image, new: Image.Image) -> Image.Image:
+    """Draw the new picture, pale where it is unchanged and tinted red elsewhere."""
     mask = Image.new("L", new.size, 255)
     mask.paste(changed_pixels(old, new))
     halo = mask.filter(ImageFilter.BoxBlur(4)).point(lambda value: 255 * (value > 0))
     pale = Image.blend(new, Image.new("RGB", new.size, "white"), 0.6)
     tinted = Image.blend(new, Image.new("RGB", new.size, "#ff2d55"), 0.4)
-    png = io.BytesIO()
-    Image.composite(tinted, pale, halo).save(png, "PNG")
-    return png.getvalue()
+    return Image.composite(tinted, pale, halo)

@@ -43,9 +43,9 @@ def import_watches(source: Path, target: Path) -> list[str]:
             editor.comment(" ".join(line.split()))
         if not job.refusal:
             _name_uniquely(job, names)
-            editor.add(
-                {**job.keys, "notify": job.keys.get("notify", notify)} if notify else job.keys
-            )
+            if notify:
+                job.keys.setdefault("notify", notify)
+            editor.add(job.keys)
             added += 1
     editor.save()
     verdicts = Counter(job.verdict for job in jobs)

@@ -95,10 +95,9 @@ def _convert(source: dict[str, Any], settings: dict[str, Any]) -> ImportedJob:
 
 def _note_behaviour(job: ImportedJob, source: dict[str, Any]) -> None:
     steps = source.get("browser_steps")
-    operations = (
-        {scalar(table(s).get("operation")) for s in steps} if isinstance(steps, list) else ()
-    )
-    if set(operations) - {"", "Choose one", "Goto site"}:
+    idle = ("", "Choose one", "Goto site")
+    steps = steps if isinstance(steps, list) else []
+    if any(scalar(table(step).get("operation")) not in idle for step in steps):
         job.refusal = "it needs browser steps"
     if source.get("processor") not in (None, "", "text_json_diff"):
         job.differences.append("its processor has no equivalent, so the text is watched")
@@ -121,9 +120,8 @@ def _filters(job: ImportedJob, sources: list[dict[str, Any]], application: dict[
     for selector in gather("subtractive_selectors"):
         job.append("remove", re.sub("^xpath1:", "xpath:", selector))
     for text in gather("ignore_text"):
-        job.append(
-            "ignore_lines", _as_pattern(text) or f"(?i){re.escape(text)}".replace("\\ ", " ")
-        )
+        literal = f"(?i){re.escape(text)}".replace("\\ ", " ")
+        job.append("ignore_lines", _as_pattern(text) or literal)
     for text in gather("trigger_text"):
         pattern = _as_pattern(text)
         job.append("triggers", f"/{pattern}/" if pattern else text)

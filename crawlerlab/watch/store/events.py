@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from crawlerlab.watch.alerts.channels import Channel
 from crawlerlab.watch.store.database import read_meta
@@ -53,24 +54,16 @@ def find_events(
         WHERE events.id <= :up_to {of_watch} ORDER BY events.id DESC LIMIT :limit""",
         {"up_to": 2**62 if up_to is None else up_to, "watch_id": watch_id, "limit": limit},
     )
-    return [
-        LoggedEvent(**{**row, "other_urls": tuple(json.loads(row["other_urls"]))}) for row in rows
-    ]
+    return [LoggedEvent(**_event_fields(row)) for row in rows]
 
 
-@dataclass(frozen=True)
-class PendingAlert:
-    event: LoggedEvent
+def _event_fields(row: sqlite3.Row) -> dict[str, Any]:
+    return dict(row) | {"other_urls": tuple(json.loads(row["other_urls"]))}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PendingAlert(LoggedEvent):
     attempts: int
-
-
-@dataclass(frozen=True)
-class Backlog:
-    """Sums up one channel's unsent alerts: how many, when the first is due, and an error."""
-
-    count: int
-    due_at: float
-    error: str | None
 
 
 class Outbox:
@@ -89,24 +82,22 @@ class Outbox:
             ((event_id, self.key(channel), due_at) for channel in channels),
         )
 
-    def backlogs(self) -> dict[str, Backlog]:
+    def backlogs(self) -> dict[str, sqlite3.Row]:
         """Sum up the unsent alerts of each channel, by the channel's key."""
         rows = self._connection.execute(
-            """SELECT channel, count(*), min(due_at), max(error) FROM outbox
-            WHERE sent_at IS NULL GROUP BY channel"""
+            """SELECT channel, count(*) AS count, min(due_at) AS due_at, max(error) AS error
+            FROM outbox WHERE sent_at IS NULL GROUP BY channel"""
         )
-        return {row[0]: Backlog(*row[1:]) for row in rows}
+        return {row["channel"]: row for row in rows}
 
     def due(self, channel: Channel, now: float) -> list[PendingAlert]:
         rows = self._connection.execute(
-            """SELECT event_id, attempts FROM outbox
+            """SELECT events.*, label, attempts FROM outbox
+            JOIN events ON events.id = event_id JOIN watches ON watches.id = watch_id
             WHERE channel = ? AND sent_at IS NULL AND due_at <= ? ORDER BY event_id""",
             (self.key(channel), now),
-        ).fetchall()
-        return [
-            PendingAlert(find_events(self._connection, limit=1, up_to=event_id)[0], attempts)
-            for event_id, attempts in rows
-        ]
+        )
+        return [PendingAlert(**_event_fields(row)) for row in rows]
 
     def settle(
         self, channel: Channel, alerts: Iterable[PendingAlert], now: float, error: str | None
@@ -115,7 +106,7 @@ class Outbox:
             self._connection.executemany(
                 """UPDATE outbox SET attempts = attempts + 1, error = ?, sent_at = ?
                 WHERE event_id = ? AND channel = ?""",
-                ((error, None if error else now, a.event.id, self.key(channel)) for a in alerts),
+                ((error, None if error else now, a.id, self.key(channel)) for a in alerts),
             )
 
     def reroute(
