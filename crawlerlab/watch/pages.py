@@ -5,23 +5,27 @@ A soft error comes with status 200 and is still not the document: it is cut, or 
 
 import asyncio
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
 from crawlerlab.fetch.messages import FetchResult
+from crawlerlab.watch.alerts.messages import abridge
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.reader import format_of, read_view
 from crawlerlab.watch.content.view import Capture, View
-from crawlerlab.watch.diff.comparison import Comparison, compare
+from crawlerlab.watch.diff.comparison import Comparison, cluster, compare
 from crawlerlab.watch.fetcher import HttpFetcher, failure_of
 from crawlerlab.watch.options import Watch
+from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import Archive, PageState
 
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
 _TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
 _MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
 _QUICK_BYTES = 100_000
+_STORED_DIFF_LINES = 200
 
 _LARGEST_ERROR_PAGE_BYTES = 4096
 _HEADING = re.compile(rb"<(title|h1)\b[^<>]*>([^<]*)</\1", re.IGNORECASE)
@@ -81,6 +85,34 @@ class Verdict:
     """The watched part differs from the last check, if perhaps too little to report."""
     change: Comparison | None = None
     old_version: int | None = None
+
+
+@dataclass
+class Result:
+    """Holds what the check of one watch found, until the sweep commits it."""
+
+    verdicts: list[Verdict] = field(default_factory=list)
+    """There is one for every page that the watch should remember."""
+    events: list[Event] = field(default_factory=list)
+    """These tell of pages that were added or removed. `changes` derives the other events."""
+    failure: str | None = None
+    gone: bool = False
+
+    @property
+    def moved(self) -> bool:
+        return bool(self.events) or any(verdict.moved for verdict in self.verdicts)
+
+    def changes(self) -> Iterator[Event]:
+        changed = {v.state.url: (v, v.change) for v in self.verdicts if v.change}
+        clusters = cluster({url: change.findings for url, (_, change) in changed.items()})
+        for (url, *other_urls), findings in clusters.items():
+            verdict, change = changed[url]
+            kinds = " and ".join(dict.fromkeys(finding.kind for finding in findings))
+            extent = f" on {len(other_urls) + 1} pages" if other_urls else ""
+            summary = f"{kinds} change{extent}, score {change.score:.2g}"
+            diff = abridge([line for found in findings for line in found.lines], _STORED_DIFF_LINES)
+            old, new = verdict.old_version, verdict.state.baseline
+            yield Event("changed", url, summary, change.score, diff, tuple(other_urls), old, new)
 
 
 @dataclass(frozen=True)

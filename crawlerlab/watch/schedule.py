@@ -132,8 +132,8 @@ class DueList:
         in_doubt = record.failures > 0 and not record.announced
         return self._schedule.due_at(watch, record.forecast, record.checked_at, in_doubt=in_doubt)
 
-    def next_due_at(self) -> float | None:
-        return min(map(self.due_at, self._active), default=None)
+    def next_due_at(self) -> float:
+        return min(map(self.due_at, self._active), default=math.inf)
 
     def take_due(self) -> list[Watch]:
         """Take the most overdue watches first, while the allowance lasts. First checks are free."""

@@ -20,8 +20,7 @@ from crawlerlab.policy import Policy
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.fetcher import failure_of, is_gone
-from crawlerlab.watch.pages import PageChecker, Verdict
-from crawlerlab.watch.results import Result
+from crawlerlab.watch.pages import PageChecker, Result, Verdict
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import PageState
 from crawlerlab.web.decoding import is_html

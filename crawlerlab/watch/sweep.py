@@ -14,8 +14,7 @@ from crawlerlab.watch.alerts.delivery import Delivery
 from crawlerlab.watch.alerts.messages import atom_feed
 from crawlerlab.watch.fetcher import HttpFetcher, failure_of, is_gone
 from crawlerlab.watch.options import Watch
-from crawlerlab.watch.pages import PageChecker
-from crawlerlab.watch.results import Result, note_health
+from crawlerlab.watch.pages import PageChecker, Result
 from crawlerlab.watch.schedule import DueList
 from crawlerlab.watch.sites import SiteCheck
 from crawlerlab.watch.store.events import Event, Outbox, log_event
@@ -30,6 +29,7 @@ logger = logging.getLogger(__name__)
 _SITES_AT_ONCE = 64
 _CHECKS_PER_SITE = 16
 _DELIVERY_PERIOD_SECONDS = 15
+_TRIES = 3
 
 
 @dataclass
@@ -72,11 +72,10 @@ class Sweep:
             records = enrol(self._connection, self._list.watches)
             due_list = DueList(self._connection, self._list, records, time.time())
             due = list(dict.fromkeys([*recheck, *due_list.take_due()]))
-            channels = self._list.channels
             by_watch = {record.id: watch.notify for watch, record in records.items()}
-            self._outbox.reroute(by_watch, self._list.defaults.notify, channels)
+            self._outbox.reroute(self._list, by_watch)
         digests = {record.id for watch, record in records.items() if watch.digest}
-        delivery = Delivery(self._outbox, channels, digests, self._network)
+        delivery = Delivery(self._outbox, self._list.channels, digests, self._network)
         checking = asyncio.ensure_future(self._check_all(due, records))
         try:
             while not (await asyncio.wait([checking], timeout=_DELIVERY_PERIOD_SECONDS))[0]:
@@ -142,7 +141,7 @@ class Sweep:
     def _commit(self, checker: PageChecker, record: Record, result: Result) -> list[Event]:
         """Store the new baselines, the changes and their alerts. The caller holds a transaction."""
         watch, archive, now = checker.watch, checker.archive, checker.now
-        events = [*note_health(watch, record, result), *result.events, *result.changes()]
+        events = [*_note_health(watch, record, result), *result.events, *result.changes()]
         if not result.failure:  # So a mistyped URL costs no baseline.
             archive.set_pages(verdict.state for verdict in result.verdicts)
             for verdict in result.verdicts:
@@ -170,3 +169,20 @@ async def _check_page(checker: PageChecker, state: PageState) -> Result:
         return Result(failure=failure_of(answer), gone=is_gone(answer))
     verdict = await checker.judge(state, answer, capture)
     return Result([verdict], failure=verdict.failure)
+
+
+def _note_health(watch: Watch, record: Record, result: Result) -> list[Event]:
+    """Count a failure or success in the record. Only an outage's start and end give an event."""
+    record.error = result.failure
+    if result.failure is None:
+        failures, announced = record.failures, record.announced
+        record.failures, record.announced = 0, None
+        summary = f"it works again, after {failures} failed check{'s' * (failures != 1)}"
+        return [Event("recovered", watch.url, summary)] if announced else []
+    record.failures += 1
+    # Most failures pass by themselves. A 404 for a page that was there is the site's own word.
+    vanished = result.gone and record.source == watch.source
+    if record.announced or record.failures < (watch.tries or (1 if vanished else _TRIES)):
+        return []
+    record.announced = "gone" if vanished else "failing"
+    return [Event(record.announced, watch.url, result.failure)]

@@ -21,7 +21,6 @@ _MENTION = re.compile(r"(?<=@)(?=everyone|here|channel|all\b)|(?<=<)(?=[@!][\w&]
 class Channel:
     def __init__(self, url: str) -> None:
         self._url = url
-        self._keys: dict[str, str] = {}
         self._sending = threading.Lock()
         try:
             self._service = _apprise().Apprise.instantiate(url)
@@ -50,12 +49,11 @@ class Channel:
         """What one message holds."""
         return sys.maxsize if self._fits_itself else int(self._service.body_maxlen)
 
+    @cache  # noqa: B019 (`channel_at` keeps every channel anyway)
     def key(self, salt: str) -> str:
         """Names the channel in the history. The hash is slow because passwords can be guessed."""
-        if salt not in self._keys:
-            digest = hashlib.pbkdf2_hmac("sha256", self._url.encode(), salt.encode(), _KEY_ROUNDS)
-            self._keys[salt] = digest[:8].hex()
-        return self._keys[salt]
+        digest = hashlib.pbkdf2_hmac("sha256", self._url.encode(), salt.encode(), _KEY_ROUNDS)
+        return digest[:8].hex()
 
     def send(self, title: str, body: str, tone: str = "info", network: str = "any") -> str | None:
         """Blocks. Returns None, or why it failed, in words of our own: Apprise's may be secret."""

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from cssselect import GenericTranslator, SelectorError
@@ -70,14 +71,11 @@ def _parse_xml(body: bytes) -> Any:
     parser = etree.XMLParser(
         recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
     )
-    try:
-        root = etree.fromstring(body, parser)
-    except etree.XMLSyntaxError:
-        root = None
-    if root is not None:
-        name = re.escape(re.split("[}:]", root.tag)[-1]).encode()
-        if not parser.error_log or re.search(rb"</(\w+:)?%s\s*>" % name, body[-4096:]):
-            return root
+    with suppress(etree.XMLSyntaxError):
+        if (root := etree.fromstring(body, parser)) is not None:
+            name = re.escape(re.split("[}:]", root.tag)[-1]).encode()
+            if not parser.error_log or re.search(rb"</(\w+:)?%s\s*>" % name, body[-4096:]):
+                return root
     raise UnusableError("the XML is damaged or cut short")
 
 

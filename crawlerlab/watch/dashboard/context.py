@@ -158,10 +158,9 @@ class SweepRunner(threading.Thread):
             self.failure = str(error)
             return float("inf")
         retry_at = self._finished_at + _RETRY_SECONDS
-        times = [max(backlog["due_at"], retry_at) for backlog in backlogs]
-        times += [] if due_at is None else [due_at]
+        alert_times = [max(backlog["due_at"], retry_at) for backlog in backlogs]
         earliest = retry_at if self.failure else self._finished_at + _REST_SECONDS
-        return max(min(times, default=float("inf")), earliest)
+        return max(min([due_at, *alert_times]), earliest)
 
     def _sweep(self, arguments: list[str]) -> None:
         command = [*self._command, "-a", f"queue_seconds={HOUR}", *arguments]

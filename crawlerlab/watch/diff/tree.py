@@ -198,7 +198,7 @@ def _differ(before: str, after: str, tolerance: float) -> bool:
 
 def _became(before: str, after: str) -> str:
     """Quote both values, from a little before the first place where they differ."""
-    shared = len(commonprefix([before, after]))
+    shared = len(commonprefix([before, after]))  # noqa: RUF071 (these are no paths)
     if shared > _QUOTED_CHARACTERS // 2:
         start = shared - _QUOTED_CHARACTERS // 4
         before, after = f"…{before[start:]}", f"…{after[start:]}"

@@ -42,7 +42,8 @@ def import_watches(source: Path, target: Path) -> list[str]:
         if remarks:
             editor.comment(" ".join(line.split()))
         if not job.refusal:
-            _name_uniquely(job, names)
+            if "name" in job.keys and (name := values.line(job.keys["name"])):
+                job.keys["name"] = _claim(name, names)
             if notify:
                 job.keys.setdefault("notify", notify)
             editor.add(job.keys)
@@ -79,12 +80,10 @@ def _label(job: ImportedJob, number: int) -> str:
     return str(job.keys.get("name") or url or f"job {number}")
 
 
-def _name_uniquely(job: ImportedJob, taken: set[str]) -> None:
-    name = unique = values.line(job.keys["name"]) if "name" in job.keys else ""
-    copy = 1
-    while name and unique in taken:
+def _claim(name: str, taken: set[str]) -> str:
+    unique, copy = name, 1
+    while unique in taken:
         copy += 1
         unique = f"{name} ({copy})"
-    if name:
-        taken.add(unique)
-        job.keys["name"] = unique
+    taken.add(unique)
+    return unique

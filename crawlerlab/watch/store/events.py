@@ -8,6 +8,7 @@ from typing import Any
 
 from crawlerlab.watch.alerts.channels import Channel
 from crawlerlab.watch.store.database import read_meta
+from crawlerlab.watch.watchlist import WatchList
 
 
 @dataclass(frozen=True)
@@ -109,12 +110,7 @@ class Outbox:
                 ((error, None if error else now, a.id, self.key(channel)) for a in alerts),
             )
 
-    def reroute(
-        self,
-        by_watch: Mapping[int, Sequence[Channel]],
-        fallback: Sequence[Channel],
-        known: list[Channel],
-    ) -> None:
+    def reroute(self, watch_list: WatchList, by_watch: Mapping[int, Sequence[Channel]]) -> None:
         """Hand the alerts of a channel that left the list to those that took its place.
 
         So correcting a wrong password loses nothing. Without any channel, the alerts wait.
@@ -123,9 +119,10 @@ class Outbox:
             """SELECT event_id, channel, due_at, watch_id FROM outbox
             JOIN events ON events.id = event_id WHERE sent_at IS NULL"""
         ).fetchall()
-        keys = {self.key(channel) for channel in known} if rows else set()
+        keys = {self.key(channel) for channel in watch_list.channels} if rows else set()
+        default = watch_list.defaults.notify
         for event_id, key, due_at, watch_id in rows:
-            if key not in keys and (replacements := by_watch.get(watch_id, fallback)):
+            if key not in keys and (replacements := by_watch.get(watch_id, default)):
                 self.add(event_id, replacements, due_at)
                 query = "DELETE FROM outbox WHERE event_id = ? AND channel = ?"
                 self._connection.execute(query, (event_id, key))
