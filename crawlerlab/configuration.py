@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
@@ -18,8 +19,16 @@ from crawlerlab.fetch.pace import Pace, Throttle
 from crawlerlab.frontier.components import checked
 from crawlerlab.inputs.options import as_text
 from crawlerlab.inputs.values import Parser, boolean, integer, number, several, text
-from crawlerlab.policy import PRESET_DELAY_SECONDS, Policy, make_policy
-from crawlerlab.user_settings import NEUTRAL, advice_for, chosen_values, is_among, read_secrets
+from crawlerlab.policy import LINK_RULES, PRESET_DELAY_SECONDS, Policy, make_policy
+from crawlerlab.user_settings import (
+    NEUTRAL,
+    advice_for,
+    chosen_settings,
+    chosen_values,
+    is_among,
+    is_unknown,
+    read_secrets,
+)
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.limits import MAX_URL_LENGTH
 
@@ -43,6 +52,13 @@ _UNLIMITED = 2**31
 
 def install_defaults(settings: BaseSettings) -> None:
     """Add what a foreign project, or a dictionary given with `-s`, has left out."""
+    given, ours = settings.getdict("DOWNLOADER_MIDDLEWARES"), project.DOWNLOADER_MIDDLEWARES
+    if (stock := given.keys() & ours.keys()) and not ours.items() <= given.items():
+        logger.warning(
+            "DOWNLOADER_MIDDLEWARES names %s, but a visit does that work itself. Leave it out, and"
+            " use RETRY_ENABLED, REDIRECT_ENABLED, COOKIES_ENABLED, USER_AGENT or -a robots.",
+            " and ".join(sorted(path for path in stock if given[path] or len(stock) < len(ours))),
+        )
     for name, value in vars(project).items():
         if not name.isupper() or name.startswith("MAX_") or name == "ADDONS":
             continue
@@ -106,15 +122,23 @@ def read_policy(
     settings: BaseSettings, given: Mapping[str, object], defaults: Mapping[str, Any]
 ) -> Policy:
     """Make a crawl's policy from its options and from the Scrapy settings that belong to it."""
-    return make_policy(given, {**defaults, **policy_settings(settings)})
+    return _with_rule_settings(
+        make_policy(given, {**defaults, **policy_settings(settings)}), settings
+    )
 
 
 def replay_policy(settings: BaseSettings, policy: Policy, given: Mapping[str, object]) -> Policy:
     """Return a replay's policy with the user's settings, which yield to the `given` options."""
     changes = {k: v for k, v in policy_settings(settings).items() if k not in given}
-    policy = checked(replace(policy, **changes))
+    policy = checked(_with_rule_settings(replace(policy, **changes), settings))
     warn_of_unheeded(settings, policy, replay=True)
     return policy
+
+
+def _with_rule_settings(policy: Policy, settings: BaseSettings) -> Policy:
+    own = {name: text for name, text in chosen_settings(settings).items() if is_unknown(name)}
+    texts = (f"{name}={text}" for name, text in sorted((policy.own_settings | own).items()))
+    return replace(policy, rule_settings=() if policy.link_rules == LINK_RULES else tuple(texts))
 
 
 def policy_settings(settings: BaseSettings) -> dict[str, Any]:
@@ -135,7 +159,9 @@ def why_unheeded(
     name: str, settings: BaseSettings, policy: Policy, *, replay: bool = False
 ) -> str | None:
     """Say why a setting has no effect under this policy and what to use, or return None."""
-    if replay and not is_among(name, f"{_REPLAYED} {NEUTRAL}"):
+    if is_unknown(name) and (near := get_close_matches(name, vars(default_settings), 1, 0.9)):
+        return f"Scrapy does not know it. Did you mean {near[0]}?"
+    if replay and not is_among(name, f"{_REPLAYED} {NEUTRAL}") and name not in policy.own_settings:
         return "A replay makes no requests. Record again with it."
     family = name.partition("_")[0]
     switch = f"{family}_ENABLED"

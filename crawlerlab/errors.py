@@ -58,7 +58,7 @@ def load_class(option: str, name: str, built_in: Mapping[str, str], base: type[T
         found = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError) as error:
         raise InputError(
-            f"Cannot load {option} {name!r}: {error}. Check the path, and that it is installed."
+            f"Cannot load {option} {name!r}: {error}. Install it, or put its folder on PYTHONPATH."
         ) from error
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"The {option} {name!r} must be a subclass of {base.__name__}.")

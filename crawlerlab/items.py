@@ -1,7 +1,8 @@
 """The items that a crawl yields: one of each kind for every visit, in the order of the visits."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any
 
 from crawlerlab.frontier.observation import Hop
@@ -11,8 +12,33 @@ from crawlerlab.web.scripts import Script
 __all__ = ["CoverageItem", "LinksItem", "PageItem", "ScriptsItem"]
 
 
-def _as_objects(rows: Iterable[Hop | Link | Script]) -> list[dict[str, Any]]:
-    return [row._asdict() for row in rows]
+class _ItemRow:
+    """Lets `ItemAdapter.asdict`, which rebuilds a tuple from one iterable, make a dictionary."""
+
+    __slots__ = ()
+
+    def __new__(cls: Any, *values: Any, **named: Any) -> Any:
+        if len(values) == 1 and not named:
+            return dict(zip(cls._fields, values[0], strict=True))
+        return super().__new__(cls, *values, **named)
+
+
+class HopRow(_ItemRow, Hop): ...
+
+
+class LinkRow(_ItemRow, Link): ...
+
+
+class ScriptRow(_ItemRow, Script): ...
+
+
+def as_rows(kind: Any, rows: Iterable[Hop | Link | Script]) -> list[Any]:
+    """Copy what was observed into an item, as one of the three classes above."""
+    return list(map(tuple.__new__, repeat(kind), rows))
+
+
+def _as_objects(rows: Iterable[Any]) -> list[Any]:
+    return [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
 
 
 _ROWS = {"serializer": _as_objects}  # a feed would write a named tuple as a bare array
@@ -76,13 +102,3 @@ class CoverageItem:
     links: int
     scripts: int
     lines: int | None
-
-
-def full_row(
-    page: PageItem, links: LinksItem, scripts: ScriptsItem, coverage: CoverageItem
-) -> dict[str, Any]:
-    """Join a visit's items into the one row that `items=pages` yields."""
-    row = {column.name: getattr(page, column.name) for column in fields(page)}
-    row.update(hops=_as_objects(page.hops), links=len(links.links), scripts=len(scripts.scripts))
-    row.update(seconds=coverage.seconds, links_so_far=coverage.links)
-    return row | {"scripts_so_far": coverage.scripts}

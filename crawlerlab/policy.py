@@ -50,7 +50,11 @@ LINK_RULES = tuple(
 )
 """The link rules of a crawl that adds none, and of a run file that names none."""
 
-SETTING_FIELDS = {"link_rules": "SPIDER_MIDDLEWARES", "max_url_length": "URLLENGTH_LIMIT"}
+SETTING_FIELDS = {
+    "link_rules": "SPIDER_MIDDLEWARES",
+    "rule_settings": "what the link middlewares may read",
+    "max_url_length": "URLLENGTH_LIMIT",
+}
 """The parts of a policy that have no option, each with the Scrapy setting that gives it."""
 
 
@@ -112,7 +116,7 @@ class Policy:
     items: str = option(
         "all",
         choice("all", "pages"),
-        "What pipelines and `-O` get for a visit: `all` four items, or with `pages` one full row.",
+        "What `-O` writes for a visit: `all` four items, or with `pages` one full row.",
         Trait.RUN | Trait.PUBLIC,
     )
 
@@ -270,6 +274,8 @@ class Policy:
     )
 
     link_rules: tuple[str, ...] = LINK_RULES
+    rule_settings: tuple[str, ...] = ()
+    """With a link rule of the user's, each setting that Scrapy does not know, as `NAME=text`."""
     max_url_length: int = MAX_URL_LENGTH
 
     def recorded(self) -> dict[str, Any]:
@@ -277,6 +283,10 @@ class Policy:
         secrets = options_with(Trait.SECRET)
         values = {name: value for name, value in vars(self).items() if name not in secrets}
         return {n: list(v) if isinstance(v, tuple) else v for n, v in values.items()}
+
+    @property
+    def own_settings(self) -> dict[str, str]:
+        return dict(setting.partition("=")[::2] for setting in self.rule_settings)
 
     @classmethod
     def from_recorded(cls, values: Mapping[str, Any]) -> "Policy":

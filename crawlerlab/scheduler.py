@@ -14,7 +14,7 @@ from twisted.internet.defer import Deferred
 
 from crawlerlab import scrapy_internals
 from crawlerlab.dupefilters import SimilarityDupeFilter
-from crawlerlab.errors import InputError
+from crawlerlab.errors import InputError, WorkError
 from crawlerlab.spiders.base import PacedSpider
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,10 @@ work_ended = object()
 """This signal is sent when the spider's work has ended and before the spider is closed."""
 
 _SHUTDOWN_POLL_SECONDS = 0.2
+_REPLACED = (
+    "A downloader middleware replaced a request with another, whose answer would be recorded under"
+    " the wrong URL. It may change headers and meta, or return a response. Repair it, and resume."
+)
 
 
 class FrontierScheduler(BaseScheduler):
@@ -63,8 +67,15 @@ class FrontierScheduler(BaseScheduler):
         """Take back a request that a downloader middleware has replaced. Refuse any other."""
         pending = request.meta.get("pending_fetch")
         if pending and not pending.result.done():
-            self._returned.append(request)
-            return True
+            fetch = pending.request
+            if (request.url, request.method, request.body) == (
+                fetch.url,
+                fetch.method,
+                fetch.body or b"",
+            ):
+                self._returned.append(request)
+                return True
+            pending.stop(WorkError(_REPLACED))
         if not pending and not self._crawler.stats.get_value("scheduler/refused"):
             logger.warning("Only the frontier makes requests; dropping %s and its like", request)
         self._crawler.stats.inc_value("scheduler/refused")
@@ -88,11 +99,19 @@ class FrontierScheduler(BaseScheduler):
         work = asyncio.ensure_future(self._spider.work(self._dupefilter))
         while not work.done():
             await asyncio.wait([work], timeout=_SHUTDOWN_POLL_SECONDS)
+            if self._crawler.stats.get_value("scheduler/refused"):
+                self._stop_lost_fetches()
             if scrapy_internals.is_closing(self._crawler.engine) and not work.cancelling():
                 work.cancel()
         self._crawler.signals.send_catch_log(work_ended)
         if not work.cancelled() and (error := work.exception()):
             self._spider.fail(error)
+
+    def _stop_lost_fetches(self) -> None:
+        """Find the fetches whose request a middleware has swapped, which would wait for ever."""
+        held = [*scrapy_internals.requests_in_progress(self._crawler.engine), *self._returned]
+        for pending in self._pacer.connected - {each.meta.get("pending_fetch") for each in held}:
+            pending.stop(WorkError(_REPLACED))
 
     async def _join(self) -> None:
         if self._task:

@@ -2,6 +2,7 @@
 
 import traceback
 
+from scrapy import Request
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
 
@@ -32,6 +33,10 @@ def wake(engine: ExecutionEngine) -> None:
 def lift_download_limit(engine: ExecutionEngine) -> None:
     """The pacer keeps `CONCURRENT_REQUESTS`. The downloader would free a connection later."""
     engine.downloader.total_concurrency = 0
+
+
+def requests_in_progress(engine: ExecutionEngine) -> set[Request]:
+    return engine._slot.inprogress if engine._slot else set()
 
 
 def is_closing(engine: ExecutionEngine) -> bool:

@@ -58,7 +58,9 @@ _SECRET_NAME = re.compile(
     r"PASS(?!I)|PWD|SECRET|TOKEN|KEYS?(_|$)|AUTH(?!ORS?(_|$))|COOKIE|CREDENTIAL|SESSION|DSN|HOOK"
 )
 _SECRET_TEXT = re.compile(
-    r"(//|^(?!mailto)[\w.-]+:)[^/@\s]+@|(key|token|secret|password)=|^(Bearer|Basic) ", re.I
+    r"(//|^(?!mailto)[\w.-]+:)[^/@\s]+@|//[^/:\s]+:(?!\d+/)\S+@"
+    r"|(key|token|secret|password)=|^(Bearer|Basic) ",
+    re.IGNORECASE,
 )
 
 
@@ -71,6 +73,11 @@ class SecretText(str):
 
 def is_among(name: str, names: str) -> bool:
     return re.fullmatch("|".join(names.split()).replace("*", ".*"), name) is not None
+
+
+def is_unknown(name: str) -> bool:
+    """Tell whether a setting is the user's own, which only a component of theirs can read."""
+    return not (is_among(name, f"{SHAPING} {NEUTRAL}") or advice_for(name))
 
 
 def advice_for(name: str) -> str | None:
@@ -105,7 +112,7 @@ def chosen_settings(settings: BaseSettings) -> dict[str, str]:
     chosen = chosen_values(settings)
     has_components = any(is_among(name, COMPONENTS) for name in chosen)
     return {
-        name: _as_argument(_map_texts(name, _plain(value), _hide))
+        name: _as_argument(_map_texts(name, _plain(value), _hide), isinstance(value, str))
         for name, value in chosen.items()
         if is_among(name, SHAPING)
         or (not is_among(name, NEUTRAL) and (has_components or not advice_for(name)))
@@ -118,10 +125,14 @@ def read_secrets(settings: BaseSettings) -> None:
         if not name.startswith("CRAWLERLAB_") and not is_among(name, COMPONENTS):
             before, after = _plain(value), _map_texts(name, _plain(value), _reveal)
             if after != before or isinstance(after, SecretText):
+                if isinstance(value, str) and not isinstance(after, str):  # it was given as JSON
+                    after = SecretText(json.dumps(after))
                 settings.set(name, after, (settings.getpriority(name) or 0) + 1)
 
 
 def _reveal(path: str, text: str) -> str:
+    if re.search(r"(^|,)env:\w+,|,env:\w+$", text):  # a list, as `-s` spells it
+        return SecretText(",".join(_reveal(path, item) for item in text.split(",")))
     if not re.fullmatch(r"env:\w+", text):
         return text if _hide(path, text) == text else SecretText(text)
     try:
@@ -131,8 +142,9 @@ def _reveal(path: str, text: str) -> str:
 
 
 def _hide(path: str, text: str) -> str:
-    has_secret_name = _SECRET_NAME.search(path) and path not in SHAPING.split()
-    is_secret = has_secret_name and not path.startswith("HTTPPROXY_")
+    is_secret = (
+        _SECRET_NAME.search(path) and path not in f"{SHAPING} HTTPPROXY_AUTH_ENCODING".split()
+    )
     if text and (is_secret or isinstance(text, SecretText) or _SECRET_TEXT.search(text)):
         return f"env:{path}"
     return text
@@ -145,6 +157,8 @@ def _map_texts(path: str, value: Any, change: Callable[[str, str], str]) -> Any:
         return {key: _map_texts(f"{path}_{key}", item, change) for key, item in value.items()}
     if isinstance(value, list):
         return [_map_texts(f"{path}_{n}", item, change) for n, item in enumerate(value)]
+    if type(value) is int and change is _hide and _hide(path, str(value)) != str(value):
+        return _hide(path, str(value))  # a password may be all digits
     return change(path, value) if isinstance(value, str) else value
 
 
@@ -155,7 +169,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | set | frozenset):
         items = [_plain(item) for item in value]
         return items if isinstance(value, list | tuple) else sorted(items, key=str)
-    if type(value) is str and value.lstrip().startswith("{"):
+    if type(value) is str and value.lstrip().startswith(("{", "[")):
         try:
             return json.loads(value)
         except ValueError:
@@ -167,8 +181,8 @@ def _plain(value: Any) -> Any:
     return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
-def _as_argument(value: Any) -> str:
+def _as_argument(value: Any, was_text: bool) -> str:
     items = value if isinstance(value, list) else [] if value is None else [value]
-    if any(isinstance(item, dict | list) for item in items):
+    if any(isinstance(item, dict | list) for item in items) or (was_text and items is value):
         return json.dumps(value)
     return ",".join(map(as_text, items))

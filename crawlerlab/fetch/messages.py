@@ -75,6 +75,11 @@ class PendingFetch:
         if not self.result.done():
             self.result.set_result(result)
 
+    def stop(self, error: Exception) -> None:
+        """End the whole crawl, for a fault that must not be recorded as the site's."""
+        if not self.result.done():
+            self.result.set_exception(error)
+
     def fail(self, error: str) -> None:
         self.finish(FetchResult(self.request.url, error=error))
 

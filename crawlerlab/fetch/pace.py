@@ -82,7 +82,7 @@ class Pacer:
         self.wake: Callable[[], object] = lambda: None
         self._ready: deque[HostQueue] = deque()
         self._busy: set[HostQueue] = set()
-        self._connected: set[PendingFetch] = set()
+        self.connected: set[PendingFetch] = set()
         self._arrivals = count()
 
     async def send(self, queue: HostQueue, pending: PendingFetch) -> FetchResult:
@@ -102,13 +102,13 @@ class Pacer:
 
     def release(self, pending: PendingFetch) -> None:
         """Free a connection when its transfer ends, before its answer has been parsed."""
-        if pending in self._connected:
-            self._connected.remove(pending)
+        if pending in self.connected:
+            self.connected.remove(pending)
             if self._ready:
                 self.wake()
 
     def next(self) -> PendingFetch | None:
-        while self._ready and len(self._connected) < self.connections:
+        while self._ready and len(self.connected) < self.connections:
             queue = self._ready.popleft()
             queue.listed = False
             pending = None
@@ -118,7 +118,7 @@ class Pacer:
                     pending = None
                 else:
                     queue.start(pending)
-                    self._connected.add(pending)
+                    self.connected.add(pending)
             self._consider(queue)
             if pending:
                 return pending

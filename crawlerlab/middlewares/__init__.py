@@ -5,12 +5,21 @@ sees pages in one order, and works on resume and in a replay, where no response 
 """
 
 from collections.abc import Mapping
+from typing import NoReturn, cast
 
+from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.rules import LinkRule, LinkRules
 from crawlerlab.web.links import Link
 
 __all__ = ["LinkMiddleware"]
+
+
+class _NoSpider:
+    def __getattr__(self, name: str) -> NoReturn:
+        raise InputError(
+            f"A link middleware reads spider.{name}, which a replay lacks. Use a setting."
+        )
 
 
 class LinkMiddleware(LinkRule):
@@ -37,9 +46,12 @@ class LinkMiddleware(LinkRule):
         from scrapy.exceptions import NotConfigured
         from scrapy.statscollectors import DummyStatsCollector
 
+        from crawlerlab.user_settings import read_secrets
+
         if not isinstance(source, Crawler):
             source = Crawler(Spider, dict(source) if isinstance(source, Mapping) else {})
-            source.stats = DummyStatsCollector(source)
+            source.stats, source.spider = DummyStatsCollector(source), cast(Spider, _NoSpider())
+            read_secrets(source.settings)
         try:
             rule: LinkRule = from_crawler(source)
         except NotConfigured:

@@ -1,6 +1,6 @@
 """The pipeline for the `links` view."""
 
-from crawlerlab.items import LinksItem
+from crawlerlab.items import LinkRow, LinksItem, as_rows
 from crawlerlab.pipelines.base import VisitPipeline
 from crawlerlab.store.visit_writer import VisitWriter
 
@@ -12,7 +12,7 @@ class LinksPipeline(VisitPipeline):
 
     @staticmethod
     def make_item(visit: VisitWriter) -> LinksItem:
-        return LinksItem(visit.site, visit.seq, list(visit.observation.links))
+        return LinksItem(visit.site, visit.seq, as_rows(LinkRow, visit.observation.links))
 
     def write(self, visit: VisitWriter, item: LinksItem) -> None:
         visit.write_links()

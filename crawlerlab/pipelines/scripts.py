@@ -1,6 +1,6 @@
 """The pipeline for the `scripts` view."""
 
-from crawlerlab.items import ScriptsItem
+from crawlerlab.items import ScriptRow, ScriptsItem, as_rows
 from crawlerlab.pipelines.base import VisitPipeline
 from crawlerlab.store.visit_writer import VisitWriter
 
@@ -12,7 +12,7 @@ class ScriptsPipeline(VisitPipeline):
 
     @staticmethod
     def make_item(visit: VisitWriter) -> ScriptsItem:
-        return ScriptsItem(visit.site, visit.seq, list(visit.observation.scripts))
+        return ScriptsItem(visit.site, visit.seq, as_rows(ScriptRow, visit.observation.scripts))
 
     def write(self, visit: VisitWriter, item: ScriptsItem) -> None:
         visit.write_scripts()

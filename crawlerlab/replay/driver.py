@@ -59,7 +59,7 @@ class SiteReplay:
         inputs = replace(site.inputs, robots={}, sitemaps=None)
         if starts is not None:
             inputs.starts = starts
-        chain = build_chain(policy, site.manifest.get("settings"))
+        chain = build_chain(policy, site.manifest.get("settings", {}) | policy.own_settings)
         self.frontier = Frontier(policy, site.start_url, inputs, None, chain)
         self.outcome = "pending"
         self.recorded_seq: int | None = None

@@ -91,7 +91,8 @@ def _replay_settings(policy: Policy, recorded: Policy) -> dict[str, object]:
     rules = dict.fromkeys(LINK_RULES) | {path: 640 - n for n, path in enumerate(policy.link_rules)}
     values = {"link_rules": json.dumps(rules), "max_url_length": policy.max_url_length}
     changed = _differing(policy, recorded.recorded())
-    return {SETTING_FIELDS[name]: value for name, value in values.items() if name in changed}
+    named = {SETTING_FIELDS[name]: value for name, value in values.items() if name in changed}
+    return named | policy.own_settings
 
 
 def _differing(policy: Policy, other: Mapping[str, Any]) -> set[str]:

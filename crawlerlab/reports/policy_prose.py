@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from crawlerlab.inputs.options import Trait, as_text
-from crawlerlab.policy import SETTING_FIELDS, Policy, options_with
+from crawlerlab.policy import LINK_RULES, SETTING_FIELDS, Policy, options_with
 from crawlerlab.reports.wording import counted, listed
 
 _STRATEGIES = {
@@ -41,7 +41,12 @@ _SUBJECT = ("url", "sites", "starts", "top", "strata", "shard")
 def policy_statement(policy: Policy) -> str:
     """State the policy. An option that differs from its default and has no prose is listed."""
     prose, others = _prose(policy), []
-    elsewhere = {*_SUBJECT, *options_with(Trait.LOGIN | Trait.OUTPUT)}
+    elsewhere = {
+        *_SUBJECT,
+        "link_rules",
+        "rule_settings",
+        *options_with(Trait.LOGIN | Trait.OUTPUT),
+    }
     for name, value in vars(policy).items():
         default = getattr(Policy, name)
         if value == default or name in elsewhere:
@@ -49,6 +54,9 @@ def policy_statement(policy: Policy) -> str:
         if _prose(replace(policy, **{name: default})) == prose:
             shown = PurePath(value).name if name in options_with(Trait.PATH) else as_text(value)
             others.append(f"{SETTING_FIELDS.get(name, name)}={shown}")
+    if own_rules := [path for path in policy.link_rules if path not in LINK_RULES]:
+        reading = f", with {listed(policy.rule_settings)}" if policy.rule_settings else ""
+        prose += f" Links also had to pass {listed(own_rules)}{reading}."
     return f"{prose} We also set {listed(others)}." if others else prose
 
 

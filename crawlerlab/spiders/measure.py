@@ -22,7 +22,6 @@ from crawlerlab.frontier.components import checked, make_observer
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.rules import build_chain
 from crawlerlab.frontier.site_inputs import SiteInputs
-from crawlerlab.items import full_row
 from crawlerlab.live.crawl import Crawl
 from crawlerlab.live.opening import OpenedRun
 from crawlerlab.live.site import RunContext
@@ -75,6 +74,11 @@ class MeasureSpider(PacedSpider):
             policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
         self.connect(checked(policy))
         check_components(self.settings, "ITEM_PIPELINES", PIPELINES)
+        feeds = self.settings.getdict("FEEDS").values()
+        if policy.items == "all" and any(
+            f.get("format") == "csv" and not f.get("item_classes") for f in feeds
+        ):
+            logger.warning("A CSV feed gets four items a visit. For one row, add -a items=pages.")
         self.crawler.signals.connect(self._note_item_error, signals.item_error)
         self._observer = make_observer(self.policy, self.measure)
         # A plug-in, which is named by its import path, may steer by anything that is observed.
@@ -136,13 +140,10 @@ class MeasureSpider(PacedSpider):
     async def _deliver(self, visit: VisitWriter) -> None:
         """Send a visit's items through the pipelines, which write its rows, and to the feeds."""
         visit.takes_edits = self._is_built_in
-        items: list[Any] = [pipeline.make_item(visit) for pipeline in PIPELINES]
-        if self.policy.items == "pages":
-            items = [full_row(*items)]
-            self.crawler.stats.inc_value("item_scraped_count")
-        for item in items:
+        visit.as_one_row = self.policy.items == "pages"
+        for pipeline in PIPELINES[:1] if visit.as_one_row else PIPELINES:
             token = current_visit.set(visit)
-            await scrapy_internals.process_item(self.crawler.engine, item)
+            await scrapy_internals.process_item(self.crawler.engine, pipeline.make_item(visit))
             current_visit.reset(token)
             if self._pipeline_failure and not visit.id:
                 raise self._pipeline_failure  # the visit is made again on resume

@@ -44,6 +44,7 @@ class VisitWriter:
         self.coverage = (round(seconds, 3), covered.links, covered.scripts, covered.lines)
         self.takes_edits = False
         """Whether the order is known not to depend on titles and measurements."""
+        self.as_one_row = False
         self.id = 0
         """The id of the visit's row, once it is written."""
         self._writer, self._run, self._skips = site, site.run, skips

@@ -4,21 +4,27 @@ import asyncio
 import csv
 import json
 import random
+import re
 import sqlite3
 from contextlib import closing
 from itertools import count
 
 import pytest
+from itemadapter import ItemAdapter
+from scrapy import Request
 from scrapy.exceptions import DropItem, NotConfigured
+from scrapy.settings import Settings
 
 from crawlerlab.items import LinksItem, PageItem
 from crawlerlab.middlewares import LinkMiddleware
+from crawlerlab.user_settings import chosen_settings, read_secrets
 from tests.conftest import ROOT
 from tests.crawls.test_resume import wait_for
 from tests.support.commands import findings, query
 from tests.support.graphs import random_graph, routes_of
 from tests.support.sites import Answer, page
 
+RETRY = "scrapy.downloadermiddlewares.retry.RetryMiddleware"
 OURS = "crawlerlab.middlewares.rules"
 
 
@@ -96,6 +102,65 @@ def test_the_addon_applies_a_link_rule_too(serve, command, tmp_path):
         command("runspider", spider, start, f"-sSPIDER_MIDDLEWARES={table('NoSevens')}").status == 0
     )
     assert [target for target in site.targets() if target != "/robots.txt"] == ["/", "/6", "/8"]
+
+
+class SkipsWord(LinkMiddleware):
+    @classmethod
+    def from_crawler(cls, crawler):
+        rule = cls()
+        rule.word = crawler.settings["WORD"] or crawler.settings["SESSION_WORD"]
+        rule.word = rule.word or getattr(crawler.spider, "word", "b")
+        return rule
+
+    def keep(self, link, page_url):
+        return not link.url.endswith(self.word)
+
+
+def test_the_settings_that_a_rule_reads_are_part_of_the_policy(serve, crawl, command, tmp_path):
+    site = serve({"/": page("/a", "/b", "/c"), "*": "leaf"})
+    rule = {"SPIDER_MIDDLEWARES": table("SkipsWord")}
+    run = crawl(site.url, max_pages=2, settings=rule | {"WORD": "a"})
+    refused = crawl(site.url, out=run.path, settings=rule | {"WORD": "b"}, status=2)
+    assert "was WORD=a, now WORD=b" in refused.err
+    assert crawl(site.url, out=run.path, settings=rule | {"WORD": "a"}).visited == ["/", "/b", "/c"]
+
+    replayed = command("replay", run.path, "-sWORD=c", "-aout=other.sqlite")
+    assert (replayed.status, replayed.err) == (0, "")
+    assert query(tmp_path / "other.sqlite", "SELECT url FROM skipped") == [(f"{site.url}c",)]
+    report = command("report", "other.sqlite").out
+    assert "-s WORD=c" in report
+    assert "SkipsWord, with WORD=c" in " ".join(report.split())
+
+
+def test_a_replay_never_runs_a_rule_without_what_it_reads(serve, crawl, command):
+    site = serve({"/": page("/a", "/b", "/c"), "*": "leaf"})
+    rule = {"SPIDER_MIDDLEWARES": table("SkipsWord")}
+    hidden = crawl(site.url, settings=rule | {"SESSION_WORD": "a"})
+    assert "SESSION_WORD, which is not set" in command("replay", hidden.path, "--totals").err
+    totals = command("replay", hidden.path, "--totals", env={"SESSION_WORD": "a"}).out
+    assert (json.loads(totals)["visits"], json.loads(totals)["not_recorded"]) == (3, 0)
+    replayed = command("replay", crawl(site.url, settings=rule).path, "--totals")
+    assert replayed.status == 2
+    assert "reads spider.word" in replayed.err
+
+
+class Rewrites:
+    def process_request(self, request):
+        return request.replace(url=f"{request.url}z") if request.url.endswith("/a") else None
+
+
+class Swaps:
+    def process_request(self, request):
+        return Request(f"{request.url}z") if request.url.endswith("/a") else None
+
+
+@pytest.mark.parametrize("middleware", ["Rewrites", "Swaps"])
+def test_a_downloader_middleware_cannot_put_one_url_in_place_of_another(serve, crawl, middleware):
+    site = serve({"/": page("/a"), "*": "leaf"})
+    run = crawl(site.url, settings={"DOWNLOADER_MIDDLEWARES": table(middleware)}, status=1)
+    assert "replaced a request" in run.err
+    assert run.visited == ["/"]
+    assert crawl(site.url, out=run.path).visited == ["/", "/a"]
 
 
 class FollowableOnly(LinkMiddleware):
@@ -208,7 +273,7 @@ class DropsAll:
 
 class Replaces:
     def process_item(self, item):
-        return {"kind": type(item).__name__}
+        return json.loads(json.dumps(ItemAdapter(item).asdict()))
 
 
 class Slow:
@@ -243,13 +308,15 @@ class Enriches:
     def process_item(self, item):
         if isinstance(item, PageItem):
             item.title, item.measurements["seen"] = item.title.upper(), item.seq
+            del item.headers["server"]
         return item
 
 
-def test_an_earlier_pipeline_can_change_the_title_and_add_a_measurement(serve, crawl):
+@pytest.mark.parametrize("items", ["all", "pages"])
+def test_an_earlier_pipeline_can_change_what_does_not_steer(serve, crawl, items):
     site = serve({"/": "<title>home</title>"})
-    run = crawl(site.url, settings={"ITEM_PIPELINES": table("Enriches", 300)})
-    assert run.rows("SELECT title FROM pages") == [("HOME",)]
+    run = crawl(site.url, items=items, settings={"ITEM_PIPELINES": table("Enriches", 300)})
+    assert run.rows("SELECT title, headers ->> 'server' FROM pages") == [("HOME", None)]
     assert run.rows("SELECT name, value FROM measurements") == [("seen", 1)]
     assert "edited" not in run.err
 
@@ -266,3 +333,33 @@ def test_a_csv_feed_can_have_one_full_row_a_page(serve, crawl, tmp_path):
     ]
     assert "text/html" in json.loads(rows[0]["headers"])["content-type"]
     assert findings(run.path) == findings(crawl(site.url).path)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "warning"),
+    [
+        ("DEPTH_LIMT", 1, "Did you mean DEPTH_LIMIT?"),
+        ("DOWNLOADER_MIDDLEWARES", table(RETRY, None), "use RETRY_ENABLED"),
+    ],
+)
+def test_a_setting_that_misses_its_mark_gets_a_warning(serve, crawl, name, value, warning):
+    assert crawl(serve({"/": "home"}).url, settings={name: value}).err.count(warning) == 1
+
+
+def test_secrets_of_any_shape_stay_out_of_the_run_file_and_come_back_in_a_repeat(monkeypatch):
+    given = {
+        "ACCOUNTS": '[{"user": "u", "password": "hunter2"}]',
+        "DB": {"password": 987654},
+        "HTTPPROXY_PASSWORD": "hunter3",
+        "DATABASE_URL": "postgres://u:hun/ter4@db/x",
+        "API_KEYS": ["hunter5", "hunter6"],
+        "MIRROR": "http://mirror.localhost:8000/@me",
+    }
+    stored = chosen_settings(Settings(given))
+    assert stored["MIRROR"] == given["MIRROR"]
+    assert not re.search("hun|987654", str(stored))
+    for name in re.findall(r"env:(\w+)", str(stored)):
+        monkeypatch.setenv(name, name.lower())
+    read_secrets(repeated := Settings(stored))
+    assert repeated.getlist("API_KEYS") == ["api_keys_0", "api_keys_1"]
+    assert json.loads(repeated["ACCOUNTS"]) == [{"user": "u", "password": "accounts_0_password"}]
