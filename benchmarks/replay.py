@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchmarks.support import Verdicts, cost_of, crawl_command
 from crawlerlab.demo import DemoSite, serve
-from crawlerlab.replay import ReplaySource, replay_totals, write_replay
+from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.replay.results import replay_totals, write_replay
 
 LEAST_FILE_RATIO = 3
 LEAST_TOTALS_RATIO = 20

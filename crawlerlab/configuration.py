@@ -12,11 +12,10 @@ from scrapy.utils.misc import load_object
 from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawlerlab import settings as project
-from crawlerlab.component_tables import link_rules
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.network import RETRY_STATUSES, HttpSettings
 from crawlerlab.fetch.pace import Pace, Throttle
-from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.frontier import checked
 from crawlerlab.inputs.options import as_text
 from crawlerlab.inputs.values import Parser, boolean, integer, number, several, text
 from crawlerlab.policy import LINK_RULES, PRESET_DELAY_SECONDS, Policy, make_policy
@@ -27,6 +26,7 @@ from crawlerlab.user_settings import (
     chosen_values,
     is_among,
     is_unknown,
+    link_rules,
     read_secrets,
 )
 from crawlerlab.web.addresses import is_loopback_host

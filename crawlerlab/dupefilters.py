@@ -5,7 +5,7 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter
 
-from crawlerlab.frontier.components import make_seen
+from crawlerlab.frontier.frontier import make_seen
 from crawlerlab.frontier.seen import Seen
 from crawlerlab.policy import Policy
 

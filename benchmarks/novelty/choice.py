@@ -9,8 +9,7 @@ import time
 from collections.abc import Callable
 from statistics import fmean, quantiles
 
-from crawlerlab.frontier.components import checked, make_observer
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.observation import HttpResponse
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from benchmarks.novelty.recording import Recording
 from crawlerlab.experiments.values import read_policy
-from crawlerlab.frontier.components import checked, make_observer
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
 from crawlerlab.frontier.observer import Observer
 from crawlerlab.frontier.site_inputs import SiteInputs

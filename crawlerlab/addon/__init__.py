@@ -15,18 +15,18 @@ from scrapy.utils.spider import DefaultSpider
 
 from crawlerlab import scrapy_internals
 from crawlerlab import settings as project
-from crawlerlab.component_tables import link_rules
 from crawlerlab.configuration import given_options
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.messages import FetchRequest, PendingFetch
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.fetch.transport import Transport
-from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.frontier import checked
 from crawlerlab.frontier.vocabulary import ERRORS
 from crawlerlab.handlers import header_lines, send_options
 from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import LINK_RULES, OPTIONS, make_policy, options_with
 from crawlerlab.spiders.base import PacedSpider
+from crawlerlab.user_settings import link_rules
 from crawlerlab.web.urls import host_of, resolve
 
 __all__ = ["Addon"]
@@ -67,8 +67,7 @@ class Addon:
         # `fetch` and `shell` run the default spider.
         is_ours = crawler.settings["SCHEDULER"] == project.SCHEDULER
         is_default = is_ours and crawler.spidercls is DefaultSpider
-        rules = link_rules(crawler.settings)
-        rules = LINK_RULES if rules is None else rules
+        rules = link_rules(crawler.settings) or LINK_RULES
         return cls(given, rules, guarded=is_default or "network" in given)
 
     @classmethod

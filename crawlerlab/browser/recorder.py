@@ -11,7 +11,7 @@ from crawlerlab.browser.process import quietly
 from crawlerlab.browser.sockets import Socket
 from crawlerlab.browser.traffic import Traffic
 from crawlerlab.frontier.observation import Subrequest
-from crawlerlab.frontier.scope import Scope
+from crawlerlab.frontier.rules import Scope
 from crawlerlab.web.limits import MAX_SCRIPTS, MAX_URL_LENGTH
 from crawlerlab.web.scripts import Range, Script, encode_execution, executed_ranges, hash_script
 from crawlerlab.web.urls import is_web, resolve

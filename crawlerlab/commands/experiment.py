@@ -23,6 +23,7 @@ from crawlerlab.user_settings import (
     NEUTRAL,
     SHAPING,
     advice_for,
+    chosen_settings,
     chosen_values,
     is_among,
 )
@@ -48,6 +49,8 @@ class ScrapySide:
         self, name: str, given: Mapping[str, str], policy: Policy, *, replay: bool
     ) -> str | None:
         settings = _cell_settings(given)
+        if chosen_settings(settings).get(name, "").count("env:") > given[name].count("env:"):
+            raise InputError(f"A secret in {name} would show in results.csv. Write it as env:NAME.")
         if not is_among(name, SHAPING) and not advice_for(name):
             if is_among(name, NEUTRAL):
                 return "It cannot change a result. Move it to [settings]."

@@ -23,8 +23,9 @@ class ReplayCommand(cli.OfflineCommand):
         from tqdm import tqdm
 
         from crawlerlab.configuration import given_options, replay_policy
-        from crawlerlab.live.naming import new_run_path
-        from crawlerlab.replay import ReplaySource, replay_totals, write_replay
+        from crawlerlab.live.opening import new_run_path
+        from crawlerlab.replay.recording import ReplaySource
+        from crawlerlab.replay.results import replay_totals, write_replay
 
         if len(args) != 1:
             raise InputError("Name one recorded run: crawlerlab replay RUN -a strategy=dfs")
@@ -49,7 +50,7 @@ class ReplayCommand(cli.OfflineCommand):
 
 def _summarise(path: Path) -> None:
     from crawlerlab.analysis.metrics import harvest_rate
-    from crawlerlab.replay import NOT_RECORDED
+    from crawlerlab.replay.site import NOT_RECORDED
     from crawlerlab.reports.wording import counted, percent, text_table
     from crawlerlab.store.reader import Run, read_totals
 

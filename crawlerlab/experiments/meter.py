@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from crawlerlab.experiments.probes import VISIT_HEADER
 from crawlerlab.fetch.messages import read_headers
-from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.frontier.rules import Constraints
 from crawlerlab.policy import Policy

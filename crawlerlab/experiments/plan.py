@@ -25,12 +25,12 @@ from crawlerlab.experiments.values import (
 )
 from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.target import Credentials
-from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.frontier import checked
 from crawlerlab.inputs.options import Trait, as_text
 from crawlerlab.inputs.toml import Table
 from crawlerlab.live.targets import read_run_targets
 from crawlerlab.policy import OPTIONS, Policy, differences, make_policy, options_with
-from crawlerlab.replay import ReplaySource
+from crawlerlab.replay.recording import ReplaySource
 
 MAX_CELLS = 100_000
 SITES_A_SHARD = 1_000

@@ -1,13 +1,13 @@
 """Makes one site's requests, with their pace, retries, redirects, cookies and robots.txt."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import replace
+from typing import Any, Generic, TypeVar
 
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.pace import HostQueue, back_off_seconds, retry_after_seconds
-from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.fetch.target import Target
 from crawlerlab.frontier.observation import Hop, redirect_error
 from crawlerlab.frontier.site_inputs import RobotsAnswer
@@ -22,6 +22,29 @@ RedirectCheck = Callable[[str], Awaitable[str | None]]
 
 _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
+
+T = TypeVar("T")
+
+
+class SingleFlight(Generic[T]):
+    """Shares a running task among those who ask for the same key. It does not keep results."""
+
+    def __init__(self, work: Callable[..., Coroutine[Any, Any, T]]) -> None:
+        self._work = work
+        self._tasks: dict[str, asyncio.Task[T]] = {}
+
+    def start(self, key: str, *more: object) -> "asyncio.Task[T]":
+        if key not in self._tasks:
+            self._tasks[key] = asyncio.create_task(self._work(key, *more))
+            self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key))
+        return self._tasks[key]
+
+    async def get(self, key: str, *more: object) -> T:
+        return await asyncio.shield(self.start(key, *more))
+
+    def cancel(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
 
 
 class Client:

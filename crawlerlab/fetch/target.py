@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.scope import Scope
+from crawlerlab.frontier.rules import Scope
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_private_host
 from crawlerlab.web.domains import party_of

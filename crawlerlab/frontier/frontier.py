@@ -4,24 +4,53 @@ Live crawls, resume, replay, the add-on and watching all drive it through the on
 Since visit k + window is chosen right after visit k settles, timing cannot reach the order.
 """
 
+import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
+from random import Random
 
+from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch
-from crawlerlab.frontier.components import make_seen, make_strategy
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.rules import LinkRule, LinkRules, build_chain
+from crawlerlab.frontier.observer import Observer, PageMeasurer
+from crawlerlab.frontier.rules import LinkRule, LinkRules, Scope, build_chain, check_chain
 from crawlerlab.frontier.samplers import make_sampler
-from crawlerlab.frontier.scope import Scope
 from crawlerlab.frontier.seen import Seen, Skips
 from crawlerlab.frontier.site_inputs import MissingInput, SiteInputs
+from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.strategies.classic import Dive
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
 from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
 from crawlerlab.policy import Policy
+from crawlerlab.similarity import load_measure
 from crawlerlab.web.links import Link
-from crawlerlab.web.urls import origin_of
+from crawlerlab.web.urls import Folding, host_of, origin_of
+
+
+def checked(policy: Policy) -> Policy:
+    """Check that a policy's parts fit, or raise `InputError`, and fill in the threshold."""
+    measure = load_measure(policy.similarity)
+    if measure.needs_screenshot and not policy.render:
+        raise InputError(f"similarity={policy.similarity} needs screenshots. Add -a render=true.")
+    if policy.threshold is None:
+        policy = dataclasses.replace(policy, threshold=measure.default_threshold)
+    elif measure.default_threshold is None:
+        raise InputError(f"similarity={policy.similarity} has no threshold. Leave the option out.")
+    make_observer(policy)
+    check_chain(policy)
+    make_sampler(policy.sample, policy.seed)
+    return policy
+
+
+def make_seen(policy: Policy) -> Seen:
+    measure = load_measure(policy.similarity)(policy.threshold)
+    return Seen(measure, Folding(policy.fold, policy.ignore_parameters))
+
+
+def make_observer(policy: Policy, measure_page: PageMeasurer | None = None) -> Observer:
+    strategy = load_strategy(policy.strategy)(policy, Random(0))
+    return Observer(policy, make_seen(policy).measure, strategy, measure_page)
 
 
 class Frontier:
@@ -47,7 +76,8 @@ class Frontier:
         self._chain = build_chain(policy) if chain is None else chain
         self._missing: MissingInput | None = None
         self._handed_out = 0
-        strategy = make_strategy(policy, start_url)
+        random = Random(f"{policy.seed} {host_of(start_url)}")  # the same on any port, in any list
+        strategy = load_strategy(policy.strategy)(policy, random)
         depths = [depth for depth in (policy.max_depth, strategy.max_depth) if depth is not None]
         self._max_depth = min(depths, default=None)
         self._strategy = Dive(strategy) if policy.dive else strategy

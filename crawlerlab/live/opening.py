@@ -3,9 +3,12 @@
 import dataclasses
 import logging
 import math
+import re
 from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import ExitStack
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,6 @@ from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.options import Trait
-from crawlerlab.live.naming import earlier_runs, new_run_path
 from crawlerlab.live.targets import DEMO, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
@@ -32,14 +34,32 @@ _PACE_KEYS = (
 _BUDGETS = {"max_pages": "page_budget", "max_seconds": "time_budget"}
 
 
+def _stem(policy: Policy) -> str:
+    if policy.url:
+        target = policy.url.split("://")[-1].partition("/")[0]
+    else:
+        target = Path(policy.sites).name.partition(".")[0] if policy.sites else "demo"
+    parts = (target[:60], policy.shard, policy.strategy[-30:])
+    return re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(filter(None, parts))).strip("-.")
+
+
+def new_run_path(folder: Path, policy: Policy) -> Path:
+    name = f"{_stem(policy)}-{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (folder / f"{name}{f'-{number}' if number > 1 else ''}.sqlite" for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
 def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Path:
     """Return `out`, or else an earlier run of this policy with work left, or a new file."""
     if policy.out:
         return Path(policy.out).expanduser()
-    for path in [] if policy.overwrite else earlier_runs(folder, policy):
+    earlier = [] if policy.overwrite else folder.glob(f"{_stem(policy)}-*.sqlite")
+    for path in sorted(earlier, key=lambda path: path.stem, reverse=True):
         try:
             with Run(path) as run:
-                if _is_same(run.manifest, manifest) and (policy.retry_failed or not run.finished):
+                old, has_work = run.manifest, policy.retry_failed or not run.finished
+                differs = _obstacle(old, manifest) or differences(old["policy"], manifest["policy"])
+                if has_work and not differs:
                     return path
         except InputError:
             continue
@@ -48,10 +68,6 @@ def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Pa
             f"No run of this policy is in {folder}/ to retry. Name it with -a out=FILE."
         )
     return new_run_path(folder, policy)
-
-
-def _is_same(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    return not _obstacle(old, new) and not differences(old["policy"], new["policy"])
 
 
 def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:

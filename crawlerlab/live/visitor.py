@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.client import Client, SingleFlight
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, Wants
-from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit

@@ -18,6 +18,11 @@ logger = logging.getLogger(__name__)
 current_visit: ContextVar[VisitWriter | None] = ContextVar("current_visit", default=None)
 """The visit whose items this task is sending. An item cannot say so, since it may be edited."""
 
+_EDITED = (
+    "A pipeline has edited a %s. Feeds get the edit, but the run file keeps what was observed, so"
+    " that it can resume. To refuse links, subclass LinkMiddleware."
+)
+
 
 class VisitPipeline:
     """Makes one kind of item, and writes its rows when the item reaches this pipeline."""
@@ -43,15 +48,8 @@ class VisitPipeline:
             self.write(visit, item)
             self._stats.inc_value("item_scraped_count")
             if item != self.make_item(visit):
-                self._note_edit()
+                name = self.item_class.__name__
+                if not self._stats.get_value(f"crawlerlab/edited/{name}"):
+                    logger.warning(_EDITED, name)
+                self._stats.inc_value(f"crawlerlab/edited/{name}")
         return item
-
-    def _note_edit(self) -> None:
-        name = self.item_class.__name__
-        if not self._stats.get_value(f"crawlerlab/edited/{name}"):
-            logger.warning(
-                "A pipeline has edited a %s. Feeds get the edit, but the run file keeps what was "
-                "observed, so that it can resume. To refuse links, subclass LinkMiddleware.",
-                name,
-            )
-        self._stats.inc_value(f"crawlerlab/edited/{name}")

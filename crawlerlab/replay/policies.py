@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.components import checked, make_observer
+from crawlerlab.frontier.frontier import checked, make_observer
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.sitelists import read_urls

@@ -14,7 +14,6 @@ from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
 from crawlerlab.cli import INTERRUPTED, copy_to_log_file
-from crawlerlab.component_tables import check_components, warn_of_request_middlewares
 from crawlerlab.configuration import (
     given_options,
     install_defaults,
@@ -27,6 +26,7 @@ from crawlerlab.fetch.messages import FetchResult, PendingFetch, read_headers
 from crawlerlab.fetch.network import Network
 from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
+from crawlerlab.user_settings import check_components, warn_of_request_middlewares
 from crawlerlab.web.challenges import is_challenge
 
 if TYPE_CHECKING:
@@ -119,8 +119,7 @@ class PacedSpider(Spider):
         )
 
     def read_response(self, response: Response) -> FetchResult:
-        pairs = ((name, value) for name, values in response.headers.items() for value in values)
-        headers = read_headers(pairs)
+        headers = headers_of(response)
         return FetchResult(
             response.url,
             response.status,
@@ -179,6 +178,10 @@ class PacedSpider(Spider):
         except BrokenPipeError:  # as under `| head`: the reader has left, and the crawl goes on
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         copy_to_log_file(self.settings, text)
+
+
+def headers_of(response: Response) -> dict[str, str]:
+    return read_headers((name, value) for name, own in response.headers.items() for value in own)
 
 
 def _component_error(error: BaseException | None) -> WorkError:

@@ -13,13 +13,11 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlerlab import scrapy_internals
-from crawlerlab.component_tables import check_components
 from crawlerlab.configuration import read_policy
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult
-from crawlerlab.frontier.components import checked, make_observer
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.rules import build_chain
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.live.crawl import Crawl
@@ -34,7 +32,7 @@ from crawlerlab.pipelines.base import current_visit
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
-from crawlerlab.user_settings import chosen_settings
+from crawlerlab.user_settings import check_components, chosen_settings
 from crawlerlab.web.page import Page
 
 if TYPE_CHECKING:

@@ -10,8 +10,7 @@ from dataclasses import replace
 
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.fetch.sitemaps import declared_sitemaps, walk_sitemaps
-from crawlerlab.frontier.components import make_observer
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, make_observer
 from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
 from crawlerlab.frontier.observer import AGENT
 from crawlerlab.frontier.site_inputs import SiteInputs

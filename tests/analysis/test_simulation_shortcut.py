@@ -10,7 +10,7 @@ from crawlerlab.analysis.simulation.reach import Reach, order_is_irrelevant
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import VisitIndex
+from crawlerlab.replay.site import VisitIndex
 from crawlerlab.web.links import Link
 
 HOME = "http://a.test/"

@@ -2,8 +2,7 @@ from random import Random
 
 import pytest
 
-from crawlerlab.frontier.components import checked, make_observer
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
 from crawlerlab.web.scripts import EXECUTED, encode_execution

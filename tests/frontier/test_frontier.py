@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerlab.frontier.components import checked
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, checked
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy

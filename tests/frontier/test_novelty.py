@@ -13,8 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerlab.frontier.components import checked, make_observer
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.strategies.novelty.traits import Sketch, parameters, path_words

@@ -1,10 +1,13 @@
 import pytest
 
 from crawlerlab.analysis.metrics import harvest_rate
-from crawlerlab.frontier.components import checked, make_observer
+from crawlerlab.frontier.frontier import checked, make_observer
 from crawlerlab.frontier.topic import Relevance, Topic
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import ReplaySource, SiteReplay, VisitIndex, replay_totals, write_replay
+from crawlerlab.replay.driver import SiteReplay
+from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.replay.results import replay_totals, write_replay
+from crawlerlab.replay.site import VisitIndex
 from crawlerlab.store.reader import Run
 from crawlerlab.web.page import Page
 from tests.support.graphs import html_response

@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.frontier import checked
 from crawlerlab.policy import make_policy
-from crawlerlab.replay import ReplaySource, replay_totals, write_replay
 from crawlerlab.replay.policies import derive_policy
+from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.replay.results import replay_totals, write_replay
 from crawlerlab.store.coverage import attach_lines, covered_lines
 from crawlerlab.store.reader import Run
 from tests.support.commands import query

@@ -4,7 +4,8 @@ import pytest
 
 from crawlerlab.frontier.samplers import SAMPLERS
 from crawlerlab.frontier.strategies import STRATEGIES
-from crawlerlab.replay import ReplaySource, replay_totals, write_replay
+from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.replay.results import replay_totals, write_replay
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.reader import Run, read_totals
 from tests.support.commands import findings, query

@@ -5,7 +5,7 @@ import sys
 import openpyxl
 import pytest
 
-from crawlerlab.frontier.components import checked
+from crawlerlab.frontier.frontier import checked
 from crawlerlab.frontier.vocabulary import OUTCOMES
 from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy
 from crawlerlab.reports.command import repeat_command

@@ -7,11 +7,12 @@ from pathlib import Path
 from crawlerlab.analysis.simulation.edges import read_edges
 from crawlerlab.analysis.simulation.warc import is_warc, read_warc
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.policy import Policy, make_policy
-from crawlerlab.replay import ReplaySource, VisitIndex
 from crawlerlab.replay.policies import Extractors, derive_policy
+from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.replay.site import VisitIndex
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.urls import host_of
 

@@ -12,13 +12,11 @@ from scipy import sparse
 
 from crawlerlab.analysis.simulation.corpus import Corpus
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.rules import folders_above
-from crawlerlab.frontier.scope import Scope
+from crawlerlab.frontier.rules import Scope, folders_above
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import Policy
-from crawlerlab.replay import NOT_RECORDED, SiteReplay, VisitIndex
-from crawlerlab.replay.driver import BatchCache
-from crawlerlab.replay.site import VisitPath
+from crawlerlab.replay.driver import BatchCache, SiteReplay
+from crawlerlab.replay.site import NOT_RECORDED, VisitIndex, VisitPath
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.links import NAVIGATION_KINDS, Link
 from crawlerlab.web.urls import is_web, origin_of, without_port

@@ -14,8 +14,8 @@ from crawlerlab.analysis.simulation.workers import run_trials
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.policy import Policy
-from crawlerlab.replay import NOT_RECORDED, SiteReplay
-from crawlerlab.replay.driver import BatchCache
+from crawlerlab.replay.driver import BatchCache, SiteReplay
+from crawlerlab.replay.site import NOT_RECORDED
 
 SAMPLERS = ("none", "alternate", "every:5", "random", "stratified")
 SIZES = (0.05, 0.1, 0.2, 0.5, 1.0)

@@ -10,7 +10,7 @@ from warcio import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.components import make_observer
+from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.policy import Policy
 from crawlerlab.replay.policies import Extractors

@@ -1,14 +1,18 @@
-"""Writes a replay as an ordinary run file."""
+"""Gives the result of a replay: an ordinary run file, or only its figures."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from crawlerlab.errors import InputError
+from crawlerlab.frontier.topic import Topic, is_on_topic
 from crawlerlab.policy import Policy, describe_differences, differences
 from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.replay.site import NOT_RECORDED
+from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.format import RUN_FILE, new_manifest
 from crawlerlab.store.reader import Run
 from crawlerlab.store.recording import SiteReader, recorded_sites
@@ -112,3 +116,58 @@ def _copy_shared_tables(source: Run, writer: RunWriter, policy: Policy) -> None:
             checks = source.connection.execute("SELECT * FROM target_check")
             connection.executemany("INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?)", checks)
             connection.execute("DELETE FROM target_check WHERE url NOT IN (SELECT url FROM url)")
+
+
+@dataclass
+class ReplayTotals:
+    """Sums over the sites, as a report of the replayed file would give them."""
+
+    outcomes: Counter[str] = field(default_factory=Counter)
+    visits: int = 0
+    not_recorded: int = 0
+    states: int = 0
+    duplicates: int = 0
+    links: int = 0
+    scripts: int = 0
+    lines: int | None = None
+    seconds: float = 0.0
+    harvest_rate: float | None = None
+
+    @property
+    def not_recorded_share(self) -> float:
+        return self.not_recorded / self.visits if self.visits else 0.0
+
+
+def replay_totals(recording: ReplaySource, policy: Policy) -> ReplayTotals:
+    """Replay under a policy from `recording.policy`, and add up the figures."""
+    totals = ReplayTotals()
+    on_topic: Counter[bool] = Counter()
+    for recorded, replay in recording.replays(policy):
+        if replay:
+            _add_site(totals, on_topic, replay)
+        totals.outcomes[replay.outcome if replay else recorded.outcome] += 1
+    if on_topic:
+        totals.harvest_rate = on_topic[True] / on_topic.total()
+    return totals
+
+
+def _add_site(totals: ReplayTotals, on_topic: Counter[bool], replay: SiteReplay) -> None:
+    words = replay.frontier.policy.topic
+    topic = Topic(words) if words else None
+    coverage = Coverage()
+    for settled in replay:
+        observation = settled.observation
+        coverage.add(observation)
+        totals.visits += 1
+        totals.not_recorded += observation.error == NOT_RECORDED
+        if settled.duplicate_of is not None:
+            totals.duplicates += 1
+        elif observation.is_page:
+            totals.states += 1
+        if topic and observation.is_page:
+            on_topic[is_on_topic(observation.features[topic.feature])] += 1
+    totals.links += coverage.links
+    totals.scripts += coverage.scripts
+    if coverage.lines is not None:
+        totals.lines = (totals.lines or 0) + coverage.lines
+    totals.seconds += replay.seconds
