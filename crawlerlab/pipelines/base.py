@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 from scrapy.crawler import Crawler
 from scrapy.statscollectors import StatsCollector
 
+from crawlerlab.settings import ITEM_PIPELINES as OURS
 from crawlerlab.store.visit_writer import VisitWriter
 
 logger = logging.getLogger(__name__)
@@ -29,12 +30,13 @@ class VisitPipeline:
 
     item_class: ClassVar[type]
 
-    def __init__(self, stats: StatsCollector) -> None:
+    def __init__(self, stats: StatsCollector, *, has_company: bool) -> None:
         self._stats = stats
+        self._has_company = has_company  # looking for edits costs as much as making the item
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler.stats)
+        return cls(crawler.stats, has_company=crawler.settings.getdict("ITEM_PIPELINES") != OURS)
 
     @staticmethod
     def make_item(visit: VisitWriter) -> Any:
@@ -47,7 +49,7 @@ class VisitPipeline:
         if isinstance(item, self.item_class) and (visit := current_visit.get()):
             self.write(visit, item)
             self._stats.inc_value("item_scraped_count")
-            if item != self.make_item(visit):
+            if self._has_company and item != self.make_item(visit):
                 name = self.item_class.__name__
                 if not self._stats.get_value(f"crawlerlab/edited/{name}"):
                     logger.warning(_EDITED, name)

@@ -11,7 +11,7 @@ from crawlerlab.store.reader import Run, read_totals
 from tests.support.commands import findings, query
 from tests.support.sites import page
 
-BROWSERLESS = [name for name, path in MEASURES.items() if ".visual." not in path]
+BROWSERLESS = [n for n, path in MEASURES.items() if path.split(".")[2] not in {"visual", "pdiff"}]
 ARGUMENTS = {"every": ":3", "random": ":0.7"}
 SAMPLES = ["none", *(name + ARGUMENTS.get(name, "") for name in SAMPLERS)]
 PLAIN = {"ascend": False, "sitemaps": False}
