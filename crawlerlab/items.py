@@ -72,6 +72,7 @@ class PageItem:
     nofollow: bool
     hops: list[Hop] = field(metadata=_ROWS)
     measurements: dict[str, Any]
+    detail: str | None = None
 
 
 @dataclass(slots=True)

@@ -29,6 +29,8 @@ class DatabaseFormat:
     """This package's schema.sql is the newest format."""
     migrations: Sequence[str]
     """The script at index i turns format i + 1 into format i + 2."""
+    views: str = ""
+    """The script that makes the views. A migration drops them first, and runs it at the end."""
     after_migration: str = ""
     read_mode: str = "ro"
     """A file that stays in WAL mode needs `rw`, or a reader would leave the log's files behind."""
@@ -66,10 +68,10 @@ class DatabaseFormat:
 
     def create(self, connection: sqlite3.Connection) -> None:
         """Begin a transaction that makes the tables. The caller commits it with the first rows."""
-        schema = files(self.package).joinpath("schema.sql").read_text(encoding="utf-8")
+        schema = read_script(self.package, "schema.sql")
         connection.executescript(
             f"BEGIN IMMEDIATE; PRAGMA application_id = {self.application_id};"
-            f"PRAGMA user_version = {self.version}; {schema}"
+            f"PRAGMA user_version = {self.version}; {schema}; {self.views}"
         )
 
     def lock(self, path: Path, wait_seconds: float = 0) -> FileLock:
@@ -118,11 +120,18 @@ class DatabaseFormat:
         return sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True, isolation_level=None)
 
     def _migrate(self, connection: sqlite3.Connection, version: int) -> None:
-        for reached, script in enumerate(self.migrations[version - 1 :], start=version + 1):
-            connection.executescript(
-                f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {reached};"
-                f"{self.after_migration.format(version=reached)}; COMMIT"
-            )
+        if version == self.version:
+            return
+        views = connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'").fetchall()
+        steps = [f"DROP VIEW {name}" for (name,) in views if f"VIEW {name} " in self.views]
+        steps += [*self.migrations[version - 1 :], self.views]
+        steps += [f"PRAGMA user_version = {self.version}"]
+        steps += [self.after_migration.format(version=self.version)]
+        connection.executescript("\n;".join(["BEGIN IMMEDIATE", *steps, "COMMIT"]))
+
+
+def read_script(package: str, name: str) -> str:
+    return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
 def unwritable(path: Path, error: Exception) -> InputError:

@@ -61,6 +61,8 @@ class HttpResponse:
     refresh_url: str | None = None
     """Where a refresh leads. `Observer.observe` finds that out."""
     rendering: "Rendering | None" = None
+    detail: str | None = None
+    """The cause of `error`, in the system's own words."""
 
     @property
     def ok(self) -> bool:
@@ -94,6 +96,7 @@ class Observation:
     """The last URL that was requested."""
     status: int | None = None
     error: str | None = None
+    detail: str | None = None
     fetched_at: str | None = None
     hops: list[Hop] = field(default_factory=list)
     content_type: str | None = None
@@ -130,6 +133,7 @@ class Observation:
             headers["set-cookie"] = "\n".join(map(without_value, headers["set-cookie"].split("\n")))
         observation = cls(final_url=response.url, status=response.status, error=response.error)
         observation.hops, observation.headers = response.hops, headers
+        observation.detail = response.detail
         observation.content_type = media_type(headers.get("content-type"))
         length = headers.get("content-length", "")
         if response.status is not None and response.whole:

@@ -9,14 +9,15 @@ from importlib import metadata
 from typing import Any
 
 from crawlerlab import __version__
-from crawlerlab.files.database import DatabaseFormat
+from crawlerlab.files.database import DatabaseFormat, read_script
 from crawlerlab.policy import Policy
 
 RUN_FILE = DatabaseFormat(
     "run file",
     application_id=int.from_bytes(b"CrLb"),
     package="crawlerlab.store",
-    migrations=[],
+    migrations=[read_script("crawlerlab.store", "format2.sql")],
+    views=read_script("crawlerlab.store", "views.sql"),
     after_migration="UPDATE manifest SET value = '{version}' WHERE key = 'format_version'",
 )
 

@@ -9,8 +9,8 @@ from crawlerlab.frontier.visits import Settled
 from crawlerlab.store.site_writer import SiteWriter
 
 OBSERVED_COLUMNS = (
-    "status error fetched_at content_type title elements tree_depth images forms nofollow".split()
-)
+    "status error detail fetched_at content_type title elements tree_depth images forms nofollow"
+).split()
 """The fields of an observation that the `visit` table and `PageItem` hold under the same name."""
 
 _NOT_COLUMNS = ("final_url", "hops", "measurements", "headers")

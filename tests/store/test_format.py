@@ -51,7 +51,8 @@ def test_the_schema_changes_only_with_a_migration(example, tmp_path):
     with RunWriter(tmp_path / "new.sqlite") as writer:
         writer.create({}, [])
     columns = (
-        "SELECT m.name, c.name FROM sqlite_master m, pragma_table_info(m.name) c ORDER BY 1, 2"
+        "SELECT m.name, c.* FROM sqlite_master m LEFT JOIN pragma_table_info(m.name) c"
+        " ORDER BY 1, 2"
     )
     assert query(example, columns) == query(writer.path, columns)
 

@@ -56,6 +56,7 @@ RULES: dict[str, dict[str, str]] = {
         "error": _WORDS,
         "fetched_at": "substr(@, 1, 10)",
         "content_type": _WORDS,
+        "detail": _DROP,
         "title": _DROP,
         "headers": "'{}'",
         "digest": "hashed_bytes(@)",

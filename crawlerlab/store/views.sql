@@ -1,0 +1,78 @@
+-- The views are the public format; docs/run-file.md describes them. They hold no data, so a migration
+-- drops them all and makes them again from this file.
+
+CREATE VIEW sites AS
+SELECT s.site, s.url, s.rank, s.outcome,
+    (SELECT count(*) FROM visit WHERE site_id = s.id) AS pages,
+    s.id AS line, s.stratum, s.party,
+    (SELECT site FROM site WHERE party = s.party AND id < s.id ORDER BY id LIMIT 1) AS same_as,
+    s.detail
+FROM site s;
+
+CREATE VIEW pages AS
+SELECT s.site, v.seq, u.url, v.action, f.url AS final_url, v.status, v.error, v.fetched_at,
+    v.depth, v.parent_seq, v.duplicate_of, v.content_type, v.bytes, v.headers, v.title,
+    v.elements, v.images, v.forms, v.external_links, v.tree_depth, v.via, v.nofollow,
+    nullif(lower(hex(v.digest)), '') AS digest, v.detail
+FROM site s JOIN visit v ON v.site_id = s.id
+JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id;
+
+CREATE VIEW links AS
+SELECT s.site, v.seq, l.position, r.kind,
+    CASE typeof(r.href) WHEN 'integer' THEN substr(u.url, -r.href) ELSE r.href END AS href,
+    u.url, r.internal, r.text, r.rel, r.action
+FROM site s CROSS JOIN visit v ON v.site_id = s.id CROSS JOIN link l ON l.visit_id = v.id
+JOIN reference r ON r.id = l.reference_id LEFT JOIN url u ON u.id = r.url_id;
+
+CREATE VIEW scripts AS
+SELECT s.site, v.seq, u.url, nullif(lower(hex(c.sha512)), '') AS sha512, c.bytes, c.third_party,
+    x.position
+FROM site s CROSS JOIN visit v ON v.site_id = s.id CROSS JOIN script_use x ON x.visit_id = v.id
+JOIN script c ON c.id = x.script_id LEFT JOIN url u ON u.id = c.url_id;
+
+CREATE VIEW skipped AS
+SELECT s.site, u.url, k.reason, nullif(k.action, '') AS action
+FROM skip k JOIN url u ON u.id = k.url_id JOIN site s ON s.id = u.site_id;
+
+CREATE VIEW coverage AS
+SELECT s.site, v.seq, v.seconds, v.links_so_far AS links, v.scripts_so_far AS scripts,
+    v.lines_so_far AS lines
+FROM site s JOIN visit v ON v.site_id = s.id;
+
+CREATE VIEW redirects AS
+SELECT s.site, v.seq, h.position, h.url, h.status, h.location
+FROM hop h JOIN visit v ON v.id = h.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW requests AS
+SELECT s.site, v.seq, q.position, u.url, q.method, q.kind, q.status, q.third_party
+FROM subrequest q JOIN visit v ON v.id = q.visit_id JOIN site s ON s.id = v.site_id
+JOIN url u ON u.id = q.url_id;
+
+CREATE VIEW cookies AS
+SELECT s.site, v.seq, c.name
+FROM cookie c JOIN visit v ON v.id = c.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW screenshots AS
+SELECT s.site, v.seq, c.screenshot AS image
+FROM capture c JOIN visit v ON v.id = c.visit_id JOIN site s ON s.id = v.site_id
+WHERE c.screenshot IS NOT NULL;
+
+CREATE VIEW measurements AS
+SELECT s.site, v.seq, m.name, json_extract(m.value, '$') AS value
+FROM measurement m JOIN visit v ON v.id = m.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW robots AS
+SELECT s.site, a.origin, a.status, a.error, a.body
+FROM robots_answer a JOIN site s ON s.id = a.site_id;
+
+CREATE VIEW sitemaps AS
+SELECT s.site, f.url, f.status, f.error, f.entries
+FROM sitemap_file f JOIN site s ON s.id = f.site_id;
+
+CREATE VIEW sitemap_urls AS
+SELECT s.site, e.position, u.url, m.url AS sitemap
+FROM sitemap_entry e JOIN site s ON s.id = e.site_id
+JOIN url u ON u.id = e.url_id JOIN url m ON m.id = e.sitemap_url_id;
+
+CREATE VIEW checks AS
+SELECT url, verdict, status, error, final_url, checked_at FROM target_check;
