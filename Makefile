@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed  ## Crawl the built-in site
 	$(BIN)/scrapy crawl measure -a strategy=rndbfs
 
-test: .venv/installed
+test: .venv/installed tests/node_modules/installed
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed
@@ -24,4 +24,10 @@ docs: .venv/installed  ## Rewrite the tables that derive from the code
 	$(BIN)/pip install --quiet --requirement requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
 	$(BIN)/python -m compileall -q crawlerlab
+	touch $@
+
+# The tests serve these packages' files to Chromium, so none of their install scripts need run.
+tests/node_modules/installed: tests/package.json
+	@command -v npm > /dev/null || { echo "The tests need npm: apt-get install npm"; exit 1; }
+	cd tests && npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error
 	touch $@

@@ -88,6 +88,39 @@ class Subrequest(NamedTuple):
     third_party: bool
 
 
+class ConsentAnswer(NamedTuple):
+    """How an attempt to answer a consent banner ended."""
+
+    platform: str | None
+    """The name of the autoconsent rule that knew the banner."""
+    choice: str
+    """What was asked for. It took effect only if `result` is `answered`."""
+    result: str
+    """`answered`, `no_banner`, `no_button` or `failed`."""
+    method: str | None = None
+    """What acted: autoconsent's `rules`, or the buttons' `words`."""
+    detail: str | None = None
+    """The labels that were pressed, or what went wrong."""
+
+
+class ApiCall(NamedTuple):
+    """How often a script in a frame used one member of a browser API."""
+
+    script: str | None
+    frame: str
+    api: str
+    calls: int
+
+
+class Fingerprinter(NamedTuple):
+    """A script whose calls in a frame meet the heuristic for one technique of fingerprinting."""
+
+    script: str | None
+    frame: str
+    technique: str
+    third_party: bool
+
+
 @dataclass(slots=True, kw_only=True)
 class Observation:
     """All that a visit taught us, as plain data."""
@@ -124,6 +157,11 @@ class Observation:
     cookie_names: list[str] = field(default_factory=list)
     body: bytes | None = None
     screenshot: bytes | None = None
+
+    consent: ConsentAnswer | None = None
+    """None unless this visit changed what is known of the site's banner."""
+    api_calls: list[ApiCall] = field(default_factory=list)
+    fingerprinters: list[Fingerprinter] = field(default_factory=list)
 
     @classmethod
     def of(cls, response: HttpResponse) -> Self:

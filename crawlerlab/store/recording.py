@@ -6,10 +6,18 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from crawlerlab.frontier.observation import Hop, Observation, Subrequest
+from crawlerlab.frontier.observation import (
+    ApiCall,
+    ConsentAnswer,
+    Fingerprinter,
+    Hop,
+    Observation,
+    Subrequest,
+)
 from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs, SitemapFile
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.store.visit_writer import OBSERVED_COLUMNS
@@ -39,6 +47,8 @@ _LINKS = """
 _SCRIPTS = """
     SELECT s.id, url, sha512, bytes, third_party
     FROM json_each(?) j CROSS JOIN script s ON s.id = j.value LEFT JOIN url u ON u.id = url_id"""
+_CALLER = """
+    (SELECT url FROM url WHERE id = script_url_id), (SELECT url FROM url WHERE id = frame_url_id)"""
 _CAPTURE = """
     SELECT body, screenshot FROM visit v JOIN capture ON visit_id = v.id
     WHERE site_id = ? AND seq = ?"""
@@ -114,7 +124,9 @@ class SiteReader:
         links = [list(map(self._links.__getitem__, ids)) for ids in link_ids]
         scripts = [list(map(self._scripts.__getitem__, ids)) for ids in script_ids]
         visits = list(map(_visit, rows, headers, links, scripts))
-        self._add_extras({visit.seq: visit.observation for visit in visits}, block)
+        by_seq = {visit.seq: visit.observation for visit in visits}
+        self._add_extras(by_seq, block)
+        self._add_consent_and_calls(by_seq, block)
         return visits
 
     def capture(self, seq: int) -> tuple[bytes | None, bytes | None]:
@@ -138,14 +150,25 @@ class SiteReader:
         new = set(chain.from_iterable(ids)).difference(known)
         return self.connection.execute(sql, [json.dumps(sorted(new))])
 
-    def _add_extras(self, by_seq: dict[int, Observation], block: dict[str, int]) -> None:
-        def rows(table: str, columns: str, order: str) -> Iterable[Any]:
-            return self.connection.execute(
-                f"SELECT v.seq, {columns} FROM visit v JOIN {table} x ON x.visit_id = v.id"
-                f" WHERE {_IN_BLOCK} ORDER BY v.seq, x.{order}",
-                block,
-            )
+    def _rows(self, block: dict[str, int], table: str, columns: str, order: str) -> Iterable[Any]:
+        return self.connection.execute(
+            f"SELECT v.seq, {columns} FROM visit v JOIN {table} x ON x.visit_id = v.id"
+            f" WHERE {_IN_BLOCK} ORDER BY v.seq, x.{order}",
+            block,
+        )
 
+    def _add_consent_and_calls(self, by_seq: dict[int, Observation], block: dict[str, int]) -> None:
+        rows = partial(self._rows, block)
+        answered = "platform, choice, result, method, x.detail"
+        for seq, *answer in rows("consent_answer", answered, "visit_id"):
+            by_seq[seq].consent = ConsentAnswer(*answer)
+        for seq, *call in rows("api_call", f"{_CALLER}, api, calls", "position"):
+            by_seq[seq].api_calls.append(ApiCall(*call))
+        for seq, *found in rows("fingerprinter", f"{_CALLER}, technique, third_party", "position"):
+            by_seq[seq].fingerprinters.append(Fingerprinter(*found))
+
+    def _add_extras(self, by_seq: dict[int, Observation], block: dict[str, int]) -> None:
+        rows = partial(self._rows, block)
         for seq, *hop in rows("hop", "x.url, x.status, location", "position"):
             by_seq[seq].hops.append(Hop(*hop))
         asked = "(SELECT url FROM url WHERE id = x.url_id), method, kind, x.status, third_party"

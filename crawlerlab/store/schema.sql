@@ -92,6 +92,23 @@ CREATE TABLE subrequest (
 
 CREATE TABLE cookie (visit_id INTEGER, name TEXT, PRIMARY KEY (visit_id, name)) WITHOUT ROWID;
 
+CREATE TABLE consent_answer (
+    visit_id INTEGER PRIMARY KEY, platform TEXT, choice TEXT NOT NULL, result TEXT NOT NULL,
+    method TEXT, detail TEXT
+);
+
+CREATE TABLE api_call (
+    visit_id INTEGER, position INTEGER, script_url_id INTEGER, frame_url_id INTEGER NOT NULL,
+    api TEXT NOT NULL, calls INTEGER NOT NULL,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE fingerprinter (
+    visit_id INTEGER, position INTEGER, script_url_id INTEGER, frame_url_id INTEGER NOT NULL,
+    technique TEXT NOT NULL, third_party INTEGER NOT NULL,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
 CREATE TABLE measurement (
     visit_id INTEGER, name TEXT, value TEXT NOT NULL, PRIMARY KEY (visit_id, name)
 ) WITHOUT ROWID;

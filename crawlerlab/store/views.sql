@@ -57,6 +57,20 @@ SELECT s.site, v.seq, c.screenshot AS image
 FROM capture c JOIN visit v ON v.id = c.visit_id JOIN site s ON s.id = v.site_id
 WHERE c.screenshot IS NOT NULL;
 
+CREATE VIEW consent AS
+SELECT s.site, v.seq, c.platform, c.choice, c.result, c.method, c.detail
+FROM consent_answer c JOIN visit v ON v.id = c.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW api_calls AS
+SELECT s.site, v.seq, u.url AS script, f.url AS frame, a.api, a.calls
+FROM api_call a JOIN visit v ON v.id = a.visit_id JOIN site s ON s.id = v.site_id
+LEFT JOIN url u ON u.id = a.script_url_id JOIN url f ON f.id = a.frame_url_id;
+
+CREATE VIEW fingerprinters AS
+SELECT s.site, v.seq, u.url AS script, f.url AS frame, p.technique, p.third_party
+FROM fingerprinter p JOIN visit v ON v.id = p.visit_id JOIN site s ON s.id = v.site_id
+LEFT JOIN url u ON u.id = p.script_url_id JOIN url f ON f.id = p.frame_url_id;
+
 CREATE VIEW measurements AS
 SELECT s.site, v.seq, m.name, json_extract(m.value, '$') AS value
 FROM measurement m JOIN visit v ON v.id = m.visit_id JOIN site s ON s.id = v.site_id;

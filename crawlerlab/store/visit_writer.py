@@ -116,6 +116,12 @@ class VisitWriter:
                 for place, request in enumerate(found.requests, start=1)
             ],
         }
+        details["consent_answer"] = [found.consent] if found.consent else []
+        for table, uses in (("api_call", found.api_calls), ("fingerprinter", found.fingerprinters)):
+            details[table] = [
+                (place, use.script and site.url_id(use.script), site.url_id(use.frame), *use[2:])
+                for place, use in enumerate(uses, start=1)
+            ]
         if found.body is not None or found.screenshot is not None:
             body = None if found.body is None else zlib.compress(found.body)
             details["capture"] = [(body, found.screenshot)]

@@ -33,6 +33,9 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
         INSERT INTO subrequest VALUES (1, 1, 1, 'GET', 'fetch', 200, 1);
         INSERT INTO cookie VALUES (1, 'id');
         UPDATE capture SET screenshot = x'89504e47';
+        INSERT INTO consent_answer VALUES (1, 'Klaro', 'reject', 'answered', 'rules', NULL);
+        INSERT INTO api_call VALUES (1, 1, 1, 1, 'HTMLCanvasElement.toDataURL', 2);
+        INSERT INTO fingerprinter VALUES (1, 1, 1, 1, 'canvas', 0);
         INSERT INTO measurement VALUES (1, 'words', '3'), (1, 'language', '"en"');
     """
     path = edited(awkward, rendered + more_pages(200, sites=2))

@@ -13,6 +13,7 @@ from tests.support.commands import query
 RENDERED = """
     INSERT INTO subrequest VALUES (1, 1, 1, 'ZEBRA', 'fetch', 200, 1);
     INSERT INTO cookie VALUES (2, 'zebra');
+    INSERT INTO consent_answer VALUES (1, 'zebra', 'reject', 'answered', 'words', 'No zebra');
     INSERT INTO measurement VALUES (1, 'zebra', '"zebra"');
     INSERT INTO source_line VALUES (1, 'zebra.php', 1);
     INSERT INTO manifest VALUES ('later_key', '"zebra"');

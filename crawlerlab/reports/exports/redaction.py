@@ -74,6 +74,15 @@ RULES: dict[str, dict[str, str]] = {
     "hop": {"url": _URL, "location": _URL},
     "subrequest": {"method": _WORDS, "kind": _KEEP},
     "cookie": {"name": _HASH},
+    "consent_answer": {
+        "platform": _HASH,  # many rules are named after the one site that they serve
+        "choice": _KEEP,
+        "result": _KEEP,
+        "method": _KEEP,
+        "detail": _DROP,
+    },
+    "api_call": {"api": _KEEP},
+    "fingerprinter": {"technique": _KEEP},
     "skip": {"action": _HASH, "reason": _KEEP},
     "robots_answer": {"origin": _URL, "error": _WORDS, "body": "x''"},
     "sitemap_entry": {},
