@@ -73,6 +73,7 @@ class PageItem:
     hops: list[Hop] = field(metadata=_ROWS)
     measurements: dict[str, Any]
     detail: str | None = None
+    quiet: bool | None = None
 
 
 @dataclass(slots=True)

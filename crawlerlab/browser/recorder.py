@@ -10,7 +10,7 @@ from crawlerlab.browser.documents import KEY
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.sockets import Socket
 from crawlerlab.browser.traffic import Traffic
-from crawlerlab.frontier.observation import Subrequest
+from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.rules import Scope
 from crawlerlab.web.limits import MAX_SCRIPTS, MAX_URL_LENGTH
 from crawlerlab.web.scripts import Range, Script, encode_execution, executed_ranges, hash_script

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
 from crawlerlab.web.cookies import without_value
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.limits import MAX_URL_LENGTH
@@ -78,16 +79,6 @@ class HttpResponse:
         return Hop(self.url, self.status, self.refresh_url) if self.refresh_url else None
 
 
-class Subrequest(NamedTuple):
-    """A request that a rendered page made."""
-
-    url: str
-    method: str
-    kind: str
-    status: int | None
-    third_party: bool
-
-
 class ConsentAnswer(NamedTuple):
     """How an attempt to answer a consent banner ended."""
 
@@ -155,6 +146,13 @@ class Observation:
 
     requests: list[Subrequest] = field(default_factory=list)
     cookie_names: list[str] = field(default_factory=list)
+    stored_cookies: list[StoredCookie] = field(default_factory=list)
+    storage_names: list[StorageName] = field(default_factory=list)
+    quiet: bool | None = None
+    """False if a rendered page was still loading when the wait ended. None unless rendered."""
+    resources: list[Resource] = field(default_factory=list)
+    resource_bodies: dict[str, bytes] = field(default_factory=dict)
+    """The bodies of `resources`, by hash."""
     body: bytes | None = None
     screenshot: bytes | None = None
 

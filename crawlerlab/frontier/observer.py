@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from crawlerlab.frontier.observation import HttpResponse, Observation, Subrequest
+from crawlerlab.frontier.observation import HttpResponse, Observation
+from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy

@@ -83,6 +83,9 @@ def _write_site(
                 settled.observation,
                 body=body if policy.keep_bodies else None,
                 screenshot=screenshot if policy.screenshots else None,
+                resource_bodies=recorded.resource_bodies(replay.recorded_seq)
+                if policy.keep_bodies
+                else {},
             )
         VisitWriter(site, settled, replay.seconds, frontier.skips.drain()).finish()
         on_visit()

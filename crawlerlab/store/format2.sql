@@ -18,3 +18,38 @@ CREATE TABLE fingerprinter (
     technique TEXT NOT NULL, third_party INTEGER NOT NULL,
     PRIMARY KEY (visit_id, position)
 ) WITHOUT ROWID;
+
+ALTER TABLE visit ADD COLUMN quiet INTEGER;
+ALTER TABLE script ADD COLUMN final_url_id INTEGER;
+ALTER TABLE subrequest ADD COLUMN initiator_url_id INTEGER;
+ALTER TABLE subrequest ADD COLUMN frame_url_id INTEGER;
+ALTER TABLE subrequest ADD COLUMN redirected_from_url_id INTEGER;
+ALTER TABLE subrequest ADD COLUMN error TEXT;
+ALTER TABLE subrequest ADD COLUMN bytes INTEGER;
+ALTER TABLE subrequest ADD COLUMN content_type TEXT;
+ALTER TABLE subrequest ADD COLUMN after_consent INTEGER;
+ALTER TABLE subrequest ADD COLUMN filter TEXT;
+ALTER TABLE subrequest ADD COLUMN entity TEXT;
+
+CREATE TABLE stored_cookie (
+    visit_id INTEGER, position INTEGER, name TEXT NOT NULL, domain TEXT NOT NULL,
+    path TEXT NOT NULL, third_party INTEGER NOT NULL, expires INTEGER, secure INTEGER NOT NULL,
+    http_only INTEGER NOT NULL, same_site TEXT, partitioned INTEGER NOT NULL,
+    after_consent INTEGER NOT NULL,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE storage_name (
+    visit_id INTEGER, position INTEGER, origin TEXT NOT NULL, name TEXT NOT NULL,
+    third_party INTEGER NOT NULL, after_consent INTEGER NOT NULL,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE resource (
+    visit_id INTEGER, position INTEGER, request INTEGER, url TEXT NOT NULL, method TEXT NOT NULL,
+    status INTEGER NOT NULL, protocol TEXT, started_at TEXT NOT NULL, seconds REAL NOT NULL,
+    request_headers TEXT NOT NULL, response_headers TEXT NOT NULL, sha512 TEXT,
+    PRIMARY KEY (visit_id, position)
+);
+
+CREATE TABLE resource_body (sha512 TEXT PRIMARY KEY, body BLOB NOT NULL);

@@ -18,6 +18,9 @@ from crawlerlab.store.writer import RunWriter
 _NUMBERED_TABLES = ("url", "visit", "reference", "script")
 """Each shard counts these ids from 1. Sites need no new ids: theirs are lines of the same list."""
 
+_SHARED_TABLES = ("target_check", "resource_body")
+"""Several shards may hold the same row of these."""
+
 _SOURCES = {
     "input_hash": "site lists",
     "layout_hash": "copies of the list, whose lines differ. Crawl every shard from the same file",
@@ -121,7 +124,7 @@ def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
     tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'manifest'"
     for (table,) in target.execute(tables).fetchall():
         columns = [shifted(table, row[1]) for row in target.execute(f"PRAGMA table_info({table})")]
-        conflict = "OR IGNORE" if table == "target_check" else ""  # shards may share a target
+        conflict = "OR IGNORE" if table in _SHARED_TABLES else ""
         target.executemany(
             f"INSERT {conflict} INTO {table} VALUES ({', '.join('?' * len(columns))})",
             source.execute(f"SELECT {', '.join(columns)} FROM {table}"),

@@ -16,11 +16,11 @@ from crawlerlab.frontier.observation import (
     Fingerprinter,
     Hop,
     Observation,
-    Subrequest,
 )
+from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
 from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs, SitemapFile
 from crawlerlab.inputs.entries import Entry
-from crawlerlab.store.visit_writer import OBSERVED_COLUMNS
+from crawlerlab.store.visit_writer import OBSERVED_COLUMNS, REQUEST_URLS
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 
@@ -45,10 +45,19 @@ _LINKS = """
     SELECT r.id, kind, href, url, internal, text, rel, action
     FROM json_each(?) j CROSS JOIN reference r ON r.id = j.value LEFT JOIN url u ON u.id = url_id"""
 _SCRIPTS = """
-    SELECT s.id, url, sha512, bytes, third_party
+    SELECT s.id, url, sha512, bytes, third_party, (SELECT url FROM url WHERE id = final_url_id)
     FROM json_each(?) j CROSS JOIN script s ON s.id = j.value LEFT JOIN url u ON u.id = url_id"""
 _CALLER = """
     (SELECT url FROM url WHERE id = script_url_id), (SELECT url FROM url WHERE id = frame_url_id)"""
+_REQUEST = ", ".join(
+    f"(SELECT url FROM url WHERE id = x.{REQUEST_URLS[name]})"
+    if name in REQUEST_URLS
+    else f"x.{name}"
+    for name in Subrequest._fields
+)
+_RESOURCE_BODIES = """
+    SELECT DISTINCT sha512, body FROM visit v JOIN resource ON visit_id = v.id
+    JOIN resource_body USING (sha512) WHERE site_id = ? AND seq = ?"""
 _CAPTURE = """
     SELECT body, screenshot FROM visit v JOIN capture ON visit_id = v.id
     WHERE site_id = ? AND seq = ?"""
@@ -60,7 +69,7 @@ class RecordedVisit(NamedTuple):
     action: str | None
     seconds: float
     observation: Observation
-    """Without the body and the screenshot, which `SiteReader.capture` gives."""
+    """Without bodies and the screenshot. See `SiteReader.capture` and `resource_bodies`."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +143,11 @@ class SiteReader:
         row = self.connection.execute(_CAPTURE, (self.id, seq)).fetchone()
         return (row[0] and zlib.decompress(row[0]), row[1]) if row else (None, None)
 
+    def resource_bodies(self, seq: int) -> dict[str, bytes]:
+        """Return the kept bodies of a visit's resources, by hash."""
+        rows = self.connection.execute(_RESOURCE_BODIES, (self.id, seq))
+        return {sha512: zlib.decompress(body) for sha512, body in rows}
+
     def _read_shared(self, link_ids: list[list[int]], script_ids: list[list[int]]) -> None:
         """Read each reference and script once, since menus and footers repeat on every page."""
         links, scripts = self._links, self._scripts
@@ -141,8 +155,10 @@ class SiteReader:
         for number, kind, href, url, internal, text, rel, action in rows:
             written = href if isinstance(href, str) else url[-href:]
             links[number] = Link(kind, written, url, internal == 1, text, rel, action)
-        for number, url, digest, size, third_party in self._new_rows(_SCRIPTS, script_ids, scripts):
-            scripts[number] = Script(url, digest.hex() if digest else None, size, third_party == 1)
+        rows = self._new_rows(_SCRIPTS, script_ids, scripts)
+        for number, url, digest, size, third_party, final_url in rows:
+            sha512 = digest.hex() if digest else None
+            scripts[number] = Script(url, sha512, size, third_party == 1, final_url)
 
     def _new_rows(self, sql: str, ids: list[list[int]], known: dict[int, Any]) -> Iterable[Any]:
         if len(known) > _MAX_CACHED_ROWS:
@@ -171,9 +187,15 @@ class SiteReader:
         rows = partial(self._rows, block)
         for seq, *hop in rows("hop", "x.url, x.status, location", "position"):
             by_seq[seq].hops.append(Hop(*hop))
-        asked = "(SELECT url FROM url WHERE id = x.url_id), method, kind, x.status, third_party"
-        for seq, *request in rows("subrequest", asked, "position"):
+        for seq, *request in rows("subrequest", _REQUEST, "position"):
             by_seq[seq].requests.append(Subrequest(*request))
+        for seq, _, _, *cookie in rows("stored_cookie", "x.*", "position"):
+            by_seq[seq].stored_cookies.append(StoredCookie(*cookie))
+        for seq, _, _, *name in rows("storage_name", "x.*", "position"):
+            by_seq[seq].storage_names.append(StorageName(*name))
+        for seq, _, _, *start, sent, received, sha512 in rows("resource", "x.*", "position"):
+            resource = (*start, json.loads(sent), json.loads(received), sha512)
+            by_seq[seq].resources.append(Resource(*resource))
         for seq, name in rows("cookie", "name", "name"):
             by_seq[seq].cookie_names.append(name)
         for seq, name, value in rows("feature", "name, value", "name"):

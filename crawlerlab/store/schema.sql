@@ -52,6 +52,7 @@ CREATE TABLE visit (
     digest BLOB,
     headers TEXT NOT NULL,
     detail TEXT,
+    quiet INTEGER,
     UNIQUE (site_id, seq)
 );
 
@@ -72,7 +73,8 @@ CREATE TABLE link (
 ) WITHOUT ROWID;
 
 CREATE TABLE script (
-    id INTEGER PRIMARY KEY, url_id INTEGER, sha512 BLOB, bytes INTEGER, third_party INTEGER NOT NULL
+    id INTEGER PRIMARY KEY, url_id INTEGER, sha512 BLOB, bytes INTEGER, third_party INTEGER NOT NULL,
+    final_url_id INTEGER  -- null unless it was redirected
 );
 CREATE TABLE script_use (
     visit_id INTEGER, position INTEGER, script_id INTEGER NOT NULL,
@@ -87,8 +89,35 @@ CREATE TABLE hop (
 CREATE TABLE subrequest (
     visit_id INTEGER, position INTEGER, url_id INTEGER NOT NULL, method TEXT NOT NULL,
     kind TEXT NOT NULL, status INTEGER, third_party INTEGER NOT NULL,
+    initiator_url_id INTEGER, frame_url_id INTEGER, redirected_from_url_id INTEGER, error TEXT,
+    bytes INTEGER, content_type TEXT, after_consent INTEGER, filter TEXT, entity TEXT,
     PRIMARY KEY (visit_id, position)
 ) WITHOUT ROWID;
+
+CREATE TABLE stored_cookie (
+    visit_id INTEGER, position INTEGER, name TEXT NOT NULL, domain TEXT NOT NULL,
+    path TEXT NOT NULL, third_party INTEGER NOT NULL, expires INTEGER, secure INTEGER NOT NULL,
+    http_only INTEGER NOT NULL, same_site TEXT, partitioned INTEGER NOT NULL,
+    after_consent INTEGER NOT NULL,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE storage_name (
+    visit_id INTEGER, position INTEGER, origin TEXT NOT NULL, name TEXT NOT NULL,
+    third_party INTEGER NOT NULL, after_consent INTEGER NOT NULL,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
+-- `request` is a position in `subrequest`, or null for a document of the tab itself.
+CREATE TABLE resource (
+    visit_id INTEGER, position INTEGER, request INTEGER, url TEXT NOT NULL, method TEXT NOT NULL,
+    status INTEGER NOT NULL, protocol TEXT, started_at TEXT NOT NULL, seconds REAL NOT NULL,
+    request_headers TEXT NOT NULL, response_headers TEXT NOT NULL, sha512 TEXT,
+    PRIMARY KEY (visit_id, position)
+);
+
+-- `body` is compressed with zlib.
+CREATE TABLE resource_body (sha512 TEXT PRIMARY KEY, body BLOB NOT NULL);
 
 CREATE TABLE cookie (visit_id INTEGER, name TEXT, PRIMARY KEY (visit_id, name)) WITHOUT ROWID;
 

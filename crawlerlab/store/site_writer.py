@@ -1,6 +1,7 @@
 """Writes the rows of one site."""
 
 import json
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
@@ -107,9 +108,18 @@ class SiteWriter:
                 known[script] = self._next_id("script")
                 url_id = script.url and self.url_id(script.url)
                 digest = script.sha512 and bytes.fromhex(script.sha512)
-                self.insert("script", [(known[script], url_id, digest, *script[2:])])
+                final_url_id = script.final_url and self.url_id(script.final_url)
+                row = (url_id, digest, script.bytes, script.third_party, final_url_id)
+                self.insert("script", [(known[script], *row)])
             rows.append((visit_id, position, known[script]))
         self.insert("script_use", rows)
+
+    def add_resource_bodies(self, bodies: Mapping[str, bytes]) -> None:
+        """Keep the bodies whose hashes are new to the run."""
+        is_kept = "SELECT 1 FROM resource_body WHERE sha512 = ?"
+        for sha512, body in bodies.items():
+            if not self._connection.execute(is_kept, [sha512]).fetchone():
+                self.insert("resource_body", [(sha512, zlib.compress(body))])
 
     def add_skips(self, skips: Mapping[str, str]) -> None:
         rows = []

@@ -13,7 +13,7 @@ CREATE VIEW pages AS
 SELECT s.site, v.seq, u.url, v.action, f.url AS final_url, v.status, v.error, v.fetched_at,
     v.depth, v.parent_seq, v.duplicate_of, v.content_type, v.bytes, v.headers, v.title,
     v.elements, v.images, v.forms, v.external_links, v.tree_depth, v.via, v.nofollow,
-    nullif(lower(hex(v.digest)), '') AS digest, v.detail
+    nullif(lower(hex(v.digest)), '') AS digest, v.detail, v.quiet
 FROM site s JOIN visit v ON v.site_id = s.id
 JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id;
 
@@ -26,7 +26,7 @@ JOIN reference r ON r.id = l.reference_id LEFT JOIN url u ON u.id = r.url_id;
 
 CREATE VIEW scripts AS
 SELECT s.site, v.seq, u.url, nullif(lower(hex(c.sha512)), '') AS sha512, c.bytes, c.third_party,
-    x.position
+    x.position, (SELECT url FROM url WHERE id = coalesce(c.final_url_id, c.url_id)) AS final_url
 FROM site s CROSS JOIN visit v ON v.site_id = s.id CROSS JOIN script_use x ON x.visit_id = v.id
 JOIN script c ON c.id = x.script_id LEFT JOIN url u ON u.id = c.url_id;
 
@@ -44,13 +44,31 @@ SELECT s.site, v.seq, h.position, h.url, h.status, h.location
 FROM hop h JOIN visit v ON v.id = h.visit_id JOIN site s ON s.id = v.site_id;
 
 CREATE VIEW requests AS
-SELECT s.site, v.seq, q.position, u.url, q.method, q.kind, q.status, q.third_party
+SELECT s.site, v.seq, q.position, u.url, q.method, q.kind, q.status, q.third_party,
+    (SELECT url FROM url WHERE id = q.initiator_url_id) AS initiator,
+    (SELECT url FROM url WHERE id = q.frame_url_id) AS frame,
+    (SELECT url FROM url WHERE id = q.redirected_from_url_id) AS redirected_from,
+    q.error, q.bytes, q.content_type, q.after_consent, q.filter, q.entity
 FROM subrequest q JOIN visit v ON v.id = q.visit_id JOIN site s ON s.id = v.site_id
 JOIN url u ON u.id = q.url_id;
 
 CREATE VIEW cookies AS
 SELECT s.site, v.seq, c.name
 FROM cookie c JOIN visit v ON v.id = c.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW stored_cookies AS
+SELECT s.site, v.seq, c.name, c.domain, c.path, c.third_party, c.expires, c.secure, c.http_only,
+    c.same_site, c.partitioned, c.after_consent
+FROM stored_cookie c JOIN visit v ON v.id = c.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW local_storage AS
+SELECT s.site, v.seq, n.origin, n.name, n.third_party, n.after_consent
+FROM storage_name n JOIN visit v ON v.id = n.visit_id JOIN site s ON s.id = v.site_id;
+
+CREATE VIEW resources AS
+SELECT s.site, v.seq, r.position, r.request, r.url, r.method, r.status, r.protocol, r.started_at,
+    r.seconds, r.request_headers, r.response_headers, r.sha512
+FROM resource r JOIN visit v ON v.id = r.visit_id JOIN site s ON s.id = v.site_id;
 
 CREATE VIEW screenshots AS
 SELECT s.site, v.seq, c.screenshot AS image

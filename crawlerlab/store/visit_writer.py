@@ -2,16 +2,26 @@
 
 import json
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.visits import Settled
 from crawlerlab.store.site_writer import SiteWriter
 
 OBSERVED_COLUMNS = (
     "status error detail fetched_at content_type title elements tree_depth images forms nofollow"
+    " quiet"
 ).split()
 """The fields of an observation that the `visit` table and `PageItem` hold under the same name."""
+
+REQUEST_URLS = {
+    "url": "url_id",
+    "initiator": "initiator_url_id",
+    "frame": "frame_url_id",
+    "redirected_from": "redirected_from_url_id",
+}
+"""The fields of a request that are stored as pointers into `url`, with their columns."""
 
 _NOT_COLUMNS = ("final_url", "hops", "measurements", "headers")
 
@@ -107,14 +117,17 @@ class VisitWriter:
     def _write_details(self) -> None:
         site, found = self._writer, self.observation
         details: dict[str, Collection[tuple[object, ...]]] = {
-            "hop": [(place, *hop) for place, hop in enumerate(found.hops, start=1)],
+            "hop": _numbered(found.hops),
             "measurement": [(str(n), _json(v)) for n, v in self.page["measurements"].items()],
             "feature": found.features.items(),
             "cookie": [(name,) for name in sorted({*found.cookie_names})],
-            "subrequest": [
-                (place, site.url_id(request.url), *request[1:])
-                for place, request in enumerate(found.requests, start=1)
-            ],
+            "subrequest": _numbered(map(self._request_row, found.requests)),
+            "stored_cookie": _numbered(found.stored_cookies),
+            "storage_name": _numbered(found.storage_names),
+            "resource": _numbered(
+                (*start, _json(sent), _json(received), sha512)
+                for *start, sent, received, sha512 in found.resources
+            ),
         }
         details["consent_answer"] = [found.consent] if found.consent else []
         for table, uses in (("api_call", found.api_calls), ("fingerprinter", found.fingerprinters)):
@@ -122,9 +135,20 @@ class VisitWriter:
                 (place, use.script and site.url_id(use.script), site.url_id(use.frame), *use[2:])
                 for place, use in enumerate(uses, start=1)
             ]
+        site.add_resource_bodies(found.resource_bodies)
         if found.body is not None or found.screenshot is not None:
             body = None if found.body is None else zlib.compress(found.body)
             details["capture"] = [(body, found.screenshot)]
         for table, rows in details.items():
             if rows:
                 site.insert(table, [(self.id, *row) for row in rows])
+
+    def _request_row(self, request: Subrequest) -> tuple[object, ...]:
+        return tuple(
+            self._writer.url_id(value) if value and name in REQUEST_URLS else value
+            for name, value in request._asdict().items()
+        )
+
+
+def _numbered(rows: Iterable[tuple[object, ...]]) -> list[tuple[object, ...]]:
+    return [(position, *row) for position, row in enumerate(rows, start=1)]

@@ -15,7 +15,17 @@ from crawlerlab.store.reader import SUCCEEDED
 from crawlerlab.web.domains import party_of
 
 _SITE_TABLES = ("visit", "url", "robots_answer", "sitemap_entry", "sitemap_file")
-_VISIT_TABLES = ("hop", "subrequest", "cookie", "measurement", "feature", "capture")
+_VISIT_TABLES = (
+    "stored_cookie",
+    "storage_name",
+    "resource",
+    "hop",
+    "subrequest",
+    "cookie",
+    "measurement",
+    "feature",
+    "capture",
+)
 
 
 class RunWriter:

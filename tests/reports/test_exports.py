@@ -30,8 +30,13 @@ def locations(path):
 
 def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp_path):
     rendered = """
-        INSERT INTO subrequest VALUES (1, 1, 1, 'GET', 'fetch', 200, 1);
+        INSERT INTO subrequest (visit_id, position, url_id, method, kind, status, third_party)
+        VALUES (1, 1, 1, 'GET', 'fetch', 200, 1);
         INSERT INTO cookie VALUES (1, 'id');
+        INSERT INTO stored_cookie VALUES (1, 1, 'id', '.a.test', '/', 1, 9, 0, 0, 'Lax', 0, 0);
+        INSERT INTO storage_name VALUES (1, 1, 'http://a.test', 'id', 1, 0);
+        INSERT INTO resource
+        VALUES (1, 1, 1, 'http://a.test/', 'GET', 200, 'h2', '2026-01-01', 0.5, '{}', '{}', 'ab');
         UPDATE capture SET screenshot = x'89504e47';
         INSERT INTO consent_answer VALUES (1, 'Klaro', 'reject', 'answered', 'rules', NULL);
         INSERT INTO api_call VALUES (1, 1, 1, 1, 'HTMLCanvasElement.toDataURL', 2);

@@ -11,9 +11,16 @@ from tests.reports.helpers import report_of
 from tests.support.commands import query
 
 RENDERED = """
-    INSERT INTO subrequest VALUES (1, 1, 1, 'ZEBRA', 'fetch', 200, 1);
+    INSERT INTO subrequest (visit_id, position, url_id, method, kind, status, third_party)
+        VALUES (1, 1, 1, 'ZEBRA', 'fetch', 200, 1);
+    UPDATE subrequest SET content_type = 'zebra', filter = '||zebra^', entity = 'Zebra';
     INSERT INTO cookie VALUES (2, 'zebra');
     INSERT INTO consent_answer VALUES (1, 'zebra', 'reject', 'answered', 'words', 'No zebra');
+    INSERT INTO stored_cookie
+        VALUES (1, 1, 'zebra', '.zebra.test', '/zebra', 1, 9, 0, 0, 'Lax', 0, 0);
+    INSERT INTO storage_name VALUES (1, 1, 'http://zebra.test', 'zebra', 1, 0);
+    INSERT INTO resource VALUES (1, 1, 1, 'zebra', 'GET', 200, 'h2', '', 0, 'zebra', 'zebra', 'ab');
+    INSERT INTO resource_body VALUES ('ab', 'zebra');
     INSERT INTO measurement VALUES (1, 'zebra', '"zebra"');
     INSERT INTO source_line VALUES (1, 'zebra.php', 1);
     INSERT INTO manifest VALUES ('later_key', '"zebra"');

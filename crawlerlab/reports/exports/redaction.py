@@ -72,7 +72,21 @@ RULES: dict[str, dict[str, str]] = {
     "script": {"sha512": "hashed_bytes(@)"},
     "script_use": {},
     "hop": {"url": _URL, "location": _URL},
-    "subrequest": {"method": _WORDS, "kind": _KEEP},
+    "subrequest": {
+        "method": _WORDS,
+        "kind": _KEEP,
+        "error": _KEEP,
+        "content_type": _WORDS,
+        "filter": _HASH,
+        "entity": _HASH,
+    },
+    "stored_cookie": {
+        "name": _HASH,
+        "domain": "hashed_host(@)",
+        "path": _HASH,
+        "same_site": _KEEP,
+    },
+    "storage_name": {"origin": _URL, "name": _HASH},
     "cookie": {"name": _HASH},
     "consent_answer": {
         "platform": _HASH,  # many rules are named after the one site that they serve
@@ -95,7 +109,15 @@ RULES: dict[str, dict[str, str]] = {
         "checked_at": "substr(@, 1, 10)",
     },
 }
-LEFT_OUT = {"manifest", "measurement", "feature", "capture", "source_line"}
+LEFT_OUT = {
+    "resource",
+    "resource_body",
+    "manifest",
+    "measurement",
+    "feature",
+    "capture",
+    "source_line",
+}
 
 _MANIFEST_KEYS = "versions start end resumes pace limits".split()
 _NAMED_OPTIONS = {"strategy": STRATEGIES, "similarity": MEASURES, "sample": {"none", *SAMPLERS}}
@@ -121,6 +143,11 @@ class Pseudonyms:
     def hashed_party(self, party: str | None) -> str | None:
         return party and f"{self._digest(party.encode(), 8).hex()}.invalid"
 
+    def hashed_host(self, domain: str | None) -> str | None:
+        """Return a cookie's domain as a name under the pseudonym of its party."""
+        party = domain and party_of(f"https://{domain.lstrip('.')}/")
+        return domain and f"{self._digest(domain.encode(), 4).hex()}.{self.hashed_party(party)}"
+
     def hashed_url(self, url: str | None) -> str | None:
         """Return a URL that shares its origin and party with others where the original did."""
         if not url or not is_web(url):
@@ -139,7 +166,7 @@ class Pseudonyms:
 
 def write_redacted(run: Run, path: Path) -> str:
     pseudonyms = Pseudonyms()
-    for name in ("hashed", "hashed_bytes", "hashed_party", "hashed_url", "standard_words"):
+    for name in "hashed hashed_bytes hashed_host hashed_party hashed_url standard_words".split():
         run.connection.create_function(name, 1, getattr(pseudonyms, name), deterministic=True)
     # A site's id is its line in the list, so the sites are numbered again in a random order.
     run.connection.execute("CREATE TEMP TABLE _renumbered (old INTEGER PRIMARY KEY, new INTEGER)")
