@@ -16,7 +16,8 @@ _BINARY = {"body", "image"}
 _INTEGERS = set(
     "bytes depth duplicate_of elements entries external external_links forms hops images internal"
     " invalid landing_pages line lines links nofollow occurrences of_pages of_sites other_scheme"
-    " pages parent_seq position rank scripts seq sites status third_party tree_depth urls".split()
+    " pages parent_seq position rank scripts seq sites status third_party tree_depth urls"
+    " calls".split()
 )
 """These are listed, since SQLite does not type a view's columns and the first rows may be null."""
 
