@@ -29,7 +29,7 @@ def more_pages(count, *, sites=1):
     INSERT INTO reference SELECT id, 'a', 3, id, id < 2000000, '', NULL, NULL FROM url
         WHERE id >= 1000000;
     INSERT INTO link SELECT id, 1, id FROM n UNION ALL SELECT id, 2, id * 2 + 1000000 FROM n;
-    INSERT INTO script SELECT id, id * 2 + 1000000, randomblob(64), 1, 1 FROM n;
+    INSERT INTO script SELECT id, id * 2 + 1000000, randomblob(64), 1, 1, NULL FROM n;
     INSERT INTO script_use SELECT id, 1, id FROM n;
     INSERT INTO hop SELECT id, 1, 'http://s' || site || '.test/old' || i, 301, NULL FROM n;
     INSERT INTO sitemap_entry SELECT site, i, id, id FROM n;
