@@ -131,7 +131,10 @@ class Client:
             pause = retry_after_seconds(result)
             if pause is not None or result.status == 429:
                 queue.pause(pause or back_off_seconds(attempt))
-            if not self._is_transient(request, result) or attempt == self.network.http.retries:
+            # A server may close an idle connection just as we use it, which is no failure.
+            was_stale = result.error == "reset" and pending.trace.reused
+            retries = max(self.network.http.retries, was_stale)
+            if not self._is_transient(request, result) or attempt >= retries:
                 return result
             await asyncio.sleep(back_off_seconds(attempt))
             attempt += 1

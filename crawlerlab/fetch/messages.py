@@ -12,6 +12,11 @@ from crawlerlab.web.cookies import Cookie
 
 Wants = Literal["body", "html", "status"]
 
+Fault = Literal[
+    "descriptors", "route", "resolver", "proxy", "proxy_login", "proxy_setup", "gateway"
+]
+"""The part of ours to which a failure points. `gateway` is a 5xx that a proxy may have made."""
+
 _ONE_VALUE_A_LINE = {"set-cookie", "x-robots-tag"}  # their values may hold commas
 _FIRST_VALUE_ONLY = {"location", "content-length", "refresh", "retry-after"}
 
@@ -36,6 +41,8 @@ class FetchRequest:
     """Set if a browser already has the answer, which then only passes through the spider."""
     carrier: "Callable[[PendingFetch, SendOptions], Awaitable[FetchResult]] | None" = None
     """Sends it in place of the usual transport, as for a WebSocket."""
+    is_probe: bool = False
+    """A probe tests our own network, so it takes a new connection and passes any cache."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +66,22 @@ class FetchResult(HttpResponse):
     """Set if the spider has observed the response."""
 
 
+@dataclass(slots=True)
+class Trace:
+    """What the transport saw of one attempt, from which the client judges whose fault it was."""
+
+    proxy: str | None = field(default=None, repr=False)
+    reused: bool = True
+    """No new connection was tried."""
+    connecting: bool = False
+    """A new connection was tried, and has not been made."""
+    over_ipv4: bool = False
+    connect_errors: list[Exception] = field(default_factory=list)
+    answered: bool = False
+    """The site itself sent a status, and not a cache, a middleware or a proxy."""
+    fault: Fault | None = None
+
+
 @dataclass(slots=True, eq=False)
 class PendingFetch:
     """A request on its way through the scheduler, the downloader and the spider."""
@@ -70,6 +93,7 @@ class PendingFetch:
     is_retry: bool = False
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
+    trace: Trace = field(default_factory=Trace)
 
     def finish(self, result: FetchResult) -> None:
         if not self.result.done():

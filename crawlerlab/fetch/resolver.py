@@ -3,12 +3,17 @@
 import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from copy import copy
 from time import monotonic
 
+from crawlerlab.fetch.failures import is_unknown_name
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.domains import is_address
 
 _CACHE_SECONDS = 300
+_TROUBLE_SECONDS = 0.25
+"""How long a look-up that broke is remembered: less than the wait before a retry."""
 _MAX_CACHED_HOSTS = 4096
 _THREADS = 64  # a dead name server holds a thread for many seconds
 
@@ -16,33 +21,47 @@ _THREADS = 64  # a dead name server holds a thread for many seconds
 class Resolver:
     def __init__(self, network: str) -> None:
         self._looks_up = network != "local"
-        self._cache: dict[str, tuple[float, list[str]]] = {}
+        self._cache: dict[str, tuple[float, list[str] | OSError]] = {}
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="dns")
 
+    def needs_look_up(self, host: str) -> bool:
+        return self._looks_up and not is_address(host) and not is_loopback_host(host)
+
     async def addresses(self, host: str) -> list[str]:
-        """Return the host's addresses: none if it is unknown or `network=local` bars a look-up."""
+        """Return the host's addresses, or none if the look-up fails or `network=local` bars it."""
+        with suppress(OSError):
+            return await self.look_up(host)
+        return []
+
+    async def look_up(self, host: str) -> list[str]:
+        """Return the host's addresses, or raise the system's `OSError`."""
         if is_address(host):
             return [host.strip("[]")]
         if is_loopback_host(host):
             return ["127.0.0.1", "::1"]
         if not self._looks_up:
             return []
-        expires, addresses = self._cache.get(host, (0.0, []))
+        expires, found = self._cache.get(host, (0.0, []))
         if expires < monotonic():
-            loop = asyncio.get_running_loop()
-            addresses = await loop.run_in_executor(self._threads, _look_up, host)
+            found = await asyncio.get_running_loop().run_in_executor(self._threads, _look_up, host)
             if len(self._cache) >= _MAX_CACHED_HOSTS:
                 del self._cache[next(iter(self._cache))]
-            self._cache[host] = monotonic() + _CACHE_SECONDS, addresses
-        return addresses
+            broke = isinstance(found, OSError) and not is_unknown_name(found)
+            self._cache[host] = monotonic() + (_TROUBLE_SECONDS if broke else _CACHE_SECONDS), found
+        if isinstance(found, OSError):
+            raise copy(found)  # the cached one would gather tracebacks
+        return found
+
+    def forget(self, host: str) -> None:
+        self._cache.pop(host, None)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _look_up(host: str, tries: int = 2) -> list[str]:
+def _look_up(host: str) -> list[str] | OSError:
     try:
         found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
-    except socket.gaierror as error:
-        return _look_up(host, tries - 1) if error.errno == socket.EAI_AGAIN and tries > 1 else []
+    except OSError as error:
+        return error.with_traceback(None)
     return list(dict.fromkeys(str(address[0]) for *_, address in found))

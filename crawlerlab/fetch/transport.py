@@ -13,6 +13,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
 from crawlerlab.fetch import lenient
+from crawlerlab.fetch.failures import TracedConnector, current_trace, note_answer, note_failure
 from crawlerlab.fetch.messages import (
     FetchRequest,
     FetchResult,
@@ -43,26 +44,34 @@ class Transport:
         self._network = network
         self._verify_tls = verify_tls
         # Apart, so that a connection to a private target is never reused for anything else.
-        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
     async def send(self, pending: PendingFetch, options: SendOptions) -> FetchResult:
         """Return as much of the response as arrived. A failure is the result's `error`."""
         result = FetchResult(pending.request.url)
+        current_trace.set(pending.trace)
         try:
             async with asyncio.timeout(options.timeout_seconds) as timer:
                 pending.abort = lambda: None if timer.expired() else timer.reschedule(0)
                 await self._send(pending, options, result)
         except _FAILURES as error:
-            result.error = _classify(error, has_headers=result.status is not None)
+            note_failure(error, result, pending.trace, options)
         finally:
             pending.abort = None
+        note_answer(result, pending.trace)
         return result
 
     async def _send(self, pending: PendingFetch, options: SendOptions, result: FetchResult) -> None:
         request, proxy = pending.request, _proxy_for(pending.request.url, options.proxy)
+        if proxy and not is_web(proxy):
+            pending.trace.fault, result.error = "proxy_setup", "refused"
+            result.detail = f"A {proxy.partition(':')[0]}:// proxy is not supported"
+            return
         result.error = await self._refusal(pending, proxy)
         if result.error or pending.result.done():
             return
+        pending.trace.proxy = proxy
+        session = self._session(named=pending.named or proxy is not None, probe=request.is_probe)
         scheme, _, authority = origin_of(request.url).partition("://")
         # The query rides in the path, because yarl would drop a bare "?".
         url = URL.build(
@@ -73,7 +82,7 @@ class Transport:
             proxy_headers = {"Proxy-Authorization": options.proxy_authorization}
             headers = headers if scheme == "https" else headers | proxy_headers
         try:
-            async with self._session(named=pending.named or proxy is not None).request(
+            async with session.request(
                 request.method,
                 url,
                 headers=headers,
@@ -115,28 +124,28 @@ class Transport:
             writer.transport.abort()
 
     async def _refusal(self, pending: PendingFetch, proxy: str | None) -> str | None:
-        """Name the error if the host is unknown or forbidden. `_open_socket` enforces the guard."""
+        """Name the error if the host is forbidden. `_open_socket` enforces the guard."""
         if not is_web(pending.request.url):
             return "network"
         host = host_of(pending.request.url)
         if proxy and self._network != "local" and not is_private_host(host):
             return None  # the proxy resolves the name, and the user chose the proxy
-        if not (addresses := await self._resolver.addresses(host)):
-            return "network" if self._network == "local" else "dns"
+        addresses = await self._resolver.look_up(host)
         allowed = any(_may_connect(a, self._network, pending.named) for a in addresses)
         return None if allowed else "network"
 
-    def _session(self, *, named: bool) -> aiohttp.ClientSession:
-        if named not in self._sessions:
-            connector = aiohttp.TCPConnector(
+    def _session(self, *, named: bool, probe: bool = False) -> aiohttp.ClientSession:
+        if (named, probe) not in self._sessions:
+            connector = TracedConnector(
                 limit=0,
                 ssl=self._verify_tls,
                 resolver=_ConnectorResolver(self._resolver),
                 use_dns_cache=False,
-                keepalive_timeout=_KEEP_ALIVE_SECONDS,
+                force_close=probe,
+                keepalive_timeout=None if probe else _KEEP_ALIVE_SECONDS,
                 socket_factory=partial(_open_socket, self._network, named),
             )
-            self._sessions[named] = aiohttp.ClientSession(
+            self._sessions[named, probe] = aiohttp.ClientSession(
                 connector=connector,
                 auto_decompress=False,
                 headers={"Accept-Encoding": ACCEPTED},
@@ -145,7 +154,9 @@ class Transport:
                 max_line_size=_MAX_HEADER_BYTES,
                 max_field_size=_MAX_HEADER_BYTES,
             )
-        return self._sessions[named]
+            # aiohttp would repeat a dropped request unseen, which doubles the stated attempts.
+            self._sessions[named, probe]._retry_connection = False
+        return self._sessions[named, probe]
 
     async def close(self) -> None:
         for session in self._sessions.values():
@@ -204,20 +215,6 @@ async def _receive(
         result.body, result.error = b"", "too_large"
 
 
-def _classify(error: Exception, *, has_headers: bool) -> str:
-    if isinstance(error, TimeoutError):
-        return "timeout"
-    if has_headers:
-        return "incomplete"
-    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError):
-        return "tls"
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
-        return "dns"
-    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError):
-        return "refused"
-    return "reset"
-
-
 class _ConnectorResolver(AbstractResolver):
     """Adapts our resolver to aiohttp."""
 
@@ -227,7 +224,7 @@ class _ConnectorResolver(AbstractResolver):
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
-        if not (addresses := await self._resolver.addresses(host)):
+        if not (addresses := await self._resolver.look_up(host)):
             raise socket.gaierror(socket.EAI_NONAME, "the name does not resolve")
         return [
             ResolveResult(
