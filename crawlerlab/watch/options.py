@@ -47,6 +47,7 @@ class Watch:
 
     url: str = _key(read.web_url)
     name: str = _key(read.line, "")
+    tags: tuple[str, ...] = _key(read.list_of(read.line), ())
     paused: bool = _key(read.toml_boolean, False)
 
     render: bool = _key(read.toml_boolean, False)

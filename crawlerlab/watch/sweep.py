@@ -71,7 +71,8 @@ class Sweep:
         with self._connection:
             records = enrol(self._connection, self._list.watches)
             due_list = DueList(self._connection, self._list, records, time.time())
-            due = list(dict.fromkeys([*recheck, *due_list.take_due()]))
+            asked = [watch for watch, record in records.items() if record.asked_at]
+            due = list(dict.fromkeys([*recheck, *asked, *due_list.take_due()]))
             by_watch = {record.id: watch.notify for watch, record in records.items()}
             self._outbox.reroute(self._list, by_watch)
         digests = {record.id for watch, record in records.items() if watch.digest}

@@ -9,6 +9,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from crawlerlab.watch.store.database import writing
 from tests.release import pinned
 from tests.support.commands import crawl_arguments, query
 
@@ -54,6 +55,16 @@ def test_a_change_is_told_from_the_stored_baseline(history, sweep):
     _, alert = sweep("changed")
     assert "- Return it within 7 days.\n+ Return it within 3 days." in alert["message"]
     assert query(history, CHANGES)[:-1] == before
+
+
+def test_an_upgraded_history_has_the_tables_of_a_new_one(history, tmp_path):
+    layout = """SELECT m.type, m.name, c.* FROM sqlite_master AS m
+        LEFT JOIN pragma_table_info(m.name) AS c ORDER BY m.name, cid"""
+    for path in (history, tmp_path / "new.sqlite"):
+        with writing(path):
+            pass
+    assert query(history, layout) == query(tmp_path / "new.sqlite", layout)
+    assert query(history, "SELECT count(DISTINCT address) = count(*) FROM watches") == [(1,)]
 
 
 def test_the_dashboard_shows_every_watch_and_change(history, tmp_path, site):

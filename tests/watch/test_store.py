@@ -44,12 +44,13 @@ def test_one_writer_and_any_reader(lab):
 
 def test_an_older_file_is_migrated_by_the_writer_alone(lab, monkeypatch):
     lab.serve("<p>a", "<p>b")
-    monkeypatch.setattr(database.HISTORY, "migrations", ("CREATE TABLE novelty (x)",))
+    migrations = (*database.HISTORY.migrations, "CREATE TABLE novelty (x)")
+    monkeypatch.setattr(database.HISTORY, "migrations", migrations)
     before = lab.history_path.read_bytes()
     assert lab.rows("SELECT * FROM novelty") == []
     assert lab.history_path.read_bytes() == before
     assert lab.sweep("<p>c") == ["changed"]
-    assert lab.rows("PRAGMA user_version") == [{"user_version": 2}]
+    assert lab.rows("PRAGMA user_version") == [{"user_version": 3}]
 
 
 def test_reading_creates_no_file(tmp_path):

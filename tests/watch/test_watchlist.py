@@ -129,6 +129,51 @@ def test_deleting_a_watch_keeps_the_comments_of_the_others(tmp_path, number):
         assert comment in path.read_text()
 
 
+AWKWARD = """\
+[[watch]]
+  url = "http://a.localhost/#x"  # first
+  "paused" = true  # until May
+  ignore = [
+    'a]',  # a bracket
+    '''
+url = x # no key''',
+  ]
+  [watch.headers]
+  X-Key = "1"
+
+# The prices
+[[ "watch" ]]
+url = "http://b.localhost/"
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "old", "new"),
+    [
+        ({"paused": None}, '"paused" = true  # until', "# until"),
+        ({"paused": False}, "true  #", "false  #"),
+        ({"every": "1d", "name": "A"}, "  ]\n", '  ]\n  every = "1d"\n  name = "A"\n'),
+        (
+            {"ignore": None},
+            AWKWARD[AWKWARD.index("ignore") :].partition("  ]")[0] + "  ]",
+            "# a bracket",
+        ),
+        ({"ignore": ["a]", "url = x # no key", "b"]}, "  ]\n", '    "b",\n  ]\n'),
+        (None, AWKWARD.partition("# The")[0], ""),
+    ],
+)
+def test_an_edit_keeps_all_else_in_an_awkward_file(tmp_path, keys, old, new):
+    path = tmp_path / "watches.toml"
+    path.write_text(AWKWARD)
+    editor = ListEditor(path)
+    if keys:
+        editor.change(1, keys)
+    else:
+        editor.delete(1)
+    editor.save()
+    assert path.read_text() == AWKWARD.replace(old, new)
+
+
 def test_a_list_of_inline_tables_can_be_edited(tmp_path):
     path = tmp_path / "watches.toml"
     path.write_text('watch = [{ url = "a.localhost" }, { url = "b.localhost" }]')

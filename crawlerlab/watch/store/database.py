@@ -7,15 +7,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from crawlerlab.errors import InputError, WorkError
-from crawlerlab.files.database import DatabaseFormat
+from crawlerlab.files.database import DatabaseFormat, read_script
 
 HISTORY = DatabaseFormat(
     "watch history",
     application_id=int.from_bytes(b"CLwt"),
     package="crawlerlab.watch.store",
-    migrations=[],
+    migrations=[read_script("crawlerlab.watch.store", "format2.sql")],
     read_mode="rw",
 )
+_UPGRADE_WAIT_SECONDS = 10
 
 
 @contextmanager
@@ -34,6 +35,21 @@ def writing(path: Path, *, wait_seconds: float = 0) -> Iterator[sqlite3.Connecti
         raise WorkError(f"Cannot write {path}: {error}. Check the disk, and run again.") from error
     finally:
         lock.release()
+
+
+@contextmanager
+def amending(path: Path) -> Iterator[sqlite3.Connection]:
+    """Make one short transaction without the writer's lock, which a sweep may hold for long."""
+    if HISTORY.stored_version(path) < HISTORY.version:
+        with writing(path, wait_seconds=_UPGRADE_WAIT_SECONDS):
+            pass
+    try:
+        with closing(HISTORY.open_writer(path)[0]) as connection, connection:
+            connection.row_factory = sqlite3.Row
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+    except sqlite3.Error as error:
+        raise WorkError(f"Cannot write {path}: {error}. Check the disk, and try again.") from error
 
 
 @contextmanager

@@ -30,15 +30,16 @@ class LoggedEvent(Event):
     watch_id: int
     at: float
     label: str
+    unread: bool = False
 
 
 def log_event(connection: sqlite3.Connection, watch_id: int, at: float, event: Event) -> int:
-    (event_id,) = connection.execute(
+    inserted = connection.execute(
         """INSERT INTO events VALUES (NULL, :watch_id, :at, :kind, :url, :summary, :score, :diff,
-        :other_urls, :old_version, :new_version) RETURNING id""",
+        :other_urls, :old_version, :new_version, 1)""",
         {**vars(event), "watch_id": watch_id, "at": at, "other_urls": json.dumps(event.other_urls)},
-    ).fetchone()
-    return int(event_id)
+    )
+    return inserted.lastrowid or 0
 
 
 def find_events(
@@ -47,15 +48,35 @@ def find_events(
     limit: int,
     up_to: int | None = None,
     watch_id: int | None = None,
+    only_unread: bool = False,
 ) -> list[LoggedEvent]:
     """Return events, newest first, from the id `up_to` downwards."""
     of_watch = "" if watch_id is None else "AND watch_id = :watch_id"
     rows = connection.execute(
         f"""SELECT events.*, label FROM events JOIN watches ON watches.id = watch_id
-        WHERE events.id <= :up_to {of_watch} ORDER BY events.id DESC LIMIT :limit""",
+        WHERE events.id <= :up_to {of_watch} {"AND unread" * only_unread}
+        ORDER BY events.id DESC LIMIT :limit""",
         {"up_to": 2**62 if up_to is None else up_to, "watch_id": watch_id, "limit": limit},
     )
     return [LoggedEvent(**_event_fields(row)) for row in rows]
+
+
+def count_unread(connection: sqlite3.Connection, most: int, watch_id: int | None = None) -> int:
+    """Count the unread events of one watch or of all, and stop at `most`."""
+    of_watch = "" if watch_id is None else "AND watch_id = :watch_id"
+    query = f"SELECT count(*) FROM (SELECT 1 FROM events WHERE unread {of_watch} LIMIT :most)"
+    return int(connection.execute(query, {"watch_id": watch_id, "most": most}).fetchone()[0])
+
+
+def mark_read(
+    connection: sqlite3.Connection, first: int, last: int, watch_id: int | None = None
+) -> None:
+    """Mark the events with ids from `first` to `last`, of one watch or of all."""
+    of_watch = "" if watch_id is None else "AND watch_id = :watch_id"
+    connection.execute(
+        f"UPDATE events SET unread = 0 WHERE unread AND id BETWEEN :first AND :last {of_watch}",
+        {"first": first, "last": last, "watch_id": watch_id},
+    )
 
 
 def _event_fields(row: sqlite3.Row) -> dict[str, Any]:

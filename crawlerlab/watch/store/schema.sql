@@ -1,6 +1,6 @@
--- Times are seconds since 1970, except in the view.
+-- Times are seconds since 1970, except in the view. SQLite 3.34 must be able to run all of this.
 
-CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+CREATE TABLE meta (key TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL);
 
 -- A watch that leaves the list keeps its row and its history, with listed = 0.
 CREATE TABLE watches (
@@ -19,8 +19,12 @@ CREATE TABLE watches (
     failures INTEGER NOT NULL DEFAULT 0,    -- in a row
     error TEXT,
     announced TEXT,                         -- 'gone' or 'failing', until it has recovered
-    forecast TEXT
-) STRICT;
+    forecast TEXT,
+    address INTEGER,                        -- the watch's number in the dashboard's URLs
+    asked_at REAL,                          -- a check was asked for, and is not yet made
+    serial INTEGER NOT NULL DEFAULT 0       -- the row that changed last has the greatest
+);
+CREATE INDEX watches_by_serial ON watches (serial);
 
 -- The latest successful checks, from which the change rate is estimated.
 CREATE TABLE checks (
@@ -29,9 +33,9 @@ CREATE TABLE checks (
     interval_seconds REAL NOT NULL,
     changed INTEGER NOT NULL,
     PRIMARY KEY (watch_id, at)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
-CREATE TABLE bodies (sha256 TEXT PRIMARY KEY, zlib BLOB NOT NULL) STRICT;
+CREATE TABLE bodies (sha256 TEXT NOT NULL PRIMARY KEY, zlib BLOB NOT NULL);
 
 -- A version that differs from the one before only in what the watch ignores is not notable, and
 -- lasts only while it is the latest.
@@ -45,7 +49,7 @@ CREATE TABLE versions (
     body TEXT NOT NULL REFERENCES bodies,
     screenshot TEXT REFERENCES bodies,
     notable INTEGER NOT NULL DEFAULT 0
-) STRICT;
+);
 CREATE INDEX versions_by_page ON versions (watch_id, url);
 CREATE INDEX versions_by_body ON versions (body);
 CREATE INDEX versions_by_screenshot ON versions (screenshot);
@@ -62,7 +66,7 @@ CREATE TABLE pages (
     last_modified TEXT,
     unannounced INTEGER NOT NULL DEFAULT 0, -- new on its site, but not yet fetched
     PRIMARY KEY (watch_id, url)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 
 CREATE TABLE events (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -75,9 +79,11 @@ CREATE TABLE events (
     diff TEXT NOT NULL,
     other_urls TEXT NOT NULL,               -- JSON: further pages with the same change
     old_version INTEGER,                    -- retention may have deleted these two
-    new_version INTEGER
-) STRICT;
+    new_version INTEGER,
+    unread INTEGER NOT NULL DEFAULT 0       -- nobody has looked at it in the dashboard
+);
 CREATE INDEX events_by_watch ON events (watch_id);
+CREATE INDEX unread_events ON events (watch_id) WHERE unread;
 
 -- A channel is a salted, slow hash of its URL. The URL itself is only in the watch list.
 CREATE TABLE outbox (
@@ -88,7 +94,7 @@ CREATE TABLE outbox (
     error TEXT,
     sent_at REAL,
     PRIMARY KEY (event_id, channel)
-) STRICT, WITHOUT ROWID;
+) WITHOUT ROWID;
 CREATE INDEX pending_alerts ON outbox (channel, due_at) WHERE sent_at IS NULL;
 
 CREATE VIEW changes AS

@@ -82,11 +82,11 @@ class Archive:
         with self._connection:
             body = self._store(capture.body)
             screenshot = self._store(capture.screenshot) if capture.screenshot else None
-            (version,) = self._connection.execute(
-                "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id",
+            inserted = self._connection.execute(
+                "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)",
                 (self._watch_id, url, at, capture.url, capture.content_type, body, screenshot),
-            ).fetchone()
-        return int(version)
+            )
+        return inserted.lastrowid or 0
 
     def _store(self, content: bytes) -> str:
         name = hashlib.sha256(content).hexdigest()
@@ -108,7 +108,7 @@ class Archive:
     def prune(self, keep: int | None) -> None:
         """Leave each page its newest `keep` notable versions, its baseline and its latest."""
         deleted = self._connection.execute(
-            """DELETE FROM versions WHERE id IN (
+            """SELECT id, body, screenshot FROM versions WHERE id IN (
                 SELECT id FROM (
                     SELECT id, url, notable,
                            sum(notable) OVER (PARTITION BY url ORDER BY id DESC) AS place
@@ -117,11 +117,12 @@ class Archive:
                     SELECT 1 FROM pages
                     WHERE watch_id = :watch AND url = old.url AND old.id IN (baseline, latest)
                 )
-            ) RETURNING body, screenshot""",
+            )""",
             {"watch": self._watch_id, "keep": keep},
         ).fetchall()
+        self._connection.executemany("DELETE FROM versions WHERE id = ?", (r[:1] for r in deleted))
         self._connection.executemany(
             """DELETE FROM bodies WHERE sha256 = :name
             AND NOT EXISTS (SELECT 1 FROM versions WHERE body = :name OR screenshot = :name)""",
-            ({"name": name} for row in deleted for name in row if name),
+            ({"name": name} for row in deleted for name in row[1:] if name),
         )
