@@ -1,5 +1,6 @@
 """The download handler for http and https."""
 
+import time
 from typing import Any, Self
 
 from scrapy import Request
@@ -39,7 +40,9 @@ class GuardedDownloadHandler:
         if request.cookies and self._http.cookies:
             request.headers["Cookie"] = _with_own_cookies(request)
         options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
+        started = time.monotonic()
         result = await (pending.request.carrier or self._transport.send)(pending, options)
+        request.meta["download_latency"] = time.monotonic() - started
         self._pacer.release(pending)
         if self._counts_downloads:
             count_download(self._stats, request.method, result)

@@ -41,7 +41,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 PRESET_DELAY_SECONDS = {"gwetu": 1.0}
 
-INVENTORY = {"duplicates": "follow", "max_pages": None, "skip_extensions": (), "sitemaps": True}
+INVENTORY = {
+    "duplicates": "follow",
+    "max_pages": None,
+    "skip_extensions": (),
+    "sitemaps": True,
+    "audit": True,
+}
 """The defaults that make the inventory spider."""
 
 LINK_RULES = tuple(
@@ -265,6 +271,9 @@ class Policy:
     fetch_scripts: bool = option(True, boolean, "Fetch and hash external scripts.", Trait.CONTEST)
     keep_bodies: bool = option(
         False, boolean, "Keep each page's body, for WARC and any later replay.", Trait.REPLAY_OFF
+    )
+    audit: bool = option(
+        False, boolean, "Record the facts of each page that the table `issues` needs.", Trait.RUN
     )
     check_external: bool = option(
         False, boolean, "Check once whether each link to another site works.", Trait.REPLAY_OFF

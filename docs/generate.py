@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from crawlerlab.analysis.issues import KINDS
 from crawlerlab.frontier.vocabulary import ERRORS, OUTCOMES, REASONS
 from crawlerlab.inputs.options import as_text
 from crawlerlab.policy import OPTIONS, make_policy
@@ -27,6 +28,10 @@ TABLES = {
     "options": _table(
         "Option | Default | Meaning",
         ((f"`{name}`", _default(name), option.help) for name, option in OPTIONS.items()),
+    ),
+    "issues": _table(
+        "Issue | Severity | Finds | Detail",
+        ((f"`{name}`", kind.severity, kind.title, kind.detail) for name, kind in KINDS.items()),
     ),
     **{
         name: _table(f"{heading} | Meaning", ((f"`{word}`", text) for word, text in words.items()))

@@ -3,7 +3,7 @@
 Sitemaps and links are compared under the run's URL folding.
 """
 
-from crawlerlab.analysis.references import NAVIGATES
+from crawlerlab.analysis.references import HREF, IS_WEB, NAVIGATES
 from crawlerlab.store.reader import IS_PAGE
 
 # A refusal to serve a crawler, or a timeout, does not show that a link is broken for a person.
@@ -44,24 +44,73 @@ INSERT OR IGNORE INTO _fault
 SELECT u.url, coalesce({_VERDICT}, 'unverified'), status, error
 FROM skip k CROSS JOIN url u ON u.id = k.url_id
 CROSS JOIN _silent s ON s.site_id = u.site_id AND s.origin = origin_of(u.url)
-WHERE k.reason = 'unreachable'
+WHERE k.reason = 'unreachable';
+
+UPDATE _fault SET verdict = 'unverified' WHERE is_scripted(url)
+"""
+
+# Each URL that has a verdict. A page past our limits did answer, and so its link works.
+RECIPES["_judged"] = """
+CREATE TEMP TABLE _judged (url TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TEMP TABLE _answered AS
+SELECT id, url_id, final_url_id FROM visit WHERE action IS NULL AND (
+    error IS NULL OR error GLOB 'too_*' OR (error = 'redirected_away' AND id IN (
+        SELECT visit_id FROM hop JOIN target_check c ON c.url = location
+    ))
+);
+INSERT OR IGNORE INTO _judged
+SELECT url FROM _answered a CROSS JOIN url u ON u.id IN (url_id, final_url_id)
+UNION ALL SELECT url FROM hop WHERE visit_id IN (SELECT id FROM _answered)
+UNION ALL SELECT url FROM target_check
+UNION ALL SELECT url FROM _fault
+"""
+
+# The first reason that applies is the one to act on. audit.py words them.
+RECIPES["unchecked_targets"] = f"""
+CREATE TEMP TABLE _requested (url_id INTEGER PRIMARY KEY, internal, requested, navigates, by_form);
+INSERT INTO _requested
+SELECT url_id, max(internal), max(kind != 'link' OR is_requested(kind, rel)), max({NAVIGATES}),
+    min(kind = 'form_target' OR action IS NOT NULL)
+FROM reference WHERE url_id IN (SELECT id FROM url WHERE url NOT IN (SELECT url FROM _judged))
+GROUP BY 1;
+
+CREATE TEMP TABLE unchecked_targets AS
+SELECT site, url, CASE
+    WHEN NOT requested THEN 'not_requested'
+    WHEN NOT {IS_WEB} THEN 'other_scheme'
+    WHEN NOT internal OR v.error = 'redirected_away' THEN 'external'
+    WHEN v.error IS NOT NULL THEN v.error
+    WHEN NOT navigates THEN 'resource'
+    ELSE coalesce(k.reason, iif(by_form, 'form', 'pending'))
+END AS reason
+FROM (SELECT site, u.url, u.site_id, r.* FROM _requested r
+    CROSS JOIN url u ON u.id = url_id CROSS JOIN (SELECT id, site FROM site) s ON s.id = site_id) t
+LEFT JOIN skip k ON k.url_id = t.url_id AND k.action = ''
+LEFT JOIN (SELECT url_id, error FROM visit WHERE error IS NOT NULL GROUP BY 1) v
+    ON v.url_id = t.url_id
+ORDER BY site_id, reason, url
 """
 
 # A page that was visited twice, as by a redirect, still holds each of its links once.
-RECIPES["broken_links"] = """
-CREATE TEMP TABLE _faulty (id INTEGER PRIMARY KEY, url TEXT, verdict, status, error, kind, text);
+RECIPES["broken_links"] = f"""
+CREATE TEMP TABLE _faulty (
+    id INTEGER PRIMARY KEY, url TEXT, verdict, status, error, kind, text, href
+);
 INSERT INTO _faulty
-SELECT r.id, f.url, f.verdict, f.status, f.error, r.kind, r.text
+SELECT r.id, f.url, f.verdict, f.status, f.error, r.kind, r.text, {HREF}
 FROM reference r CROSS JOIN url u ON u.id = r.url_id CROSS JOIN _fault f ON f.url = u.url
 WHERE r.action IS NULL AND +r.url_id IN (SELECT id FROM url JOIN _fault USING (url))
+    AND is_requested(kind, rel)
 UNION ALL
-SELECT id, href, 'broken', NULL, 'invalid_url', kind, text FROM reference WHERE url_id IS NULL;
+SELECT id, href, 'broken', NULL, 'invalid_url', kind, text, href FROM reference
+WHERE url_id IS NULL AND is_requested(kind, rel);
 
 CREATE TEMP TABLE broken_links AS
 SELECT n.url, verdict, n.status, n.error, s.site, p.url AS source, kind, text,
-    max(uses) AS occurrences
+    max(uses) AS occurrences, href
 FROM (
-    SELECT url, verdict, status, error, kind, text, visit_id, min(position), count(*) AS uses
+    SELECT url, verdict, status, error, kind, text, href, visit_id, min(position),
+        count(*) AS uses
     FROM link l CROSS JOIN _faulty f ON f.id = l.reference_id GROUP BY url, visit_id
 ) n CROSS JOIN visit v ON v.id = n.visit_id
 JOIN url p ON p.id = v.final_url_id JOIN site s ON s.id = v.site_id

@@ -9,15 +9,26 @@ from crawlerlab.web.links import NAVIGATION_KINDS
 
 NAVIGATES = f"kind IN ({', '.join(repr(kind) for kind in sorted(NAVIGATION_KINDS))})"
 IS_WEB = "(url GLOB 'http://*' OR url GLOB 'https://*')"
+HREF = "iif(typeof(r.href) = 'integer', substr(u.url, -r.href), r.href)"
+"""The `href` as written, of a reference `r` with its URL `u`."""
 
 RECIPES: dict[str, str] = {}
+
+# A redirect to a page that was visited already brings that page's references a second time.
+RECIPES["_repeat"] = f"""
+CREATE TEMP TABLE _repeat (visit_id INTEGER PRIMARY KEY);
+INSERT INTO _repeat SELECT id FROM (
+    SELECT id, row_number() OVER (PARTITION BY final_url_id ORDER BY id) AS turn
+    FROM visit WHERE action IS NULL AND {IS_PAGE}
+) WHERE turn > 1
+"""
 
 RECIPES["_use"] = """
 CREATE TEMP TABLE _use AS
 SELECT r.url_id, r.kind, r.internal, sum(n.uses) AS uses, min(n.first) AS first
 FROM (
     SELECT reference_id, count(*) AS uses, min(visit_id) AS first
-    FROM link GROUP BY 1
+    FROM link WHERE visit_id NOT IN (SELECT visit_id FROM _repeat) GROUP BY 1
 ) n CROSS JOIN reference r ON r.id = n.reference_id
 GROUP BY 1, 2, 3;
 CREATE INDEX _use_by_url ON _use (url_id)
@@ -58,7 +69,7 @@ SELECT r.url_id, v.final_url_id AS page_id, min(v.id) AS first, count(*) AS uses
 FROM link l CROSS JOIN reference r ON r.id = l.reference_id CROSS JOIN visit v ON v.id = l.visit_id
 WHERE +l.reference_id IN (
     SELECT id FROM reference WHERE NOT internal AND url_id IN (SELECT url_id FROM _foreign)
-)
+) AND v.id NOT IN (SELECT visit_id FROM _repeat)
 GROUP BY 1, 2
 """
 

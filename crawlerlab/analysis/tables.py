@@ -8,23 +8,18 @@ import re
 import sqlite3
 from typing import Any
 
-from crawlerlab.analysis import faults, references
+from crawlerlab.analysis import faults, functions, issues, pages, references
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.store.reader import Run
-from crawlerlab.web.domains import party_of
-from crawlerlab.web.urls import Folding, is_web, origin_of
 
-_RECIPES = {**references.RECIPES, **faults.RECIPES}
+_RECIPES = {**references.RECIPES, **faults.RECIPES, **pages.RECIPES, **issues.RECIPES}
 """Maps each derived table to the statements that make it."""
 
 
 class RunTables:
     def __init__(self, run: Run) -> None:
         self.run = run
-        run.connection.create_function("party_of", 1, _party, deterministic=True)
-        run.connection.create_function("origin_of", 1, origin_of, deterministic=True)
-        folding = Folding(run.policy.fold, run.policy.ignore_parameters)
-        run.connection.create_function("folded", 1, folding, deterministic=True)
+        functions.register(run.connection, run.policy)
 
     @property
     def names(self) -> list[str]:
@@ -76,7 +71,3 @@ def columns_of(cursor: sqlite3.Cursor) -> list[str]:
 def as_objects(cursor: sqlite3.Cursor) -> list[dict[str, Any]]:
     columns = columns_of(cursor)
     return [dict(zip(columns, row, strict=True)) for row in cursor]
-
-
-def _party(url: str | None) -> str | None:
-    return party_of(url) if url and is_web(url) else None

@@ -15,6 +15,7 @@ from crawlerlab.web.scripts import Script
 from crawlerlab.web.urls import is_web, port_of, resolve
 
 if TYPE_CHECKING:
+    from crawlerlab.frontier.facts import PageFacts
     from crawlerlab.frontier.observer import Rendering
 
 _REDIRECTS = {301, 302, 303, 307, 308}
@@ -64,6 +65,8 @@ class HttpResponse:
     rendering: "Rendering | None" = None
     detail: str | None = None
     """The cause of `error`, in the system's own words."""
+    response_seconds: float | None = None
+    """From sending the request to the end of the body."""
 
     @property
     def ok(self) -> bool:
@@ -138,6 +141,7 @@ class Observation:
     nofollow: bool = False
     links: list[Link] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
+    facts: "PageFacts | None" = None
 
     features: dict[str, bytes] = field(default_factory=dict)
     """What the measure and the strategy asked for, by the name of the feature."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from crawlerlab.frontier.facts import read_facts
 from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.strategies import Strategy
@@ -96,6 +97,9 @@ class Observer:
         found.images, found.forms = page.count("img"), page.count("form")
         found.links, found.scripts = page.links + self._form_links(page), page.scripts
         found.features |= {name: extract(page) for name, extract in self.extractors.items()}
+        if self._policy.audit:
+            found.facts, more = read_facts(page, response.headers, response.response_seconds)
+            found.links += more
         if self._measure_page:
             found.measurements = dict(self._measure_page(page))
 

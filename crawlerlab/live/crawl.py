@@ -69,11 +69,9 @@ class Crawl:
     async def _check_targets(self) -> None:
         network, writer = self._context.network, self._context.writer
         policy = network.policy
-        if not policy.check_external and not policy.check_resources:
+        if not (policy.check_external or policy.check_resources or policy.audit):
             return
-        self.checks = CheckList(
-            writer, external=policy.check_external, resources=policy.check_resources
-        )
+        self.checks = CheckList(writer, policy)
         url = None if policy.sites else next(recorded_sites(writer.connection)).start_url
         home = Target(url, named_by="user", credentials=self._context.credentials) if url else None
         await check_targets(network, self.checks, home)

@@ -115,7 +115,7 @@ def _copy_shared_tables(source: Run, writer: RunWriter, policy: Policy) -> None:
     with writer.writing() as connection:
         lines = source.connection.execute("SELECT * FROM source_line")
         connection.executemany("INSERT INTO source_line VALUES (?, ?, ?)", lines)
-        if policy.check_external or policy.check_resources:
+        if policy.check_external or policy.check_resources or policy.audit:
             checks = source.connection.execute("SELECT * FROM target_check")
             connection.executemany("INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?)", checks)
             connection.execute("DELETE FROM target_check WHERE url NOT IN (SELECT url FROM url)")

@@ -80,13 +80,12 @@ def _visits(run: Run, totals: Totals) -> list[str]:
 
 
 def _checks(run: Run) -> list[str]:
-    if not (run.policy.check_external or run.policy.check_resources):
-        return []
     checked, broken, unverified = run.connection.execute(
         "SELECT count(*), total(verdict = 'broken'), total(verdict = 'unverified') FROM checks"
     ).fetchone()
     if not checked:
-        return ["No target was checked."]
+        was_asked = run.policy.check_external or run.policy.check_resources
+        return ["No target was checked."] if was_asked else []
     return [
         f"Checks of {counted(checked, 'target')} found {number(broken)} broken, and could not "
         f"verify {number(unverified)}."

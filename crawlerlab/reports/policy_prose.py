@@ -158,6 +158,8 @@ def _loading(policy: Policy) -> list[str]:
 
 def _extras(policy: Policy) -> list[str]:
     sentences = [f"External scripts were {'' if policy.fetch_scripts else 'not '}fetched."]
+    if policy.audit:
+        sentences.append("Each page's facts were recorded for an audit.")
     checked = {
         "external target": policy.check_external,
         "internal image, style and media file": policy.check_resources,

@@ -126,6 +126,7 @@ class PacedSpider(Spider):
             headers,
             response.body,
             whole=STOPPED not in response.flags,
+            response_seconds=response.meta.get("download_latency"),
             error="blocked" if is_challenge(response.status, headers, response.body) else None,
         )
 

@@ -2,6 +2,13 @@
 
 ALTER TABLE visit ADD COLUMN detail TEXT;
 
+CREATE TABLE fact (
+    visit_id INTEGER PRIMARY KEY, description TEXT, headings TEXT, language TEXT, robots TEXT,
+    noindex INTEGER, words INTEGER, opening TEXT, anchors TEXT, images_without_alt TEXT,
+    sketch BLOB, response_seconds REAL
+);
+
+
 CREATE TABLE consent_answer (
     visit_id INTEGER PRIMARY KEY, platform TEXT, choice TEXT NOT NULL, result TEXT NOT NULL,
     method TEXT, detail TEXT

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+from crawlerlab.frontier.facts import PageFacts
 from crawlerlab.frontier.observation import (
     ApiCall,
     ConsentAnswer,
@@ -198,6 +199,8 @@ class SiteReader:
             by_seq[seq].resources.append(Resource(*resource))
         for seq, name in rows("cookie", "name", "name"):
             by_seq[seq].cookie_names.append(name)
+        for seq, *facts in rows("fact", ", ".join(PageFacts._fields), "visit_id"):
+            by_seq[seq].facts = PageFacts(*facts)
         for seq, name, value in rows("feature", "name, value", "name"):
             by_seq[seq].features[name] = value
         for seq, name, value in rows("measurement", "name, value", "name"):

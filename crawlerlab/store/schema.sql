@@ -116,6 +116,13 @@ CREATE TABLE resource (
     PRIMARY KEY (visit_id, position)
 );
 
+-- What an audit reads from a page. The columns are those of `PageFacts`.
+CREATE TABLE fact (
+    visit_id INTEGER PRIMARY KEY, description TEXT, headings TEXT, language TEXT, robots TEXT,
+    noindex INTEGER, words INTEGER, opening TEXT, anchors TEXT, images_without_alt TEXT,
+    sketch BLOB, response_seconds REAL
+);
+
 -- `body` is compressed with zlib.
 CREATE TABLE resource_body (sha512 TEXT PRIMARY KEY, body BLOB NOT NULL);
 

@@ -119,6 +119,7 @@ class VisitWriter:
         details: dict[str, Collection[tuple[object, ...]]] = {
             "hop": _numbered(found.hops),
             "measurement": [(str(n), _json(v)) for n, v in self.page["measurements"].items()],
+            "fact": [found.facts] if found.facts else [],
             "feature": found.features.items(),
             "cookie": [(name,) for name in sorted({*found.cookie_names})],
             "subrequest": _numbered(map(self._request_row, found.requests)),

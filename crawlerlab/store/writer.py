@@ -16,6 +16,7 @@ from crawlerlab.web.domains import party_of
 
 _SITE_TABLES = ("visit", "url", "robots_answer", "sitemap_entry", "sitemap_file")
 _VISIT_TABLES = (
+    "fact",
     "stored_cookie",
     "storage_name",
     "resource",

@@ -155,10 +155,17 @@ def _respell(match: re.Match[bytes]) -> bytes:
 
 
 def says_nofollow(values: Iterable[str], agent: str) -> bool:
-    """Whether any X-Robots-Tag value or robots meta content forbids `agent` to follow links.
+    """Whether any X-Robots-Tag value or robots meta content forbids `agent` to follow links."""
+    return _says("nofollow", values, agent)
 
-    A name and a colon, as in `otherbot: noindex, nofollow`, address the rest of that value.
-    """
+
+def says_noindex(values: Iterable[str]) -> bool:
+    """Whether any such value forbids every search engine to index the page."""
+    return _says("noindex", values, "robots")
+
+
+def _says(word: str, values: Iterable[str], agent: str) -> bool:
+    """A name and a colon, as in `otherbot: noindex, nofollow`, address the rest of that value."""
     for value in values:
         applies = True
         for directive in value.lower().replace(";", ",").split(","):
@@ -168,6 +175,6 @@ def says_nofollow(values: Iterable[str], agent: str) -> bool:
                 applies = prefix[1] in (_product_token(agent), "robots")
                 words = words[prefix.end() :]
             # `none` may also be a value, as in `max-image-preview: none`.
-            if applies and ("nofollow" in words.split() or words.strip() == "none"):
+            if applies and (word in words.split() or words.strip() == "none"):
                 return True
     return False

@@ -3,6 +3,9 @@ import json
 from crawlerlab.reports.run_report import report_run
 from crawlerlab.web.urls import target_of
 
+LINKS_ONCE = "links WHERE seq IN (SELECT min(seq) FROM pages GROUP BY final_url)"
+"""A page that a redirect leads to again has its references counted once."""
+
 
 def report_of(path):
     return json.loads(report_run(path, None, as_json=True))

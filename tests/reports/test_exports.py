@@ -16,7 +16,7 @@ from crawlerlab.reports.exports import export, urls
 from crawlerlab.store.reader import Run
 from crawlerlab.web.urls import target_of
 from tests.reports.awkward import FORMULAS, SCRIPT_TITLE
-from tests.reports.helpers import more_pages, report_of
+from tests.reports.helpers import LINKS_ONCE, more_pages, report_of
 
 
 def read_csv(path):
@@ -68,7 +68,8 @@ def test_exports_agree_with_the_report(demo, tmp_path):
         return read_csv(tmp_path / "table.csv")
 
     assert len(rows(None)) == totals["visits"]
-    assert len(rows("links")) == totals["references"]
+    assert [len(rows("links"))] == demo.column("SELECT count(*) FROM links")
+    assert demo.column(f"SELECT count(*) FROM {LINKS_ONCE}") == [totals["references"]]
     assert sum(int(row["occurrences"]) for row in rows("targets")) == totals["references"]
     assert sum(int(row["occurrences"]) for row in rows("external")) == totals["external_references"]
     assert len({row["url"] for row in rows("broken_links")}) == totals["broken_targets"]

@@ -15,7 +15,7 @@ from crawlerlab.reports.run_report import report_run
 from crawlerlab.store.reader import Run
 from crawlerlab.web.urls import target_of
 from tests.reports.awkward import INVALID_HREF
-from tests.reports.helpers import more_pages, paths, report_of
+from tests.reports.helpers import LINKS_ONCE, more_pages, paths, report_of
 from tests.support.sites import DROP, page, redirect
 
 
@@ -28,9 +28,9 @@ def test_totals_are_those_of_the_run_file(demo, report):
     queries = {
         "visits": "SELECT count(*) FROM pages",
         "duplicates": "SELECT count(duplicate_of) FROM pages",
-        "references": "SELECT count(*) FROM links",
-        "internal_references": "SELECT sum(internal) FROM links",
-        "external_references": "SELECT count(*) FROM links WHERE NOT internal AND url LIKE 'http%'",
+        "references": f"SELECT count(*) FROM {LINKS_ONCE}",
+        "internal_references": f"SELECT sum(internal) FROM {LINKS_ONCE}",
+        "external_references": f"SELECT sum(NOT internal AND url LIKE 'http%') FROM {LINKS_ONCE}",
         "links": "SELECT count(DISTINCT href) FROM links WHERE kind = 'a'",
         "scripts": "SELECT count(DISTINCT sha512) FROM scripts",
         "skipped": "SELECT count(*) FROM skipped",
@@ -60,7 +60,8 @@ def test_findings_match_the_demo_sites_ground_truth(demo, report, truth):
         )
 
     pages = [p for path in demo.visited if (p := answers[landing(path)]).status == 200]
-    references = [r for each in pages for r in each.references if r.kind != "form"]
+    distinct = [answers[path] for path in set(map(landing, demo.visited))]
+    references = [r for each in distinct if each.status == 200 for r in each.references]
     totals = report["totals"]
     assert totals["pages"] == len(pages)
     assert totals["references"] == len(references)

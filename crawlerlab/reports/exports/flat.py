@@ -16,6 +16,7 @@ _BINARY = {"body", "image"}
 _INTEGERS = set(
     "bytes depth duplicate_of elements entries external external_links forms hops images internal"
     " invalid landing_pages line lines links nofollow occurrences of_pages of_sites other_scheme"
+    " click_depth indexable inlinks words"
     " pages parent_seq position rank scripts seq sites status third_party tree_depth urls"
     " calls".split()
 )
@@ -68,7 +69,7 @@ def write_parquet(tables: RunTables, table: str | None, path: Path) -> str:
     table = table or _DEFAULT_TABLE
     cursor = tables.select(table)
     columns = columns_of(cursor)
-    types = {"seconds": arrow.float64()}
+    types = dict.fromkeys(("seconds", "response_seconds"), arrow.float64())
     types |= dict.fromkeys(_INTEGERS, arrow.int64()) | dict.fromkeys(_BINARY, arrow.binary())
     schema = arrow.schema([(name, types.get(name, arrow.string())) for name in columns])
     batch_rows = _BATCH_ROWS if _BINARY.isdisjoint(columns) else _BINARY_BATCH_ROWS

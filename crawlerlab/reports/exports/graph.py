@@ -7,12 +7,23 @@ from pathlib import Path
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.reports.wording import XML_DECLARATION, counted, xml_escaped
 
-_NODE_KEYS = {"url": "string", "site": "string", "status": "int", "depth": "int", "title": "string"}
+_NODE_KEYS = {
+    "url": "string",
+    "site": "string",
+    "status": "int",
+    "depth": "int",
+    "title": "string",
+    "verdict": "string",
+    "internal": "boolean",
+}
 _EDGE_KEYS = {"kind": "string", "weight": "int"}
 
-# A node is named by its URL, so the sites of a run join up. One that was not visited has only that.
+# A node is named by its URL, so the sites of a run join up. One that was not visited has no site.
 _NODES = """
-SELECT url, site, status, depth, title FROM (
+SELECT url, site, n.status, depth, title,
+    coalesce(verdict, iif(url IN (SELECT url FROM _judged), 'ok', 'unchecked')),
+    iif(party_of(url) IN (SELECT party FROM site), 'true', 'false')
+FROM (
     SELECT url, site, status, depth, title, min(preference) FROM (
         SELECT u.url, site, status, depth, title, v.id AS preference
         FROM visit v JOIN url u ON u.id = final_url_id JOIN site s ON s.id = v.site_id
@@ -26,11 +37,12 @@ SELECT url, site, status, depth, title FROM (
             SELECT url_id FROM reference UNION ALL SELECT url_id FROM visit
         )
     ) GROUP BY url
-)
+) n LEFT JOIN _fault USING (url)
 """
 
 
 def write_graphml(tables: RunTables, _table: str | None, path: Path) -> str:
+    tables.prepare("_fault", "_repeat", "_judged")
     nodes = edges = 0
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f'{XML_DECLARATION}<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
@@ -60,7 +72,7 @@ def _edges(tables: RunTables) -> Iterator[tuple[str, str, str, int]]:
     query = tables.run.connection.execute
     pages = (
         "SELECT url, json_group_array(visit.id) FROM visit JOIN url ON url.id = final_url_id"
-        " GROUP BY url"
+        " WHERE visit.id NOT IN (SELECT visit_id FROM _repeat) GROUP BY url"
     )
     references = (
         "SELECT url, kind FROM json_each(?) CROSS JOIN link ON visit_id = value"

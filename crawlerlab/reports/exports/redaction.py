@@ -110,6 +110,7 @@ RULES: dict[str, dict[str, str]] = {
     },
 }
 LEFT_OUT = {
+    "fact",
     "resource",
     "resource_body",
     "manifest",

@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from urllib.parse import quote
 
+from crawlerlab.analysis.audit import pages_without_facts
 from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import InputError
@@ -24,6 +25,12 @@ MAX_URL_LENGTH = 2047
 _NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
 _ENVELOPE_BYTES = 200
 
+# A duplicate stands in for an original that is left out, as one that names it as its canonical is.
+_SHOULD_BE_INDEXED = """visit.id IN (SELECT visit_id FROM _indexable) AND NOT EXISTS (
+    SELECT 1 FROM visit original CROSS JOIN _indexable i ON i.url_id = original.final_url_id
+    WHERE original.site_id = visit.site_id AND original.seq = visit.duplicate_of
+)"""
+
 
 def write_url_list(tables: RunTables, table: str | None, path: Path) -> str:
     """Write the URLs of a table, or by default every URL that answered 2xx."""
@@ -33,10 +40,11 @@ def write_url_list(tables: RunTables, table: str | None, path: Path) -> str:
 
 
 def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
-    """Write a sitemap of a table's URLs, or by default of the pages that are not duplicates."""
-    states = f"{IS_PAGE} AND duplicate_of IS NULL"
+    """Write a sitemap of a table's URLs, or by default of the pages that should be indexed."""
+    if table is None:
+        tables.prepare("_indexable")
     too_long = path.with_name(f"{path.stem}-too-long.txt")
-    entries = _entries(_urls(tables, table, states, IS_WEB), too_long)
+    entries = _entries(_urls(tables, table, _SHOULD_BE_INDEXED, IS_WEB), too_long)
     parts, count = [], 0
     for number, part in groupby(_numbered(entries), itemgetter(0)):
         parts.append(path.with_name(f"{path.stem}-{number}{path.suffix}"))
@@ -49,6 +57,8 @@ def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
         parts[0].replace(path)
     else:
         _write_xml(path, "urlset", ())
+    if table is None and (unread := pages_without_facts(tables)):
+        written += f"; {counted(unread, 'page')} had no audit, so a noindex tag would be missed"
     if too_long.exists():
         written += f"; URLs too long for a sitemap are in {too_long.name}"
     return written

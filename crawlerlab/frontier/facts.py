@@ -1,0 +1,154 @@
+"""Reads the facts that an audit needs from a page, as plain data that is ready to be stored."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborNode
+
+from crawlerlab.similarity.features import UNSPACED
+from crawlerlab.similarity.sketch import sketch_of
+from crawlerlab.web.domains import belongs_to
+from crawlerlab.web.links import Link
+from crawlerlab.web.page import Page
+from crawlerlab.web.robots import says_noindex
+from crawlerlab.web.urls import resolve
+
+MAX_HEADINGS = 100
+MAX_TEXT_LENGTH = 1_000
+SHORT_PAGE_WORDS = 200
+"""The opening of a page's content is kept only if it is this short, as an error message is."""
+
+_OPENING_WORDS = 40
+_HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+_WANTED = ":is([id], a[name], h1, h2, h3, h4, h5, h6, img:not([alt]), form[action], [formaction])"
+_UNSEEN = ["head", "script", "style", "noscript", "template", "iframe"]
+_AROUND_CONTENT = ["nav", "header", "footer", "aside"]
+_SOCIAL_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+_HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
+_PARAMETER = re.compile(r';\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.I)
+
+Attributes = dict[str, str | None]
+
+
+class PageFacts(NamedTuple):
+    """What an audit records of a page. The table `fact` has these columns, in this order."""
+
+    description: str | None
+    headings: str
+    """One a line, as in `h2 Prices`."""
+    language: str | None
+    robots: str | None
+    """The contents of the robots meta tags."""
+    noindex: bool
+    words: int
+    opening: str | None
+    """The first words of the content, if the page is short."""
+    anchors: str
+    """A JSON list of the names that a fragment can lead to."""
+    images_without_alt: str
+    """A JSON list of their `src`, as written."""
+    sketch: bytes | None
+    response_seconds: float | None
+
+
+def read_facts(
+    page: Page, headers: Mapping[str, str], response_seconds: float | None
+) -> tuple[PageFacts, list[Link]]:
+    """Return a page's facts, and the references that only an audit records."""
+    anchors: dict[str | None, None] = {}
+    headings, images, links = [], [], list[Link]()
+    for node in page.tree.css(_WANTED):
+        tag, attributes = node.tag, node.attributes
+        anchors[attributes.get("id")] = None
+        if tag == "a":
+            anchors[attributes.get("name")] = None
+        elif tag in _HEADINGS:
+            headings.append(node)
+        elif tag == "img" and _needs_alt(attributes):
+            images.append((attributes.get("src") or "").strip()[:MAX_TEXT_LENGTH])
+        elif tag in {"form", "button", "input"}:
+            links += _form_target(page, node, attributes)
+    for attribute in ("property", "name"):
+        social = filter(str.strip, page.meta(attribute, *_SOCIAL_IMAGES))
+        links += [_link(page, "social", href, page.base_url) for href in social]
+    links += _header_links(page, headers.get("link", ""))
+
+    words, content = _words(page)
+    robots, descriptions = page.meta("name", "robots"), page.meta("name", "description")
+    root = page.tree.root.attributes if page.tree.root else {}
+    facts = PageFacts(
+        description=_tidy(descriptions[0]) if descriptions else None,
+        headings="\n".join(f"{h.tag} {_tidy(h.text())}" for h in headings[:MAX_HEADINGS]),
+        language=_tidy(root.get("lang") or headers.get("content-language", "")) or None,
+        robots=_tidy(", ".join(robots)) or None,
+        noindex=says_noindex([*robots, *headers.get("x-robots-tag", "").splitlines()]),
+        words=words,
+        opening=None
+        if len(content) > SHORT_PAGE_WORDS
+        else b" ".join(content[:_OPENING_WORDS]).decode()[:MAX_TEXT_LENGTH],
+        anchors=json.dumps(list(filter(None, anchors))),
+        images_without_alt=json.dumps(images),
+        sketch=sketch_of(content),
+        response_seconds=response_seconds and round(response_seconds, 4),
+    )
+    return facts, links
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.split())[:MAX_TEXT_LENGTH]
+
+
+def _words(page: Page) -> tuple[int, list[bytes]]:
+    """Count the visible words, and return those of the content, which leaves out menus."""
+    tree = page.tree.clone()
+    tree.strip_tags(_UNSEEN)
+    count = len(_split(tree.text(separator=" ")))
+    tree.strip_tags(_AROUND_CONTENT)
+    main = tree.css_first("main, [role=main]") or tree
+    return count, _split(main.text(separator=" "))
+
+
+def _split(text: str) -> list[bytes]:
+    if not text.isascii():
+        text = _UNSPACED.sub(r" \g<0> ", text.replace("\xa0", " "))
+    return text.encode(errors="replace").split()
+
+
+def _needs_alt(attributes: Attributes) -> bool:
+    """Tell whether an image has no text, and is not hidden from screen readers either."""
+    is_named = not attributes.keys().isdisjoint(("alt", "aria-label", "aria-labelledby"))
+    is_hidden = attributes.get("aria-hidden") == "true"
+    return not (is_named or is_hidden or attributes.get("role") in {"none", "presentation"})
+
+
+def _form_target(page: Page, node: LexborNode, attributes: Attributes) -> Iterator[Link]:
+    """Yield where a form or its button sends the fields. The link's text is the method."""
+    href = attributes.get("action" if node.tag == "form" else "formaction")
+    if not href or not href.strip():
+        return
+    form: LexborNode | None = node
+    while form is not None and form.tag != "form":
+        form = form.parent
+    # A button outside its form may well be sent by POST, which is judged more cautiously.
+    method = attributes.get("formmethod") or (form.attributes.get("method") if form else "post")
+    if (method := (method or "").lower()) != "dialog":
+        yield _link(page, "form_target", href, page.base_url, "POST" if method == "post" else "GET")
+
+
+def _header_links(page: Page, header: str) -> Iterator[Link]:
+    """Yield the canonical URL and the translations that a `Link` header names (RFC 8288)."""
+    for href, parameters in _HEADER_LINK.findall(header):
+        named = {name.lower(): a or b for name, a, b in _PARAMETER.findall(parameters)}
+        relations = named.get("rel", "").lower().split()
+        if "canonical" in relations:
+            yield _link(page, "canonical", href, page.url)
+        elif "alternate" in relations and "hreflang" in named:
+            yield _link(page, "hreflang", href, page.url, named["hreflang"])
+
+
+def _link(page: Page, kind: str, href: str, base: str, text: str = "") -> Link:
+    url = resolve(href, base, page.encoding)
+    return Link(kind, href, url, url is not None and belongs_to(url, page.party), text)

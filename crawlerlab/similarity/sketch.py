@@ -1,0 +1,49 @@
+"""A sketch of a text that is cheap enough to make for every page, to find near-duplicates later.
+
+It is one-permutation MinHash (Li, Owen and Zhang, 2012) over runs of three words: one hash a run,
+where the `minhash` measure takes 128. Each bin keeps a byte of its least hash, or 0 if it has none.
+"""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+BINS = 128
+LEAST_RUNS = 20
+"""A text with fewer distinct runs of words says too little to resemble another."""
+
+_BAND_BINS = 6
+"""Texts are compared if they agree on one band. At a resemblance of 0.8, 99.8% of pairs do."""
+
+
+def sketch_of(words: Sequence[bytes]) -> bytes | None:
+    # A CRC goes on from an earlier one, so each pass adds a word to every run without leaving C.
+    hashes = set(map(crc32, words[2:], map(crc32, words[1:], map(crc32, words))))
+    if len(hashes) < LEAST_RUNS:
+        return None
+    sketch = bytearray(BINS)
+    for value in sorted(hashes, reverse=True):
+        sketch[value % BINS] = value % 255 + 1
+    return bytes(sketch)
+
+
+def resemblance(first: bytes, second: bytes) -> float:
+    """Estimate the share of their runs of words that two texts have in common."""
+    a, b = int.from_bytes(first), int.from_bytes(second)
+    empty = (a | b).to_bytes(BINS).count(0)
+    return ((a ^ b).to_bytes(BINS).count(0) - empty) / (BINS - empty)
+
+
+def originals(sketches: Sequence[bytes], least_resemblance: float) -> dict[int, int]:
+    """Map the index of each sketch that resembles an earlier one to the index of that one.
+
+    A sketch is compared only with the first that shares each of its bands, so time is linear.
+    """
+    found: dict[int, int] = {}
+    for start in range(0, BINS - _BAND_BINS + 1, _BAND_BINS):
+        first_with: dict[bytes, int] = {}
+        for index, sketch in enumerate(sketches):
+            first = first_with.setdefault(sketch[start : start + _BAND_BINS], index)
+            is_earlier = first < found.get(index, index)
+            if is_earlier and resemblance(sketches[first], sketch) >= least_resemblance:
+                found[index] = first
+    return found
