@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import gzip
 import itertools
+import logging
 import resource
 import sys
 import tempfile
@@ -24,7 +25,13 @@ from typing import NamedTuple
 import brotli
 
 from crawlerlab.errors import InputError
-from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, SendOptions
+from crawlerlab.fetch.messages import (
+    FetchRequest,
+    FetchResult,
+    PendingFetch,
+    SendOptions,
+    read_headers,
+)
 from crawlerlab.fetch.pace import retry_after_seconds
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.fetch.transport import Transport
@@ -101,15 +108,18 @@ def _read_sitemap(data: bytes, random: Random) -> None:
 
 
 def _read_cookies(data: bytes, random: Random) -> None:
-    lines = data.decode(random.choice(("utf-8", "latin-1")), "replace").split("\n")
+    headers = read_headers(
+        (b"Set-Cookie", line) for line in data.split(b"\n")[: limits.MAX_HEADERS]
+    )
+    lines = headers["set-cookie"].split("\n")
     jar = cookies.Jar().merged(filter(None, (cookies.parse_cookie(line, URL) for line in lines)))
     assert len(list(jar)) <= cookies.MAX_COOKIES
     for cookie in jar:
-        assert len(cookie.name + cookie.value) <= cookies.MAX_COOKIE_LENGTH
+        assert 0 < len(cookie.name + cookie.value) <= cookies.MAX_COOKIE_LENGTH
         assert not cookie.applies_to("https://another.org/a/b")
     assert not {"\r", "\n", "\0"} & set(jar.header(URL) or "")
     for line in lines:
-        cookies.without_value(line)
+        cookies.without_value(line).encode()
 
 
 def _read_answer(data: bytes, random: Random) -> None:
@@ -280,6 +290,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--case", type=int)
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # bad input is expected here
     failed = False
     for name in options.targets:
         numbers = itertools.count() if options.case is None else [options.case]

@@ -1,17 +1,21 @@
 """The download handler for http and https."""
 
 import time
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawlerlab.fetch.messages import FetchResult, SendOptions
+from crawlerlab.fetch.messages import FetchResult, SendOptions, header_bytes
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.transport import Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
 from crawlerlab.stats import count_download
+from crawlerlab.user_settings import is_secret
+from crawlerlab.web.masking import Secrets, secrets_in
 from crawlerlab.web.urls import host_of, resolve
 
 
@@ -25,7 +29,18 @@ class GuardedDownloadHandler:
         self._counts_downloads = not crawler.settings.getbool("DOWNLOADER_STATS")
         self._http, self._pacer = network.http, network.pacer
         self._transport = Transport(
-            network.resolver, network.policy.network, verify_tls=network.http.verify_tls
+            network.resolver,
+            network.policy.network,
+            verify_tls=network.http.verify_tls,
+            connections=network.http.connections,
+        )
+        defaults = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS").items()
+        self._secrets = Secrets(
+            secrets_in(
+                (name, value)
+                for name, value in defaults
+                if isinstance(value, str) and is_secret(name.upper().replace("-", "_"), value)
+            )
         )
 
     @classmethod
@@ -38,11 +53,14 @@ class GuardedDownloadHandler:
             lines = header_lines(rendered)
             return HtmlResponse(request.url, rendered.status, lines, rendered.body, ["rendered"])
         if request.cookies and self._http.cookies:
-            request.headers["Cookie"] = _with_own_cookies(request)
+            request.headers["Cookie"] = header_bytes(_with_own_cookies(request))
         options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
+        if secrets := pending.secrets + self._secrets:
+            options = replace(options, secrets=secrets)
         started = time.monotonic()
         result = await (pending.request.carrier or self._transport.send)(pending, options)
         request.meta["download_latency"] = time.monotonic() - started
+        result = _proxy_secrets(options.proxy_authorization).mask(secrets.mask(result))
         self._pacer.release(pending)
         if self._counts_downloads:
             count_download(self._stats, request.method, result)
@@ -63,7 +81,10 @@ class GuardedDownloadHandler:
 
 def send_options(request: Request, timeout_seconds: float, max_bytes: int) -> SendOptions:
     """Read how to send a request, now that the downloader middlewares have had their say."""
-    headers = {name.decode(): values[-1].decode() for name, values in request.headers.items()}
+    headers = {
+        name.decode(): values[-1].decode(errors="surrogateescape")
+        for name, values in request.headers.items()
+    }
     proxy = request.meta.get("proxy")
     return SendOptions(
         proxy_authorization=headers.pop("Proxy-Authorization", None),
@@ -72,6 +93,13 @@ def send_options(request: Request, timeout_seconds: float, max_bytes: int) -> Se
         max_bytes=max_bytes,
         proxy=proxy and resolve(proxy if "://" in proxy else f"http://{proxy}"),
     )
+
+
+@lru_cache(maxsize=64)
+def _proxy_secrets(authorization: str | None) -> Secrets:
+    """Return the proxy's password, to be masked but never restored, since no site may have it."""
+    parts = secrets_in([("Proxy-Authorization", authorization or "")])
+    return Secrets(("proxy", value) for _, value in parts)
 
 
 def _with_own_cookies(request: Request) -> str:
@@ -84,10 +112,13 @@ def _with_own_cookies(request: Request) -> str:
             for cookie in own
             if host.endswith(f".{(cookie.get('domain') or host).lstrip('.')}")
         }
-    pairs = (request.headers.get("Cookie") or b"").decode().split("; ")
+    pairs = (request.headers.get("Cookie") or b"").decode(errors="surrogateescape").split("; ")
     kept = [pair for pair in pairs if pair and pair.partition("=")[0] not in own]
     return "; ".join([*kept, *(f"{name}={value}" for name, value in own.items())])
 
 
-def header_lines(result: FetchResult) -> dict[bytes, list[str]]:
-    return {name.encode("latin-1"): value.split("\n") for name, value in result.headers.items()}
+def header_lines(result: FetchResult) -> dict[bytes, list[bytes]]:
+    return {
+        name.encode("latin-1"): header_bytes(value).split(b"\n")
+        for name, value in result.headers.items()
+    }

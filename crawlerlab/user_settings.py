@@ -145,13 +145,15 @@ def _reveal(path: str, text: str) -> str:
         raise InputError(f"Bad value for {path}. It {error}") from None
 
 
+def is_secret(path: str, text: str) -> bool:
+    """Tell whether a text looks secret, by itself or by the name under which it stands."""
+    is_plain = path in f"{SHAPING} HTTPPROXY_AUTH_ENCODING".split()
+    by_name = _SECRET_NAME.search(path) and not is_plain
+    return bool(text and (by_name or isinstance(text, SecretText) or _SECRET_TEXT.search(text)))
+
+
 def _hide(path: str, text: str) -> str:
-    is_secret = (
-        _SECRET_NAME.search(path) and path not in f"{SHAPING} HTTPPROXY_AUTH_ENCODING".split()
-    )
-    if text and (is_secret or isinstance(text, SecretText) or _SECRET_TEXT.search(text)):
-        return f"env:{path}"
-    return text
+    return f"env:{path}" if is_secret(path, text) else text
 
 
 def _map_texts(path: str, value: Any, change: Callable[[str, str], str]) -> Any:

@@ -115,6 +115,8 @@ class GuardedRequestHandler(BaseDownloadHandler):
         pending = PendingFetch(fetch, host_of(url) in self._addon.named_hosts, asyncio.Future())
         options = send_options(request, self._timeout_seconds, self._max_bytes)
         result = await self._transport.send(pending, options)
+        pending.finish(result)  # from here on, Scrapy's own limit bounds the bodies in memory
+        pending.result.result()  # raises a fault of ours
         if result.error == "network":
             logger.error("network=%s forbids the address of %s", self._addon.policy.network, url)
             raise IgnoreRequest

@@ -122,6 +122,8 @@ class Client:
             future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
             sent = replace(request, headers=self._headers(request, jar))
             pending = PendingFetch(sent, self.target.is_named(request.url), future, attempt > 0)
+            pending.secrets = self.target.secrets
+            pending.is_trusted = self.target.is_trusted(request.url)
             result = await self.network.pacer.send(queue, pending)
             if self.network.http.cookies and "set-cookie" in result.headers:
                 lines = result.headers["set-cookie"].split("\n")

@@ -1,5 +1,6 @@
 """Gets a crawl behind a login, by a recipe for the login form or by a saved session."""
 
+import re
 from dataclasses import dataclass, field, replace
 from html import unescape
 from typing import Any, Self
@@ -17,10 +18,14 @@ from crawlerlab.policy import Policy
 from crawlerlab.web.form_fields import FilledField
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
+from crawlerlab.web.masking import Secrets, secrets_in
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, resolve
 
 _KEYS = ("page", "fields", "expect", "submit")
+_SECRET_FIELD = re.compile(
+    r"pass|pw|secret|token|key|pin\b|otp|kennwort|senha|contrase", re.IGNORECASE
+)
 _EXAMPLE = 'page = "/login" and, under [fields], username = "me" and password = "env:PASSWORD"'
 
 
@@ -172,6 +177,11 @@ class Access:
 
         A saved browser holds sessions of other sites too, which a crawl must not carry around.
         """
+        if self.recipe:
+            fields = self.recipe.fields.items()
+            client.target.secrets += Secrets(
+                each for each in fields if _SECRET_FIELD.search(each[0])
+            )
         if self._state is None:
             return []
         scope = client.target.scope
@@ -183,6 +193,7 @@ class Access:
         ]
         origins = [row for row in self._state.origins if scope.owns(row["origin"])]
         client.jar = client.jar.merged(cookies)
+        client.target.secrets += Secrets(secrets_in(("Cookie", cookie.pair) for cookie in cookies))
         if not any(client.jar) and not (origins and self._policy.render) and not self.recipe:
             remedy = "Add -a render=true." if origins else "Log in there, and save it again."
             raise InputError(

@@ -8,7 +8,8 @@ from urllib.parse import quote_from_bytes
 
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import HttpResponse, Observation
-from crawlerlab.web.cookies import Cookie
+from crawlerlab.web.cookies import Cookie, decode_set_cookie
+from crawlerlab.web.masking import NO_SECRETS, Secrets
 
 Wants = Literal["body", "html", "status"]
 
@@ -54,6 +55,8 @@ class SendOptions:
     max_bytes: int
     proxy: str | None = None
     proxy_authorization: str | None = field(default=None, repr=False)
+    secrets: Secrets = NO_SECRETS
+    """Their masks stand for them in a request to a trusted host."""
 
 
 @dataclass(slots=True)
@@ -91,6 +94,10 @@ class PendingFetch:
     """Whether the user named this host as the target, which lets it be private."""
     result: "asyncio.Future[FetchResult]"
     is_retry: bool = False
+    secrets: Secrets = NO_SECRETS
+    """The user's secrets for this site, which are masked in the answer."""
+    is_trusted: bool = False
+    """Whether the site's credentials may go to this URL."""
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
     trace: Trace = field(default_factory=Trace)
@@ -108,6 +115,11 @@ class PendingFetch:
         self.finish(FetchResult(self.request.url, error=error))
 
 
+def header_bytes(value: str) -> bytes:
+    """Encode a header's value, giving a cookie that is not UTF-8 its own bytes again."""
+    return value.encode(errors="surrogateescape")
+
+
 def read_headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
     headers: dict[str, str] = {}
     for raw_name, raw_value in raw:
@@ -115,7 +127,11 @@ def read_headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
         try:
             value = raw_value.decode()
         except UnicodeDecodeError:
-            value = raw_value.decode("latin-1")
+            value = (
+                decode_set_cookie(raw_value)
+                if name == "set-cookie"
+                else raw_value.decode("latin-1")
+            )
             if name == "location":  # a browser sends such bytes back as they came
                 value = quote_from_bytes(raw_value, bytes(range(0x20, 0x7F)))
         if name not in headers or name == "content-type":

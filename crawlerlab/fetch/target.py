@@ -11,6 +11,7 @@ from crawlerlab.frontier.rules import Scope
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_private_host
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.masking import NO_SECRETS, Secrets, secrets_in
 from crawlerlab.web.urls import host_of
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -29,6 +30,8 @@ class Credentials:
                 raise InputError("Bad value for auth. Write it as user:password.")
             token = b64encode(policy.auth.encode(errors="surrogateescape")).decode()
             self._headers["Authorization"] = f"Basic {token}"
+        cookie_header = "; ".join(f"{name}={value}" for name, value in self._cookies.items())
+        self.secrets = Secrets(secrets_in([*self._headers.items(), ("Cookie", cookie_header)]))
 
     def __bool__(self) -> bool:
         return bool(self._headers or self._cookies)
@@ -77,6 +80,8 @@ class Target:
         """It moves when the first page does, but trust stays with the party that was given."""
         self._party = party_of(url)
         self._credentials = credentials
+        self.secrets = credentials.secrets if credentials else NO_SECRETS
+        """What is masked in every answer. A login adds its own."""
         self._secure = url.startswith("https:") and not is_private_host(host_of(url))
         host = host_of(url)
         self._named_hosts = {host, f"www.{host}"} if named_by == "user" else set()
@@ -88,8 +93,14 @@ class Target:
             return False
         return self._private or host_of(url) in self._named_hosts
 
+    def is_trusted(self, url: str) -> bool:
+        """Tell whether the user's secrets may be sent to this URL."""
+        if party_of(url) != self._party or not self.scope.contains(url):
+            return False
+        return url.startswith("https:") or not (
+            self._secure or self.scope.home.startswith("https:")
+        )
+
     def add_credentials(self, url: str, headers: dict[str, str]) -> None:
-        if not self._credentials or party_of(url) != self._party or not self.scope.contains(url):
-            return
-        if url.startswith("https:") or not (self._secure or self.scope.home.startswith("https:")):
+        if self._credentials and self.is_trusted(url):
             self._credentials.add_to(headers)

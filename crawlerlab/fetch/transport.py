@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-import ssl
-from collections.abc import AsyncIterator, Mapping
-from functools import cache, lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import aiohttp
@@ -12,26 +11,33 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.http_exceptions import HttpProcessingError
 from yarl import URL
 
+from crawlerlab.errors import WorkError
 from crawlerlab.fetch import lenient
-from crawlerlab.fetch.failures import TracedConnector, current_trace, note_answer, note_failure
+from crawlerlab.fetch.bodies import ArrivingBody, BodyBudget, BodyReader, Spool
+from crawlerlab.fetch.connections import (
+    BoundedConnector,
+    HeadersTooLarge,
+    IdleConnections,
+    idle_limit,
+)
+from crawlerlab.fetch.failures import current_trace, note_answer, note_failure
 from crawlerlab.fetch.messages import (
     FetchRequest,
     FetchResult,
     PendingFetch,
     SendOptions,
+    header_bytes,
     read_headers,
 )
 from crawlerlab.fetch.resolver import Resolver
+from crawlerlab.fetch.tls import tls_context
 from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
-from crawlerlab.web.codings import ACCEPTED, CodingError, undo_codings
-from crawlerlab.web.decoding import may_be_html
-from crawlerlab.web.urls import host_of, is_web, origin_of, port_of, target_of
+from crawlerlab.web.codings import ACCEPTED, CodingError
+from crawlerlab.web.limits import MAX_HEADER_BYTES, MAX_HEADERS
+from crawlerlab.web.urls import host_of, is_web, origin_of, target_of
 
-_CONNECT_SECONDS = 15
 _KEEP_ALIVE_SECONDS = 5  # long enough for the usual delays, short enough not to hoard sockets
-_MAX_HEADER_BYTES = 64 * 1024
-_UNWANTED_BYTES = 128 * 1024
-"""An unwanted body up to this size is read all the same, since that keeps the connection."""
+_READ_BUFFER_BYTES = 64 * 1024
 
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError, EOFError, CodingError)
 
@@ -39,10 +45,16 @@ _may_connect = lru_cache(maxsize=4096)(may_connect)
 
 
 class Transport:
-    def __init__(self, resolver: Resolver, network: str, *, verify_tls: bool) -> None:
+    """Sends requests. A large body counts against memory until its fetch has a result."""
+
+    def __init__(
+        self, resolver: Resolver, network: str, *, verify_tls: bool, connections: int = 128
+    ) -> None:
         self._resolver = resolver
         self._network = network
         self._verify_tls = verify_tls
+        self._idle = IdleConnections(idle_limit(connections))
+        self._bodies = BodyReader(Spool(), BodyBudget())
         # Apart, so that a connection to a private target is never reused for anything else.
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
 
@@ -50,78 +62,85 @@ class Transport:
         """Return as much of the response as arrived. A failure is the result's `error`."""
         result = FetchResult(pending.request.url)
         current_trace.set(pending.trace)
+        body = None
         try:
             async with asyncio.timeout(options.timeout_seconds) as timer:
                 pending.abort = lambda: None if timer.expired() else timer.reschedule(0)
-                await self._send(pending, options, result)
+                body = await self._send(pending, options, result)
+            pending.abort = None
+            if body:  # a wait for memory is no part of the site's answer, and so has no timeout
+                await self._bodies.load(body, pending, options, result)
+        except HeadersTooLarge as error:
+            result.error, result.detail = error.reason, str(error)
+        except WorkError as error:
+            pending.stop(error)
+            result.error = "incomplete"
         except _FAILURES as error:
             note_failure(error, result, pending.trace, options)
         finally:
             pending.abort = None
+            if body:
+                body.close()
         note_answer(result, pending.trace)
         return result
 
-    async def _send(self, pending: PendingFetch, options: SendOptions, result: FetchResult) -> None:
+    async def _send(
+        self, pending: PendingFetch, options: SendOptions, result: FetchResult
+    ) -> ArrivingBody | None:
+        """Fill in the result's status and headers, and return the body if it is to be read."""
         request, proxy = pending.request, _proxy_for(pending.request.url, options.proxy)
         if proxy and not is_web(proxy):
             pending.trace.fault, result.error = "proxy_setup", "refused"
             result.detail = f"A {proxy.partition(':')[0]}:// proxy is not supported"
-            return
+            return None
         result.error = await self._refusal(pending, proxy)
         if result.error or pending.result.done():
-            return
+            return None
         pending.trace.proxy = proxy
-        session = self._session(named=pending.named or proxy is not None, probe=request.is_probe)
-        scheme, _, authority = origin_of(request.url).partition("://")
-        # The query rides in the path, because yarl would drop a bare "?".
-        url = URL.build(
-            scheme=scheme, authority=authority, path=target_of(request.url), encoded=True
-        )
-        headers, proxy_headers = options.headers, None
-        if proxy and options.proxy_authorization:
-            proxy_headers = {"Proxy-Authorization": options.proxy_authorization}
-            headers = headers if scheme == "https" else headers | proxy_headers
-        try:
-            async with session.request(
-                request.method,
-                url,
-                headers=headers,
-                data=request.body,
-                allow_redirects=False,
-                proxy=proxy,
-                proxy_headers=proxy_headers,
-            ) as response:
-                result.status, result.headers = response.status, read_headers(response.raw_headers)
-                await _receive(
-                    request, options, result, response.headers, response.content.iter_any()
-                )
-        except aiohttp.ClientResponseError:  # the parser has rejected the answer
-            if proxy or request.method != "GET":
-                raise
-            await self._send_leniently(pending, options, result)
-
-    async def _send_leniently(
-        self, pending: PendingFetch, options: SendOptions, result: FetchResult
-    ) -> None:
-        url, host = pending.request.url, host_of(pending.request.url)
-        addresses = await self._resolver.addresses(host)
-        allowed = [a for a in addresses if _may_connect(a, self._network, pending.named)]
-        if not allowed:
-            raise PermissionError(host)
-        secure = url.startswith("https:")
-        reader, writer = await asyncio.open_connection(
-            allowed[0],
-            port_of(url) or (443 if secure else 80),
-            ssl=_tls_context(self._verify_tls) if secure else None,
-            server_hostname=host.strip("[]") if secure else None,
-        )
-        try:
-            writer.write(lenient.request_head(url, options.headers))
+        if pending.is_trusted and options.secrets:
+            request, options = _with_secrets(request, options)
+        named = pending.named or proxy is not None
+        headers, route = self._route(request, options, proxy)
+        if not lenient.is_needed_for(headers):
+            try:
+                async with self._session(named=named, probe=request.is_probe).request(
+                    request.method,
+                    _aiohttp_url(request.url),
+                    headers=headers,
+                    data=request.body,
+                    allow_redirects=False,
+                    **route,
+                ) as response:
+                    result.status = response.status
+                    result.headers = read_headers(response.raw_headers)
+                    return await self._bodies.receive(
+                        request, options, result, response.content.iter_any()
+                    )
+            except aiohttp.ClientResponseError as error:  # the parser has rejected the answer
+                if request.method not in {"GET", "HEAD"} or isinstance(
+                    error, aiohttp.ClientHttpProxyError
+                ):
+                    raise
+        session = self._session(named=named, probe=True)
+        async with lenient.exchange(
+            session, _aiohttp_url(request.url), request, headers, route
+        ) as reader:
             result.status, result.headers = await lenient.read_head(reader)
-            body = lenient.read_body(reader, result.headers)
-            await _receive(pending.request, options, result, result.headers, body)
-        finally:
-            writer.transport.abort()
+            stream = lenient.read_body(reader, request.method, result.status, result.headers)
+            return await self._bodies.receive(request, options, result, stream)
+
+    def _route(
+        self, request: FetchRequest, options: SendOptions, proxy: str | None
+    ) -> tuple[dict[str, str], dict[str, Any]]:
+        """Return the headers to send, and aiohttp's arguments for the proxy and for TLS."""
+        headers, secure = options.headers, request.url.startswith("https:")
+        route: dict[str, Any] = {"proxy": URL(proxy)} if proxy else {}
+        if proxy and options.proxy_authorization:
+            route["proxy_headers"] = {"Proxy-Authorization": options.proxy_authorization}
+            headers = headers if secure else headers | route["proxy_headers"]
+        if secure or (proxy or "").startswith("https:"):
+            route["ssl"] = tls_context(verify=self._verify_tls)
+        return headers, route
 
     async def _refusal(self, pending: PendingFetch, proxy: str | None) -> str | None:
         """Name the error if the host is forbidden. `_open_socket` enforces the guard."""
@@ -136,9 +155,9 @@ class Transport:
 
     def _session(self, *, named: bool, probe: bool = False) -> aiohttp.ClientSession:
         if (named, probe) not in self._sessions:
-            connector = TracedConnector(
+            connector = BoundedConnector(
+                self._idle,
                 limit=0,
-                ssl=self._verify_tls,
                 resolver=_ConnectorResolver(self._resolver),
                 use_dns_cache=False,
                 force_close=probe,
@@ -150,9 +169,11 @@ class Transport:
                 auto_decompress=False,
                 headers={"Accept-Encoding": ACCEPTED},
                 cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
-                max_line_size=_MAX_HEADER_BYTES,
-                max_field_size=_MAX_HEADER_BYTES,
+                timeout=aiohttp.ClientTimeout(total=None),
+                max_line_size=MAX_HEADER_BYTES,
+                max_field_size=MAX_HEADER_BYTES,
+                max_headers=MAX_HEADERS,
+                read_bufsize=_READ_BUFFER_BYTES,
             )
             # aiohttp would repeat a dropped request unseen, which doubles the stated attempts.
             self._sessions[named, probe]._retry_connection = False
@@ -177,42 +198,22 @@ def _proxy_for(url: str, proxy: str | None) -> str | None:
     return proxy
 
 
-@cache
-def _tls_context(verify: bool) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    if not verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+def _aiohttp_url(url: str) -> URL:
+    scheme, _, authority = origin_of(url).partition("://")
+    # The query rides in the path, because yarl would drop a bare "?".
+    return URL.build(scheme=scheme, authority=authority, path=target_of(url), encoded=True)
 
 
-async def _receive(
-    request: FetchRequest,
-    options: SendOptions,
-    result: FetchResult,
-    headers: Mapping[str, str],
-    stream: AsyncIterator[bytes],
-) -> None:
-    """Read as much of the body as the request wants and the limit allows."""
-    is_html = may_be_html(headers.get("content-type"))
-    wanted = request.wants == "body" or (request.wants == "html" and is_html)
-    cut_at = request.cut_at_bytes if wanted else _UNWANTED_BYTES
-    limit = cut_at or options.max_bytes
-    length = headers.get("content-length", "")
-    too_long = request.method != "HEAD" and length.isdecimal() and float(length) > limit
-    if too_long and not (wanted and cut_at):
-        result.whole = False
-    else:
-        chunks, size = [], 0
-        async for chunk in stream:
-            chunks.append(chunk[: limit - size])
-            if (size := size + len(chunk)) > limit:
-                break
-        body, whole = b"".join(chunks), size <= limit
-        if coding := headers.get("content-encoding"):
-            body, whole = undo_codings(body, coding, limit, whole=whole)
-        result.body, result.whole = body, whole
-    if not result.whole and not cut_at:
-        result.body, result.error = b"", "too_large"
+def _with_secrets(request: FetchRequest, options: SendOptions) -> tuple[FetchRequest, SendOptions]:
+    """Put back the secrets that were masked in the page from which a request comes."""
+    secrets, body = options.secrets, request.body
+    if body:
+        keep = "" if "urlencoded" in options.headers.get("Content-Type", "") else None
+        body = header_bytes(secrets.restore(body.decode(errors="surrogateescape"), keep=keep))
+    headers = {name: secrets.restore(value) for name, value in options.headers.items()}
+    return replace(request, url=secrets.restore_url(request.url), body=body), replace(
+        options, headers=headers
+    )
 
 
 class _ConnectorResolver(AbstractResolver):

@@ -22,7 +22,8 @@ from crawlerlab.configuration import (
 )
 from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import CrawlerlabError, InputError, WorkError
-from crawlerlab.fetch.messages import FetchResult, PendingFetch, read_headers
+from crawlerlab.fetch.connections import check_connections
+from crawlerlab.fetch.messages import FetchResult, PendingFetch, header_bytes, read_headers
 from crawlerlab.fetch.network import Network
 from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
@@ -82,6 +83,7 @@ class PacedSpider(Spider):
     def connect(self, policy: Policy) -> None:
         self.policy = policy
         self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
+        check_connections(self.network.http.connections)
         warn_of_unheeded(self.crawler.settings, policy)
 
     def prepare_browser(self) -> "BrowserSetup":
@@ -107,10 +109,11 @@ class PacedSpider(Spider):
         stats.inc_value("scheduler/dequeued")
         if pending.is_retry:
             stats.inc_value("retry/count")
+        headers = {"User-Agent": self.network.http.user_agent, **fetch.headers}
         return Request(
             fetch.url,
             method=fetch.method,
-            headers={"User-Agent": self.network.http.user_agent, **fetch.headers},
+            headers={name: header_bytes(value) for name, value in headers.items()},
             body=fetch.body,
             callback=self.parse if fetch.frontier else self._receive,
             errback=self._receive_failure,

@@ -45,6 +45,11 @@ class Cookie:
     """The expiry in seconds since the epoch, or None if it lasts as long as the jar."""
     http_only: bool = False
 
+    @property
+    def pair(self) -> str:
+        """The cookie as it is sent."""
+        return f"{self.name}={self.value}" if self.name else self.value
+
     def is_expired(self, now: float) -> bool:
         return self.expires is not None and self.expires <= now
 
@@ -79,7 +84,7 @@ class Jar:
         now = time.time()
         cookies = [cookie for cookie in self if cookie.applies_to(url)]
         cookies.sort(key=lambda cookie: -len(cookie.path))
-        pairs = (f"{each.name}={each.value}" for each in cookies if not each.is_expired(now))
+        pairs = (each.pair for each in cookies if not each.is_expired(now))
         return "; ".join(pair for pair in pairs if not _CONTROL.search(pair)) or None
 
     def merged(self, cookies: Iterable[Cookie]) -> "Jar":
@@ -104,7 +109,12 @@ def parse_cookie(set_cookie: str, url: str) -> Cookie | None:
     """Parse one Set-Cookie header from `url`, or return None if it must be ignored."""
     pair, *parts = set_cookie.split(";")
     name, equals, value = (part.strip(_SPACE) for part in pair.partition("="))
-    if not (name and equals) or len(name + value) > MAX_COOKIE_LENGTH:
+    if not equals:
+        name, value = "", name
+    if not 0 < len(name + value) <= MAX_COOKIE_LENGTH:
+        return None
+    # One without a name is sent as its bare value, which must not pass for another cookie.
+    if not name and ("=" in value or value.lower().startswith(("__host-", "__secure-"))):
         return None
     if _CONTROL.search(name + value):
         return None
@@ -119,6 +129,17 @@ def parse_cookie(set_cookie: str, url: str) -> Cookie | None:
     secure, http_only = "secure" in attributes, "httponly" in attributes
     cookie = Cookie(name, value, *scope, path, secure, _expiry(pairs), http_only)
     return cookie if (not secure or _is_secure(url)) and _keeps_prefix_rules(cookie) else None
+
+
+def decode_set_cookie(raw: bytes) -> str:
+    """Decode a header that is not UTF-8, so that the value can be sent back as it came.
+
+    The value alone keeps its bytes, as lone surrogates, since the other parts are stored.
+    """
+    pair, semicolon, attributes = raw.partition(b";")
+    start = pair.find(b"=") + 1
+    value = pair[start:].decode(errors="surrogateescape")
+    return pair[:start].decode("latin-1") + value + (semicolon + attributes).decode("latin-1")
 
 
 def without_value(set_cookie: str) -> str:

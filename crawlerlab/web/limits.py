@@ -1,6 +1,8 @@
 """Limits on what a site can make us do, set above what real sites need."""
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
+MAX_HEADER_BYTES = 256 * 1024  # all of an answer's together, as in Chromium
+MAX_HEADERS = 1_000
 MAX_ELEMENTS = 500_000
 MAX_NESTING = 5_000
 MAX_ATTRIBUTES = 5_000

@@ -49,7 +49,7 @@ def test_a_bare_domain_is_tried_as_https_then_www_then_http(tls_site, authority,
     (tmp_path / "list.txt").write_text(f"site.localhost:{tls_site.port}\nb.localhost:{plain.port}")
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     arguments = crawl_arguments(sites="list.txt", out="run.sqlite", network="local")
-    subprocess.run(  # a new interpreter, since the trusted certificates are read on import
+    subprocess.run(
         [sys.executable, "-m", "crawlerlab", *arguments],
         env=os.environ | {"SSL_CERT_FILE": "ca.pem"},
         cwd=tmp_path,

@@ -50,13 +50,20 @@ def test_where_a_cookie_goes(header, source, sent_to, kept_from):
         ("__Secure-a=1", SITE),
         ("__Host-a=1; Secure; Domain=example.org", SITE),
         ("a=1\r\nX: y", SITE),
-        ("=1", SITE),
-        ("a", SITE),
+        ("=a=1", SITE),
+        ("=__Host-a", SITE),
+        ("=", SITE),
+        ("", SITE),
         pytest.param("a=" + "1" * 4096, SITE, id="long"),
     ],
 )
 def test_ignored_cookies(header, source):
     assert parse_cookie(header, source) is None
+
+
+@pytest.mark.parametrize(("header", "sent"), [("a", "a"), ("=1; Path=/", "1")])
+def test_a_cookie_without_a_name_is_sent_as_its_value(header, sent):
+    assert jar_of(header, "b=2").header(SITE) == f"{sent}; b=2"
 
 
 @pytest.mark.parametrize(
