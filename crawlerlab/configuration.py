@@ -18,6 +18,7 @@ from crawlerlab.fetch.pace import Pace, Throttle
 from crawlerlab.frontier.frontier import checked
 from crawlerlab.inputs.options import as_text
 from crawlerlab.inputs.values import Parser, boolean, integer, number, several, text
+from crawlerlab.isolation.worker import WorkLimits
 from crawlerlab.policy import LINK_RULES, PRESET_DELAY_SECONDS, Policy, make_policy
 from crawlerlab.user_settings import (
     NEUTRAL,
@@ -37,7 +38,15 @@ logger = logging.getLogger(__name__)
 PREFIX = "CRAWLERLAB_"
 
 _NOT_OPTIONS = {
-    PREFIX + name for name in ("CHROMIUM", "COMMIT_SECONDS", "RUNS_FOLDER", "VISIT_HEADER")
+    PREFIX + name
+    for name in (
+        "CHROMIUM",
+        "COMMIT_SECONDS",
+        "PARSE_MEGABYTES",
+        "PARSE_SECONDS",
+        "RUNS_FOLDER",
+        "VISIT_HEADER",
+    )
 }
 _REQUIRED_BASES = {"SCHEDULER": "-a strategy", "DUPEFILTER_CLASS": "-a similarity"}
 _REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
@@ -212,6 +221,15 @@ def _slot_pace(host: str, slot: object, usual: Pace) -> Pace:
     named = {f"DOWNLOAD_SLOTS {k}": v for k, v in {**values, "jitter": jitter, **slot}.items()}
     parsers = (integer(1), number(zero=True), number(zero=True))
     return Pace(*(_read(named, name, parse) for name, parse in zip(named, parsers, strict=False)))
+
+
+def read_work_limits(settings: BaseSettings) -> WorkLimits:
+    """Check and convert the settings that say what reading one page may cost."""
+    read = partial(_read, vars(project) | dict(settings))
+    return WorkLimits(
+        read("CRAWLERLAB_PARSE_SECONDS", number(zero=False)),
+        read("CRAWLERLAB_PARSE_MEGABYTES", integer(1)),
+    )
 
 
 def read_http_settings(settings: BaseSettings, policy: Policy) -> HttpSettings:

@@ -54,7 +54,6 @@ class FrontierScheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._pacer.wake = self._wake
-        scrapy_internals.lift_download_limit(self._crawler.engine)
         self._crawler.signals.connect(self._start, signals.engine_started)
 
     def close(self, reason: str) -> Deferred[None] | None:
@@ -91,6 +90,7 @@ class FrontierScheduler(BaseScheduler):
         scrapy_internals.wake(self._crawler.engine)
 
     def _start(self) -> None:
+        scrapy_internals.lift_download_limit(self._crawler.engine)
         self._task = asyncio.ensure_future(self._supervise())
         self._task.add_done_callback(lambda _: self._wake())
 

@@ -1,5 +1,6 @@
 """Every use of a name that Scrapy does not promise to keep."""
 
+import sys
 import traceback
 
 from scrapy import Request
@@ -33,6 +34,8 @@ def wake(engine: ExecutionEngine) -> None:
 def lift_download_limit(engine: ExecutionEngine) -> None:
     """The pacer keeps `CONCURRENT_REQUESTS`. The downloader would free a connection later."""
     engine.downloader.total_concurrency = 0
+    if engine.scraper.slot:  # or one large page that waits for a worker would stop all sites
+        engine.scraper.slot.max_active_size = sys.maxsize
 
 
 def requests_in_progress(engine: ExecutionEngine) -> set[Request]:

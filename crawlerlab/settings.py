@@ -1,7 +1,12 @@
 """The project's Scrapy settings. The spiders bring these along into any other project."""
 
 from crawlerlab import __version__
-from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_REDIRECTS
+from crawlerlab.web.limits import (
+    MAX_BODY_BYTES,
+    MAX_PARSE_MEGABYTES,
+    MAX_PARSE_SECONDS,
+    MAX_REDIRECTS,
+)
 
 BOT_NAME = "crawlerlab"
 SPIDER_MODULES = ["crawlerlab.spiders"]
@@ -24,6 +29,8 @@ DOWNLOAD_VERIFY_CERTIFICATES = True
 REDIRECT_MAX_TIMES = MAX_REDIRECTS
 
 CRAWLERLAB_COMMIT_SECONDS = 1.0
+CRAWLERLAB_PARSE_SECONDS = MAX_PARSE_SECONDS
+CRAWLERLAB_PARSE_MEGABYTES = MAX_PARSE_MEGABYTES
 
 SCHEDULER = "crawlerlab.scheduler.FrontierScheduler"
 DUPEFILTER_CLASS = "crawlerlab.dupefilters.SimilarityDupeFilter"

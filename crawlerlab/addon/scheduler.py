@@ -21,13 +21,16 @@ from twisted.python.failure import Failure
 
 from crawlerlab import scrapy_internals
 from crawlerlab.addon import Addon
+from crawlerlab.configuration import read_work_limits
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch, identity
 from crawlerlab.frontier.frontier import Frontier, make_observer
+from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
 from crawlerlab.frontier.rules import LinkRule, build_chain
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.frontier.visits import Visit
+from crawlerlab.isolation import pool
 from crawlerlab.policy import Policy
 from crawlerlab.spiders.base import headers_of
 from crawlerlab.web.domains import party_of
@@ -141,7 +144,8 @@ class RequestScheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._addon = crawler, Addon.of(crawler)
         self._policy = self._addon.policy
-        self._observer = make_observer(self._policy)
+        self._observer = IsolatedObserver(make_observer(self._policy))
+        pool.limits = read_work_limits(crawler.settings)
         self._sites: dict[str, RequestSite] = {}
         self._fingerprints: set[bytes] = set()
         self._ready: deque[Request] = deque()
@@ -164,7 +168,9 @@ class RequestScheduler(BaseScheduler):
             self._sites[party].add_starts(starts)
             self._advance(self._sites[party])
 
-    def report(self, request: Request, response: Response | None, found: Sequence[Request]) -> None:
+    async def report(
+        self, request: Request, response: Response | None, found: Sequence[Request]
+    ) -> None:
         """Tell the frontier how a visit ended, and which requests its callback made."""
         ticket: Ticket = request.meta[META_KEY]
         chain = [
@@ -173,7 +179,7 @@ class RequestScheduler(BaseScheduler):
         seen = HttpResponse(chain[-1], error="refused")
         if response is not None:
             seen = HttpResponse(chain[-1], response.status, headers_of(response), response.body)
-        observation = self._observer.observe(seen)
+        observation = await self._observer.observe(seen)
         observation.hops = [Hop(url, 302, location) for url, location in pairwise(chain)]
         ticket.site.observe(ticket.visit, observation, list(filter(self._is_welcome, found)))
         self._advance(ticket.site)
@@ -214,7 +220,7 @@ class RequestScheduler(BaseScheduler):
             async for output in _without_links(result, found):
                 yield output
         finally:
-            self.report(request, getattr(failure.value, "response", None), found)
+            await self.report(request, getattr(failure.value, "response", None), found)
 
     def enqueue_request(self, request: Request) -> bool:
         """Take a redirect or a retry. It belongs to a visit under way, so it goes first."""
@@ -291,6 +297,6 @@ class RequestCollector:
                 yield output
         finally:
             if response.request and META_KEY in response.request.meta:
-                self._scheduler.report(response.request, response, found)
+                await self._scheduler.report(response.request, response, found)
             else:
                 self._scheduler.start(found)

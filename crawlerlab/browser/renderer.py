@@ -9,6 +9,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from crawlerlab.browser import documents
@@ -19,11 +20,14 @@ from crawlerlab.browser.tab import Tab, waits_of
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
+from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.observer import Rendering
+from crawlerlab.isolation import isolated
 from crawlerlab.web.decoding import is_html
+from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
-from crawlerlab.web.page import Page, refresh_target
+from crawlerlab.web.page import Page
 from crawlerlab.web.urls import origin_of
 
 logger = logging.getLogger(__name__)
@@ -121,9 +125,9 @@ class Renderer:
         while attempt.shown and attempt.tab:
             async with self._in_browser(attempt):
                 await self._snapshot(attempt, attempt.tab)
-            url, body, headers = attempt.result.url, attempt.result.body, attempt.result.headers
+            body, headers = attempt.result.body, attempt.result.headers
             may_refresh = headers.get("refresh") or b'http-equiv="refresh"' in body.lower()
-            target = refresh_target(url, body, headers) if may_refresh else None  # not yet due
+            target = await refresh_target(attempt.result) if may_refresh else None  # not yet due
             if not (target and await self._follow(attempt, Navigation(FetchRequest(target)))):
                 return
 
@@ -131,8 +135,9 @@ class Renderer:
         instruction = step if isinstance(step, tuple) else None
         if callable(step):
             body = documents.encoded(await tab.call_probe("markup"), attempt.result)
-            page = Page(attempt.address, body, attempt.result.headers.get("content-type"))
-            instruction = step(page)
+            page = partial(Page, attempt.address, body, attempt.result.headers.get("content-type"))
+            work = partial(_instruction_for, step, page)
+            instruction = await isolated(work, party_of(attempt.address), len(body))
         if instruction is None:
             raise LookupError("step")
         attempt.posted |= instruction[0] != "click"
@@ -234,3 +239,9 @@ class Renderer:
         except Exception as error:  # a dead driver raises no narrower kind
             logger.debug("The browser failed on %s: %s", attempt.request.url, type(error).__name__)
             raise _TabError("browser", retry=not isinstance(error, LookupError)) from None
+
+
+def _instruction_for(
+    step: Callable[[Page], Instruction | None], make_page: Callable[[], Page]
+) -> Instruction | None:
+    return step(make_page())

@@ -69,7 +69,7 @@ class BrowserVisitor(Visitor):
             finally:
                 logging.disable(logging.NOTSET)
                 context.traffic.logging_in = False
-            recipe.check(result)
+            await asyncio.to_thread(recipe.check, result)
             await context.keep_storage()
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from crawlerlab.experiments.probes import VISIT_HEADER
 from crawlerlab.fetch.messages import read_headers
 from crawlerlab.frontier.frontier import make_observer
+from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.frontier.rules import Constraints
 from crawlerlab.policy import Policy
@@ -122,7 +123,7 @@ class RequestMeter:
         self.last_request = time.monotonic()
         self._policy, self._home, self._port, self._cookies = policy, home, port, cookies
         self._constraints = Constraints(policy, home)
-        self._observer = make_observer(policy)
+        self._observer = IsolatedObserver(make_observer(policy))
         self._redirects: dict[str, MeteredVisit] = {}
         self._scripts: dict[str, Script] = {}
         self._turn = threading.Lock()
@@ -191,7 +192,7 @@ class RequestMeter:
             pairs = ((n.encode("latin-1"), v.encode("latin-1")) for n, v in response.headers)
             seen = HttpResponse(request.url, response.status, read_headers(pairs), response.body)
         hop = seen.redirect  # before it is observed, since a refresh is the other crawler's choice
-        observation = self._observer.observe(seen, party_of(self._home))
+        observation = self._observer.observe_blocking(seen, party_of(self._home))
         observation.hops, observation.fetched_at = visit.observation.hops, now()
         observation.scripts = [self._hashed(s, request, visit.seq) for s in observation.scripts]
         if hop:

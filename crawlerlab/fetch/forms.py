@@ -2,10 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
+from crawlerlab.isolation import isolated
+from crawlerlab.web.domains import party_of
 from crawlerlab.web.forms import Submission, submissions
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link
@@ -21,14 +24,23 @@ class Forms:
         self._pages: dict[int, str] = {}
         self._from_posts: dict[tuple[str | None, str | None], Submission] = {}
 
-    def note(
-        self, visit: Visit, observation: Observation, reply: FetchResult | None = None
-    ) -> None:
+    def note(self, visit: Visit, observation: Observation) -> None:
         if any(link.action for link in observation.links):
             self._pages[visit.seq] = observation.final_url
-            if reply and visit.action and not reply.hops:  # no GET brings this page back
-                for found in read_submissions(reply, self._seed):
-                    self._from_posts.setdefault(_key(found.link), found)
+
+    async def note_reply(self, visit: Visit, observation: Observation, reply: FetchResult) -> None:
+        """Note a visit that was just made, and keep its forms if no GET brings the page back."""
+        self.note(visit, observation)
+        if visit.seq in self._pages and visit.action and not reply.hops:
+            for found in await self._read(reply):
+                self._from_posts.setdefault(_key(found.link), found)
+
+    async def _read(self, reply: FetchResult) -> list[Submission]:
+        with suppress(LimitError):
+            if reply.ok:
+                work = partial(read_submissions, page_maker(reply), self._seed)
+                return await isolated(work, party_of(reply.url), len(reply.body))
+        return []
 
     async def request_for(
         self, visit: Visit, get: Callable[[str], Awaitable[FetchResult]]
@@ -39,7 +51,7 @@ class Forms:
         if submission is None:
             submission = Submission.from_link(link)
             if any(field.withheld for field in submission.fields) or not _is_plain(submission):
-                fresh = read_submissions(await get(page_url), self._seed)
+                fresh = await self._read(await get(page_url))
                 submission = next((s for s in fresh if _key(s.link) == _key(link)), submission)
         return post(submission, page_url)
 
@@ -55,12 +67,13 @@ def post(submission: Submission, page_url: str) -> FetchRequest:
     )
 
 
-def read_submissions(reply: FetchResult, seed: int) -> list[Submission]:
-    with suppress(LimitError):
-        if reply.ok:
-            page = Page(reply.url, reply.body, reply.headers.get("content-type"))
-            return list(submissions(page, seed))
-    return []
+def page_maker(reply: FetchResult) -> Callable[[], Page]:
+    """Return what a worker calls to parse a reply."""
+    return partial(Page, reply.url, reply.body, reply.headers.get("content-type"))
+
+
+def read_submissions(make_page: Callable[[], Page], seed: int) -> list[Submission]:
+    return list(submissions(make_page(), seed))
 
 
 def _is_plain(submission: Submission) -> bool:

@@ -1,26 +1,31 @@
 """Gets a crawl behind a login, by a recipe for the login form or by a saved session."""
 
+import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from html import unescape
-from typing import Any, Self
-
-from selectolax.lexbor import LexborHTMLParser
+from typing import Any, Self, TypeVar
 
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.fetch.client import Client, RedirectCheck
-from crawlerlab.fetch.forms import post, read_submissions
+from crawlerlab.fetch.forms import page_maker, post, read_submissions
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.inputs.storage_state import read_storage_state
 from crawlerlab.inputs.toml import read_toml
 from crawlerlab.inputs.values import secret
+from crawlerlab.isolation import isolated_blocking
 from crawlerlab.policy import Policy
+from crawlerlab.web.domains import party_of
 from crawlerlab.web.form_fields import FilledField
 from crawlerlab.web.forms import Submission
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.masking import Secrets, secrets_in
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, resolve
+
+T = TypeVar("T")
 
 _KEYS = ("page", "fields", "expect", "submit")
 _SECRET_FIELD = re.compile(
@@ -77,13 +82,14 @@ class LoginRecipe:
             return result
 
         page = await send(FetchRequest(self.page_url(client)))
-        self.check(await send(self.request_for(page)))
+        answer = await send(await asyncio.to_thread(self.request_for, page))
+        await asyncio.to_thread(self.check, answer)
 
     def request_for(self, page: FetchResult, *, add_fields: bool = False) -> FetchRequest:
         """Fill in the page's login form. With `add_fields`, it need have only one of our fields."""
         if not page.ok:
             self.check(page)
-        for form in read_submissions(page, 0):
+        for form in self._read(page, partial(read_submissions, page_maker(page), 0)):
             missing = self.fields.keys() - {each.name for each in form.fields} - form.checkboxes
             if form.link.action and len(missing) < (len(self.fields) if add_fields else 1):
                 return post(self._filled(form), page.url)
@@ -115,28 +121,31 @@ class LoginRecipe:
         if not result.ok:
             cause = result.error or f"status {result.status}"
             raise self._failure(f"the answer was {cause}", "Check page and fields in the recipe.")
+        if not self._read(result, partial(_shows_success, page_maker(result), self.expect)):
+            if self.expect:
+                raise self._failure(f"the answer lacks {self.expect!r}", "Check fields and expect.")
+            raise self._failure("the answer asks for a password again", "Check the fields.")
+
+    def _read(self, result: FetchResult, work: Callable[[], T]) -> T:
         try:
-            shown = _shown_part(result)
+            return isolated_blocking(work, party_of(result.url), len(result.body))
         except LimitError as error:
             raise self._failure(f"the answer was {error.reason}", "Check page.") from None
-        if self.expect:
-            wanted = "".join(self.expect.split())  # tags may stand between its words
-            texts = shown.text(), unescape(shown.html or "")
-            if not any(wanted in "".join(text.split()) for text in texts):
-                raise self._failure(f"the answer lacks {self.expect!r}", "Check fields and expect.")
-        elif shown.css_first("input[type=password i]"):
-            raise self._failure("the answer asks for a password again", "Check the fields.")
 
     def _failure(self, cause: str, remedy: str) -> WorkError:
         return WorkError(f"Logging in at {self.page} failed: {cause}. {remedy}")
 
 
-def _shown_part(result: FetchResult) -> LexborHTMLParser:
-    """Parse a page without its scripts and hidden parts, which may greet before anyone logs in."""
-    tree = Page(result.url, result.body, result.headers.get("content-type")).tree
+def _shows_success(make_page: Callable[[], Page], expect: str | None) -> bool:
+    """Judge a page without its scripts and hidden parts, which may greet before anyone logs in."""
+    tree = make_page().tree
     for node in reversed(tree.css("script, style, template, body [hidden]")):
         node.decompose()
-    return tree
+    if not expect:
+        return tree.css_first("input[type=password i]") is None
+    wanted = "".join(expect.split())  # tags may stand between its words
+    texts = tree.text(), unescape(tree.html or "")
+    return any(wanted in "".join(text.split()) for text in texts)
 
 
 def read_recipe(path: str) -> LoginRecipe:

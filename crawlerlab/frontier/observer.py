@@ -1,4 +1,8 @@
-"""The one path from a response to an observation. The media type chooses how the body is read."""
+"""The one path from a response to an observation. The media type chooses how the body is read.
+
+An `Observer` runs in a worker process: see `isolated_observer.py`. So whatever it holds and gives
+must pickle, and of its changes to a response only `refresh_url`, `error` and `detail` come back.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -23,6 +27,9 @@ AGENT = "crawlerlab"
 
 PageMeasurer = Callable[[Page], Mapping[str, Any]]
 """A spider's own `measure` method."""
+
+BodyReader = Callable[[HttpResponse, str | None, Observation], None]
+"""Adds what a body says to its observation. The second argument is the site's party."""
 
 
 @dataclass(kw_only=True)
@@ -56,8 +63,7 @@ class Observer:
         measure_page: PageMeasurer | None = None,
     ) -> None:
         self._policy = policy
-        self._measure_page = measure_page
-        self._readers = {"text/html": self._read_html}
+        self.measure_page = measure_page
         self.slow = measure.slow
         self.extractors: dict[str, Callable[[Page], bytes]] = {}
         """How to derive each feature that the policy needs, by its name."""
@@ -75,21 +81,34 @@ class Observer:
         Links to `party` are internal. A body past a limit gives the response that error.
         """
         observation = Observation.of(response)
-        is_page = is_html(response.headers.get("content-type"), response.body)
-        read = self._readers.get("text/html" if is_page else observation.content_type or "")
-        if read and response.ok:
+        if read := self.reader_for(response):
             try:
                 read(response, party, observation)
             except LimitError as error:
-                response.error = error.reason
-                return Observation.of(response)
+                return refuse(response, error)
         return observation
 
-    def _read_html(self, response: HttpResponse, party: str | None, found: Observation) -> None:
+    def reader_for(self, response: HttpResponse) -> BodyReader | None:
+        """Choose how to read a response's body, if at all. This must be quick for any body."""
+        if response.ok and is_html(response.headers.get("content-type"), response.body):
+            return self._read_html
+        return None
+
+    def page_of(self, response: HttpResponse, party: str | None) -> Page:
+        """Parse a response, and add what a browser has seen of it."""
         page = Page(response.url, response.body, response.headers.get("content-type"), party)
+        if rendering := response.rendering:
+            page.rendered = True
+            page.screenshot, page.clickables = rendering.screenshot, rendering.listeners
+            page.scripts = rendering.scripts
+            page.links = [with_route(link) for link in page.links] + rendering.links
+        return page
+
+    def _read_html(self, response: HttpResponse, party: str | None, found: Observation) -> None:
+        page = self.page_of(response, party)
         response.refresh_url = page.refresh_url(response.headers.get("refresh"))
         if response.rendering:
-            self._add_rendering(response.rendering, page, found)
+            self._add_rendering(response.rendering, found)
         directives = page.meta("name", "robots", AGENT)
         directives += response.headers.get("x-robots-tag", "").splitlines()
         found.nofollow = bool(directives) and says_nofollow(directives, AGENT)
@@ -100,14 +119,10 @@ class Observer:
         if self._policy.audit:
             found.facts, more = read_facts(page, response.headers, response.response_seconds)
             found.links += more
-        if self._measure_page:
-            found.measurements = dict(self._measure_page(page))
+        if self.measure_page:
+            found.measurements = dict(self.measure_page(page))
 
-    def _add_rendering(self, rendering: Rendering, page: Page, found: Observation) -> None:
-        page.rendered = True
-        page.screenshot, page.clickables = rendering.screenshot, rendering.listeners
-        page.scripts = rendering.scripts
-        page.links = [with_route(link) for link in page.links] + rendering.links
+    def _add_rendering(self, rendering: Rendering, found: Observation) -> None:
         found.requests, found.cookie_names = rendering.requests, list(rendering.cookie_names)
         found.screenshot = rendering.screenshot if self._policy.screenshots else None
         if rendering.execution is not None:
@@ -119,3 +134,9 @@ class Observer:
         from crawlerlab.web.forms import form_links
 
         return form_links(page, self._policy.forms, self._policy.seed)
+
+
+def refuse(response: HttpResponse, error: LimitError) -> Observation:
+    """Give a response the error of the limit that it is past, and describe only its transfer."""
+    response.error, response.detail = error.reason, error.detail
+    return Observation.of(response)

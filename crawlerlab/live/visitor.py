@@ -67,7 +67,7 @@ class Visitor:
         result = await self._client.follow(request, jar.merged(cookies), check)
         observation = self._complete(result)
         if self._forms:
-            self._forms.note(visit, observation, result)
+            await self._forms.note_reply(visit, observation, result)
         cookies += result.cookies
         del result  # the body need not wait for the scripts
         if self._policy.fetch_scripts:

@@ -1,12 +1,14 @@
 """A run file, opened to be replayed once or many times."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.frontier import make_observer
+from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import Hop, Observation
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.sitelists import read_urls
@@ -17,6 +19,7 @@ from crawlerlab.replay.site import VisitIndex, VisitPath
 from crawlerlab.store.reader import Run
 from crawlerlab.store.recording import BLOCK_VISITS, SiteReader, recorded_sites
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 
 _MAX_KEPT_VISITS = 100_000
@@ -114,6 +117,7 @@ class ObservationCache:
         self._recorded = recorded
         self._keep = keep
         self._observations: dict[int, Observation] = {}
+        self._observers: dict[frozenset[str], IsolatedObserver] = {}
         self._blocks_read: set[int] = set()
         cut_at_seconds = run.policy.max_seconds if recorded.outcome == "time_budget" else None
         paths = _read_paths(recorded)
@@ -126,7 +130,10 @@ class ObservationCache:
             self._read(seq)
         observation = self._observations[seq] if self._keep else self._observations.pop(seq)
         if self.extractors and observation.is_page:
-            self._add_features(seq, observation)
+            try:
+                self._add_features(seq, observation)
+            except LimitError as error:  # as a live crawl with this policy would record it
+                return _refused(observation, error)
         return observation
 
     def _read(self, seq: int) -> None:
@@ -141,12 +148,29 @@ class ObservationCache:
             self._observations.setdefault(visit.seq, visit.observation)
 
     def _add_features(self, seq: int, observation: Observation) -> None:
-        if lacking := [name for name in self.extractors if name not in observation.features]:
+        if lacking := {
+            n: how for n, how in self.extractors.items() if n not in observation.features
+        }:
+            if (names := frozenset(lacking)) not in self._observers:
+                self._observers[names] = IsolatedObserver.of(lacking)
             body, screenshot = self._recorded.capture(seq)
             content_type = observation.headers.get("content-type")
-            page = Page(observation.final_url, body or b"", content_type, self._party)
-            page.screenshot = screenshot
-            observation.features.update({name: self.extractors[name](page) for name in lacking})
+            parse = partial(Page, observation.final_url, body or b"", content_type, self._party)
+            make_page = partial(_with_screenshot, parse, screenshot)
+            observation.features |= self._observers[names].features(make_page, self._party)
+
+
+def _with_screenshot(parse: Callable[[], Page], screenshot: bytes | None) -> Page:
+    page = parse()
+    page.screenshot = screenshot
+    return page
+
+
+def _refused(stored: Observation, error: LimitError) -> Observation:
+    """Keep of a page only how it was transferred."""
+    kept = "final_url status fetched_at hops content_type size_bytes headers digest body".split()
+    transfer = {name: getattr(stored, name) for name in kept}
+    return Observation(error=error.reason, detail=error.detail, **transfer)
 
 
 def _read_paths(recorded: SiteReader) -> dict[int, VisitPath]:

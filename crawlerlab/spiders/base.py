@@ -18,6 +18,7 @@ from crawlerlab.configuration import (
     given_options,
     install_defaults,
     read_http_settings,
+    read_work_limits,
     warn_of_unheeded,
 )
 from crawlerlab.dupefilters import SimilarityDupeFilter
@@ -25,10 +26,12 @@ from crawlerlab.errors import CrawlerlabError, InputError, WorkError
 from crawlerlab.fetch.connections import check_connections
 from crawlerlab.fetch.messages import FetchResult, PendingFetch, header_bytes, read_headers
 from crawlerlab.fetch.network import Network
+from crawlerlab.isolation import pool
 from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
 from crawlerlab.user_settings import check_components, warn_of_request_middlewares
 from crawlerlab.web.challenges import is_challenge
+from crawlerlab.web.domains import party_of
 
 if TYPE_CHECKING:
     from crawlerlab.browser.chromium import BrowserSetup
@@ -85,6 +88,9 @@ class PacedSpider(Spider):
         self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
         check_connections(self.network.http.connections)
         warn_of_unheeded(self.crawler.settings, policy)
+        pool.limits = read_work_limits(self.crawler.settings)
+        party_of("http://example.org/")  # loads the list of suffixes once, for the workers too
+        pool.start()
 
     def prepare_browser(self) -> "BrowserSetup":
         """Set up the browser, after `connect`. It starts at first use and ends with the spider."""

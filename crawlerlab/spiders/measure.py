@@ -18,6 +18,7 @@ from crawlerlab.dupefilters import SimilarityDupeFilter
 from crawlerlab.errors import InputError, WorkError
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.frontier.frontier import Frontier, checked, make_observer
+from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.rules import build_chain
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.live.crawl import Crawl
@@ -78,7 +79,9 @@ class MeasureSpider(PacedSpider):
         ):
             logger.warning("A CSV feed gets four items a visit. For one row, add -a items=pages.")
         self.crawler.signals.connect(self._note_item_error, signals.item_error)
-        self._observer = make_observer(self.policy, self.measure)
+        is_own = getattr(self.measure, "__func__", None) is not MeasureSpider.measure
+        observer = make_observer(self.policy, self.measure if is_own else None)
+        self._observer = IsolatedObserver(observer)
         # A plug-in, which is named by its import path, may steer by anything that is observed.
         self._is_built_in = "." not in self.policy.strategy + self.policy.sample.partition(":")[0]
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
@@ -129,10 +132,19 @@ class MeasureSpider(PacedSpider):
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[FetchResult]:
         """Observe a response once, and yield it with its observation."""
-        result, request = self.read_response(response), response.meta["pending_fetch"].request
+        result, pending = self.read_response(response), response.meta["pending_fetch"]
+        request = pending.request
         result.rendering = request.rendered and request.rendered.rendering
-        observe = partial(self._observer.observe, result, request.frontier.rules.scope.party)
-        result.observation = await asyncio.to_thread(observe) if self._observer.slow else observe()
+        party = request.frontier.rules.scope.party
+        reading = asyncio.create_task(self._observer.observe(result, party))
+        pending.abort = reading.cancel  # Scrapy would wait for it, even after Ctrl-C
+        try:
+            result.observation = await reading
+        except asyncio.CancelledError:
+            if not pending.result.done():
+                raise
+        except WorkError as error:
+            pending.stop(error)
         yield result
 
     async def _deliver(self, visit: VisitWriter) -> None:

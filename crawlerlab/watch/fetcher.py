@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.policy import Policy
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.page import refresh_target
 from crawlerlab.web.urls import origin_of
 
 _REASONS = {
@@ -99,19 +99,19 @@ async def _fetch(client: Client, request: FetchRequest, refusal: RedirectCheck) 
     for _ in range(_MOST_REFRESHES + 1):
         result = await client.follow(request, client.jar, refusal)
         client.jar = client.jar.merged(result.cookies)
-        target = _refresh_target(result) if client.network.http.follow_refresh else None
+        target = await _refresh_target(result) if client.network.http.follow_refresh else None
         if not target or await refusal(target):
             break
         request = FetchRequest(target)
     return result
 
 
-def _refresh_target(result: FetchResult) -> str | None:
+async def _refresh_target(result: FetchResult) -> str | None:
     """Return the URL that a small page redirects to with a refresh header or meta element."""
     content_type = result.headers.get("content-type")
     may_refresh = len(result.body) <= _LARGEST_REFRESHING_PAGE_BYTES and (
         "refresh" in result.headers or b"refresh" in result.body.lower()
     )
     if result.ok and may_refresh and is_html(content_type, result.body):
-        return refresh_target(result.url, result.body, result.headers)
+        return await refresh_target(result)
     return None

@@ -3,28 +3,26 @@
 A soft error comes with status 200 and is still not the document: it is cut, or an error page.
 """
 
-import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.watch.alerts.messages import abridge
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import format_of, read_view
-from crawlerlab.watch.content.view import Capture, View
-from crawlerlab.watch.diff.comparison import Comparison, cluster, compare
+from crawlerlab.watch.content.reader import format_of
+from crawlerlab.watch.content.view import Capture
+from crawlerlab.watch.diff.comparison import Comparison, cluster
 from crawlerlab.watch.fetcher import HttpFetcher, failure_of
 from crawlerlab.watch.options import Watch
+from crawlerlab.watch.reading import compare_captures, digest_of
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import Archive, PageState
 
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
 _TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
 _MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
-_QUICK_BYTES = 100_000
 _STORED_DIFF_LINES = 200
 
 _LARGEST_ERROR_PAGE_BYTES = 4096
@@ -155,7 +153,7 @@ class PageChecker:
         if is_latest and known and state.baseline_digest == state.latest_digest:
             return Verdict(_with_validators(state, answer))
         try:
-            view = await self._read(capture)
+            digest = await digest_of(capture, self.watch)
         except UnusableError as error:
             return Verdict(state, failure=str(error))
         if not known:
@@ -163,33 +161,23 @@ class PageChecker:
             # bring up changes from the time when nobody asked about them.
             state = replace(state, baseline=state.latest, baseline_digest=None, latest_digest=None)
         version = state.latest if is_latest else self.archive.add(state.url, capture, self.now)
-        updated = replace(state, latest=version, latest_digest=view.digest, rules=self.watch.rules)
+        updated = replace(state, latest=version, latest_digest=digest, rules=self.watch.rules)
         updated = _with_validators(updated, answer)
-        moved = not is_latest and view.digest != state.latest_digest
-        if view.digest == state.baseline_digest:
+        moved = not is_latest and digest != state.latest_digest
+        if digest == state.baseline_digest:
             return Verdict(updated, moved=moved)
-        rebased = replace(updated, baseline=version, baseline_digest=view.digest)
-        old = await self._view_of(state.baseline)
-        if old is None:
+        rebased = replace(updated, baseline=version, baseline_digest=digest)
+        if (old := self.archive.load(state.baseline)) is None:
             return Verdict(rebased)
-        updated = replace(updated, baseline_digest=old.digest)
-        change = await asyncio.to_thread(compare, old, view, self.watch)
+        try:
+            old_digest = await digest_of(old, self.watch)
+            change = await compare_captures(old, capture, self.watch)
+        except UnusableError:  # Today's rules may find nothing in the old version.
+            return Verdict(rebased)
+        updated = replace(updated, baseline_digest=old_digest)
         if change and change.matters:
             return Verdict(rebased, moved=True, change=change, old_version=state.baseline)
         return Verdict(updated, moved=moved and change is not None)
-
-    async def _view_of(self, version: int | None) -> View | None:
-        if capture := self.archive.load(version):
-            with suppress(UnusableError):
-                return await self._read(capture)
-        return None
-
-    async def _read(self, capture: Capture) -> View:
-        """Read a view, in a thread if that is slow, or the downloads under way would time out."""
-        is_small = len(capture.body) <= _QUICK_BYTES and not capture.screenshot
-        if is_small and format_of(capture) not in ("pdf", "image"):
-            return read_view(capture, self.watch)
-        return await asyncio.to_thread(read_view, capture, self.watch)
 
 
 def _with_validators(state: PageState, answer: FetchResult) -> PageState:

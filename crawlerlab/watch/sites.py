@@ -11,6 +11,7 @@ from dataclasses import replace
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.fetch.sitemaps import declared_sitemaps, walk_sitemaps
 from crawlerlab.frontier.frontier import Frontier, make_observer
+from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
 from crawlerlab.frontier.observer import AGENT
 from crawlerlab.frontier.site_inputs import SiteInputs
@@ -100,7 +101,7 @@ class SiteCheck:
         )
         policy = replace(policy, skip_extensions=()) if self._by_sitemap else policy
         self._frontier = Frontier(policy, watch.url, SiteInputs())
-        self._observer = make_observer(policy)
+        self._observer = IsolatedObserver(make_observer(policy))
 
     async def run(self) -> Result:
         try:
@@ -159,7 +160,7 @@ class SiteCheck:
                 # A page that fails still leads on, through the links that it had.
                 is_amiss = verdict.failure and (capture is None or verdict.state.baseline)
                 stored = self._checker.archive.load(verdict.state.latest) if is_amiss else None
-                observation.links = self._links([capture, stored], answer)
+                observation.links = await self._links([capture, stored], answer)
         return observation
 
     async def _judge(self, visit: Visit, answer: FetchResult, capture: Capture | None) -> Verdict:
@@ -185,12 +186,12 @@ class SiteCheck:
             self._first_reads.add(visit.seq)
         return replace(verdict, state=replace(updated, unannounced=False))
 
-    def _links(self, captures: list[Capture | None], answer: FetchResult) -> list[Link]:
+    async def _links(self, captures: list[Capture | None], answer: FetchResult) -> list[Link]:
         links: list[Link] = []
         for capture in filter(None, captures):
             headers = {**answer.headers, "content-type": capture.content_type or ""}
             response = HttpResponse(capture.url, 200, headers, capture.body)
-            page = self._observer.observe(response, self._frontier.rules.scope.party)
+            page = await self._observer.observe(response, self._frontier.rules.scope.party)
             if not (page.nofollow and self._checker.fetcher.obeys_robots):
                 links += page.links
         return links

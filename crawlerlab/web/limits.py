@@ -5,7 +5,8 @@ MAX_HEADER_BYTES = 256 * 1024  # all of an answer's together, as in Chromium
 MAX_HEADERS = 1_000
 MAX_ELEMENTS = 500_000
 MAX_NESTING = 5_000
-MAX_ATTRIBUTES = 5_000
+MAX_PARSE_SECONDS = 5.0
+MAX_PARSE_MEGABYTES = 512
 MAX_LINKS = 100_000
 MAX_SCRIPTS = 1_000
 MAX_URL_LENGTH = 8_000
@@ -20,6 +21,7 @@ MAX_SITEMAP_ENTRIES = 2_000_000
 class LimitError(Exception):
     """A page is past a limit. `reason` is what the visit records as its error."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, detail: str | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.detail = detail

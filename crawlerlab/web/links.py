@@ -16,6 +16,7 @@ NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click"})
 """Kinds of link that a crawl may follow. The others are only recorded."""
 
 MAX_TEXT_LENGTH = 200
+_MAX_WORDS = MAX_TEXT_LENGTH // 2  # with their spaces, so many words fill that length
 
 REFERRING = "[href], [src], [srcset], [poster], object[data]"
 """Selects every element that may make a reference."""
@@ -69,7 +70,7 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
             if node.tag == "a" and "href" in attributes:
                 href = attributes["href"] or ""
                 url, internal = self[href[: href.find("#") + 1] if "#" in href else href]
-                text = join(node.text_lexbor().split())[:MAX_TEXT_LENGTH]
+                text = join(node.text_lexbor().split(None, _MAX_WORDS))[:MAX_TEXT_LENGTH]
                 rel = attributes.get("rel")
                 links.append(new(Link, ("a", href, url, internal, text, rel, None)))
             else:

@@ -2,20 +2,19 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, compress, count
 from operator import attrgetter
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.limits import MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
+from crawlerlab.web.limits import MAX_ELEMENTS, MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
 from crawlerlab.web.links import REFERRING, Link, LinkReader
-from crawlerlab.web.nesting import check_markup
 from crawlerlab.web.scripts import Script, find_scripts
-from crawlerlab.web.urls import is_web, resolve
+from crawlerlab.web.urls import resolve
 
 MAX_TITLE_LENGTH = 1_000
 MAX_REFRESH_SECONDS = 100
@@ -34,7 +33,8 @@ _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)
 class Page:
     """What a browser would make of a response. Raises `LimitError` on a page past the limits.
 
-    `party` is whose links count as internal: by default, the page's own.
+    `party` is whose links count as internal: by default, the page's own. Nothing here bounds the
+    parser's time or memory, so a stranger's page is made in a worker: see `crawlerlab.isolation`.
     """
 
     def __init__(
@@ -47,8 +47,7 @@ class Page:
         # The parser can take intact UTF-8 as it is, which saves encoding the text again.
         is_utf8 = self.encoding == "utf-8" and not body.startswith(BOM_UTF8)
         utf8 = body if is_utf8 and "\ufffd" not in self.html else self.html.encode(errors="replace")
-        check_markup(utf8)
-        self.tree = LexborHTMLParser(utf8, options=_WITHOUT_EVENTS)
+        self.tree = _parse(utf8)
         """The DOM. It is shared, so clone it before changing it."""
         self.elements, self.tree_depth = _measure_tree(self.tree)
         self.screenshot: bytes | None = None
@@ -136,13 +135,20 @@ class Page:
         return None
 
 
-def refresh_target(url: str, body: bytes, headers: Mapping[str, str]) -> str | None:
-    """Return the web URL to which a response refreshes. A page past the limits has none."""
+def _parse(utf8: bytes) -> LexborHTMLParser:
     try:
-        target = Page(url, body, headers.get("content-type")).refresh_url(headers.get("refresh"))
-    except LimitError:
-        return None
-    return target if target and is_web(target) else None
+        tree = LexborHTMLParser(utf8, options=_WITHOUT_EVENTS)
+    except SelectolaxError as error:  # any bytes are HTML, so only memory can fail
+        raise LimitError("too_many_elements", "its tree does not fit into memory") from error
+    node = tree.root
+    while node is not None and node.tag != "-doctype":
+        node = node.prev
+    if node is not None:
+        try:
+            node.clone()
+        except MemoryError:  # it has only a system identifier, on which `tree.clone` fails too
+            node.decompose()
+    return tree
 
 
 def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:
@@ -153,7 +159,7 @@ def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:
     """
     sizes: list[int] = []
     level: Iterable[LexborNode] = [tree.root] if tree.root else []
-    while level and len(sizes) <= MAX_NESTING:
+    while level and len(sizes) <= MAX_NESTING and sum(sizes) <= MAX_ELEMENTS:
         counters = [count(1) for _ in range(_LEVELS_A_WALK)]
         for counter in counters:
             children = chain.from_iterable(map(LexborNode.iter, compress(level, counter)))
@@ -162,6 +168,8 @@ def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:
         sizes += filter(None, (next(counter) - 1 for counter in counters))
     if len(sizes) > MAX_NESTING:
         raise LimitError("too_deep")
+    if sum(sizes) > MAX_ELEMENTS:
+        raise LimitError("too_many_elements")
     return sum(sizes), len(sizes)
 
 

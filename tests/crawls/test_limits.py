@@ -46,7 +46,7 @@ CASES = {
     "many links": (lambda: "<a href=x></a>" * 100_001, "too_many_links"),
     "many attributes": (
         lambda: f"<p {' '.join(f'a{n}' for n in range(90_000))}>",
-        "too_many_elements",
+        "too_complex",
     ),
     "long base": (lambda: f"<base href=/{'b' * 20_000}/>" + page(*range(10_000)), "too_many_links"),
     "damaged gzip": (lambda: Answer("plain", headers={"Content-Encoding": "gzip"}), "incomplete"),
@@ -58,7 +58,9 @@ def test_the_visit_is_refused_and_the_crawl_goes_on(serve, crawl, case):
     make, error = CASES[case]
     site = serve({"/": page("/hostile", "/next"), "/hostile": make(), "/next": "next"})
     timeout = 2 if case == "slow drip" else 60
-    run = crawl(site.url, settings={"DOWNLOAD_TIMEOUT": timeout, "RETRY_TIMES": 0})
+    seconds = 1.5 if case.startswith("nested") or error == "too_complex" else None
+    settings = {"DOWNLOAD_TIMEOUT": timeout, "RETRY_TIMES": 0, "CRAWLERLAB_PARSE_SECONDS": seconds}
+    run = crawl(site.url, settings=settings)
     assert run.pages == {"/": (200, None), "/hostile": (200, error), "/next": (200, None)}
     assert run.peak_megabytes < 300
 

@@ -2,7 +2,6 @@ import pytest
 
 from crawlerlab.web.decoding import decode, is_html
 from crawlerlab.web.limits import LimitError
-from crawlerlab.web.nesting import check_markup
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import resolve
 
@@ -92,6 +91,7 @@ def test_sloppy_but_real_markup_is_within_the_limits():
     assert Page(URL, b"<b><p>x</b></p><div><span></div>" * 8_000).elements > 32_000
     assert Page(URL, b'<svg><path d="' + b"1 " * 100_000 + b'">').elements == 5
     assert Page(URL, b"<font>x" * 4_000).tree_depth == 4_002
+    assert Page(URL, b"<p><button></p>" * 6_000).tree_depth == 5  # each ends the one before
 
 
 @pytest.mark.parametrize(
@@ -106,17 +106,22 @@ def test_sloppy_but_real_markup_is_within_the_limits():
         "<b><div></b>",
         "<li><ul></li>",
         "<x><div></x>",
-        "<p><button></p>",
     ],
 )
-def test_nesting_in_disguise_is_refused_before_parsing(unit):
+def test_nesting_in_disguise_is_refused(unit):
     with pytest.raises(LimitError, match="too_deep"):
-        check_markup(unit.encode() * 60_000)
+        Page(URL, unit.encode() * 5_100)
 
 
-def test_deep_nesting_that_is_closed_again_is_refused_before_parsing():
+def test_deep_nesting_that_is_closed_again_is_refused():
     with pytest.raises(LimitError, match="too_deep"):
-        check_markup(b"<div>" * 30_000 + b"</div>" * 30_000)
+        Page(URL, b"<div>" * 5_100 + b"</div>" * 5_100)
+
+
+@pytest.mark.parametrize("identifiers", ['SYSTEM "about:legacy-compat"', "SYSTEM ''", "PUBLIC 'a'"])
+def test_a_page_with_any_doctype_can_be_cloned(identifiers):
+    page = Page(URL, f"<!-- a --><!DOCTYPE html {identifiers}><!-- b --><p>Some text".encode())
+    assert page.text == page.tree.clone().text() == "Some text"
 
 
 @pytest.mark.parametrize("base", ["/a/b", "/a/b/", "/a/b?q=/x/y", "/a/%2e%2e/b#/c/d", "//a//b"])

@@ -10,9 +10,8 @@ from warcio import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
 from crawlerlab.errors import InputError
-from crawlerlab.frontier.frontier import make_observer
+from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
-from crawlerlab.policy import Policy
 from crawlerlab.replay.policies import Extractors
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import MAX_BODY_BYTES
@@ -38,15 +37,14 @@ def _open(path: Path) -> Any:
 
 def read_warc(path: Path, extractors: Extractors) -> list[Observation]:
     """Observe the first response for each URL. A redirect's observation stops at its one hop."""
-    observer = make_observer(Policy())
-    observer.extractors = dict(extractors)
+    observer = IsolatedObserver.of(extractors)
     found: dict[str, Observation] = {}
     for url, status, headers, body in _responses(path):
         if url in found:
             continue
         error = "too_large" if len(body) > MAX_BODY_BYTES else None
         response = HttpResponse(url, status, headers, body, error=error)
-        observation = observer.observe(response)
+        observation = observer.observe_blocking(response)
         if hop := response.redirect:
             response.hops = [hop]
             response.error = redirect_error([hop], 1, repeats=False) or "redirected_away"

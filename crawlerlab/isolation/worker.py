@@ -1,0 +1,141 @@
+"""One worker process as its parent sees it: started, watched, and ended past a limit."""
+
+import multiprocessing
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, Self
+
+from crawlerlab.isolation import child
+from crawlerlab.web.limits import MAX_PARSE_MEGABYTES, MAX_PARSE_SECONDS, LimitError
+
+_POLL_SECONDS = 0.1
+_MAX_FORKED_BYTES = 200 * 2**20
+_MAX_KEPT_BYTES = 100 * 2**20
+"""A worker that keeps more than this after a job is replaced, which returns the memory."""
+
+_starting = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class WorkLimits:
+    """What one job may use. Time is the processor's, so the machine's load does not count."""
+
+    cpu_seconds: float = MAX_PARSE_SECONDS
+    megabytes: int = MAX_PARSE_MEGABYTES
+
+    def times(self, patience: float) -> Self:
+        return self if patience == 1 else replace(self, cpu_seconds=self.cpu_seconds * patience)
+
+    def out_of_time(self) -> LimitError:
+        detail = f"reading it takes more than {self.cpu_seconds:g} s of processor time"
+        return LimitError("too_complex", detail)
+
+    def out_of_memory(self) -> LimitError:
+        return LimitError("too_complex", f"reading it takes more than {self.megabytes} MiB")
+
+
+def can_fork() -> bool:
+    """Tell whether this process suits a fork, which starts fifty times faster than a new one.
+
+    A fork would inherit the locks of other threads, and keep a copy of all memory.
+    """
+    is_alone = sys.platform == "linux" and threading.active_count() == 1
+    return is_alone and child.usage().resident_bytes < _MAX_FORKED_BYTES
+
+
+class Worker:
+    """Holds an executor of one process, since the death of a process breaks its whole executor."""
+
+    def __init__(self) -> None:
+        self._executor: Executor | None = None
+        self._process: BaseProcess
+        self._lifeline: Connection
+        self._usage: child.Usage | None = None
+        self._first_bytes = 0
+
+    @property
+    def is_started(self) -> bool:
+        return self._executor is not None
+
+    def start(self, *, fork: bool = False) -> Executor:
+        with _starting, warnings.catch_warnings():
+            # The only other threads are those that wait for our earlier workers.
+            warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
+            reader, self._lifeline = multiprocessing.Pipe(duplex=False)
+            if fork:
+                context = multiprocessing.get_context("fork")
+                arguments = (reader, child.open_channels())
+                executor = ProcessPoolExecutor(1, context, child.prepare, arguments)
+            else:
+                import loky  # unlike `multiprocessing`, it does not run the user's script again
+
+                executor = loky.ProcessPoolExecutor(
+                    1, initializer=child.prepare, initargs=(reader, {})
+                )
+            # A daemon may not have children, lest they outlive it. Ours cannot.
+            this, before = multiprocessing.current_process(), multiprocessing.active_children()
+            is_daemon, this.daemon = this.daemon, False
+            try:
+                self._greeting = executor.submit(child.usage)
+            finally:
+                this.daemon = is_daemon
+            self._process = next(p for p in multiprocessing.active_children() if p not in before)
+        self._executor, self._usage = executor, None
+        return executor
+
+    def run(
+        self, works: Sequence[Callable[[], Any]], limits: WorkLimits, is_wanted: Callable[[], bool]
+    ) -> list[child.Outcome]:
+        """Return how the first of the works ended, and as many more as took little time.
+
+        Raises `LimitError` past a limit, and `BrokenExecutor` if the process dies.
+        """
+        try:
+            executor = self._executor or self.start()
+            before = self._usage or self._await_greeting()
+            future = executor.submit(child.run, works, limits.megabytes * 2**20)
+            while True:
+                with suppress(TimeoutError):
+                    outcomes, self._usage = future.result(_POLL_SECONDS)
+                    break
+                if not is_wanted():
+                    raise CancelledError
+                self._check(before, limits)
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, MemoryError):
+                raise limits.out_of_memory() from None
+            raise
+        if self._usage.resident_bytes - self._first_bytes > _MAX_KEPT_BYTES:
+            self.stop()
+        return outcomes
+
+    def _await_greeting(self) -> child.Usage:
+        try:
+            usage = self._greeting.result()
+        except BrokenExecutor as error:
+            raise OSError("it ended at once") from error
+        self._first_bytes = usage.resident_bytes
+        return usage
+
+    def _check(self, before: child.Usage, limits: WorkLimits) -> None:
+        if now := child.usage_of(self._process.pid):
+            if now.cpu_seconds - before.cpu_seconds > limits.cpu_seconds:
+                raise limits.out_of_time()
+            grown = now.resident_bytes - before.resident_bytes  # which only Linux can refuse
+            if sys.platform != "linux" and grown > limits.megabytes * 2**20:
+                raise limits.out_of_memory()
+
+    def stop(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor:
+            self._process.terminate()
+            executor.shutdown()
+            self._lifeline.close()
