@@ -103,4 +103,5 @@ LOG_LEVEL = "WARNING"
 LOG_VERSIONS: list[str] = []
 WARN_ON_GENERATOR_RETURN_VALUE = False
 FEED_EXPORTERS = {"csv": "crawlerlab.exporters.InertCsvItemExporter"}
+FEED_STORAGES = dict.fromkeys(("", "file"), "crawlerlab.exporters.StoppingFileStorage")
 FEED_EXPORT_ENCODING = "utf-8"

@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from crawlerlab.errors import InputError
 
 _BUSY_SECONDS = 30
+_READER_SECONDS = 5
+"""How long a writer waits for the readers of a closed file, which keep it from beginning a log."""
 
 
 class BusyError(InputError):
@@ -94,13 +96,38 @@ class DatabaseFormat:
     def open_writer(self, path: Path) -> tuple[sqlite3.Connection, bool]:
         """Open and migrate a file that we have locked, and tell whether it is still empty."""
         version = self.stored_version(path)
-        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(path, timeout=_READER_SECONDS, isolation_level=None)
         # With a write-ahead log, others can read meanwhile, and NORMAL survives any crash of the
         # process without an fsync for each commit.
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        try:
+            connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        except sqlite3.OperationalError as error:
+            connection.close()
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+            raise InputError(
+                f"Another program is reading {path}. Let its query or transaction end, or close "
+                "the file there, and run the same command again."
+            ) from None
+        connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
         if version:
             self._migrate(connection, version)
         return connection, not version
+
+    def check_sound(self, path: Path) -> None:
+        """Refuse a damaged file, before anything is added to it. This reads all of it."""
+        if not self.stored_version(path):
+            return
+        try:
+            with closing(self._connect(path)) as connection:
+                (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+        except sqlite3.DatabaseError as error:
+            verdict = str(error)
+        if verdict != "ok":
+            raise InputError(
+                f"{path} is damaged ({verdict.splitlines()[-1]}). Restore a copy, try SQLite's "
+                ".recover, or name another file."
+            )
 
     def open_reader(self, path: Path) -> sqlite3.Connection | None:
         """Open one consistent view of a file, or return None if there is nothing in it yet."""

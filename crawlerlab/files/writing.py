@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crawlerlab.errors import InputError, WorkError
+from crawlerlab.files.scratch import scratch_folder
 
 _SQLITE_MARK = b"SQLite format 3\0"
 _COMPANIONS = ("", "-wal", "-shm", "-journal")
@@ -52,8 +53,8 @@ def replacing(path: Path, new_mode: int | None = None) -> Iterator[Path]:
     """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".crawlerlab-") as folder:
-            draft = Path(folder, path.name)
+        with scratch_folder(path.parent) as folder:
+            draft = folder / path.name
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())

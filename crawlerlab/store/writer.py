@@ -48,6 +48,7 @@ class RunWriter:
         try:
             for suffix in ("", "-wal", "-shm") if overwrite else ():
                 Path(f"{self.path.resolve()}{suffix}").unlink(missing_ok=True)
+            RUN_FILE.check_sound(self.path)
             self.connection, self.is_new = RUN_FILE.open_writer(self.path)
         except (OSError, sqlite3.Error) as error:
             raise unwritable(self.path, error) from None
