@@ -20,6 +20,8 @@ docs: .venv/installed  ## Rewrite the tables that derive from the code
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(BIN)/python -c 'import tlsh' 2> /dev/null || command -v $(firstword $(CXX)) > /dev/null || \
+		{ echo "py-tlsh needs a C++ compiler: apt-get install g++, or xcode-select --install"; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .

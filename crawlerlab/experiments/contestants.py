@@ -31,9 +31,11 @@ _WGET = """
     wget --no-config --recursive --level=inf --follow-tags=a,area,frame,iframe --tries=1
     --execute=robots={robots} --no-directories --delete-after --no-hsts --no-verbose {url}
 """
+# Without --dns-endpoint, Wapiti looks up a name of its makers at start.
 _WAPITI = """
     wapiti --url {url} --proxy {proxy} --scope domain --module= --no-bugreport --tasks 1
     --timeout 60 --store-session {folder} --store-config {folder} --format json --output report.json
+    --dns-endpoint 127.0.0.1
 """
 # wget ends with 6 or 8 when some page was closed to it or answered with an error.
 _READY = {

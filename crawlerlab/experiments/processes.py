@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from crawlerlab.errors import WorkError
+from crawlerlab.errors import InputError, WorkError
 
 Process = subprocess.Popen[bytes]
 
@@ -22,6 +22,12 @@ class Cancelled(Exception):
     """Whoever asked for this work no longer wants it."""
 
 
+def check_system() -> None:
+    """Refuse a system that has no process groups, with which children are ended for certain."""
+    if not (hasattr(os, "killpg") and hasattr(os, "fork")):
+        raise InputError("Experiments and the testbed need Linux or macOS. On Windows, use WSL.")
+
+
 class ProcessGroup:
     """Everything started here is ended on leaving the `with` block, or when this process dies.
 
@@ -29,6 +35,7 @@ class ProcessGroup:
     """
 
     def __init__(self, log: Path, cancelled: Callable[[], bool] = lambda: False) -> None:
+        check_system()
         self.log = log
         self.scratch = Path(tempfile.mkdtemp(prefix="crawlerlab-")).resolve()
         self.cancelled = cancelled

@@ -17,6 +17,7 @@ from crawlerlab.errors import CrawlerlabError, WorkError
 from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.experiments.cluster import Cluster
 from crawlerlab.experiments.jobs import LocalBackend
+from crawlerlab.experiments.processes import check_system
 from crawlerlab.experiments.results import (
     NOT_RECORDED,
     Folder,
@@ -147,6 +148,8 @@ def list_cells(plan: Plan, path: Path | None) -> None:
 
 def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | None) -> None:
     """Run the missing cells. If any fails, raise `WorkError` after all the others have run."""
+    if cluster is None:
+        check_system()
     folder = Folder(path)
     backend = LocalBackend(workers) if cluster is None else Cluster(cluster, workers)
     with closing(backend), folder.claimed():

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from crawlerlab.errors import InputError
 from crawlerlab.experiments.processes import Cancelled, ProcessGroup
+from crawlerlab.experiments.runner import run_experiment
 from crawlerlab.experiments.testbed.instance import free_port
 from tests.experiments.helpers import eventually, listening, running
 
@@ -41,3 +43,12 @@ def test_a_cancelled_wait_ends_the_process(tmp_path):
         with pytest.raises(Cancelled):
             group.wait_until(lambda: False)
     assert process.returncode < 0
+
+
+def test_a_system_without_process_groups_is_refused(monkeypatch, tmp_path):
+    monkeypatch.delattr("os.killpg")
+    with pytest.raises(InputError, match="On Windows, use WSL"):
+        ProcessGroup(tmp_path / "log")
+    with pytest.raises(InputError, match="On Windows, use WSL"):
+        run_experiment(None, tmp_path / "results", None, None)
+    assert list(tmp_path.iterdir()) == []
