@@ -23,7 +23,7 @@ SHORT_PAGE_WORDS = 200
 _OPENING_WORDS = 40
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _WANTED = ":is([id], a[name], h1, h2, h3, h4, h5, h6, img:not([alt]), form[action], [formaction])"
-_UNSEEN = ["head", "script", "style", "noscript", "template", "iframe"]
+_UNSEEN = ["script", "style", "noscript", "template", "iframe"]
 _AROUND_CONTENT = ["nav", "header", "footer", "aside"]
 _SOCIAL_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -103,11 +103,13 @@ def _tidy(text: str) -> str:
 
 def _words(page: Page) -> tuple[int, list[bytes]]:
     """Count the visible words, and return those of the content, which leaves out menus."""
-    tree = page.tree.clone()
-    tree.strip_tags(_UNSEEN)
-    count = len(_split(tree.text(separator=" ")))
-    tree.strip_tags(_AROUND_CONTENT)
-    main = tree.css_first("main, [role=main]") or tree
+    if page.tree.body is None:
+        return 0, []
+    body = page.tree.body.clone()
+    body.strip_tags(_UNSEEN)
+    count = len(_split(body.text(separator=" ")))
+    body.strip_tags(_AROUND_CONTENT)
+    main = body.css_first("main, [role=main]") or body
     return count, _split(main.text(separator=" "))
 
 
