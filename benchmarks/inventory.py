@@ -2,6 +2,7 @@
 
     python -m benchmarks.inventory                  # 15,000 and 150,000 pages
     python -m benchmarks.inventory --pages 10000    # a quick look
+    python -m benchmarks.inventory --pages 6000 --against-release
 
 The exit status is 1 if a limit is broken. Run it on an otherwise idle Linux or macOS machine.
 """
@@ -12,10 +13,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import truediv
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
-from benchmarks.support import CRAWLERLAB, Cost, Verdicts, cost_of
+from benchmarks.support import CRAWLERLAB, Cost, Verdicts, as_released, cost_of
 from crawlerlab.reports.wording import text_table
 from crawlerlab.store.reader import Run
 
@@ -23,6 +26,8 @@ MAX_MEGABYTES = 500
 MAX_BYTES_A_REFERENCE = 100
 MAX_SLOWDOWN = 1.3
 MAX_REPORT_SECONDS = 60
+MAX_CPU_AGAINST_RELEASE = 1.3
+ROUNDS = 3
 
 
 class Result(NamedTuple):
@@ -73,6 +78,33 @@ def measure(pages: int, links: int, folder: Path) -> Result:
     return Result(visits, references, path.stat().st_size, crawl, report, start_up)
 
 
+def compare_with_release(pages: int, links: int) -> int:
+    """Crawl in turn as release 1.0, with the audit and without, and compare the CPU time a page."""
+    with tempfile.TemporaryDirectory() as folder, demo_site(pages, links) as url:
+        options = (f"url={url}", "network=local", "out=run.sqlite", "overwrite=true")
+        inventory = [*CRAWLERLAB, "crawl", "inventory", *(f"-a{each}" for each in options)]
+        commands = {
+            "release 1.0": as_released(inventory),
+            "with the audit": inventory,
+            "with audit=false": [*inventory, "-aaudit=false"],
+        }
+        seconds: dict[str, list[float]] = {name: [] for name in commands}
+        for _ in range(ROUNDS):
+            for name, command in commands.items():
+                Path(folder, "run.sqlite").unlink(missing_ok=True)  # of another format
+                start_up = cost_of(*command, "-amax_pages=1", folder=folder).cpu_seconds
+                seconds[name].append(cost_of(*command, folder=folder).cpu_seconds - start_up)
+    ratios = {
+        name: median(map(truediv, each, seconds["release 1.0"])) for name, each in seconds.items()
+    }
+    rows = ((name, 1000 * median(seconds[name]) / pages, ratios[name]) for name in commands)
+    print(text_table([("", "CPU a page, ms", "ratio"), *rows]))
+    verdicts, ratio = Verdicts(), ratios["with the audit"]
+    claim = f"CPU against the release: {ratio:.3g}, of at most {MAX_CPU_AGAINST_RELEASE}"
+    verdicts.hold(ratio <= MAX_CPU_AGAINST_RELEASE, claim)
+    return int(verdicts.failed)
+
+
 def figures(result: Result) -> dict[str, float]:
     return {
         "Pages": result.pages,
@@ -94,7 +126,10 @@ def main() -> int:
     add("--pages", type=int, default=150_000, help="of the large site; the small has a tenth")
     add("--links", type=int, default=44, help="anchors a page (%(default)s)")
     add("--keep", type=Path, metavar="FOLDER", help="leave the runs and reports here")
+    add("--against-release", action="store_true", help="only compare the CPU time with 1.0's")
     options = parser.parse_args()
+    if options.against_release:
+        return compare_with_release(options.pages, options.links)
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         small, large = (

@@ -113,7 +113,13 @@ def _kind(tables: RunTables, rank: int) -> dict[str, Any]:
         (rank, MOST_EXAMPLES),
     )
     words = {"issue": name, "severity": kind.severity, "title": kind.title, "fix": kind.fix}
-    return {**words, "total": total, "pages": pages, "rows": as_objects(rows)}
+    return {
+        **words,
+        "caption": kind.detail,
+        "total": total,
+        "pages": pages,
+        "rows": as_objects(rows),
+    }
 
 
 def _by_page(tables: RunTables) -> dict[str, Any]:

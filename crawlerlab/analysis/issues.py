@@ -23,7 +23,7 @@ class IssueKind:
     """What is wrong, in words for a site's owner."""
     fix: str
     detail: str
-    """What the column `detail` holds, if anything."""
+    """What the column `detail` holds, if anything. The report puts these words before it."""
     rule: str
     needs_facts: bool = False
     """Whether it can be judged only on pages that were crawled with `audit=true`."""
@@ -86,21 +86,20 @@ def _copies(pairs: str) -> str:
 
 _NOT_DECLARED = "NOT IN ('canonical', 'hreflang')"
 _NOT_WEB = f"NOT {IS_WEB.replace('url', 'u.url')}"
-_TARGET = "The target, with its fragment"
 
 KINDS: dict[str, IssueKind] = {
     "broken_link": IssueKind(
         severity="error",
         title="Broken links",
         fix="Correct the address, restore what it led to, or remove the link.",
-        detail=_TARGET,
+        detail="Target",
         rule=_dead(_NOT_DECLARED),
     ),
     "bad_scheme": IssueKind(
         severity="error",
         title="Misspelt starts of addresses",
         fix="Correct the part before the colon, such as https or mailto.",
-        detail=_TARGET,
+        detail="Target",
         needs_text=True,
         rule=_references(
             f"{_NOT_WEB} AND r.kind {_NOT_DECLARED} AND is_misspelt(coalesce(u.url, 'http'))",
@@ -111,7 +110,7 @@ KINDS: dict[str, IssueKind] = {
         severity="error",
         title="Insecure parts of secure pages",
         fix="Use an https address. Browsers block this one, or warn of it.",
-        detail="The http URL that an https page loads, or sends a form to",
+        detail="Insecure address",
         needs_text=True,
         rule=_references(
             "u.url GLOB 'http:*' AND (r.kind = 'form_target' OR is_loaded(r.kind, r.rel))"
@@ -124,14 +123,14 @@ KINDS: dict[str, IssueKind] = {
         severity="error",
         title="Canonical addresses that lead nowhere",
         fix="Point rel=canonical at a page that exists, usually this one.",
-        detail="The canonical URL",
+        detail="Canonical",
         rule=_dead("= 'canonical'", _NOT_WEB),
     ),
     "missing_fragment": IssueKind(
         severity="warning",
         title="Links to a missing part of a page",
         fix="Correct the name after the #, or give that id to an element of the target page.",
-        detail=_TARGET,
+        detail="Target",
         needs_facts=True,
         rule=_references("r.id IN (SELECT id FROM _lost_fragment)", "u.url || fragment_of(r.href)"),
     ),
@@ -139,7 +138,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Pages that seem missing but answer as if they were there",
         fix="Have the server answer 404 for this address, and repair the links to it.",
-        detail="The words that raised the suspicion",
+        detail="Its words",
         needs_facts=True,
         rule="SELECT page_id, message, NULL, NULL FROM _soft_404",
     ),
@@ -147,7 +146,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Links through several redirects",
         fix="Link to the last address, and have the first redirect straight to it.",
-        detail="Each URL on the way",
+        detail="Redirects",
         rule=_redirected("> 1", "chain")
         + """
         UNION ALL
@@ -166,7 +165,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Pages with another page's title",
         fix="Give the page a title of its own, or name the other page as its canonical.",
-        detail="The other page",
+        detail="Other page",
         needs_text=True,
         rule=_copies(_sharing("title")),
     ),
@@ -174,7 +173,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Images without a text alternative",
         fix='Describe the image in its alt attribute, or write alt="" if it only decorates.',
-        detail="The image",
+        detail="Image",
         needs_facts=True,
         rule="""
         SELECT url_id, iif(value = '', '', coalesce(resolved(value, url), value)), value, NULL
@@ -184,7 +183,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Canonical addresses that the target does not confirm",
         fix="Point rel=canonical at a page that names itself, and that may be indexed.",
-        detail="The canonical URL, which names another or is noindex",
+        detail="Canonical",
         rule="""
         SELECT c.page_id, c.url, NULL, NULL FROM _canonical c JOIN _page t ON t.url_id = c.target_id
         LEFT JOIN _canonical next ON next.page_id = t.url_id
@@ -194,14 +193,14 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Translations that lead nowhere",
         fix="Point the hreflang link at the translated page, or remove it.",
-        detail="The translation's URL",
+        detail="Translation",
         rule=_dead("= 'hreflang'", _NOT_WEB),
     ),
     "hreflang_not_returned": IssueKind(
         severity="warning",
         title="Translations that do not link back",
         fix="Add an hreflang link to the page that names this one, or search engines ignore both.",
-        detail="The page that names this one as its translation",
+        detail="Page that names it",
         rule="""
         SELECT d.target_id, p.url, NULL, NULL
         FROM _declared d JOIN _page p ON p.url_id = d.page_id
@@ -217,7 +216,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Sitemap entries that lead nowhere",
         fix="Remove the entry from the sitemap, or restore its page.",
-        detail="The entry",
+        detail="Entry",
         rule="""
         SELECT sitemap_url_id, url, NULL, coalesce(error, CAST(status AS TEXT))
         FROM sitemap_entry CROSS JOIN url ON id = url_id CROSS JOIN _fault USING (url)
@@ -227,7 +226,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Pages in a sitemap that ask not to be indexed",
         fix="Take the page out of the sitemap, or remove its noindex.",
-        detail="The sitemap",
+        detail="Sitemap",
         needs_facts=True,
         rule="""
         SELECT url_id, m.url, NULL, NULL
@@ -238,7 +237,7 @@ KINDS: dict[str, IssueKind] = {
         severity="warning",
         title="Pages that no link leads to",
         fix="Link to the page from another, or take it out of the sitemap.",
-        detail="The sitemap that names it",
+        detail="Sitemap",
         rule="""
         SELECT p.url_id, sitemap, NULL, NULL
         FROM orphans o JOIN _page p USING (url)
@@ -248,7 +247,7 @@ KINDS: dict[str, IssueKind] = {
         severity="notice",
         title="Links to pages that have moved",
         fix="Link to the new address.",
-        detail="The old URL and the new",
+        detail="Redirect",
         rule=_redirected("= 1", "chain"),
     ),
     "missing_description": IssueKind(
@@ -263,7 +262,7 @@ KINDS: dict[str, IssueKind] = {
         severity="notice",
         title="Pages with another page's description",
         fix="Give the page a description of its own.",
-        detail="The other page",
+        detail="Other page",
         needs_facts=True,
         rule=_copies(_sharing("description")),
     ),
@@ -271,7 +270,7 @@ KINDS: dict[str, IssueKind] = {
         severity="notice",
         title="Pages with nearly the text of another",
         fix="Merge the two pages, or name one as the canonical of the other.",
-        detail="The other page",
+        detail="Other page",
         needs_facts=True,
         rule=_copies(f"""
         SELECT CAST(key AS INTEGER) AS copy_id, value AS original_id FROM (

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from crawlerlab.analysis import metrics
+from crawlerlab.analysis.audit import is_audit, summarize_audit
 from crawlerlab.analysis.caveats import doubt_about_orphans, unchecked
 from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.tables import RunTables, as_objects
@@ -25,6 +26,7 @@ def summarize(run: Run) -> dict[str, Any]:
     return {
         "unchecked": unchecked(run),
         "doubt_about_orphans": doubt_about_orphans(run),
+        "audit": summarize_audit(tables) if is_audit(run) else None,
         "totals": totals(tables),
         **_tallies(tables),
         "coverage": {

@@ -86,6 +86,7 @@ class BrowserVisitor(Visitor):
                 observed = await self._observe(visit, result)
                 result.error, result.observation = observed.error, observed.observation
             observation = self._complete(result)
+            await self._add_entries(visit, result, observation)
             self.remember(visit, observation)
         return observation, []
 

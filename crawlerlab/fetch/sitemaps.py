@@ -1,12 +1,20 @@
 """Finds and reads a site's sitemaps."""
 
+import logging
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.frontier.site_inputs import SitemapFile
 from crawlerlab.web.limits import MAX_SITEMAP_ENTRIES, MAX_SITEMAP_FILES
+from crawlerlab.web.links import Link
 from crawlerlab.web.sitemaps import MAX_SITEMAP_BYTES, Sitemap, parse_sitemap, web_urls
 from crawlerlab.web.urls import origin_of
+
+logger = logging.getLogger(__name__)
+
+_MAY_LIST_URLS = re.compile(r"xml|gzip|text/plain|octet-stream", re.I)
 
 
 def declared_sitemaps(named: Sequence[str], origin: str) -> list[str]:
@@ -21,6 +29,19 @@ async def walk_sitemaps(urls: list[str], read: Callable[[str], Awaitable[list[st
         if (url := stack.pop()) not in seen:
             seen.add(url)
             stack += reversed(await read(url))
+
+
+async def read_entries(client: Client, result: FetchResult) -> list[Link]:
+    """Return the entries of a visit's answer as links, if it is a sitemap, an index or a feed."""
+    if not _MAY_LIST_URLS.search(result.headers.get("content-type", "xml")):
+        return []
+    if not result.whole:  # a visit downloads little of what is not HTML
+        result = await client.get(result.url, cut_at_bytes=MAX_SITEMAP_BYTES + 1)
+    sitemap = parse_sitemap(result.body)
+    if sitemap.error and (sitemap.urls or sitemap.sitemaps or not result.ok):
+        logger.warning("Not all entries of %s were read: %s.", result.url, sitemap.error)
+    urls = web_urls([*sitemap.sitemaps, *sitemap.urls], result.url)
+    return [Link("entry", url, url, client.target.scope.owns(url)) for url in urls]
 
 
 async def read_sitemaps(client: Client, home: str) -> list[SitemapFile]:

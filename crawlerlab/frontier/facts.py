@@ -23,8 +23,8 @@ SHORT_PAGE_WORDS = 200
 _OPENING_WORDS = 40
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _WANTED = ":is([id], a[name], h1, h2, h3, h4, h5, h6, img:not([alt]), form[action], [formaction])"
-_UNSEEN = ["script", "style", "noscript", "template", "iframe"]
-_AROUND_CONTENT = ["nav", "header", "footer", "aside"]
+_UNSEEN = ":is(script, style, noscript, template, iframe)"
+_AROUND_CONTENT = ":is(nav, header, footer, aside)"
 _SOCIAL_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
@@ -106,11 +106,20 @@ def _words(page: Page) -> tuple[int, list[bytes]]:
     if page.tree.body is None:
         return 0, []
     body = page.tree.body.clone()
-    body.strip_tags(_UNSEEN)
-    count = len(_split(body.text(separator=" ")))
-    body.strip_tags(_AROUND_CONTENT)
-    main = body.css_first("main, [role=main]") or body
-    return count, _split(main.text(separator=" "))
+    _remove(body, _UNSEEN)
+    words = _split(body.text(separator=" "))
+    content = body.css_first("main, [role=main]") or body
+    if _remove(content, _AROUND_CONTENT) or content is not body:
+        return len(words), _split(content.text(separator=" "))
+    return len(words), words
+
+
+def _remove(parent: LexborNode, selector: str) -> bool:
+    """Take out what a selector finds, in one search where `strip_tags` makes one for each tag."""
+    found = [node for node in parent.css(selector) if node.mem_id != parent.mem_id]
+    for node in found:
+        node.decompose(recursive=False)
+    return bool(found)
 
 
 def _split(text: str) -> list[bytes]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from crawlerlab.fetch.client import Client, SingleFlight
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, Wants
+from crawlerlab.fetch.sitemaps import read_entries
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
@@ -66,6 +67,7 @@ class Visitor:
             request = replace(request, method=post.method, headers=post.headers, body=post.body)
         result = await self._client.follow(request, jar.merged(cookies), check)
         observation = self._complete(result)
+        await self._add_entries(visit, result, observation)
         if self._forms:
             await self._forms.note_reply(visit, observation, result)
         cookies += result.cookies
@@ -108,6 +110,11 @@ class Visitor:
         if self._policy.keep_bodies and observation.digest:
             observation.body = result.body
         return observation
+
+    async def _add_entries(self, visit: Visit, result: FetchResult, found: Observation) -> None:
+        """Follow a sitemap or a feed that the user starts from. One that a page links is a file."""
+        if visit.candidate.link.kind in {"start", "entry"} and result.ok and not found.is_page:
+            found.links += await read_entries(self._client, result)
 
     async def _hash_scripts(self, observation: Observation, seq: int, jar: Jar) -> None:
         # Any visit may be the first to want a script, so all use the first visit's cookies.

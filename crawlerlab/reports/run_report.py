@@ -139,7 +139,12 @@ def _text(report: Mapping[str, Any]) -> str:
     ]
     broken = [row for row in report["broken_targets"]["rows"] if row["verdict"] == "broken"]
     notes = [report["unchecked"], report["orphans"]["total"] and report["doubt_about_orphans"]]
+    notes.append(report["audit"] and report["audit"]["cannot_judge"])
     sections = {
+        "What to fix (issues, severity, kind)": text_table(
+            (kind["total"], kind["severity"], f"{kind['title']} ({kind['issue']})")
+            for kind in (report["audit"]["by_issue"] if report["audit"] else ())
+        ),
         "Totals": text_table(figures) + "".join(f"\n{wrapped(n, '  ')}" for n in notes if n),
         "In detail": text_table(tallies),
         "Most linked broken targets (pages, answer, URL)": text_table(

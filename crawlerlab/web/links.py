@@ -10,9 +10,10 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, LimitError
+from crawlerlab.web.scripts import is_run
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
-NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click"})
+NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click", "entry"})
 """Kinds of link that a crawl may follow. The others are only recorded."""
 
 MAX_TEXT_LENGTH = 200
@@ -109,11 +110,17 @@ def _other_references(tag: str, attributes: Mapping[str, str | None]) -> Iterato
 def _embedded(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[str, str | None]]:
     if tag == "link":
         yield _link_kind(attributes), attributes.get("href")
-    elif tag in _SOURCE_KINDS and "srcdoc" not in attributes:
+    elif tag in _SOURCE_KINDS and not _ignores_source(tag, attributes):
         yield _SOURCE_KINDS[tag], attributes.get("data" if tag == "object" else "src")
         yield "img", attributes.get("poster")
         for candidate in _SRCSET_URL.finditer(attributes.get("srcset") or ""):
             yield "img", candidate[1].rstrip(",")
+
+
+def _ignores_source(tag: str, attributes: Mapping[str, str | None]) -> bool:
+    if tag == "input":
+        return (attributes.get("type") or "").lower() != "image"
+    return not is_run(attributes) if tag == "script" else "srcdoc" in attributes
 
 
 def _link_kind(attributes: Mapping[str, str | None]) -> str:

@@ -33,13 +33,18 @@ def hash_script(url: str | None, source: bytes, *, third_party: bool = False) ->
     return Script(url, hashlib.sha512(source).hexdigest(), len(source), third_party)
 
 
+def is_run(attributes: Mapping[str, str | None]) -> bool:
+    """Tell whether a browser runs a `<script>` with these attributes, and so fetches its source."""
+    return _RUNS.fullmatch((attributes.get("type") or "").strip().lower()) is not None
+
+
 def find_scripts(
     nodes: Iterable[LexborNode], base: str, encoding: str, party: str
 ) -> Iterator[Script]:
     """Yield inline scripts with their hashes, and external ones, not yet fetched, without."""
     for node in nodes:
         attributes = node.attributes
-        if not _RUNS.fullmatch((attributes.get("type") or "").strip().lower()):
+        if not is_run(attributes):
             continue
         if "src" not in attributes:
             if source := node.text():

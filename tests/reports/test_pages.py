@@ -53,7 +53,8 @@ def show(browser):
 def test_the_report_shows_its_figures_and_fits_any_screen(demo, show, tmp_path):
     report_run(demo.path, tmp_path / "report.html", as_json=False)
     tab, report = show(tmp_path / "report.html"), report_of(demo.path)
-    assert f"References\n{report['totals']['references']:,}" in tab.inner_text(".tiles")
+    figures = tab.inner_text(".tiles:last-of-type")
+    assert f"References\n{report['totals']['references']:,}" in figures
     assert tab.inner_text(".methods") == report["methods"]
     assert tab.inner_text(".command") == report["command"]
     assert tab.locator("#coverage polyline").count() == 4

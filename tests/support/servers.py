@@ -12,6 +12,8 @@ DOCUMENTATION = {
     "python3.11-doc": "/usr/share/doc/python3.11/html",
 }
 
+MANUALS = {"sqlite3-doc": "/usr/share/doc/sqlite3", **DOCUMENTATION}
+
 _NGINX = """
 daemon off; master_process off; pid nginx.pid; events {{ worker_connections 1024; }}
 http {{

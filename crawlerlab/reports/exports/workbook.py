@@ -3,11 +3,12 @@
 import math
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
+from crawlerlab.analysis.audit import is_audit, summarize_audit
 from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, unchecked
 from crawlerlab.analysis.summary import totals
 from crawlerlab.analysis.tables import RunTables
@@ -29,8 +30,17 @@ LONG_TEXTS = "Long texts"
 _PART_LENGTH = 16_000
 _HYPERLINK = re.compile(r"https?://[\w\-.~:/?@!$&'()*+,;=%]{1,2000}", re.ASCII)
 _LINKED = {"url", "source"}
-_WIDE = set("chain final_url first_found_on href original sitemap source text title url".split())
-_MEDIUM = set("content_type domain fetched_at site to_site".split())
+_WIDE = set(
+    "canonical chain description detail final_url first_found_on fix headings href original sitemap"
+    " source text title url".split()
+)
+_MEDIUM = set("content_type domain fetched_at issue site to_site".split())
+
+_AUDIT_TABLES = {
+    "issues": "Each thing to fix, the gravest first, with the page to repair (URL) and how.",
+    "page_facts": "Each page, with its description, headings, words, inlinks and click depth.",
+    "unchecked_targets": "Each URL that a page refers to and that was not checked, and why.",
+}
 
 _CLIENT_TABLES = {
     "broken_targets": "Each URL that is broken or could not be verified, the most linked first.",
@@ -130,7 +140,8 @@ def write_workbook(tables: RunTables, table: str | None, path: Path) -> str:
         sheets = Sheets(book)
         summary = None if table else book.add_worksheet("Summary")
         contents = []
-        for name in [table] if table else _CLIENT_TABLES:
+        names = [*(_AUDIT_TABLES if is_audit(tables.run) else ()), *_CLIENT_TABLES]
+        for name in [table] if table else names:
             columns, cells = textual_rows(tables, name)
             linked = name not in _TOO_LONG_FOR_HYPERLINKS
             contents += sheets.add_table(label(name), columns, cells, hyperlinks=linked)
@@ -148,11 +159,13 @@ def _write_summary(
 ) -> None:
     run = tables.run
     command, figures = repeat_command(run), totals(tables)
-    notes = [*caveats(run), unchecked(run)]
+    audit = summarize_audit(tables) if is_audit(run) else None
+    notes = [*caveats(run), audit and audit["cannot_judge"], unchecked(run)]
     if tables.count("orphans"):
         notes.append(doubt_about_orphans(run))
     blocks: dict[str, list[tuple[str, object]]] = {
         "Crawl": [("Of", subject_of(run)), *(("Note", note) for note in notes if note)],
+        **(_audit_blocks(audit) if audit else {}),
         "Totals": [(title, figures[n]) for n, title in TOTALS.items() if figures[n] is not None],
         "Sheets": [(f"Sheet {name}", _described(name, count)) for name, count in contents],
         "Methods": [
@@ -176,6 +189,21 @@ def _write_summary(
         row += len(pairs) + 2
 
 
+def _audit_blocks(audit: Mapping[str, Any]) -> dict[str, list[tuple[str, object]]]:
+    issues: list[tuple[str, object]] = [
+        (
+            kind["issue"],
+            f"{kind['title']}: {counted(kind['total'], kind['severity'])}. {kind['fix']}",
+        )
+        for kind in audit["by_issue"]
+    ]
+    left: list[tuple[str, object]] = [
+        *((counted(row["targets"], "URL"), row["meaning"]) for row in audit["unchecked_targets"]),
+        *((f"{count:,}", what) for what, count in audit["unjudged"].items()),
+    ]
+    return {"What to fix": issues or [("", "Nothing was found.")], "Not checked": left}
+
+
 def _described(sheet_name: str, rows: int) -> str:
-    meanings = {label(table): meaning for table, meaning in _CLIENT_TABLES.items()}
+    meanings = {label(table): text for table, text in (_AUDIT_TABLES | _CLIENT_TABLES).items()}
     return f"{counted(rows, 'row')}. {meanings.get(sheet_name, '')}".strip()

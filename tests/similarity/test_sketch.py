@@ -1,0 +1,34 @@
+from random import Random
+
+from crawlerlab.similarity.sketch import originals, resemblance, sketch_of
+
+
+def runs(words):
+    return set(zip(words, words[1:], words[2:], strict=False))
+
+
+def text(random, length):
+    return [b"w%d" % random.randrange(2000) for _ in range(length)]
+
+
+def edited(random, words, share):
+    return [b"x%d" % n if random.random() < share else word for n, word in enumerate(words)]
+
+
+def test_the_estimate_is_near_the_exact_share():
+    random, errors = Random(1), []
+    for _ in range(200):
+        first = text(random, random.choice([40, 200, 1000]))
+        second = edited(random, first, random.uniform(0, 0.2))
+        exact = len(runs(first) & runs(second)) / len(runs(first) | runs(second))
+        errors.append(resemblance(sketch_of(first), sketch_of(second)) - exact)
+    assert abs(sum(errors)) / len(errors) < 0.02
+    assert max(map(abs, errors)) < 0.15
+
+
+def test_copies_are_found_among_texts_that_share_half_their_words():
+    random = Random(2)
+    shared = text(random, 150)
+    texts = [shared + text(random, 150) for _ in range(200)]
+    texts += [edited(random, words, 0.005) for words in texts[:50]]
+    assert originals(list(map(sketch_of, texts)), 0.8) == {200 + n: n for n in range(50)}
