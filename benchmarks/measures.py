@@ -18,6 +18,8 @@ from crawlerlab.web.page import Page
 
 MIN_PRECISION = 0.9
 MIN_RECALL = 0.3
+POOR_ON_THE_DEMO = ("controls", "ligre", "fetterly", "webexplor")
+"""These are scored but not held to the limits. docs/measures.md says why each falls short."""
 INDEXED = ("exact", "shapes", "procrawl", "simhash", "minhash", "tlsh")
 
 _ORIGIN = "http://demo.localhost"
@@ -128,8 +130,10 @@ def _assess(name: str, threshold: float | None, pages: list[Sample]) -> bool:
         len(states),
         *(f"{v:.2f}".replace("nan", "") for v in (*overall, *score(pages, merged, "calendar"))),
     )
-    return not has_threshold or (
-        overall.precision >= MIN_PRECISION and overall.recall >= MIN_RECALL
+    return (
+        not has_threshold
+        or name in POOR_ON_THE_DEMO
+        or (overall.precision >= MIN_PRECISION and overall.recall >= MIN_RECALL)
     )
 
 

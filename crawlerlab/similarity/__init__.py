@@ -1,5 +1,6 @@
 """Measures that decide which pages of a site are the same. Each loads only when chosen."""
 
+import logging
 import math
 from collections.abc import Iterable
 from hashlib import blake2b
@@ -14,6 +15,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 DIGEST_BYTES = 16
+
+SLOW_COMPARISONS = 300
+"""A site gets a warning once its pages are compared with this many states each."""
+
+_RECENT_WEIGHT = 0.02  # so the mean is that of about the last 50 pages
+
+logger = logging.getLogger(__name__)
 
 
 def digest(data: bytes) -> bytes:
@@ -84,6 +92,8 @@ class DistanceMeasure(Measure, Generic[T]):
         self._states: list[tuple[int, T]] = []
         # States are only ever appended, so the answer to a fingerprint never changes.
         self._matches: dict[bytes, int] = {}
+        self._mean_comparisons = 0.0
+        self._warned = False
 
     def load(self, fingerprint: bytes) -> T:
         """Convert a stored fingerprint to the form in which it is compared."""
@@ -98,13 +108,30 @@ class DistanceMeasure(Measure, Generic[T]):
         if key in self._matches:
             return self._matches[key]
         new = self.load(fingerprint)
+        earliest, comparisons = None, 0
         for state_seq, state in self._candidates(new):
+            comparisons += 1
             if self.distance(new, state, self.threshold) <= self.threshold:
-                self._matches[key] = state_seq
-                return state_seq
-        self._matches[key] = seq
-        self._remember(seq, new)
-        return None
+                earliest = state_seq
+                break
+        self._warn_if_slow(comparisons, seq)
+        self._matches[key] = seq if earliest is None else earliest
+        if earliest is None:
+            self._remember(seq, new)
+        return earliest
+
+    def _warn_if_slow(self, comparisons: int, seq: int) -> None:
+        self._mean_comparisons += _RECENT_WEIGHT * (comparisons - self._mean_comparisons)
+        if self._mean_comparisons > SLOW_COMPARISONS and not self._warned:
+            self._warned = True
+            logger.warning(
+                "After %d visits of one site, similarity=%s compares each page with about %d "
+                "states, and will slow down further as they grow. The results stay exact. For a "
+                "large crawl, try another threshold, or similarity=shapes.",
+                seq,
+                self.feature,
+                self._mean_comparisons,
+            )
 
     def _candidates(self, new: T) -> Iterable[tuple[int, T]]:
         """Return, oldest first, at least every state that is within the threshold."""
@@ -128,6 +155,16 @@ MEASURES = {
     "rted_collapsed": "crawlerlab.similarity.rted.CollapsedRtedMeasure",
     "jaek": "crawlerlab.similarity.actions.JaekMeasure",
     "procrawl": "crawlerlab.similarity.actions.ProCrawlMeasure",
+    "tree_equality": "crawlerlab.similarity.tags.TreeEqualityMeasure",
+    "controls": "crawlerlab.similarity.navigation.ControlsMeasure",
+    "link_paths": "crawlerlab.similarity.navigation.LinkPathsMeasure",
+    "taf": "crawlerlab.similarity.tags.TafMeasure",
+    "levenseq": "crawlerlab.similarity.tags.LevenSeqMeasure",
+    "dagger": "crawlerlab.similarity.tags.DaggerMeasure",
+    "ligre": "crawlerlab.similarity.navigation.LigreMeasure",
+    "eots": "crawlerlab.similarity.navigation.EotsMeasure",
+    "fetterly": "crawlerlab.similarity.addressed.FetterlyMeasure",
+    "webexplor": "crawlerlab.similarity.addressed.WebExplorMeasure",
     "histogram": "crawlerlab.similarity.visual.HistogramMeasure",
     "phash": "crawlerlab.similarity.visual.PHashMeasure",
     "blockmean": "crawlerlab.similarity.visual.BlockMeanMeasure",

@@ -1,46 +1,27 @@
 """The measures of jÄk and ProCrawl, which ask what a page lets its user do."""
 
 import json
-import math
-from collections.abc import Iterator
-from hashlib import blake2b
 
 from selectolax.lexbor import LexborNode
 
-from crawlerlab.similarity import DistanceMeasure, digest
+from crawlerlab.similarity import digest
 from crawlerlab.similarity.equality import EqualityMeasure
 from crawlerlab.similarity.features import (
-    HASH_BYTES,
-    child_elements,
+    forms_with_fields,
     pack_sets,
-    unpack_sets,
+    placed_elements,
+    short_hash,
     without_own_port,
 )
+from crawlerlab.similarity.indexed import JaccardMeasure
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import resolve
 
+ANCHORS = frozenset({"a", "area"})
 _BUTTON_TYPES = frozenset({"button", "image", "reset", "submit"})
-_FIELDS = frozenset({"button", "input", "select", "textarea"})
-_ANCHORS = frozenset({"a", "area"})
 
 
-def _hash(*parts: object) -> bytes:
-    return blake2b(json.dumps(parts).encode(), digest_size=HASH_BYTES).digest()
-
-
-def _elements(page: Page) -> Iterator[tuple[LexborNode, str, LexborNode | None]]:
-    """Yield each element with its form and its tag path, hashed since such paths can be long."""
-    pending: list[tuple[LexborNode, str, LexborNode | None]]
-    pending = [(page.tree.root, "", None)] if page.tree.root else []
-    while pending:
-        node, parent_path, form = pending.pop()
-        path = digest(f"{parent_path}/{node.tag}".encode()).hex()
-        form = node if node.tag == "form" else form
-        yield node, path, form
-        pending += [(child, path, form) for child in child_elements(node)]
-
-
-def _is_button(node: LexborNode) -> bool:
+def is_button(node: LexborNode) -> bool:
     if node.tag == "input":
         return (node.attributes.get("type") or "").lower() in _BUTTON_TYPES
     return node.tag == "button"
@@ -48,54 +29,32 @@ def _is_button(node: LexborNode) -> bool:
 
 def _events(node: LexborNode) -> list[str]:
     events = [name[2:] for name in node.attributes if name.startswith("on")]
-    return [*events, "click"] if _is_button(node) else events
+    return [*events, "click"] if is_button(node) else events
 
 
-def _form_hash(page: Page, form: LexborNode, fields: set[str]) -> bytes:
-    written = form.attributes.get("action")
+def _form_hash(page: Page, written: str, method: str, fields: list[str]) -> bytes:
     # A form without an action submits to its page, and is the same form wherever it stands.
     action = resolve(written, page.base_url, page.encoding) or written if written else ""
-    method = (form.attributes.get("method") or "get").lower()
-    return _hash(without_own_port(action, page), method, sorted(fields))
+    return short_hash(without_own_port(action, page), method, fields)
 
 
-class JaekMeasure(DistanceMeasure[list[frozenset[int]]]):
+class JaekMeasure(JaccardMeasure):
     """Measures 1 − the mean Jaccard index of links, clickables and forms, where either has any."""
 
     feature = "jaek"
     default_threshold = 0.075
-    max_threshold = 1
-    slow = True
 
     def fingerprint(self, page: Page) -> bytes:
-        urls = {link.url for link in page.links if link.kind in _ANCHORS and link.url}
-        clickables: list[tuple[str, str, str]] = []
-        forms: dict[int, tuple[LexborNode, set[str]]] = {}
-        for node, path, form in _elements(page):
-            clickables += [(event, node.tag or "", path) for event in _events(node)]
-            if form is not None:
-                _, fields = forms.setdefault(form.mem_id, (form, set()))
-                if node.tag in _FIELDS and (name := node.attributes.get("name")):
-                    fields.add(name)
-        return pack_sets(
-            (_hash(without_own_port(url, page)) for url in urls),
-            map(_hash, clickables if page.clickables is None else page.clickables),
-            (_form_hash(page, form, fields) for form, fields in forms.values()),
+        urls = {link.url for link in page.links if link.kind in ANCHORS and link.url}
+        placed = list(placed_elements(page))
+        clickables = (
+            (event, node.tag or "", path) for node, path, _ in placed for event in _events(node)
         )
-
-    def load(self, fingerprint: bytes) -> list[frozenset[int]]:
-        return unpack_sets(fingerprint)
-
-    def distance(
-        self, new: list[frozenset[int]], state: list[frozenset[int]], limit: float = math.inf
-    ) -> float:
-        distances = []
-        for ours, theirs in zip(new, state, strict=True):
-            if ours or theirs:
-                shared = len(ours & theirs)
-                distances.append(1 - shared / (len(ours) + len(theirs) - shared))
-        # Rounded, so that a distance of exactly the threshold is within it.
-        return round(sum(distances) / len(distances), 12) if distances else 0
+        return pack_sets(
+            (short_hash(without_own_port(url, page)) for url in urls),
+            map(short_hash, clickables if page.clickables is None else page.clickables),
+            (_form_hash(page, *form[1:]) for form in forms_with_fields(placed)),
+        )
 
 
 class ProCrawlMeasure(EqualityMeasure):
@@ -108,8 +67,8 @@ class ProCrawlMeasure(EqualityMeasure):
     feature = "procrawl"
 
     def fingerprint(self, page: Page) -> bytes:
-        hrefs = {without_own_port(link.href, page) for link in page.links if link.kind in _ANCHORS}
-        buttons = {path for node, path, _ in _elements(page) if _is_button(node)}
+        hrefs = {without_own_port(link.href, page) for link in page.links if link.kind in ANCHORS}
+        buttons = {path for node, path, _ in placed_elements(page) if is_button(node)}
         text = without_own_port(page.text, page)
         clicks = [link.text or "" for link in page.links if link.kind == "click" and link.action]
         labels = sorted(without_own_port(label, page) for label in clicks)

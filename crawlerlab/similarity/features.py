@@ -3,15 +3,18 @@
 Nothing here recurses, since pages can nest thousands of elements deep.
 """
 
+import json
 import re
 import struct
-from collections.abc import Callable, Iterable
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from selectolax.lexbor import LexborNode
 
+from crawlerlab.similarity import digest
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import port_of
 
@@ -24,6 +27,7 @@ MAX_WORDS = 250_000
 # Thai, Japanese and Chinese put no spaces between words, so each character counts as one.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W{UNSPACED}]+|[{UNSPACED}]")
+FIELDS = frozenset({"button", "input", "select", "textarea"})
 _COUNT = struct.Struct("<I")
 
 
@@ -70,6 +74,42 @@ def child_elements(node: LexborNode) -> list[LexborNode]:
     return [child for child in node.iter() if child.is_element_node and child.tag != "script"]
 
 
+def elements(page: Page) -> Iterator[LexborNode]:
+    """Yield the page's elements in document order, without scripts."""
+    pending = [page.tree.root] if page.tree.root else []
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(child_elements(node))
+
+
+PlacedElement = tuple[LexborNode, str, LexborNode | None]
+
+
+def placed_elements(page: Page) -> Iterator[PlacedElement]:
+    """Yield each element with its tag path, hashed since such paths can be long, and its form."""
+    pending: list[PlacedElement] = [(page.tree.root, "", None)] if page.tree.root else []
+    while pending:
+        node, parent_path, form = pending.pop()
+        path = digest(f"{parent_path}/{node.tag}".encode()).hex()
+        form = node if node.tag == "form" else form
+        yield node, path, form
+        pending += [(child, path, form) for child in child_elements(node)]
+
+
+def forms_with_fields(placed: Iterable[PlacedElement]) -> list[tuple[str, str, str, list[str]]]:
+    """Return each form's tag path, its action as written, its method and its fields' names."""
+    forms: dict[int, tuple[str, dict[str, str | None], set[str]]] = {}
+    for node, path, form in placed:
+        if node is form:
+            forms[form.mem_id] = path, form.attributes, set()
+        elif form is not None and node.tag in FIELDS and (name := node.attributes.get("name")):
+            forms[form.mem_id][2].add(name)
+    return [
+        (path, given.get("action") or "", (given.get("method") or "get").lower(), sorted(fields))
+        for path, given, fields in forms.values()
+    ]
+
+
 def tag_tree(page: Page) -> TagTree:
     """Return the tree of the page's elements, without scripts."""
     tree = TagTree([], [])
@@ -83,6 +123,10 @@ def tag_tree(page: Page) -> TagTree:
     return tree
 
 
+def tree_digest(page: Page) -> bytes:
+    return digest(json.dumps(tag_tree(page)).encode())
+
+
 def shapes(tree: TagTree) -> list[bytes]:
     """Hash each element's shape, the root's first. A shape is a tag and a set of child shapes."""
 
@@ -91,6 +135,18 @@ def shapes(tree: TagTree) -> list[bytes]:
         return blake2b(described, digest_size=HASH_BYTES).digest()
 
     return tree.fold(shape)
+
+
+def short_hash(*parts: object) -> bytes:
+    return blake2b(json.dumps(parts).encode(), digest_size=HASH_BYTES).digest()
+
+
+def pack_json(value: object) -> bytes:
+    return zlib.compress(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
+
+
+def unpack_json(fingerprint: bytes) -> Any:
+    return json.loads(zlib.decompress(fingerprint))
 
 
 def pack_sets(*sets: Iterable[bytes]) -> bytes:

@@ -2,12 +2,16 @@
 
 import math
 import zlib
+from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from crawlerlab.similarity import DistanceMeasure
 from crawlerlab.similarity.features import TagTree, tag_tree
+from crawlerlab.similarity.indexed import IndexedMeasure, least_edits, letters_and_runs
 from crawlerlab.web.page import Page
+
+if TYPE_CHECKING:
+    from crawlerlab.similarity.index import Counts
 
 REPEAT = "*"
 """The tag of the node that stands for a run. No element can have it."""
@@ -145,7 +149,7 @@ def _postorder(letters: str, child_counts: list[int]) -> str:
     return "".join(closed)
 
 
-class RtedMeasure(DistanceMeasure[Traversals]):
+class RtedMeasure(IndexedMeasure[Traversals]):
     """Measures the edit distance of the tag trees, divided by the sum of their sizes."""
 
     feature = "rted"
@@ -178,6 +182,13 @@ class RtedMeasure(DistanceMeasure[Traversals]):
                 return bound / total
         exact = edit_distance(_decode(new.fingerprint), _decode(state.fingerprint))
         return (bound if exact is None else exact) / total
+
+    def _multisets(self, page: Traversals) -> Sequence[Collection[int]]:
+        return letters_and_runs(page.preorder)
+
+    def _bound(self, differing: "Counts", ours: "Counts", theirs: "Counts") -> "Counts":
+        shares: Counts = least_edits(differing, ours, theirs) / (ours + theirs)[0]
+        return shares
 
 
 class CollapsedRtedMeasure(RtedMeasure):

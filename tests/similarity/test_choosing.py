@@ -10,7 +10,7 @@ from crawlerlab.similarity import MEASURES, load_measure
 
 def test_every_measure_loads_and_has_a_feature_of_its_own():
     features = {name: load_measure(name)().feature for name in MEASURES}
-    assert len(features) == 19
+    assert len(features) == 29
     assert features == {name: None if name.startswith("url") else name for name in MEASURES}
 
 
@@ -42,14 +42,14 @@ for name in "url url_path exact shapes widgets jaek procrawl".split():
     load_measure(name)()
 assert "numpy" not in sys.modules
 sys.modules.update(cv2=None, skimage=None, edist=None, rapidfuzz=None)
-for name in "rted rted_collapsed histogram phash blockmean pdiff ssim sift".split():
+for name in "levenseq rted rted_collapsed histogram phash blockmean pdiff ssim sift".split():
     try:
         load_measure(name)()
     except InputError as error:
         print(error)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert run.stdout.count("pip install '.[vision]'") == 8, run.stderr
+    assert run.stdout.count("pip install '.[vision]'") == 9, run.stderr
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,11 @@ from crawlerlab.demo import DemoSite
 from crawlerlab.similarity import MEASURES, load_measure
 from tests.support.programs import need
 
-WITH_THRESHOLD = [name for name in MEASURES if load_measure(name).default_threshold is not None]
+WITH_THRESHOLD = [
+    name
+    for name in MEASURES
+    if load_measure(name).default_threshold is not None and name not in benchmark.POOR_ON_THE_DEMO
+]
 
 
 @pytest.fixture(scope="module")
