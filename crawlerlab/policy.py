@@ -137,7 +137,7 @@ class Policy:
     jaw_width: int | None = option(
         25, _count, "The most links that the `jaw` strategy takes from a level in one pass.", _ORDER
     )
-    topic: str | None = option(None, _text, "Words that `focused` and `shark` look for.", _ORDER)
+    topic: str | None = option(None, _text, "Words for `focused`, `shark` and `fish`.", _ORDER)
     similarity: str = option(
         "url", text, "The duplicate test: a name or import path. With `clicks`: `procrawl`.", _ORDER
     )

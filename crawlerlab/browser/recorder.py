@@ -7,6 +7,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Page, Request, Response
 
 from crawlerlab.browser.documents import KEY
+from crawlerlab.browser.handlers import locate_handlers
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.sockets import Socket
 from crawlerlab.browser.traffic import Traffic
@@ -151,6 +152,9 @@ class Recorder:
                     )
                 )
         return encode_execution(ranges)
+
+    async def handlers(self, selectors: list[str]) -> bytes:
+        return await locate_handlers(self._session, self._parsed_scripts, selectors)
 
 
 def _as_http(url: str) -> str:

@@ -51,6 +51,7 @@ class Extras(NamedTuple):
     screenshot: bool = False
     listeners: bool = False
     execution: bool = False
+    handlers: bool = False
 
 
 class _TabError(Exception):
@@ -216,6 +217,9 @@ class Renderer:
             windows=tab.recorder.windows[:MAX_CLICKABLES],
             moved=result.url != attempt.address,
         )
+        if extras.handlers:
+            selectors = [selector for selector, _ in result.rendering.clickables]
+            result.rendering.handlers = await tab.recorder.handlers(selectors)
         if attempt.address:  # only now, since the cookies that a click sets are a finding
             await tab.call_probe("restoreStorage")
             await self.context.pull_cookies()

@@ -45,6 +45,7 @@ class BrowserVisitor(Visitor):
             screenshot=policy.screenshots or load_measure(policy.similarity).needs_screenshot,
             listeners=policy.clicks or policy.similarity == "jaek",
             execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
+            handlers=policy.clicks and load_strategy(policy.strategy).wants_handlers,
         )
         self._renderer = Renderer(browser, client, extras)
         self._constraints = Constraints(policy, frontier.rules.scope.home)

@@ -240,6 +240,7 @@ class Frontier:
         else:
             source, depth = Source(next(self._source_numbers), None, None), 0
         too_deep = self._max_depth is not None and depth > self._max_depth
+        too_deep |= settled is not None and not self._strategy.follows(settled)
         for identity, link in links.items():
             if identity in self.seen:
                 if identity in self._hops:

@@ -20,7 +20,7 @@ from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link, with_route
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
-from crawlerlab.web.scripts import EXECUTED, Script
+from crawlerlab.web.scripts import EXECUTED, HANDLERS, Script
 
 AGENT = "crawlerlab"
 """The product token that robots.txt groups and meta tags address."""
@@ -50,6 +50,7 @@ class Rendering:
     """Whether the last step changed the address."""
     links: list[Link] = field(default_factory=list)
     """The clicks that the page offers."""
+    handlers: bytes | None = field(default=None, repr=False)
 
 
 class Observer:
@@ -127,6 +128,8 @@ class Observer:
         found.screenshot = rendering.screenshot if self._policy.screenshots else None
         if rendering.execution is not None:
             found.features[EXECUTED] = rendering.execution
+        if rendering.handlers is not None:
+            found.features[HANDLERS] = rendering.handlers
 
     def _form_links(self, page: Page) -> list[Link]:
         if self._policy.forms == "none":

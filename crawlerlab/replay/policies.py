@@ -6,6 +6,7 @@ from typing import Any
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.frontier import checked, make_observer
+from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
@@ -38,6 +39,12 @@ def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
         raise InputError(
             f"similarity={policy.similarity} needs screenshots, and the recording has none. "
             "Record again with -a render=true -a keep_bodies=true -a screenshots=true."
+        )
+    wants_handlers = policy.clicks and load_strategy(policy.strategy).wants_handlers
+    if wants_handlers and policy.strategy != recorded.strategy:
+        raise InputError(
+            f"strategy={policy.strategy} needs the handlers of each click, which only it records. "
+            f"Record again with -a strategy={policy.strategy}."
         )
     return checked(policy)
 

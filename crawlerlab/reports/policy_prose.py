@@ -18,6 +18,9 @@ _STRATEGIES = {
     "focused": "best-first by topic",
     "shark": "by Shark-Search",
     "novelty": "by expected novelty",
+    "curiosity": "by curiosity-driven Q-learning",
+    "artemis": "by how much of each click's handlers had not yet run",
+    "fish": "by Fish-Search",
 }
 _URL_MEASURES = {
     "url": "equal URLs",

@@ -65,6 +65,12 @@ def _external(url: str, party: str) -> Script:
 EXECUTED = "executed"
 """The feature that holds the code that ran: JSON of [start, end) ranges, by the script's hash."""
 
+HANDLERS = "handlers"
+"""The feature that holds each click's handlers: JSON of [script, start, end), by its selector."""
+
+UNPLACED = "text "
+"""Stands before a hash of a handler's own text where no script holds that, as with `onclick`."""
+
 Range = tuple[int, int]
 
 
@@ -95,3 +101,12 @@ def executed_ranges(blocks: Iterable[tuple[int, int, bool]]) -> list[Range]:
 
 def encode_execution(ranges: Mapping[str, list[Range]]) -> bytes:
     return json.dumps(ranges, sort_keys=True, separators=(",", ":")).encode()
+
+
+def execution_bits(feature: bytes) -> Iterator[tuple[str, int]]:
+    """Yield each script of an `EXECUTED` feature, with a bit for each character that ran."""
+    for script, ranges in json.loads(feature).items():
+        bits = 0
+        for start, end in ranges:
+            bits |= (1 << end) - (1 << start)
+        yield script, bits

@@ -28,3 +28,22 @@ def test_a_configuration_tells_rendered_pages_apart(serve, crawl, measure, strat
     assert set(result.pages.values()) == {(200, None)}
     verdicts = result.column("SELECT duplicate_of FROM pages ORDER BY seq")
     assert verdicts == [None, None, None if measure.startswith("url") else 2]
+
+
+HANDLERS = """<!doctype html><meta charset=utf-8><body><a href=/link>link</a>
+<button id=small>s</button><button id=inline onclick="document.title = 'an attribute'">i</button>
+<button id=large>l</button><button id=twin>t</button><button id=early>e</button><script>// 🌲🌲
+function long() { document.title = "a handler that two of the buttons share " + "%s" }
+function ran() { document.title = "a still longer one, which runs as the page loads " + "%s" }
+small.onclick = () => { document.title = 1 }
+for (const button of [large, twin]) button.addEventListener("click", long)
+early.onclick = ran; ran()</script>""" % ("x" * 50, "x" * 200)  # noqa: UP031
+
+
+def test_artemis_clicks_where_most_code_is_left(serve, crawl):
+    site = serve({"/": HANDLERS, "*": page()})
+    result = crawl(site.url, strategy="artemis", clicks=True, wait_seconds=0.1)
+    clicked = [
+        action and action.split('"')[1] for action in result.column("SELECT action FROM pages")
+    ]
+    assert clicked == [None, "#large", "#inline", "#small", None, "#twin", "#early"]

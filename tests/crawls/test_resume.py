@@ -15,6 +15,8 @@ from tests.support.graphs import random_graph, routes_of
 from tests.support.sites import Answer, page
 
 KILLS = 20
+FEWER_KILLS = dict.fromkeys(("curiosity", "artemis", "fish"), 4)
+"""The other strategies already try every moment of a write, and each kill costs a start-up."""
 
 
 def wait_for(condition):
@@ -42,8 +44,9 @@ def test_twenty_kills_change_nothing(serve, crawl, start_crawl, tmp_path, strate
     options |= {"out": tmp_path / "killed.sqlite", "settings": {"CRAWLERLAB_COMMIT_SECONDS": 0.005}}
     moments = random.Random(strategy)
     site.latency = 0.004
-    for _ in range(KILLS):
-        last = len(site.requests) + moments.randint(0, 12)
+    kills = FEWER_KILLS.get(strategy, KILLS)
+    for _ in range(kills):
+        last = len(site.requests) + moments.randint(0, 12 * KILLS // kills)
         running = start_crawl(site.url, **options)
         wait_for(lambda: len(site.requests) >= last or running.process.exitcode is not None)  # noqa: B023
         time.sleep(moments.uniform(0, 0.02))
@@ -51,7 +54,7 @@ def test_twenty_kills_change_nothing(serve, crawl, start_crawl, tmp_path, strate
         assert running.wait().status in {-signal.SIGKILL, 0}
     resumed = crawl(site.url, **options)
     assert findings(resumed.path) == findings(unbroken.path)
-    assert int(resumed.column("SELECT value FROM manifest WHERE key = 'resumes'")[0]) >= 10
+    assert int(resumed.column("SELECT value FROM manifest WHERE key = 'resumes'")[0]) >= kills / 2
 
 
 def test_a_kill_loses_about_a_second_and_the_window(serve, crawl, start_crawl):

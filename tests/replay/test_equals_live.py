@@ -18,7 +18,7 @@ PLAIN = {"ascend": False, "sitemaps": False}
 
 COMBINED = [
     {"strategy": strategy, "similarity": measure, "sample": sample, "seed": seed}
-    | ({"topic": "comet telescope"} if strategy in {"focused", "shark"} else {})
+    | ({"topic": "comet telescope"} if strategy in {"focused", "shark", "fish"} else {})
     for seed, (measure, strategy, sample) in enumerate(
         zip(BROWSERLESS, cycle(STRATEGIES), cycle(SAMPLES))
     )

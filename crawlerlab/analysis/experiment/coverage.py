@@ -20,7 +20,7 @@ from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of, origin_of
 
 RECRAWLS = (2, 3)
-_RANDOM_STRATEGIES = {"rndbfs", "rndstate", "novelty"}
+RANDOM_STRATEGIES = {"rndbfs", "rndstate", "novelty", "curiosity"}
 FIRST_PAGES = 50
 _POINTS = 100
 
@@ -184,7 +184,7 @@ def _recrawls(repeats: Repeats, metric: str, details: Details) -> list[dict[str,
         gains = {n: gain(sizes[n], sizes[1]) or 0.0 for n in RECRAWLS if n <= crawls}
         if gains:
             rows.append({"name": configuration.name, "gains": gains})
-            random = configuration.strategy in _RANDOM_STRATEGIES
+            random = configuration.strategy in RANDOM_STRATEGIES
             kinds["Mean of random strategies" if random else "Mean of the others"].append(gains)
     for name, group in kinds.items() if len(kinds) > 1 else ():
         known = {n: [gains[n] for gains in group if n in gains] for n in RECRAWLS}

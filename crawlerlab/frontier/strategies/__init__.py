@@ -14,6 +14,9 @@ class Strategy:
 
     max_depth: ClassVar[int | None] = None
 
+    wants_handlers: ClassVar[bool] = False
+    """Whether the browser should find out which code each click would start."""
+
     feature: str | None = None
     """The key in `observation.features` under which the result of `describe` comes back."""
 
@@ -35,6 +38,10 @@ class Strategy:
     def discard(self, candidate: Candidate) -> None:
         """Learn that a candidate has left: it was chosen, or a redirect reached it first."""
 
+    def follows(self, settled: Settled) -> bool:
+        """Tell whether to go on from a visit. If not, its new links are skipped as `depth`."""
+        return True
+
     def describe(self, page: Page) -> bytes:
         """Return what the strategy needs to know of a page. It may depend on nothing else."""
         raise NotImplementedError
@@ -51,6 +58,9 @@ STRATEGIES = {
     "focused": f"{__name__}.best_first.Focused",
     "shark": f"{__name__}.best_first.Shark",
     "novelty": f"{__name__}.novelty.Novelty",
+    "curiosity": f"{__name__}.curiosity.Curiosity",
+    "artemis": f"{__name__}.artemis.Artemis",
+    "fish": f"{__name__}.best_first.Fish",
 }
 
 

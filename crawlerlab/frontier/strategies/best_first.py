@@ -129,3 +129,39 @@ class Shark(Focused):
             )
             if inherited > self._inherited.get(identity, 0.0):
                 self._inherited[identity] = inherited
+
+
+_FISH_LIFE = 3
+
+
+class Fish(Focused):
+    """Fish-Search (De Bra and Post, 1994): the links of relevant pages first, while paths live.
+
+    A path dies at its third irrelevant page in a row. Another path may still offer its links.
+    """
+
+    def __init__(self, policy: Policy, random: Random) -> None:
+        super().__init__(policy, random)
+        self._lives: dict[str, int] = {}
+
+    def add(self, source: Source, settled: Settled | None) -> None:
+        # What no page offered, such as a start URL, begins a path.
+        if not (settled and settled.expanded):
+            self._lives.update(dict.fromkeys(source.pending, _FISH_LIFE))
+        super().add(source, settled)
+
+    def _life_after(self, settled: Settled) -> int:
+        """Return how many irrelevant pages the path may still meet."""
+        if Relevance.unpack(settled.observation.features[self._topic.feature]).page >= RELEVANT:
+            return _FISH_LIFE
+        return self._lives[settled.visit.candidate.identity] - 1
+
+    def follows(self, settled: Settled) -> bool:
+        return not settled.expanded or self._life_after(settled) > 0
+
+    def _score_links(self, settled: Settled, relevance: Relevance) -> None:
+        life = self._life_after(settled)
+        for identity in settled.links:
+            self.raise_score(identity, float(life == _FISH_LIFE))
+            if life > self._lives.get(identity, 0):
+                self._lives[identity] = life

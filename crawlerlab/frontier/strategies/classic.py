@@ -123,3 +123,6 @@ class Dive(Strategy):
 
     def discard(self, candidate: Candidate) -> None:
         self._strategy.discard(candidate)
+
+    def follows(self, settled: Settled) -> bool:
+        return self._strategy.follows(settled)

@@ -1,6 +1,5 @@
 """FeedEx (Milani Fard and Mesbah, 2013): go on from the state that differs most from the rest."""
 
-import json
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from random import Random
@@ -13,7 +12,7 @@ from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import DistanceMeasure, load_measure
-from crawlerlab.web.scripts import EXECUTED
+from crawlerlab.web.scripts import EXECUTED, execution_bits
 
 _PATH_WEIGHT = 0.5
 _DISTANCE_WEIGHT = 0.3
@@ -124,12 +123,10 @@ class FeedEx(Strategy):
             self._covered.update(dict.fromkeys(new, 0))
             return sum(sizes[script] for script in new)
         added = 0
-        for script, ranges in json.loads(observation.features[EXECUTED]).items():
-            before = covered = self._covered.get(script, 0)  # a bit for each character
-            for start, end in ranges:
-                covered |= (1 << end) - (1 << start)
-            self._covered[script] = covered
-            added += covered.bit_count() - before.bit_count()
+        for script, ran in execution_bits(observation.features[EXECUTED]):
+            before = self._covered.get(script, 0)
+            self._covered[script] = before | ran
+            added += (ran & ~before).bit_count()
         return added
 
     def _distance(self, number: int, settled: Settled) -> float:
