@@ -87,6 +87,8 @@ ITEM_PIPELINES = {
     "crawlerlab.pipelines.CoveragePipeline": 840,
 }
 CONCURRENT_ITEMS = 1
+# The transport bounds the bodies in memory. Scrapy would stop every site while a large one is read.
+SCRAPER_SLOT_MAX_ACTIVE_SIZE = 2**30
 
 EXTENSIONS = {
     "crawlerlab.progress.ProgressBar": 0,

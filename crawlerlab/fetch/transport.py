@@ -1,6 +1,5 @@
 """Sends one HTTP request over aiohttp, under the `network` guard and the size and time limits."""
 
-import asyncio
 import socket
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -30,6 +29,7 @@ from crawlerlab.fetch.messages import (
     read_headers,
 )
 from crawlerlab.fetch.resolver import Resolver
+from crawlerlab.fetch.timeouts import FairTimeouts
 from crawlerlab.fetch.tls import tls_context
 from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
 from crawlerlab.web.codings import ACCEPTED, CodingError
@@ -54,6 +54,7 @@ class Transport:
         self._network = network
         self._verify_tls = verify_tls
         self._idle = IdleConnections(idle_limit(connections))
+        self._timeouts = FairTimeouts()
         self._bodies = BodyReader(Spool(), BodyBudget())
         # Apart, so that a connection to a private target is never reused for anything else.
         self._sessions: dict[tuple[bool, bool], aiohttp.ClientSession] = {}
@@ -64,7 +65,7 @@ class Transport:
         current_trace.set(pending.trace)
         body = None
         try:
-            async with asyncio.timeout(options.timeout_seconds) as timer:
+            async with self._timeouts.timeout(options.timeout_seconds) as timer:
                 pending.abort = lambda: None if timer.expired() else timer.reschedule(0)
                 body = await self._send(pending, options, result)
             pending.abort = None

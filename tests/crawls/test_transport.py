@@ -15,7 +15,7 @@ import pytest
 import trustme
 
 from crawlerlab.errors import InputError, WorkError
-from crawlerlab.fetch import connections
+from crawlerlab.fetch import connections, timeouts
 from crawlerlab.fetch.bodies import BLOCK_BYTES, BodyBudget, BodyReader, Spool
 from crawlerlab.fetch.messages import FetchRequest, PendingFetch, SendOptions
 from crawlerlab.fetch.resolver import Resolver
@@ -114,21 +114,31 @@ def test_an_authority_from_plain_openssl_is_accepted(serve, tmp_path):
 
 
 def test_connecting_has_no_time_limit_but_the_users(monkeypatch):
-    real_time = time.monotonic
+    monkeypatch.setattr(timeouts, "_TICK_SECONDS", 1000)  # or the jumps would count as our stalls
     with socket.create_server(("127.0.0.1", 0)) as silent:
 
         async def work(_, start):
             task = start(f"https://127.0.0.1:{silent.getsockname()[1]}/", timeout_seconds=100)[1]
             await asyncio.sleep(0.1)
             for seconds, has_ended in ((90, False), (101, True)):
-                monkeypatch.setattr(
-                    asyncio.get_running_loop(), "time", lambda ahead=seconds: real_time() + ahead
-                )
-                await asyncio.wait([task], timeout=0.2)
+                asyncio.get_running_loop().time = lambda ahead=seconds: time.monotonic() + ahead
+                await asyncio.wait([task], timeout=2 if has_ended else 0.2)
                 assert task.done() == has_ended
             return task.result()
 
         assert with_transport(work).error == "timeout"
+
+
+def test_a_stall_of_ours_is_not_the_servers_timeout(serve):
+    site = serve({"/": "a"})
+
+    async def work(_, start):
+        task = start(site.url, timeout_seconds=10)[1]
+        await asyncio.sleep(0)
+        asyncio.get_running_loop().time = lambda: time.monotonic() + 60
+        return await task
+
+    assert with_transport(work).body == b"a"
 
 
 def test_idle_connections_are_bounded_and_the_oldest_goes_first(monkeypatch):
