@@ -10,6 +10,8 @@ import asyncio
 import gzip
 import itertools
 import logging
+import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -23,7 +25,9 @@ from random import Random
 from typing import NamedTuple
 
 import brotli
+import psutil
 
+from benchmarks import fuzz_pages
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.messages import (
     FetchRequest,
@@ -68,6 +72,8 @@ class FuzzTarget(NamedTuple):
     """Reads one input, and asserts the reader's limits."""
     examples: Sequence[bytes]
     words: Sequence[bytes] = ()
+    max_cpu_seconds: float = MAX_CASE_CPU_SECONDS
+    """For a case. That of a page may include starting a worker, and importing a measure."""
 
 
 def mutate(data: bytes, words: Sequence[bytes], random: Random) -> bytes:
@@ -237,6 +243,7 @@ TARGETS = {
             b"HTTP/1.1 101 \r\n",
         ],
     ),
+    "pages": FuzzTarget(fuzz_pages.read_page, fuzz_pages.EXAMPLES, fuzz_pages.WORDS, 8.0),
     "codings": FuzzTarget(_read_coded, [b"<title>a page</title>" * 20, bytes(range(256))]),
     "sitelists": FuzzTarget(
         _read_site_list,
@@ -259,13 +266,13 @@ def run_case(name: str, seed: int, number: int) -> None:
 def _failures(name: str, seed: int, numbers: Iterable[int], seconds: float) -> Iterator[str]:
     """Run cases until the time is up, and yield each failure that arises in a new place."""
     places: set[str] = set()
-    count, slowest, began, deadline = 0, 0.0, time.process_time(), time.monotonic() + seconds
+    count, slowest, began, deadline = 0, 0.0, _cpu_seconds(name), time.monotonic() + seconds
     for number in itertools.takewhile(lambda _: time.monotonic() < deadline, numbers):
-        started = time.process_time()
+        started = _cpu_seconds(name)
         try:
             run_case(name, seed, number)
-            slowest = max(slowest, spent := time.process_time() - started)
-            assert spent < MAX_CASE_CPU_SECONDS, f"it took {spent:.1f} s"
+            slowest = max(slowest, spent := _cpu_seconds(name) - started)
+            assert spent < TARGETS[name].max_cpu_seconds, f"it took {spent:.1f} s"
             assert _peak_megabytes() < MAX_PEAK_MEGABYTES
         except Exception as error:
             if (place := traceback.format_tb(error.__traceback__)[-1]) not in places:
@@ -273,13 +280,22 @@ def _failures(name: str, seed: int, numbers: Iterable[int], seconds: float) -> I
                 yield f"{name} --seed {seed} --case {number}\n{traceback.format_exc()[-2000:]}"
         count += 1
     print(
-        f"{name}: {count:,} cases in {time.process_time() - began:.0f} s of CPU, the slowest"
+        f"{name}: {count:,} cases in {_cpu_seconds(name) - began:.0f} s of CPU, the slowest"
         f" {slowest:.2f} s, peak {_peak_megabytes():.0f} MB, {len(places)} kinds of failure"
     )
 
 
+def _cpu_seconds(name: str) -> float:
+    """Count the workers too, the living and the ended, for the one target that uses them."""
+    workers = multiprocessing.active_children() if name == "pages" else []
+    living = sum(sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in workers)
+    return time.process_time() + living + sum(os.times()[2:4])
+
+
 def _peak_megabytes() -> float:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    """Add the peak of the largest worker that has ended, as each does that grows large."""
+    whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = sum(resource.getrusage(who).ru_maxrss for who in whose)
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 

@@ -30,6 +30,7 @@ from crawlerlab.web.page import Page
 
 _QUICK_SECONDS = 0.05
 _BEGINNING_BYTES = 64 * 1024
+_SAMPLE = HttpResponse("http://example.org/", 200, body=b"<p>Some words, and <a href=b>a link</a>")
 _RESPONSE_FIELDS = [field.name for field in fields(HttpResponse)]
 
 
@@ -56,6 +57,7 @@ class IsolatedObserver:
         packed = io.BytesIO()
         _ObserverPickler(packed).dump(ours)
         self._packed = packed.getvalue()
+        self._warm_up = partial(_read, self._packed, _SAMPLE, None)
 
     @classmethod
     def of(cls, extractors: Mapping[str, Callable[[Page], bytes]]) -> Self:
@@ -70,7 +72,9 @@ class IsolatedObserver:
             return self._observer.observe(response, party)
         site = party or party_of(response.url)
         try:
-            reading = await isolated(self._work(response, party), site, len(response.body))
+            reading = await isolated(
+                self._work(response, party), site, len(response.body), warm_up=self._warm_up
+            )
         except LimitError as error:
             return refuse(response, await _explained(error, response, site))
         found = _unpack(reading, response)
@@ -89,7 +93,9 @@ class IsolatedObserver:
             return self._observer.observe(response, party)
         site = party or party_of(response.url)
         try:
-            reading = isolated_blocking(self._work(response, party), site, len(response.body))
+            reading = isolated_blocking(
+                self._work(response, party), site, len(response.body), warm_up=self._warm_up
+            )
         except LimitError as error:
             return refuse(response, error)
         found = _unpack(reading, response)
@@ -99,7 +105,9 @@ class IsolatedObserver:
 
     def features(self, make_page: Callable[[], Page], site: str) -> dict[str, bytes]:
         """Derive only the features of a stored page, or raise `LimitError`."""
-        features = isolated_blocking(partial(_derive, self._packed, make_page), site, 0)
+        features = isolated_blocking(
+            partial(_derive, self._packed, make_page), site, 0, warm_up=self._warm_up
+        )
         return features | (_extract(self._plug_ins, make_page()) if self._plug_ins else {})
 
     def _work(self, response: HttpResponse, party: str | None) -> Callable[[], _Reading]:

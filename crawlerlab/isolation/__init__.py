@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from crawlerlab.isolation.pool import Job, WorkerPool
+from crawlerlab.isolation.worker import WarmUp
 
 T = TypeVar("T")
 
@@ -20,21 +21,34 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.forget)
 
 
-async def isolated(work: Callable[[], T], site: str, size_bytes: int, patience: float = 1) -> T:
+async def isolated(
+    work: Callable[[], T],
+    site: str,
+    size_bytes: int,
+    patience: float = 1,
+    warm_up: WarmUp | None = None,
+) -> T:
     """Do work in a worker, on `size_bytes` of input from `site`. Cancelling it ends the worker.
 
-    `patience` multiplies the limit on time, for work that is slow by nature.
+    `patience` multiplies the limit on time, for work that is slow by nature. A worker calls
+    `warm_up` once beforehand, without limits, so that no page is charged for loading a library.
     """
-    job = Job(work, site, size_bytes, pool.limits.times(patience))
+    job = Job(work, site, size_bytes, pool.limits.times(patience), warm_up)
     result = asyncio.wrap_future(job.result)
     pool.add(job)
     asyncio.get_running_loop().call_soon(pool.wake)  # pages that arrive together travel together
     return await result
 
 
-def isolated_blocking(work: Callable[[], T], site: str, size_bytes: int, patience: float = 1) -> T:
+def isolated_blocking(
+    work: Callable[[], T],
+    site: str,
+    size_bytes: int,
+    patience: float = 1,
+    warm_up: WarmUp | None = None,
+) -> T:
     """Do the same as `isolated`, for a caller that has no event loop."""
-    job = Job(work, site, size_bytes, pool.limits.times(patience))
+    job = Job(work, site, size_bytes, pool.limits.times(patience), warm_up)
     try:
         pool.add(job)
         pool.wake()

@@ -65,6 +65,12 @@ def open_channels() -> dict[int, int]:
     return found
 
 
+def warm(warm_up: Callable[[], object]) -> Usage:
+    with suppress(Exception):  # real work will meet it again, and report it
+        warm_up()
+    return usage()
+
+
 def run(works: Sequence[Callable[[], Any]], max_bytes: int) -> tuple[list[Outcome], Usage]:
     """Do the works in order, but leave the rest once they have taken a while."""
     outcomes: list[Outcome] = []

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from crawlerlab.errors import WorkError
-from crawlerlab.isolation.worker import Worker, WorkLimits, can_fork
+from crawlerlab.isolation.worker import WarmUp, Worker, WorkLimits, can_fork
 from crawlerlab.web.limits import LimitError
 
 T = TypeVar("T")
@@ -28,6 +28,7 @@ class Job(Generic[T]):
     site: str
     size_bytes: int
     limits: WorkLimits
+    warm_up: WarmUp | None = None
     result: "Future[T]" = field(default_factory=Future)
     alone: bool = False
     """Whether it must have a worker to itself, since a batch that held it has failed."""
@@ -122,7 +123,10 @@ class WorkerPool:
         batch, size_bytes = [first], first.size_bytes
         for job in [] if first.alone or site in self._offenders else others[: _BATCH_JOBS - 1]:
             size_bytes += job.size_bytes
-            if size_bytes > _BATCH_BYTES or job.limits != first.limits:
+            if size_bytes > _BATCH_BYTES or (job.limits, job.warm_up) != (
+                first.limits,
+                first.warm_up,
+            ):
                 break
             batch.append(job)
         if rest := others[len(batch) - 1 :]:
@@ -137,8 +141,10 @@ class WorkerPool:
 
         first = batch[0]
         try:
+            worker.prepare(first.warm_up)
             outcomes = worker.run([job.work for job in batch], first.limits, is_wanted)
         except Exception as error:
+            worker.stop()
             # A worker may also be killed from outside, which says nothing about the page.
             has_crashed = isinstance(error, BrokenExecutor)
             if len(batch) > 1 or (has_crashed and not first.has_crashed):

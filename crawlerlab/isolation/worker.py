@@ -5,15 +5,17 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor
-from contextlib import suppress
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Self
+from weakref import WeakSet
 
 from crawlerlab.isolation import child
 from crawlerlab.web.limits import MAX_PARSE_MEGABYTES, MAX_PARSE_SECONDS, LimitError
+
+WarmUp = Callable[[], object]
 
 _POLL_SECONDS = 0.1
 _MAX_FORKED_BYTES = 200 * 2**20
@@ -57,8 +59,10 @@ class Worker:
         self._executor: Executor | None = None
         self._process: BaseProcess
         self._lifeline: Connection
-        self._usage: child.Usage | None = None
-        self._first_bytes = 0
+        self._greeting: Future[child.Usage] | None = None
+        self._usage = child.Usage(0, 0)
+        self._kept_bytes = 0  # by the interpreter and its libraries
+        self._warmed_up: WeakSet[WarmUp] = WeakSet()
 
     @property
     def is_started(self) -> bool:
@@ -87,43 +91,47 @@ class Worker:
             finally:
                 this.daemon = is_daemon
             self._process = next(p for p in multiprocessing.active_children() if p not in before)
-        self._executor, self._usage = executor, None
+        self._executor, self._warmed_up = executor, WeakSet()
         return executor
+
+    def prepare(self, warm_up: WarmUp | None) -> None:
+        """Make the process ready for `run`, or raise `OSError`."""
+        executor = self._executor or self.start()
+        if self._greeting:
+            try:
+                self._usage, self._greeting = self._greeting.result(), None
+            except BrokenExecutor as error:
+                raise ChildProcessError("it ended at once") from error
+            self._kept_bytes = self._usage.resident_bytes
+        if warm_up and warm_up not in self._warmed_up:
+            before, self._usage = self._usage, executor.submit(child.warm, warm_up).result()
+            self._kept_bytes += self._usage.resident_bytes - before.resident_bytes
+            self._warmed_up.add(warm_up)
 
     def run(
         self, works: Sequence[Callable[[], Any]], limits: WorkLimits, is_wanted: Callable[[], bool]
     ) -> list[child.Outcome]:
         """Return how the first of the works ended, and as many more as took little time.
 
-        Raises `LimitError` past a limit, and `BrokenExecutor` if the process dies.
+        Raises `LimitError` past a limit, and `BrokenExecutor` if the process dies. After any
+        exception the worker must be stopped.
         """
-        try:
-            executor = self._executor or self.start()
-            before = self._usage or self._await_greeting()
-            future = executor.submit(child.run, works, limits.megabytes * 2**20)
-            while True:
-                with suppress(TimeoutError):
-                    outcomes, self._usage = future.result(_POLL_SECONDS)
-                    break
-                if not is_wanted():
-                    raise CancelledError
-                self._check(before, limits)
-        except BaseException as error:
-            self.stop()
-            if isinstance(error, MemoryError):
+        if self._executor is None:  # the program is ending
+            raise CancelledError
+        future = self._executor.submit(child.run, works, limits.megabytes * 2**20)
+        while True:
+            try:
+                outcomes, self._usage = future.result(_POLL_SECONDS)
+                break
+            except MemoryError:
                 raise limits.out_of_memory() from None
-            raise
-        if self._usage.resident_bytes - self._first_bytes > _MAX_KEPT_BYTES:
+            except TimeoutError:
+                if not is_wanted():
+                    raise CancelledError from None
+                self._check(self._usage, limits)
+        if self._usage.resident_bytes - self._kept_bytes > _MAX_KEPT_BYTES:
             self.stop()
         return outcomes
-
-    def _await_greeting(self) -> child.Usage:
-        try:
-            usage = self._greeting.result()
-        except BrokenExecutor as error:
-            raise OSError("it ended at once") from error
-        self._first_bytes = usage.resident_bytes
-        return usage
 
     def _check(self, before: child.Usage, limits: WorkLimits) -> None:
         if now := child.usage_of(self._process.pid):
