@@ -1,7 +1,6 @@
 """The download handler for http and https."""
 
 import time
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -14,7 +13,6 @@ from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.transport import Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
 from crawlerlab.stats import count_download
-from crawlerlab.user_settings import is_secret
 from crawlerlab.web.masking import Secrets, secrets_in
 from crawlerlab.web.urls import host_of, resolve
 
@@ -34,14 +32,6 @@ class GuardedDownloadHandler:
             verify_tls=network.http.verify_tls,
             connections=network.http.connections,
         )
-        defaults = crawler.settings.getdict("DEFAULT_REQUEST_HEADERS").items()
-        self._secrets = Secrets(
-            secrets_in(
-                (name, value)
-                for name, value in defaults
-                if isinstance(value, str) and is_secret(name.upper().replace("-", "_"), value)
-            )
-        )
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -55,12 +45,10 @@ class GuardedDownloadHandler:
         if request.cookies and self._http.cookies:
             request.headers["Cookie"] = header_bytes(_with_own_cookies(request))
         options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
-        if secrets := pending.secrets + self._secrets:
-            options = replace(options, secrets=secrets)
         started = time.monotonic()
         result = await (pending.request.carrier or self._transport.send)(pending, options)
         request.meta["download_latency"] = time.monotonic() - started
-        result = _proxy_secrets(options.proxy_authorization).mask(secrets.mask(result))
+        result = _proxy_secrets(options.proxy_authorization).mask(pending.secrets.mask(result))
         self._pacer.release(pending)
         if self._counts_downloads:
             count_download(self._stats, request.method, result)

@@ -13,6 +13,7 @@ from crawlerlab.errors import InputError, load_class
 from crawlerlab.frontier.rules import LinkRule
 from crawlerlab.inputs.options import as_text
 from crawlerlab.inputs.values import secret
+from crawlerlab.web.masking import Secrets, secrets_in
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +147,17 @@ def _reveal(path: str, text: str) -> str:
         raise InputError(f"Bad value for {path}. It {error}") from None
 
 
-def is_secret(path: str, text: str) -> bool:
+def default_header_secrets(settings: BaseSettings) -> Secrets:
+    """Return the values in DEFAULT_REQUEST_HEADERS that look secret."""
+    headers = [
+        (name, value)
+        for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items()
+        if isinstance(value, str) and _is_secret(name.upper().replace("-", "_"), value)
+    ]
+    return Secrets(secrets_in(headers))
+
+
+def _is_secret(path: str, text: str) -> bool:
     """Tell whether a text looks secret, by itself or by the name under which it stands."""
     is_plain = path in f"{SHAPING} HTTPPROXY_AUTH_ENCODING".split()
     by_name = _SECRET_NAME.search(path) and not is_plain
@@ -154,7 +165,7 @@ def is_secret(path: str, text: str) -> bool:
 
 
 def _hide(path: str, text: str) -> str:
-    return f"env:{path}" if is_secret(path, text) else text
+    return f"env:{path}" if _is_secret(path, text) else text
 
 
 def _map_texts(path: str, value: Any, change: Callable[[str, str], str]) -> Any:

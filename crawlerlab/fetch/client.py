@@ -57,6 +57,7 @@ class Client:
     ) -> None:
         self.network = network
         self.target = target
+        target.secrets += network.secrets
         self.jar = Jar()
         self._robots = {} if robots is None else robots
         self._on_robots = on_robots

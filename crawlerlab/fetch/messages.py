@@ -55,8 +55,6 @@ class SendOptions:
     max_bytes: int
     proxy: str | None = None
     proxy_authorization: str | None = field(default=None, repr=False)
-    secrets: Secrets = NO_SECRETS
-    """Their masks stand for them in a request to a trusted host."""
 
 
 @dataclass(slots=True)
@@ -97,7 +95,7 @@ class PendingFetch:
     secrets: Secrets = NO_SECRETS
     """The user's secrets for this site, which are masked in the answer."""
     is_trusted: bool = False
-    """Whether the site's credentials may go to this URL."""
+    """Whether secrets may go to this URL, so that their masks in the request are replaced."""
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
     trace: Trace = field(default_factory=Trace)

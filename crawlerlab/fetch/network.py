@@ -10,6 +10,7 @@ from crawlerlab.inputs.sitelists import read_opt_out
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.masking import NO_SECRETS
 from crawlerlab.web.urls import host_of
 
 RETRY_STATUSES = frozenset({429, *range(500, 600)})
@@ -47,6 +48,8 @@ class Network:
         self.http = http
         self.pacer = Pacer(http.connections)
         self.resolver = Resolver(policy.network)
+        self.secrets = NO_SECRETS
+        """Those among the headers that every request carries."""
         self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
         self._queues: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
 

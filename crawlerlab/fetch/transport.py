@@ -34,6 +34,7 @@ from crawlerlab.fetch.tls import tls_context
 from crawlerlab.web.addresses import is_loopback_host, is_private_host, may_connect
 from crawlerlab.web.codings import ACCEPTED, CodingError
 from crawlerlab.web.limits import MAX_HEADER_BYTES, MAX_HEADERS
+from crawlerlab.web.masking import Secrets
 from crawlerlab.web.urls import host_of, is_web, origin_of, target_of
 
 _KEEP_ALIVE_SECONDS = 5  # long enough for the usual delays, short enough not to hoard sockets
@@ -98,8 +99,8 @@ class Transport:
         if result.error or pending.result.done():
             return None
         pending.trace.proxy = proxy
-        if pending.is_trusted and options.secrets:
-            request, options = _with_secrets(request, options)
+        if pending.is_trusted and pending.secrets:
+            request, options = _with_secrets(request, options, pending.secrets)
         named = pending.named or proxy is not None
         headers, route = self._route(request, options, proxy)
         if not lenient.is_needed_for(headers):
@@ -205,9 +206,11 @@ def _aiohttp_url(url: str) -> URL:
     return URL.build(scheme=scheme, authority=authority, path=target_of(url), encoded=True)
 
 
-def _with_secrets(request: FetchRequest, options: SendOptions) -> tuple[FetchRequest, SendOptions]:
+def _with_secrets(
+    request: FetchRequest, options: SendOptions, secrets: Secrets
+) -> tuple[FetchRequest, SendOptions]:
     """Put back the secrets that were masked in the page from which a request comes."""
-    secrets, body = options.secrets, request.body
+    body = request.body
     if body:
         keep = "" if "urlencoded" in options.headers.get("Content-Type", "") else None
         body = header_bytes(secrets.restore(body.decode(errors="surrogateescape"), keep=keep))

@@ -29,7 +29,11 @@ from crawlerlab.fetch.network import Network
 from crawlerlab.isolation import pool
 from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
-from crawlerlab.user_settings import check_components, warn_of_request_middlewares
+from crawlerlab.user_settings import (
+    check_components,
+    default_header_secrets,
+    warn_of_request_middlewares,
+)
 from crawlerlab.web.challenges import is_challenge
 from crawlerlab.web.domains import party_of
 
@@ -86,6 +90,7 @@ class PacedSpider(Spider):
     def connect(self, policy: Policy) -> None:
         self.policy = policy
         self.network = Network(policy, read_http_settings(self.crawler.settings, policy))
+        self.network.secrets = default_header_secrets(self.crawler.settings)
         check_connections(self.network.http.connections)
         warn_of_unheeded(self.crawler.settings, policy)
         pool.limits = read_work_limits(self.crawler.settings)

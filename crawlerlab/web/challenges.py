@@ -13,7 +13,8 @@ _REFUSALS = frozenset({401, 403, 405, 429, 468, 503})  # 468 is SafeLine's
 _SUCCESSES = frozenset({200, 202})
 _MAX_SUCCESS_BYTES = 128 * 1024
 _HEAD_BYTES = 4096
-_MAX_TEXT_BYTES = 2500
+_MAX_TEXT_LENGTH = 2500
+"""In characters. A page with a mark in its code may have twice as many, as translations do."""
 _MAX_LINKS = 10
 
 _HEADERS = {
@@ -153,12 +154,13 @@ def _is_marked_interstitial(body: bytes, *, suspect: bool) -> bool:
         return False
     page = _MENTION.sub(b"", b" ".join(_QUOTED_CODE.sub(b"", page).split())).replace(b"> <", b"><")
     text = b" ".join(_MARKUP.sub(b" ", page).split())
-    if len(text) > _MAX_TEXT_BYTES:
+    if (length := len(text.decode(errors="replace"))) > 2 * _MAX_TEXT_LENGTH:
         return False
     code = b"".join(match[0] for match in _MARKUP.finditer(page))
     if any(pattern.search(code) for pattern in patterns):
         return True
-    return suspect and (_has_loose_mark(page) or _is_bare_captcha(page, text))
+    is_short = length <= _MAX_TEXT_LENGTH
+    return suspect and is_short and (_has_loose_mark(page) or _is_bare_captcha(page, text))
 
 
 def _has_loose_mark(page: bytes) -> bool:

@@ -78,6 +78,19 @@ def test_echoes_are_masked_and_the_crawl_resumes(serve, crawl, tmp_path):
     assert CORE.encode() not in stored
 
 
+def test_a_logins_password_is_masked(serve, crawl, tmp_path):
+    form = "<form method=post><input name=user><input name=password type=password></form>"
+    site = serve({
+        "/login": lambda seen: "Welcome" if CORE.encode() in seen.body else form,
+        "/": f"<title>pw{CORE}</title>",
+    })  # fmt: skip
+    recipe = 'page = "/login"\n[fields]\nuser = "me"\npassword = "env:PASSWORD"'
+    (tmp_path / "login.toml").write_text(recipe)
+    run = crawl(site.url, login="login.toml", env={"PASSWORD": f"pw{CORE}"})
+    assert run.column("SELECT title FROM pages") == ["MASKED-password-SECRET"]
+    assert CORE.encode() not in everything_in(tmp_path)
+
+
 @pytest.mark.extra
 def test_a_watch_keeps_no_echo(serve, command, tmp_path):
     site = echoing_site(serve)

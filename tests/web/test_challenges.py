@@ -30,6 +30,7 @@ WALLS = {
     "Sucuri": (200, page("You are being redirected...", "<script>sucuri_cloudproxy_js=1")),
     "Vercel": (429, page("Vercel Security Checkpoint", "")),
     "Anubis in German": (200, page("Dein Browser wird geprüft!", "<script id=anubis_challenge>")),
+    "Anubis at length": (200, page("Проверка", "Почему? " * 400 + "<script id=anubis_challenge>")),
     "Fastly": (200, page("Client Challenge", '<link href="/_fs-ch-1T1w/assets/styles.css">')),
     "Fastly in French": (200, page("Défi", '<script src="/_fs-ch-1T1w/script.js?reload=true">')),
     "Cloudflare in Spanish": (200, page("Un momento…", "<script>window._cf_chl_opt = {}</script>")),
