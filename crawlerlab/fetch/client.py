@@ -9,7 +9,7 @@ from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.pace import HostQueue, back_off_seconds, retry_after_seconds
 from crawlerlab.fetch.target import Target
-from crawlerlab.frontier.observation import Hop, redirect_error
+from crawlerlab.frontier.observation import Hop, HttpResponse, redirect_error
 from crawlerlab.frontier.site_inputs import RobotsAnswer
 from crawlerlab.web.cookies import Cookie, Jar, parse_cookie
 from crawlerlab.web.domains import party_of
@@ -66,13 +66,17 @@ class Client:
         self._site_was_up = False
 
     async def get(
-        self, url: str, headers: Mapping[str, str] | None = None, cut_at_bytes: int | None = None
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        cut_at_bytes: int | None = None,
+        reader: Callable[[HttpResponse], Awaitable[None]] | None = None,
     ) -> FetchResult:
         """Fetch a URL if robots.txt allows it, follow it anywhere, and keep its cookies."""
         if reason := await self.refusal(url):
             answer = self._robots[origin_of(url)]
             return FetchResult(url, error=answer.error if answer.unreachable else reason)
-        request = FetchRequest(url, headers=headers or {}, cut_at_bytes=cut_at_bytes)
+        request = FetchRequest(url, headers=headers or {}, cut_at_bytes=cut_at_bytes, reader=reader)
         result = await self.follow(request, self.jar, self.refusal)
         self.jar = self.jar.merged(result.cookies)
         return result

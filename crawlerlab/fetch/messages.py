@@ -40,6 +40,8 @@ class FetchRequest:
     """Set if the answer is a page to observe for this frontier."""
     rendered: "FetchResult | None" = field(default=None, repr=False)
     """Set if a browser already has the answer, which then only passes through the spider."""
+    reader: Callable[[HttpResponse], Awaitable[None]] | None = None
+    """Is given a 2xx answer while its body still counts against the budget of memory."""
     carrier: "Callable[[PendingFetch, SendOptions], Awaitable[FetchResult]] | None" = None
     """Sends it in place of the usual transport, as for a WebSocket."""
     is_probe: bool = False

@@ -5,10 +5,13 @@ Since visit k + window is chosen right after visit k settles, timing cannot reac
 """
 
 import dataclasses
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count
+from functools import partial
+from itertools import count, islice
 from random import Random
+from time import monotonic
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch
@@ -17,7 +20,7 @@ from crawlerlab.frontier.observer import Observer, PageMeasurer
 from crawlerlab.frontier.rules import LinkRule, LinkRules, Scope, build_chain, check_chain
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.seen import Seen, Skips
-from crawlerlab.frontier.site_inputs import MissingInput, SiteInputs
+from crawlerlab.frontier.site_inputs import PAUSE, MissingInput, SiteInputs
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.strategies.classic import Dive
 from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
@@ -26,6 +29,9 @@ from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import Folding, host_of, origin_of
+
+SLICE_LINKS = 1_000
+"""So many links are a few milliseconds of work."""
 
 
 def checked(policy: Policy) -> Policy:
@@ -72,6 +78,8 @@ class Frontier:
         self.issued = 0
         self.moved_to: str | None = None
         """Where the first page points, if it redirects to somewhere that is not followed."""
+        self.turn_seconds = math.inf
+        """After so long in refusing links, `steps` yields `PAUSE`. That changes no order."""
 
         self._chain = build_chain(policy) if chain is None else chain
         self._missing: MissingInput | None = None
@@ -128,6 +136,7 @@ class Frontier:
         return scope.contains(url) or (visit.lands and (scope.owns(url) or self.policy.follow_away))
 
     def _take(self) -> Candidate | None:
+        pause_at = monotonic() + self.turn_seconds
         while self._chosen or self._pending or self._open_sitemaps():
             candidate = self._chosen or self._remove(self._strategy.choose())
             self._chosen = None
@@ -145,6 +154,9 @@ class Frontier:
                 unanswered = answer.unreachable or answer.error == "blocked"
                 self._failure = failure_outcome(None, answer.error) if unanswered else "robots"
             self._open_starts()
+            if monotonic() > pause_at:
+                self._missing = PAUSE
+                return None
         return None
 
     def _remove(self, candidate: Candidate) -> Candidate:
@@ -156,7 +168,7 @@ class Frontier:
         """Offer the further start URLs, which wait until the first has anchored the scope."""
         if self._starts:
             starts, self._starts = self._starts, []
-            self._offer_urls("start", starts)
+            self.add_starts(self._as_links("start", starts))
 
     def _open_sitemaps(self) -> bool:
         """Offer the sitemaps' URLs once links lead nowhere else, and tell whether any is new."""
@@ -165,9 +177,36 @@ class Frontier:
         if self.inputs.sitemaps is None:
             self._missing = MissingInput()
             return False
-        self._sitemaps_due = False
-        self._offer_urls("sitemap", [url for file in self.inputs.sitemaps for url in file.urls])
+        for piece in self.sitemap_work():
+            piece()
         return bool(self._pending)
+
+    def sitemap_work(self) -> Iterator[Callable[[], object]]:
+        """Yield the pieces of work that offer the sitemaps' URLs, as one source.
+
+        A driver that has just supplied the sitemaps may do them itself, with pauses in between.
+        All are short but the last, in which the strategy takes the source.
+        """
+        self._sitemaps_due = False
+        source: Source | None = None
+        listed: set[str] = set()
+
+        def enter(urls: list[str]) -> None:
+            nonlocal source
+            new = [url for url in dict.fromkeys(urls) if url not in listed]
+            listed.update(new)
+            if links := self._accept_starts(self._as_links("sitemap", new)):
+                source = source or Source(next(self._source_numbers), None, None)
+                self._enter(links, source, 0, None)
+
+        def finish() -> None:
+            if source:
+                self._strategy.add(source, None)
+
+        entries = (url for file in self.inputs.sitemaps or () for url in file.urls)
+        while urls := list(islice(entries, SLICE_LINKS)):
+            yield partial(enter, urls)
+        yield finish
 
     def settle(
         self, observation: Observation, make_batch: Callable[[LinkRules], Batch] | None = None
@@ -220,25 +259,35 @@ class Frontier:
             if identity not in self.seen or identity in self._hops:
                 self.skips.add(identity, reason)
 
-    def _offer_urls(self, kind: str, urls: list[str]) -> None:
-        self.add_starts(Link(kind, url, url, self.rules.scope.owns(url)) for url in urls)
+    def _as_links(self, kind: str, urls: list[str]) -> Iterator[Link]:
+        return (Link(kind, url, url, self.rules.scope.owns(url)) for url in urls)
 
     def add_starts(self, links: Iterable[Link]) -> None:
         """Offer links that no page of the site has: they enter at depth 0, and are not sampled."""
+        if accepted := self._accept_starts(links):
+            self._offer(accepted, None)
+
+    def _accept_starts(self, links: Iterable[Link]) -> dict[str, Link]:
         batch = Batch.of(Observation(final_url=self.rules.scope.home), links)
         self.rules.apply(batch, starts=True)
         self._skip_unseen(batch.refused.items())
-        if batch.links:
-            self._offer(batch.links, None)
+        return batch.links
 
     def _offer(self, links: dict[str, Link], settled: Settled | None) -> None:
-        """Apply the seen test in document order. The links that pass enter with a new source."""
+        """Give the strategy a new source, with those of the links that are new."""
         if settled:
             taken = settled.visit.candidate
             source = Source(next(self._source_numbers), settled.visit.seq, taken.source)
             depth = taken.depth + 1
         else:
             source, depth = Source(next(self._source_numbers), None, None), 0
+        self._enter(links, source, depth, settled)
+        self._strategy.add(source, settled)
+
+    def _enter(
+        self, links: dict[str, Link], source: Source, depth: int, settled: Settled | None
+    ) -> None:
+        """Apply the seen test in document order, and make the links that pass it pending."""
         too_deep = self._max_depth is not None and depth > self._max_depth
         too_deep |= settled is not None and not self._strategy.follows(settled)
         for identity, link in links.items():
@@ -252,7 +301,6 @@ class Frontier:
                 source.pending[identity] = self._pending[identity] = candidate
             else:
                 self.skips.add(identity, "similar")
-        self._strategy.add(source, settled)
 
     def close(self, *, out_of_time: bool = False) -> str:
         """Give every link that is left its reason, and return the site's outcome."""

@@ -64,6 +64,10 @@ class Skips:
         self._accounted_for: set[str] = set()
         self._fresh: dict[str, str] = {}
 
+    def __len__(self) -> int:
+        """Count the reasons that wait for `drain`."""
+        return len(self._fresh)
+
     def add(self, identity: str, reason: str) -> None:
         if identity not in self._accounted_for:
             self._accounted_for.add(identity)

@@ -18,7 +18,7 @@ class RobotsAnswer:
 
     @cached_property
     def rules(self) -> Robots:
-        return Robots.parse(self.body, AGENT)
+        return Robots.parse(self.body, AGENT, lenient=False)
 
     @property
     def unreachable(self) -> bool:
@@ -61,3 +61,7 @@ class MissingInput:
     """What a frontier waits for: an origin's robots.txt, or else the sitemaps."""
 
     robots_origin: str | None = None
+
+
+PAUSE = MissingInput()
+"""Nothing is missing, but the frontier's `turn_seconds` are over. Tell it apart with `is`."""

@@ -3,17 +3,18 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.sitemaps import read_sitemaps
 from crawlerlab.fetch.target import Credentials, Target
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import SLICE_LINKS, Frontier
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.site_inputs import MissingInput, SiteInputs
+from crawlerlab.frontier.site_inputs import PAUSE, MissingInput, SiteInputs, SitemapFile
 from crawlerlab.frontier.visits import Settled, Visit
+from crawlerlab.live.turns import TURN_SECONDS, SitemapBudget, in_background, in_turns
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import Clock, DomainClaim, DomainLocks
 from crawlerlab.store.recording import RecordedVisit, SiteReader
@@ -43,6 +44,7 @@ class RunContext:
     make_visitor: Callable[[Client, Frontier, Callable[[str], Awaitable[None]]], Visitor] = Visitor
     open_sites: int | None = None
     """The most sites under way at once, if the connections are not what limits them."""
+    sitemap_budget: SitemapBudget = field(default_factory=SitemapBudget)
 
 
 class SiteCrawl:
@@ -55,6 +57,8 @@ class SiteCrawl:
         self._writer = SiteWriter(context.writer, site.id, site.entry.site)
         self._inputs = site.inputs()
         self._inputs.starts = context.starts
+        # The frontier must ask for them, so that it can be given them in turns.
+        self._stored_sitemaps, self._inputs.sitemaps = self._inputs.sitemaps, None
         self._claim = DomainClaim(context.domain_locks)
         self._fetches: deque[asyncio.Task[tuple[Observation, list[Cookie]]]] = deque()
         self._clock = Clock(self._policy.max_seconds)
@@ -72,6 +76,7 @@ class SiteCrawl:
         finally:
             self._client.close()
             self._claim.release()
+            self._context.sitemap_budget.release(self)
 
     async def _move_to(self, party: str) -> None:
         """Wait until no other entry is crawling a party. That is none of this site's time."""
@@ -95,6 +100,7 @@ class SiteCrawl:
     async def _crawl(self, start_url: str) -> None:
         self._writer.begin(start_url, self._inputs.starts)
         frontier = self._context.make_frontier(start_url, self._inputs)
+        frontier.turn_seconds = TURN_SECONDS
         visitor = self._context.make_visitor(self._client, frontier, self._move_to)
         try:
             await visitor.anchor_scope(start_url)
@@ -110,6 +116,7 @@ class SiteCrawl:
             for fetch in self._fetches:
                 fetch.cancel()
             await visitor.close()
+        await self._write_many_skips(frontier)
         self._writer.close(frontier, outcome)
 
     async def _next_visit(self, frontier: Frontier, visitor: Visitor | None) -> Visit | None:
@@ -120,7 +127,7 @@ class SiteCrawl:
                 self._fetches.extend(map(asyncio.create_task, visits))
             if isinstance(step, Visit):
                 return step
-            await self._clock.within(self._fetch_input(step, frontier))
+            await self._supply(step, frontier)
         return None
 
     async def _repeat(self, stored: RecordedVisit, frontier: Frontier, visitor: Visitor) -> None:
@@ -146,16 +153,44 @@ class SiteCrawl:
         seconds = self._clock.read()
         self._client.jar = self._client.jar.merged(cookies)
         settled = await _settle(frontier, observation)
+        await self._write_many_skips(frontier)
         visit = VisitWriter(self._writer, settled, seconds, frontier.skips.drain())
         await self._context.deliver(visit)
         visit.finish()
 
-    async def _fetch_input(self, missing: MissingInput, frontier: Frontier) -> None:
-        if missing.robots_origin:
-            await self._client.robots(missing.robots_origin)
+    async def _write_many_skips(self, frontier: Frontier) -> None:
+        if len(frontier.skips) > 10 * SLICE_LINKS:
+            await in_turns(self._writer.skip_work(frontier.skips.drain()))
+
+    async def _supply(self, missing: MissingInput, frontier: Frontier) -> None:
+        if missing is PAUSE:
+            await asyncio.sleep(0)
+        elif missing.robots_origin:
+            await self._clock.within(self._client.robots(missing.robots_origin))
         else:
-            self._inputs.sitemaps = await read_sitemaps(self._client, frontier.rules.scope.home)
-            self._writer.add_sitemaps(self._inputs.sitemaps)
+            self._inputs.sitemaps = await self._get_sitemaps(frontier.rules.scope.home)
+            *slices, last = frontier.sitemap_work()
+            await in_turns(piece() for piece in slices)
+            if len(slices) > 1:
+                await in_background(last)
+            else:
+                last()
+
+    async def _get_sitemaps(self, home: str) -> list[SitemapFile]:
+        """Read and record the sitemaps, unless they are stored, once there is memory for them."""
+        budget = self._context.sitemap_budget
+        if (files := self._stored_sitemaps) is not None:
+            budget.charge(self, files)
+            return files
+        fetched = await self._clock.within(read_sitemaps(self._client, home))
+        with self._clock.stopped():
+            await budget.acquire(self, fetched)
+        files = []
+        for each in fetched:
+            files.append(each.unpack())
+            await asyncio.sleep(0)
+        await in_turns(self._writer.sitemap_work(files))
+        return files
 
 
 async def _settle(frontier: Frontier, observation: Observation) -> Settled:

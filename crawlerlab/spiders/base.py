@@ -1,10 +1,11 @@
 """The base of our spiders, each of which is one coroutine whose requests Scrapy carries."""
 
+import asyncio
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import AsyncIterator, Awaitable
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
     from crawlerlab.browser.chromium import BrowserSetup
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 STOPPED = "download_stopped"
 """Scrapy's flag for a response whose download was stopped on purpose."""
@@ -144,8 +147,11 @@ class PacedSpider(Spider):
             error="blocked" if is_challenge(response.status, headers, response.body) else None,
         )
 
-    def _receive(self, response: Response) -> Iterator[FetchResult]:
-        yield self.read_response(response)
+    async def _receive(self, response: Response) -> AsyncIterator[FetchResult]:
+        result, pending = self.read_response(response), response.meta["pending_fetch"]
+        if pending.request.reader and result.ok:
+            await while_wanted(pending, pending.request.reader(result))
+        yield result
 
     def _receive_failure(self, failure: Failure) -> None:
         """End a failed fetch here, since an errback's output skips the spider middlewares."""
@@ -193,6 +199,22 @@ class PacedSpider(Spider):
         except BrokenPipeError:  # as under `| head`: the reader has left, and the crawl goes on
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         copy_to_log_file(self.settings, text)
+
+
+async def while_wanted(pending: PendingFetch, reading: Awaitable[T]) -> T | None:
+    """Await the reading of an answer, unless its fetch is given up. Scrapy would wait for it."""
+    task = asyncio.ensure_future(reading)
+    pending.abort = task.cancel
+    if pending.result.done():
+        task.cancel()
+    try:
+        return await task
+    except asyncio.CancelledError:
+        if not pending.result.done():
+            raise
+    except WorkError as error:
+        pending.stop(error)
+    return None
 
 
 def headers_of(response: Response) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """`crawlerlab crawl measure`: crawl one site or a list under a stated policy, into a run file."""
 
-import asyncio
 import inspect
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -30,7 +29,7 @@ from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.pipelines import PIPELINES
 from crawlerlab.pipelines.base import current_visit
-from crawlerlab.spiders.base import PacedSpider
+from crawlerlab.spiders.base import PacedSpider, while_wanted
 from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.user_settings import check_components, chosen_settings
@@ -136,15 +135,7 @@ class MeasureSpider(PacedSpider):
         request = pending.request
         result.rendering = request.rendered and request.rendered.rendering
         party = request.frontier.rules.scope.party
-        reading = asyncio.create_task(self._observer.observe(result, party))
-        pending.abort = reading.cancel  # Scrapy would wait for it, even after Ctrl-C
-        try:
-            result.observation = await reading
-        except asyncio.CancelledError:
-            if not pending.result.done():
-                raise
-        except WorkError as error:
-            pending.stop(error)
+        result.observation = await while_wanted(pending, self._observer.observe(result, party))
         yield result
 
     async def _deliver(self, visit: VisitWriter) -> None:

@@ -2,10 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, islice
 
-from crawlerlab.frontier.frontier import Frontier
+from crawlerlab.frontier.frontier import SLICE_LINKS, Frontier
 from crawlerlab.frontier.site_inputs import RobotsAnswer, SitemapFile
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.writer import RunWriter
@@ -20,6 +20,9 @@ _MAX_CACHED_ROWS = 100_000
 _INSERT_REFERENCE = (
     "INSERT INTO reference VALUES (?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), nullif(?, 0))"
 )
+_DELETE_BUDGET_SKIPS = """
+    DELETE FROM skip WHERE url_id IN (SELECT id FROM url WHERE site_id = ?)
+    AND reason IN ('page_budget', 'time_budget')"""
 
 
 class SiteWriter:
@@ -40,6 +43,9 @@ class SiteWriter:
     def begin(self, start_url: str, starts: Sequence[str] = ()) -> None:
         """Record the start URL that answered, and any further ones."""
         self._update(url=start_url, starts=json.dumps(starts) if starts else None)
+        if self._url_ids:  # an earlier run may have been stopped while it wrote why the site ended
+            with self.run.writing() as connection:
+                connection.execute(_DELETE_BUDGET_SKIPS, [self.id])
 
     def add_robots(self, origin: str, answer: RobotsAnswer) -> None:
         row = (self.id, origin, answer.status, answer.error, answer.body)
@@ -47,17 +53,37 @@ class SiteWriter:
             self.insert("robots_answer", [row], conflict="OR REPLACE")
 
     def add_sitemaps(self, files: Sequence[SitemapFile]) -> None:
-        with self.run.writing():
-            positions = count(1)
-            for file in files:
+        for _ in self.sitemap_work(files):
+            pass
+
+    def sitemap_work(self, files: Sequence[SitemapFile]) -> Iterator[None]:
+        """Write the sitemaps, with a yield after each slice. They count once all are written."""
+        with self.run.writing() as connection:
+            for table in ("sitemap_file", "sitemap_entry"):  # of a run that was stopped halfway
+                connection.execute(f"DELETE FROM {table} WHERE site_id = ?", [self.id])
+        positions = count(1)
+        for file in files:
+            with self.run.writing():
                 row = (self.id, file.url, file.status, file.error, len(file.urls))
                 self.insert("sitemap_file", [row])
-                entries = [
-                    (self.id, next(positions), self.url_id(url), self.url_id(file.url))
-                    for url in file.urls
-                ]
-                self.insert("sitemap_entry", entries)
-            self._update(sitemaps_read=True)
+            for start in range(0, len(file.urls), SLICE_LINKS):
+                with self.run.writing():
+                    entries = [
+                        (self.id, next(positions), self.url_id(url), self.url_id(file.url))
+                        for url in file.urls[start : start + SLICE_LINKS]
+                    ]
+                    self.insert("sitemap_entry", entries)
+                yield
+            yield
+        self._update(sitemaps_read=True)
+
+    def skip_work(self, skips: Mapping[str, str]) -> Iterator[None]:
+        """Write very many skips, with a yield after each slice."""
+        left = iter(skips.items())
+        while part := dict(islice(left, SLICE_LINKS)):
+            with self.run.writing():
+                self.add_skips(part)
+            yield
 
     def close(self, frontier: Frontier, outcome: str, detail: str | None = None) -> None:
         """Record how a frontier's crawl ended, and the party on which the site landed."""

@@ -9,7 +9,7 @@ import logging
 from dataclasses import replace
 
 from crawlerlab.fetch.messages import FetchResult
-from crawlerlab.fetch.sitemaps import declared_sitemaps, walk_sitemaps
+from crawlerlab.fetch.sitemaps import PackedSitemap, declared_sitemaps, read_sitemap, walk_sitemaps
 from crawlerlab.frontier.frontier import Frontier, make_observer
 from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import Hop, HttpResponse, Observation
@@ -25,9 +25,9 @@ from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import PageState
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import belongs_to, party_of
+from crawlerlab.web.limits import MAX_SITEMAP_CHARACTERS, MAX_SITEMAP_ENTRIES
 from crawlerlab.web.links import Link
 from crawlerlab.web.robots import Robots
-from crawlerlab.web.sitemaps import Sitemap, parse_sitemap, web_urls
 from crawlerlab.web.urls import origin_of, path_of
 
 logger = logging.getLogger(__name__)
@@ -48,23 +48,26 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
     home: str | None = None
     named = {checker.watch.url}
     pages: list[str] = []
+    characters = 0
 
     async def read(url: str) -> list[str]:
-        nonlocal home
+        nonlocal home, characters
         answer = await checker.fetcher.get(checker.watch, url, {})
-        sitemap = parse_sitemap(answer.body)
+        room = MAX_SITEMAP_ENTRIES - len(pages), MAX_SITEMAP_CHARACTERS - characters
+        sitemap = await read_sitemap(answer, *room)
+        characters += sitemap.characters
         is_front_page = is_html(answer.headers.get("content-type"), answer.body) and sitemap.error
         if home is None and is_front_page and not failure_of(answer) and path_of(url) == "/":
             home = answer.url
             robots = await checker.fetcher.get(checker.watch, f"{origin_of(home)}/robots.txt", {})
             declared = () if failure_of(robots) else Robots.parse(robots.body, AGENT).sitemaps
-            sitemap = Sitemap(sitemaps=declared_sitemaps(declared, origin_of(home)))
+            sitemap = PackedSitemap(sitemaps=declared_sitemaps(declared, origin_of(home)))
         if failure := failure_of(answer) or sitemap.error:
             error = GoneError if is_gone(answer) and home is None else UnusableError
             raise error(f"the sitemap {url} cannot be read: {failure}")
         home = home or answer.url
-        pages.extend(web_urls(sitemap.urls, answer.url))
-        own = [u for u in web_urls(sitemap.sitemaps, answer.url) if party_of(u) == party_of(home)]
+        pages.extend(sitemap.unpack())
+        own = [u for u in sitemap.sitemaps if party_of(u) == party_of(home)]
         named.update(own)
         if len(named) > MAX_SITEMAPS:
             raise UnusableError(f"the index names more than {MAX_SITEMAPS:,} sitemaps")

@@ -4,8 +4,9 @@ import codecs
 import math
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple, Self
 
 from crawlerlab.web.urls import target_of
@@ -19,6 +20,21 @@ _UNRESERVED = frozenset((string.ascii_letters + string.digits + "-._~").encode()
 # An escape, or an octet that is compared in its escaped form. That includes `*` and `$`,
 # which a rule can name only by escaping them, and `'`, which browsers escape in a query.
 _RESPELLED = re.compile(rb"%[0-9A-Fa-f]{2}|[^A-Za-z0-9\-._~:/?@!&()+,;=]")
+# Site owners test their files with search engines, which forgive slips like these.
+_SPELLINGS = {
+    "user_agent": "user[-_ ]?agents?",
+    "disallow": "(?:diss?all?ow|diasllow|disallaw)(?:ed)?",
+    "allow": "allow(?:ed)?",
+    "sitemap": "site-?maps?",
+    "crawl_delay": "crawl[-_ ]?delay",
+}
+_NAMES = "|".join(f"(?P<{name}>{spelling})" for name, spelling in _SPELLINGS.items())
+# Without a colon, only a single word is a value. More would be a sentence.
+_SLOPPY_RECORD = re.compile(
+    rf"(?:{_NAMES})(?:\s*+:\s*+|\s++(?=\S+\Z))(?P<value>.*)".encode(), re.IGNORECASE
+)
+_FEW_RULES = 100
+_KEY_BYTES = 6
 _DIRECTIVE_PREFIX = re.compile(r"\s*([a-z][\w-]*)\s*:")
 _DIRECTIVES_WITH_VALUES = frozenset(
     {"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"}
@@ -63,40 +79,77 @@ class Robots:
 
     crawl_delay_seconds: float | None = None
     sitemaps: tuple[str, ...] = ()
-    _rules: tuple[_Rule, ...] = ()  # the most specific first; on a tie, the one that allows
+    _rules: frozenset[_Rule] = frozenset()
+    _index: Mapping[bytes, list[_Rule]] = field(default_factory=dict, compare=False)
+    """Each of very many rules, under a few bytes that a URL must contain to match it."""
+    _key_lengths: frozenset[int] = frozenset()
 
     @classmethod
-    def parse(cls, body: bytes, agent: str) -> Self:
-        """Read the rules for `agent`: a product token, or a User-Agent that begins with one."""
-        records = list(_records(body))
+    def parse(cls, body: bytes, agent: str, *, lenient: bool = True) -> Self:
+        """Read the rules for `agent`: a product token, or a User-Agent that begins with one.
+
+        If `lenient`, a line counts even with a misspelt name, or with a space for its colon.
+        """
+        records = list(_records(body, lenient=lenient))
         token = _product_token(agent)
         groups = _groups(records, wanted={token, "*"})
         group = groups.get(token) or groups.get("*") or _Group()
         sitemaps = (value for key, value in records if key == b"sitemap" and value)
+        index = _index(group.rules) if len(group.rules) > _FEW_RULES else {}
         return cls(
             max(group.delays_seconds, default=None),
             tuple(dict.fromkeys(url.decode(errors="replace") for url in sitemaps)),
-            tuple(sorted(group.rules, reverse=True)),
+            frozenset(group.rules),
+            index,
+            frozenset(map(len, index)),
         )
 
     def allows(self, url: str) -> bool:
         if not self._rules:
             return True
         target = _comparable((target_of(url) or "/").encode()) + b"$"
-        for rule in self._rules:
-            if target.startswith(rule.prefix) and rule.matches_after_prefix(target):
-                return rule.allows or target == b"/robots.txt$"
-        return True
+        matching = (
+            rule
+            for rule in self._candidates(target)
+            if target.startswith(rule.prefix) and rule.matches_after_prefix(target)
+        )
+        best = max(matching, default=None)  # the most specific; on a tie, the one that allows
+        return best is None or best.allows or target == b"/robots.txt$"
+
+    def _candidates(self, target: bytes) -> Iterable[_Rule]:
+        if not self._index:
+            return self._rules
+        parts = {target[n : n + size] for size in self._key_lengths for n in range(len(target))}
+        return chain.from_iterable(self._index[key] for key in parts if key in self._index)
 
 
-def _records(body: bytes) -> Iterator[tuple[bytes, bytes]]:
+def _index(rules: Iterable[_Rule]) -> dict[bytes, list[_Rule]]:
+    """File each rule under that part of its text which the fewest others have been filed under."""
+    index: dict[bytes, list[_Rule]] = {}
+    for rule in rules:
+        keys = [
+            text[max(end - _KEY_BYTES, 0) : max(end, _KEY_BYTES)]
+            for text in (rule.prefix, *rule.pieces)
+            for end in range(len(text), 0, -_KEY_BYTES)
+        ]
+        key = min(keys, key=lambda key: (len(index.get(key, ())), -len(key)), default=b"")
+        index.setdefault(key, []).append(rule)
+    return index
+
+
+def _records(body: bytes, *, lenient: bool) -> Iterator[tuple[bytes, bytes]]:
     lines = body[:MAX_ROBOTS_BYTES]
     if lines.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         lines = lines.decode("utf-16", "replace").encode()
     if len(body) >= MAX_ROBOTS_BYTES:  # half a rule would match more than the whole one
         lines = lines[: max(lines.rfind(b"\n"), lines.rfind(b"\r"), 0)]
     for line in _PARTIAL_BOM.sub(b"", lines).splitlines():
-        key, colon, value = line.partition(b"#")[0].partition(b":")
+        record = line.partition(b"#")[0].strip()
+        if lenient and (sloppy := _SLOPPY_RECORD.fullmatch(record)):
+            name = next(name for name in _SPELLINGS if sloppy[name])
+            yield name.replace("_", "-").encode(), sloppy["value"]
+            continue
+        key, colon, value = record.partition(b":")
         if colon:
             yield key.strip().lower(), value.strip()
 

@@ -1,5 +1,6 @@
 import random
 import re
+from random import Random
 
 import pytest
 
@@ -105,3 +106,38 @@ def test_sitemaps_belong_to_no_group_and_end_none():
 )
 def test_nofollow(values, expected):
     assert says_nofollow(values, "crawlerlab") is expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "User-agent: *\nDisallow /x",
+        "Useragent: *\nDisallow: /x",
+        "user agent crawlerlab # us\n  DISSALLOW : /x\nDisallow /y and more",
+        "User-agent: *\nDisallow: /x\nDisallow\t/y\nAllow /y$",
+    ],
+)
+def test_slips_are_forgiven_unless_the_answer_was_stored_before_they_were(text):
+    assert closed(text, "/x", "/y") == ["/x"]
+    strict = Robots.parse(text.encode(), "crawlerlab", lenient=False)
+    assert strict.allows("http://a.localhost/x") == ("Allow /y" not in text)
+
+
+def test_the_index_of_many_rules_agrees_with_trying_each(monkeypatch):
+    chance = Random(0)
+
+    def text(letters, longest):
+        return "".join(chance.choices(letters, k=chance.randint(0, longest)))
+
+    for _ in range(10):
+        patterns = [text("/*", 1) + text("aab/*", 16) + text("$", 1) for _ in range(150)]
+        lines = [f"{chance.choice(('Allow', 'Disallow'))}: {pattern}" for pattern in patterns]
+        body, paths = (
+            "\n".join(["User-agent: *", *lines]),
+            [f"/{text('aab/', 20)}" for _ in range(50)],
+        )
+        verdicts = []
+        for few in (0, 1_000):
+            monkeypatch.setattr("crawlerlab.web.robots._FEW_RULES", few)
+            verdicts.append(closed(body, *paths))
+        assert verdicts[0] == verdicts[1]
