@@ -118,7 +118,12 @@ class Policy:
         None, _text, "The run file to write; by default one under `runs/`.", _OUTPUT | Trait.REPLAY
     )
     overwrite: bool = option(False, boolean, "Start the run file afresh.", _OUTPUT | Trait.REPLAY)
-    retry_failed: bool = option(False, boolean, "Crawl the run's failed sites again.", _OUTPUT)
+    retry_failed: bool = option(
+        False,
+        boolean,
+        "Crawl the sites again that failed, or whose visits failed in passing.",
+        _OUTPUT,
+    )
     items: str = option(
         "all",
         choice("all", "pages"),
@@ -234,6 +239,13 @@ class Policy:
         choice("site", "address"),
         "Apply the delay and the connection limit to each `site`, or to each IP `address`.",
         _CONDUCT | Trait.PUBLIC,
+    )
+    outage_seconds: float | None = option(
+        600,
+        optional(number(zero=True)),
+        "How long to wait for our own network before stopping with status 1. With `none`, every"
+        " failure is taken for the site's.",
+        _CONDUCT | Trait.WATCH,
     )
     network: str = option(
         "public",

@@ -95,16 +95,18 @@ class FrontierScheduler(BaseScheduler):
         self._task.add_done_callback(lambda _: self._wake())
 
     async def _supervise(self) -> None:
-        """Run the spider's work, and cancel it on Ctrl-C rather than wait for slow downloads."""
+        """Run the spider's work, and cancel it on Ctrl-C or when an outage lasts too long."""
         work = asyncio.ensure_future(self._spider.work(self._dupefilter))
+        outages = self._spider.network.outages
         while not work.done():
             await asyncio.wait([work], timeout=_SHUTDOWN_POLL_SECONDS)
             if self._crawler.stats.get_value("scheduler/refused"):
                 self._stop_lost_fetches()
-            if scrapy_internals.is_closing(self._crawler.engine) and not work.cancelling():
+            must_end = outages.failure or scrapy_internals.is_closing(self._crawler.engine)
+            if must_end and not work.cancelling():
                 work.cancel()
         self._crawler.signals.send_catch_log(work_ended)
-        if not work.cancelled() and (error := work.exception()):
+        if error := outages.failure if work.cancelled() else work.exception():
             self._spider.fail(error)
 
     def _stop_lost_fetches(self) -> None:

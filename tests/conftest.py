@@ -72,10 +72,12 @@ def start_crawl(tmp_path):
     numbers = count()
     started = []
 
-    def start(url=None, *, env=None, max_file_bytes=None, **options):
+    def start(url=None, *, env=None, max_file_bytes=None, max_open_files=None, **options):
         options = {"network": "local", "out": tmp_path / f"run{next(numbers)}.sqlite", **options}
         arguments = crawl_arguments(url=url, **options)
-        started.append(Command(arguments, tmp_path, env, options["out"], max_file_bytes))
+        started.append(
+            Command(arguments, tmp_path, env, options["out"], max_file_bytes, max_open_files)
+        )
         return started[-1]
 
     yield start

@@ -1,6 +1,6 @@
 """Words the warnings that a reader needs before trusting a run's figures."""
 
-from crawlerlab.store.reader import SUCCEEDED, Run
+from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED, Run
 
 
 def not_recorded(run: Run) -> tuple[int, int] | None:
@@ -41,6 +41,34 @@ def doubt_about_orphans(run: Run) -> str:
     return skipped and f"Pages that the policy skipped ({skipped}) may link to some orphans."
 
 
+def _outages(run: Run) -> list[str]:
+    """Say how often and for how long the crawl waited for its own side, if it ever did."""
+    if not (outages := run.manifest.get("outages")):
+        return []
+    seconds = sum(outage["seconds"] or 0 for outage in outages)
+    causes = ", ".join(dict.fromkeys(outage["cause"] for outage in outages))
+    count = "1 outage" if len(outages) == 1 else f"{len(outages):,} outages"
+    return [
+        f"The crawl paused for {count} on its own side ({causes}), {seconds:,.0f} s in all. "
+        "What failed meanwhile was not held against the sites."
+    ]
+
+
+def _passing_failures(run: Run) -> list[str]:
+    sites, lost = run.connection.execute(
+        "SELECT count(*), total(id IN (SELECT site_id FROM robots_revision WHERE status IS NULL))"
+        f" FROM site WHERE id IN ({FAILED_IN_PASSING})"
+        f" AND EXISTS (SELECT 1 FROM visit WHERE site_id = site.id AND {SUCCEEDED})"
+    ).fetchone()
+    if not sites:
+        return []
+    away = f"; {lost:,.0f} went away before the end" if lost else ""
+    return [
+        f"{sites:,} of the sites that gave pages also had failures that may pass, such as timeouts "
+        f"or server errors{away}. retry_failed=true crawls them again."
+    ]
+
+
 def caveats(run: Run) -> list[str]:
     notes = []
     if not run.finished:
@@ -57,6 +85,7 @@ def caveats(run: Run) -> list[str]:
             f"This run is a replay. {missing:,} of its {visits:,} visits ({share:.3g}%) were not "
             "recorded" + (", and so gave no links or scripts." if missing else ".")
         )
+    notes += [*_outages(run), *_passing_failures(run)]
     if "redacted" in run.manifest:
         notes.append("This run is redacted: its URLs are keyed hashes, and its text is removed.")
     return notes

@@ -10,7 +10,7 @@ from crawlerlab.store.reader import IS_PAGE
 _VERDICT = """CASE
     WHEN error IN ('dns', 'refused', 'redirect_loop', 'bad_redirect') THEN 'broken'
     WHEN error IN ('blocked', 'tls', 'timeout', 'reset', 'incomplete') THEN 'unverified'
-    WHEN error IN ('network', 'unreachable', 'ignored') THEN 'unverified'
+    WHEN error IN ('network', 'proxy', 'unreachable', 'ignored') THEN 'unverified'
     WHEN status IN (401, 403, 407, 408, 429, 451) OR status >= 600 THEN 'unverified'
     WHEN status >= 400 THEN 'broken'
 END"""

@@ -1,13 +1,24 @@
 """Makes one site's requests, with their pace, retries, redirects, cookies and robots.txt."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+import logging
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from time import monotonic
 
-from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
+from crawlerlab.fetch.failures import blame_proxy, is_sign_of_life
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, Trace
 from crawlerlab.fetch.network import Network
-from crawlerlab.fetch.pace import HostQueue, back_off_seconds, retry_after_seconds
+from crawlerlab.fetch.outages import Origin
+from crawlerlab.fetch.pace import (
+    HostQueue,
+    WaitMark,
+    WaitMeter,
+    back_off_seconds,
+    probe_gap_seconds,
+    retry_after_seconds,
+)
+from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.fetch.target import Target
 from crawlerlab.frontier.observation import Hop, HttpResponse, redirect_error
 from crawlerlab.frontier.site_inputs import RobotsAnswer
@@ -17,34 +28,18 @@ from crawlerlab.web.limits import MAX_CRAWL_DELAY_SECONDS
 from crawlerlab.web.robots import MAX_ROBOTS_BYTES
 from crawlerlab.web.urls import is_web, origin_of
 
+logger = logging.getLogger(__name__)
+
 RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
 
 _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
-
-T = TypeVar("T")
-
-
-class SingleFlight(Generic[T]):
-    """Shares a running task among those who ask for the same key. It does not keep results."""
-
-    def __init__(self, work: Callable[..., Coroutine[Any, Any, T]]) -> None:
-        self._work = work
-        self._tasks: dict[str, asyncio.Task[T]] = {}
-
-    def start(self, key: str, *more: object) -> "asyncio.Task[T]":
-        if key not in self._tasks:
-            self._tasks[key] = asyncio.create_task(self._work(key, *more))
-            self._tasks[key].add_done_callback(lambda _: self._tasks.pop(key))
-        return self._tasks[key]
-
-    async def get(self, key: str, *more: object) -> T:
-        return await asyncio.shield(self.start(key, *more))
-
-    def cancel(self) -> None:
-        for task in self._tasks.values():
-            task.cancel()
+_TRANSFER_ERRORS = {*_TRANSIENT_ERRORS, "dns", "tls", "refused", "proxy"}
+_NEVER_A_SITES = {"descriptors", "proxy"}
+_MAX_EXCUSES = 3
+_HOLD_SECONDS = 60
+"""How long a site that was up is given to come back."""
 
 
 class Client:
@@ -64,6 +59,11 @@ class Client:
         self._robots_requests = SingleFlight(self._fetch_robots)
         self._queues: dict[str, HostQueue] = {}
         self._site_was_up = False
+        self._answered: set[str] = set()
+        self._absences = SingleFlight(self._wait_for_return)
+        self.lost: dict[str, RobotsAnswer] = {}
+        """The origins that were up and went away for good, with how their last probe ended."""
+        self.waits = WaitMeter()
 
     async def get(
         self,
@@ -75,7 +75,8 @@ class Client:
         """Fetch a URL if robots.txt allows it, follow it anywhere, and keep its cookies."""
         if reason := await self.refusal(url):
             answer = self._robots[origin_of(url)]
-            return FetchResult(url, error=answer.error if answer.unreachable else reason)
+            error = answer.error if answer.unreachable else reason
+            return FetchResult(url, error=error, detail=answer.detail)
         request = FetchRequest(url, headers=headers or {}, cut_at_bytes=cut_at_bytes, reader=reader)
         result = await self.follow(request, self.jar, self.refusal)
         self.jar = self.jar.merged(result.cookies)
@@ -114,46 +115,151 @@ class Client:
             result.error = redirect_error(hops, max_redirects, repeats=repeats)
             if check_redirect and not result.error:
                 result.error = await check_redirect(location)
+                if result.error == "unreachable" and origin_of(location) in self._robots:
+                    result.detail = self._robots[origin_of(location)].detail
             if result.error:
                 return result
 
     async def _send(self, request: FetchRequest, jar: Jar, cookies: list[Cookie]) -> FetchResult:
-        """Send one hop, with its retries, and append the cookies that they set to `cookies`."""
+        """Send one hop, with its retries, and append the cookies that they set to `cookies`.
+
+        If they all fail in an outage, or while the site is away, they start afresh after it.
+        """
         if self.network.opted_out(request.url):
             return FetchResult(request.url, error="opted_out")
-        queue = await self._queue(request)
-        attempt = 0
+        queue, origin = await self._queue(request), origin_of(request.url)
+        attempts = retries = excuses = 0
+        began = self.waits.mark()
         while True:
-            future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
-            sent = replace(request, headers=self._headers(request, jar))
-            pending = PendingFetch(sent, self.target.is_named(request.url), future, attempt > 0)
-            pending.secrets = self.target.secrets
-            pending.is_trusted = self.target.is_trusted(request.url)
-            result = await self.network.pacer.send(queue, pending)
+            if origin in self._absences:
+                await self._absences.get(origin)
+            if last := self.lost.get(origin):
+                return FetchResult(request.url, error=last.error, detail=last.detail)
+            result, trace = await self._attempt(request, queue, jar, is_retry=attempts > 0)
+            attempts += 1
+            if retries and self.network.outages.troubled_at >= began.at:
+                self.waits.count_since(began)
             if self.network.http.cookies and "set-cookie" in result.headers:
                 lines = result.headers["set-cookie"].split("\n")
                 cookies.extend(filter(None, (parse_cookie(line, request.url) for line in lines)))
                 jar = jar.merged(cookies)
-            self._site_was_up |= result.status is not None
             pause = retry_after_seconds(result)
             if pause is not None or result.status == 429:
-                queue.pause(pause or back_off_seconds(attempt))
-            # A server may close an idle connection just as we use it, which is no failure.
-            was_stale = result.error == "reset" and pending.trace.reused
-            retries = max(self.network.http.retries, was_stale)
-            if not self._is_transient(request, result) or attempt >= retries:
+                queue.pause(pause or back_off_seconds(retries))
+                self.waits.update()
+            if self._should_retry(request, result, trace, retries):
+                await asyncio.sleep(back_off_seconds(retries))
+                retries += 1
+                continue
+            if result.error not in _TRANSFER_ERRORS and not trace.fault:
                 return result
-            await asyncio.sleep(back_off_seconds(attempt))
-            attempt += 1
+            excused = await self._is_excused(origin, result, trace, began)
+            # The bound is for a page that itself brings its server down each time.
+            excuses += trace.fault not in _NEVER_A_SITES
+            if not (excused and excuses <= _MAX_EXCUSES and _may_repeat(request, result, trace)):
+                return self._conclude(origin, result, trace, attempts)
+            retries, began = 0, self.waits.mark()
 
-    def _is_transient(self, request: FetchRequest, result: FetchResult) -> bool:
+    async def _attempt(
+        self, request: FetchRequest, queue: HostQueue, jar: Jar, *, is_retry: bool
+    ) -> tuple[FetchResult, Trace]:
+        future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
+        sent = replace(request, headers=self._headers(request, jar))
+        pending = PendingFetch(sent, self.target.is_named(request.url), future, is_retry)
+        pending.secrets = self.target.secrets
+        pending.is_trusted = self.target.is_trusted(request.url)
+        result = await self.network.pacer.send(queue, pending, self.waits)
+        self._site_was_up |= result.status is not None
+        if pending.trace.answered:
+            is_news = not pending.trace.reused or origin_of(request.url) not in self._answered
+            witness = self._note_own(request.url) if is_news else None
+            self.network.outages.note_answer(pending.trace, witness)
+        return result, pending.trace
+
+    def recall(self, url: str) -> None:
+        """Learn from a stored answer that an origin was up."""
+        self._site_was_up = True
+        if origin_of(url) not in self._answered and (origin := self._note_own(url)):
+            self.network.outages.recall([origin])
+
+    def _note_own(self, url: str) -> Origin | None:
+        """Note that an origin was up. Return it if it is the site's own, and so may be probed."""
+        self._answered.add(origin := origin_of(url))
+        return self._origin(origin) if self.target.scope.owns(url) else None
+
+    def _origin(self, origin: str) -> Origin:
+        return Origin(origin, self.target.is_named(origin))
+
+    def _should_retry(
+        self, request: FetchRequest, result: FetchResult, trace: Trace, retries: int
+    ) -> bool:
+        # A server may close an idle connection just as we use it, which is no failure.
+        was_stale = result.error == "reset" and trace.reused
+        if retries >= max(self.network.http.retries, was_stale):
+            return False
         if request.method not in {"GET", "HEAD"} and (result.error or result.status != 429):
             return False  # the server may have acted on it
-        if result.error == "refused":
-            return self._site_was_up
+        if result.error in {"refused", "proxy", "dns"}:
+            return trace.fault == "resolver" or (self._site_was_up and result.error != "dns")
         if result.error:
             return result.error in _TRANSIENT_ERRORS
         return (result.status or 0) in self.network.http.retry_statuses
+
+    async def _is_excused(
+        self, origin: str, result: FetchResult, trace: Trace, began: WaitMark
+    ) -> bool:
+        """Tell whether a failure was not this URL's own, once its cause has passed."""
+        if await self._was_ours(origin, result, trace, began):
+            return True
+        was_up = origin in self._answered and self.target.scope.owns(origin)
+        if trace.answered or not was_up or self.network.policy.outage_seconds is None:
+            return False
+        was_away = origin not in self.lost and await self._absences.get(origin)
+        # It connects now, so a failure to connect has passed too.
+        return origin not in self.lost and (was_away or trace.connecting or result.error == "dns")
+
+    async def _was_ours(
+        self, origin: str, result: FetchResult, trace: Trace, began: WaitMark
+    ) -> bool:
+        with self.waits.waiting():
+            ours = await self.network.outages.excuses(self._origin(origin), result, trace, began.at)
+        if ours:
+            self.waits.count_since(began)
+        return ours
+
+    async def _wait_for_return(self, origin: str) -> bool:
+        """Probe an origin that was up until it answers, and tell whether it was away.
+
+        One that stays away while our own network works is put into `lost`.
+        """
+        hold_seconds = min(_HOLD_SECONDS, self.network.policy.outage_seconds or 0)
+        deadline, rounds = monotonic() + hold_seconds, 0
+        while True:
+            began = self.waits.mark()
+            result, trace = await self.network.probe(self._origin(origin))
+            if is_sign_of_life(result, trace):
+                return rounds > 0
+            if monotonic() >= deadline:
+                if not await self._was_ours(origin, result, trace, began):
+                    break
+                deadline = monotonic() + hold_seconds
+            await asyncio.sleep(min(probe_gap_seconds(rounds), deadline - monotonic()))
+            rounds += 1
+        if trace.fault == "gateway":
+            blame_proxy(result.status, result, trace.proxy or "")
+        logger.warning("%s was up, but has gone away (%s).", origin, result.detail)
+        self.lost[origin] = RobotsAnswer(None, result.error, detail=result.detail)
+        return True
+
+    def _conclude(
+        self, origin: str, result: FetchResult, trace: Trace, attempts: int
+    ) -> FetchResult:
+        """Complete the account of a failure that stands."""
+        if trace.fault == "gateway" and origin not in self._answered:
+            blame_proxy(result.status, result, trace.proxy or "")
+        if result.detail and attempts > 1:
+            result.detail += f" ({attempts} attempts)"
+        return result
 
     def _headers(self, request: FetchRequest, jar: Jar) -> dict[str, str]:
         headers = dict(request.headers)
@@ -184,12 +290,17 @@ class Client:
     async def robots(self, origin: str) -> RobotsAnswer:
         return self._robots.get(origin) or await self._robots_requests.get(origin)
 
-    async def _fetch_robots(self, origin: str) -> RobotsAnswer:
+    async def ask_for_robots(self, origin: str) -> RobotsAnswer:
+        """Fetch an origin's robots.txt and take up its delay. The caller keeps the answer."""
         request = FetchRequest(f"{origin}/robots.txt", cut_at_bytes=MAX_ROBOTS_BYTES + 1)
         result = await self.follow(request, self.jar, is_robots=True)
-        answer = RobotsAnswer(result.status, result.error, result.body if result.ok else b"")
-        self._robots[origin] = answer
+        body = result.body if result.ok else b""
+        answer = RobotsAnswer(result.status, result.error, body, result.detail)
         self._obey_crawl_delay(origin, answer)
+        return answer
+
+    async def _fetch_robots(self, origin: str) -> RobotsAnswer:
+        answer = self._robots[origin] = await self.ask_for_robots(origin)
         if self._on_robots:
             self._on_robots(origin, answer)
         return answer
@@ -202,10 +313,14 @@ class Client:
 
     def close(self) -> None:
         self._robots_requests.cancel()
+        self._absences.cancel()
         for queue in self._queues.values():
-            # Keep the queue alive for as long as it would hold back the next client of its party.
-            if (wait := queue.seconds_to_wait()) > 0:
-                asyncio.get_running_loop().call_later(wait, queue.seconds_to_wait)
+            queue.linger()
+
+
+def _may_repeat(request: FetchRequest, result: FetchResult, trace: Trace) -> bool:
+    """Tell whether a request is safe to send again, or cannot have reached the server."""
+    return request.method in {"GET", "HEAD"} or trace.connecting or result.error == "dns"
 
 
 def _redirected(request: FetchRequest, status: int, url: str) -> FetchRequest:

@@ -21,8 +21,8 @@ _SELECT_SOCKETS = 512
 """On Windows, Scrapy's event loop fails if it has to watch more."""
 
 
-def idle_limit(connections: int) -> int:
-    """Return how many idle sockets the system leaves room for, beside the busy ones."""
+def socket_room() -> int:
+    """Return how many sockets the system lets a crawl have open."""
     if sys.platform == "win32":
         room = _SELECT_SOCKETS - _OTHER_FILES
     else:
@@ -30,7 +30,12 @@ def idle_limit(connections: int) -> int:
 
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         room = sys.maxsize if files == resource.RLIM_INFINITY else files - _OTHER_FILES
-    return max(0, min(_MAX_IDLE_SOCKETS, room - connections))
+    return max(room, 1)
+
+
+def idle_limit(connections: int) -> int:
+    """Return how many idle sockets the system leaves room for, beside the busy ones."""
+    return max(0, min(_MAX_IDLE_SOCKETS, socket_room() - connections))
 
 
 def check_connections(connections: int) -> None:

@@ -6,6 +6,7 @@ import re
 import socket
 import ssl
 from contextvars import ContextVar
+from time import monotonic
 from typing import Any
 
 import aiohttp
@@ -30,7 +31,7 @@ class TracedConnector(aiohttp.TCPConnector):
 
     async def _wrap_create_connection(self, *args: Any, **kwargs: Any) -> Any:
         trace = current_trace.get(None) or Trace()
-        trace.reused, trace.connecting = False, True
+        trace.reused, trace.connecting, trace.connect_began_at = False, True, monotonic()
         trace.over_ipv4 |= any(info[0] == socket.AF_INET for info in kwargs["addr_infos"])
         try:
             connection = await super()._wrap_create_connection(*args, **kwargs)
@@ -61,7 +62,7 @@ def note_failure(error: Exception, result: FetchResult, trace: Trace, options: S
     elif trace.connecting or result.error == "dns":  # the only host that we connect to
         forbidden = isinstance(_cause(error), PermissionError)
         trace.fault = "proxy_setup" if forbidden else "proxy"
-        result.error = "refused"
+        result.error = "proxy"
         result.detail = f"The proxy {origin_of(trace.proxy)} cannot be reached: {result.detail}"
 
 
@@ -78,10 +79,15 @@ def note_answer(result: FetchResult, trace: Trace) -> None:
         trace.fault = "gateway"
 
 
+def is_sign_of_life(result: FetchResult, trace: Trace) -> bool:
+    """Tell whether a probe was answered. One that a middleware kept back shows no failure."""
+    return (result.status is not None and not trace.fault) or result.error == "ignored"
+
+
 def blame_proxy(status: int | None, result: FetchResult, proxy: str) -> None:
     """Turn the proxy's own answer into a failure to connect, which names the proxy."""
     result.status, result.headers, result.body = None, {}, b""
-    result.error, result.detail = "refused", f"The proxy {origin_of(proxy)} answered {status}"
+    result.error, result.detail = "proxy", f"The proxy {origin_of(proxy)} answered {status}"
 
 
 def _note_proxy_status(status: int | None, result: FetchResult, trace: Trace) -> None:

@@ -78,6 +78,7 @@ class Trace:
     """No new connection was tried."""
     connecting: bool = False
     """A new connection was tried, and has not been made."""
+    connect_began_at: float = 0.0
     over_ipv4: bool = False
     connect_errors: list[Exception] = field(default_factory=list)
     answered: bool = False

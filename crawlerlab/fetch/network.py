@@ -1,9 +1,14 @@
 """Holds what all the sites of a crawl share: the pacer, the resolver and the HTTP settings."""
 
+import asyncio
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
+from crawlerlab.fetch.connections import socket_room
+from crawlerlab.fetch.failures import is_sign_of_life
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, Trace
+from crawlerlab.fetch.outages import Origin, Outages
 from crawlerlab.fetch.pace import HostQueue, Pace, Pacer, Throttle
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.inputs.sitelists import read_opt_out
@@ -46,12 +51,13 @@ class Network:
     def __init__(self, policy: Policy, http: HttpSettings) -> None:
         self.policy = policy
         self.http = http
-        self.pacer = Pacer(http.connections)
+        self.pacer = Pacer(min(http.connections, socket_room()))
         self.resolver = Resolver(policy.network)
         self.secrets = NO_SECRETS
         """Those among the headers that every request carries."""
         self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
         self._queues: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
+        self.outages = Outages(self)
 
     def opted_out(self, url: str) -> bool:
         return self._opt_out is not None and self._opt_out.covers(url)
@@ -72,3 +78,18 @@ class Network:
         if (queue := self._queues.get(key)) is None:
             queue = self._queues[key] = self.new_queue(url)
         return queue
+
+    async def probe(self, origin: Origin) -> tuple[FetchResult, Trace]:
+        """Send one request at the origin's pace, with a new look-up and a new connection."""
+        path = "/" if self.policy.robots == "ignore" else "/robots.txt"
+        request = FetchRequest(origin.url + path, wants="status", seq=-1, is_probe=True)
+        queue = await self.shared_queue(request.url)
+        self.resolver.forget(host_of(request.url))
+        pending = PendingFetch(request, origin.named, asyncio.get_running_loop().create_future())
+        try:
+            return await self.pacer.send(queue, pending), pending.trace
+        finally:
+            queue.linger()
+
+    async def answers(self, origin: Origin) -> bool:
+        return is_sign_of_life(*await self.probe(origin))

@@ -5,18 +5,21 @@ import heapq
 import math
 import random
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from itertools import count
 from time import monotonic
+from typing import NamedTuple
 
 from crawlerlab.fetch.messages import FetchResult, PendingFetch
 from crawlerlab.web.limits import MAX_RETRY_AFTER_SECONDS
 
 _FIRST_BACK_OFF_SECONDS = 0.5
 _LONGEST_BACK_OFF_SECONDS = 30.0
+_LONGEST_PROBE_GAP_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,11 @@ class HostQueue:
         delay = max(self._delay_seconds * self._jitter_factor, self.least_delay_seconds)
         return max(self._paused_until, self._last_start + delay) - monotonic()
 
+    def linger(self) -> None:
+        """Stay alive for as long as this queue would hold back the next request of its party."""
+        if (wait := self.seconds_to_wait()) > 0:
+            asyncio.get_running_loop().call_later(wait, self.seconds_to_wait)
+
     def start(self, pending: PendingFetch) -> None:
         self.sending[pending] = self._last_start = monotonic()
         self._jitter_factor = 1 + self.pace.jitter * random.uniform(-1, 1)
@@ -70,6 +78,62 @@ class HostQueue:
             delay = min(max(target, (self._delay_seconds + target) / 2), self._throttle.max_seconds)
             if status == 200 or delay > self._delay_seconds:
                 self._delay_seconds = max(delay, self.pace.delay_seconds)
+
+
+class WaitMark(NamedTuple):
+    at: float
+    waited_seconds: float
+
+
+class WaitMeter:
+    """Adds up the time that a site waits through no fault of its own.
+
+    That is when none of its requests is under way although its own pace would allow one, and
+    whatever its client declares, such as an outage.
+    """
+
+    def __init__(self) -> None:
+        self.queued: dict[HostQueue, int] = {}
+        self.sending = 0
+        self._declared = 0
+        self._total_seconds = 0.0
+        self._since = math.inf
+
+    def seconds(self) -> float:
+        return self._total_seconds + max(monotonic() - self._since, 0)
+
+    def update(self) -> None:
+        """Take in a change of the site's requests or of its pace."""
+        self._total_seconds, self._since = self.seconds(), math.inf
+        if self._declared:
+            self._since = monotonic()
+        elif self.queued and not self.sending:
+            own_seconds = min(queue.seconds_to_wait() for queue in self.queued)
+            self._since = monotonic() + max(own_seconds, 0)
+
+    def add(self, queue: HostQueue, *, queued: int = 0, sending: int = 0) -> None:
+        if number := self.queued.pop(queue, 0) + queued:
+            self.queued[queue] = number
+        self.sending += sending
+        self.update()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._declared += 1
+        self.update()
+        try:
+            yield
+        finally:
+            self._declared -= 1
+            self.update()
+
+    def mark(self) -> WaitMark:
+        return WaitMark(monotonic(), self.seconds())
+
+    def count_since(self, mark: WaitMark) -> None:
+        """Count all the time since a mark as waiting, in hindsight."""
+        self.update()
+        self._total_seconds = max(self._total_seconds, mark.waited_seconds + monotonic() - mark.at)
 
 
 class Pacer:
@@ -84,8 +148,26 @@ class Pacer:
         self._busy: set[HostQueue] = set()
         self.connected: set[PendingFetch] = set()
         self._arrivals = count()
+        self._meters: dict[PendingFetch, WaitMeter] = {}
+        self._pauses = 0
 
-    async def send(self, queue: HostQueue, pending: PendingFetch) -> FetchResult:
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold back every request but the probes."""
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            for queue in list(self._busy):
+                self._consider(queue)
+
+    async def send(
+        self, queue: HostQueue, pending: PendingFetch, meter: WaitMeter | None = None
+    ) -> FetchResult:
+        if meter:
+            self._meters[pending] = meter
+            meter.add(queue, queued=1)
         heapq.heappush(queue.waiting, (pending.request.seq, next(self._arrivals), pending))
         self._busy.add(queue)
         self._consider(queue)
@@ -97,7 +179,10 @@ class Pacer:
             if pending.abort:
                 pending.abort()
             self.release(pending)
-            queue.sending.pop(pending, None)
+            was_sent = queue.sending.pop(pending, None) is not None
+            if meter:
+                del self._meters[pending]
+                meter.add(queue, queued=was_sent - 1, sending=-was_sent)
             self._consider(queue)
 
     def release(self, pending: PendingFetch) -> None:
@@ -112,24 +197,29 @@ class Pacer:
             queue = self._ready.popleft()
             queue.listed = False
             pending = None
-            if queue.waiting and queue.seconds_to_wait() <= 0:
+            if self._may_send(queue) and queue.seconds_to_wait() <= 0:
                 pending = heapq.heappop(queue.waiting)[-1]
                 if pending.result.done():  # its visit was cancelled
                     pending = None
                 else:
                     queue.start(pending)
                     self.connected.add(pending)
+                    if meter := self._meters.get(pending):
+                        meter.add(queue, queued=-1, sending=1)
             self._consider(queue)
             if pending:
                 return pending
         return None
+
+    def _may_send(self, queue: HostQueue) -> bool:
+        return bool(queue.waiting) and (not self._pauses or queue.waiting[0][-1].request.is_probe)
 
     def _consider(self, queue: HostQueue) -> None:
         while queue.waiting and queue.waiting[0][-1].result.done():
             heapq.heappop(queue.waiting)
         if not queue.waiting and not queue.sending:
             self._busy.discard(queue)
-        if queue.listed or not queue.waiting:
+        if queue.listed or not self._may_send(queue):
             return
         # A slow site keeps its connections longest, so it would end up holding all of them.
         fair_share = math.ceil(self.connections / max(len(self._busy), self.open_sites))
@@ -147,6 +237,11 @@ class Pacer:
 
 def back_off_seconds(attempt: int) -> float:
     return min(_FIRST_BACK_OFF_SECONDS * 2.0 ** min(attempt, 16), _LONGEST_BACK_OFF_SECONDS)
+
+
+def probe_gap_seconds(rounds: int) -> float:
+    """Return the wait before the next probe of something that is down."""
+    return min(back_off_seconds(rounds + 1), _LONGEST_PROBE_GAP_SECONDS)
 
 
 def retry_after_seconds(result: FetchResult) -> float | None:

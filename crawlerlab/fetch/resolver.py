@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
@@ -23,6 +24,10 @@ class Resolver:
         self._looks_up = network != "local"
         self._cache: dict[str, tuple[float, list[str] | OSError]] = {}
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="dns")
+        self.known_names: deque[str] = deque(maxlen=4)
+        """The latest names that had an address."""
+        self.unknown_names: deque[str] = deque(maxlen=1)
+        """The latest name that was clearly said to have none."""
 
     def needs_look_up(self, host: str) -> bool:
         return self._looks_up and not is_address(host) and not is_loopback_host(host)
@@ -47,6 +52,9 @@ class Resolver:
             if len(self._cache) >= _MAX_CACHED_HOSTS:
                 del self._cache[next(iter(self._cache))]
             broke = isinstance(found, OSError) and not is_unknown_name(found)
+            names = self.unknown_names if isinstance(found, OSError) else self.known_names
+            if not broke and host not in names:
+                names.append(host)
             self._cache[host] = monotonic() + (_TROUBLE_SECONDS if broke else _CACHE_SECONDS), found
         if isinstance(found, OSError):
             raise copy(found)  # the cached one would gather tracebacks
@@ -54,6 +62,9 @@ class Resolver:
 
     def forget(self, host: str) -> None:
         self._cache.pop(host, None)
+
+    def forget_failures(self) -> None:
+        self._cache = {h: entry for h, entry in self._cache.items() if isinstance(entry[1], list)}
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)

@@ -90,11 +90,11 @@ class Transport:
         self, pending: PendingFetch, options: SendOptions, result: FetchResult
     ) -> ArrivingBody | None:
         """Fill in the result's status and headers, and return the body if it is to be read."""
-        request, proxy = pending.request, _proxy_for(pending.request.url, options.proxy)
-        if proxy and not is_web(proxy):
-            pending.trace.fault, result.error = "proxy_setup", "refused"
-            result.detail = f"A {proxy.partition(':')[0]}:// proxy is not supported"
+        if options.proxy and not is_web(options.proxy):
+            pending.trace.fault, result.error = "proxy_setup", "proxy"
+            result.detail = f"A {options.proxy.partition(':')[0]}:// proxy is not supported"
             return None
+        request, proxy = pending.request, _proxy_for(pending.request.url, options.proxy)
         result.error = await self._refusal(pending, proxy)
         if result.error or pending.result.done():
             return None
@@ -115,6 +115,8 @@ class Transport:
                 ) as response:
                     result.status = response.status
                     result.headers = read_headers(response.raw_headers)
+                    if request.is_probe:
+                        return None
                     return await self._bodies.receive(
                         request, options, result, response.content.iter_any()
                     )

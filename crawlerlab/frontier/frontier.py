@@ -80,6 +80,8 @@ class Frontier:
         """Where the first page points, if it redirects to somewhere that is not followed."""
         self.turn_seconds = math.inf
         """After so long in refusing links, `steps` yields `PAUSE`. That changes no order."""
+        self.detail: str | None = None
+        """Why the site gave no page, or went away."""
 
         self._chain = build_chain(policy) if chain is None else chain
         self._missing: MissingInput | None = None
@@ -93,7 +95,9 @@ class Frontier:
         self._start_url = start_url
         self._starts = inputs.starts
         self._pending: dict[str, Candidate] = {}
-        self._chosen: Candidate | None = None  # held while its robots.txt is unknown
+        self._chosen: deque[Candidate] = deque()  # held until robots.txt has been applied
+        self._revisions = 0  # how many have been applied
+        self._lost: set[str] = set()
         self._hops: set[str] = set()
         self._source_numbers = count()
         self._sitemaps_due = policy.sitemaps
@@ -110,6 +114,8 @@ class Frontier:
         """
         while True:
             self._missing = None
+            if self._revisions < len(self.inputs.revisions):
+                self._revise()
             while len(self.under_way) < self.policy.window and self.issued != self.policy.max_pages:
                 if (candidate := self._take()) is None:
                     break
@@ -118,6 +124,24 @@ class Frontier:
             if not (self._missing or self.under_way):
                 return
             yield self._missing or self.under_way[0]
+
+    @property
+    def settled(self) -> int:
+        return self.issued - len(self.under_way)
+
+    def _revise(self) -> None:
+        """Apply the revisions that are due. The visits under way are issued again under them."""
+        for revision in self.inputs.revisions[self._revisions :]:
+            if revision.after_seq > self.settled:
+                return
+            self._revisions += 1
+            self.inputs.robots[revision.origin] = revision.answer
+            if revision.answer.unreachable:
+                self._lost.add(revision.origin)
+                self.detail = f"{revision.origin} went away: {revision.answer.detail}"
+            self.issued = self._handed_out = self.settled
+            self._chosen.extendleft(visit.candidate for visit in reversed(self.under_way))
+            self.under_way.clear()
 
     def new_visits(self) -> list[Visit]:
         """Return the visits under way that no earlier call returned, for the driver to start."""
@@ -138,13 +162,15 @@ class Frontier:
     def _take(self) -> Candidate | None:
         pause_at = monotonic() + self.turn_seconds
         while self._chosen or self._pending or self._open_sitemaps():
-            candidate = self._chosen or self._remove(self._strategy.choose())
-            self._chosen = None
-            if self.policy.robots == "ignore":
-                return candidate
+            candidate = (
+                self._chosen.popleft() if self._chosen else self._remove(self._strategy.choose())
+            )
             origin = origin_of(candidate.url)
+            if self.policy.robots == "ignore" and origin not in self._lost:
+                return candidate
             if origin not in self.inputs.robots:
-                self._chosen, self._missing = candidate, MissingInput(origin)
+                self._chosen.appendleft(candidate)
+                self._missing = MissingInput(origin)
                 return None
             answer = self.inputs.robots[origin]
             if (reason := answer.refusal(candidate.url)) is None:
@@ -153,6 +179,7 @@ class Frontier:
             if candidate.source.number == 0:
                 unanswered = answer.unreachable or answer.error == "blocked"
                 self._failure = failure_outcome(None, answer.error) if unanswered else "robots"
+                self.detail = answer.detail
             self._open_starts()
             if monotonic() > pause_at:
                 self._missing = PAUSE
@@ -223,9 +250,10 @@ class Frontier:
         self.skips.visited(visit.candidate.identity)
         self._pass_hops(observation)
         if observation.succeeded:
-            self._failure = None
+            self._failure, self.detail = None, self.detail if self._lost else None
         elif visit.seq == 1:
             self._failure = failure_outcome(observation.status, observation.error)
+            self.detail = observation.detail
         self._open_starts()
 
         duplicate_of = self.seen.find_or_add_state(visit.seq, visit.action, observation)
@@ -305,7 +333,7 @@ class Frontier:
     def close(self, *, out_of_time: bool = False) -> str:
         """Give every link that is left its reason, and return the site's outcome."""
         left = [visit.candidate for visit in self.under_way]
-        left += [self._chosen] if self._chosen else []
+        left += self._chosen
         left += self._pending.values()
         budget = "time_budget" if out_of_time else "page_budget"
         for candidate in left:

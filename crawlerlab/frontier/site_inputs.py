@@ -15,6 +15,7 @@ class RobotsAnswer:
     status: int | None
     error: str | None = None
     body: bytes = b""
+    detail: str | None = None
 
     @cached_property
     def rules(self) -> Robots:
@@ -25,14 +26,30 @@ class RobotsAnswer:
         """Whether the origin did not speak HTTP at all."""
         return self.status is None
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether the origin gave its rules, or said that it has none."""
+        if self.status is None or self.status >= 500 or self.status == 429:
+            return False
+        return self.error is None or self.status >= 300
+
     def refusal(self, url: str) -> str | None:
         """Say why `url` may not be fetched, by RFC 9309 section 2.3.1, or None if it may."""
         if self.status is None:
             return self.error if self.error in {"opted_out", "ignored"} else "unreachable"
-        cut_short = self.error is not None and self.status < 300
-        if self.status >= 500 or self.status == 429 or cut_short:
+        if not self.is_clear:
             return "robots"
         return None if self.rules.allows(url) or path_of(url) == "/robots.txt" else "robots"
+
+
+@dataclass(frozen=True)
+class RobotsRevision:
+    """A later answer for an origin: its rules have changed, or it has gone away."""
+
+    after_seq: int
+    """It holds for every visit after this one."""
+    origin: str
+    answer: RobotsAnswer
 
 
 @dataclass(frozen=True)
@@ -54,6 +71,8 @@ class SiteInputs:
     """By origin."""
     sitemaps: list[SitemapFile] | None = None
     """None until they have been read."""
+    revisions: list[RobotsRevision] = field(default_factory=list)
+    """In order. The frontier puts each into `robots` when its turn comes."""
 
 
 @dataclass(frozen=True)

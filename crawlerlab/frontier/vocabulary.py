@@ -27,7 +27,7 @@ FAILED_OUTCOMES = frozenset(OUTCOMES) - CRAWLED_OUTCOMES - {"invalid", "pending"
 
 REASONS = {
     "robots": "Closed by robots.txt, or linked only from a `nofollow` page.",
-    "unreachable": "Its host did not answer the request for robots.txt.",
+    "unreachable": "Its host did not answer the request for robots.txt, or went away.",
     "opted_out": "Its host is on the `opt_out` list.",
     "ignored": "A downloader middleware ignored the request for its host's robots.txt.",
     "scope": "It belongs to the site, but lies outside `scope`.",
@@ -53,6 +53,7 @@ ERRORS = {
     "tls": "The TLS handshake or the certificate failed.",
     "timeout": "No whole answer came within `DOWNLOAD_TIMEOUT`.",
     "refused": "No connection could be made.",
+    "proxy": "The proxy did not connect to the host.",
     "reset": "The connection was dropped, or the answer was not HTTP.",
     "incomplete": "The body ended early, or its compression is damaged.",
     "network": "The `network` option forbids the address.",
@@ -74,7 +75,7 @@ ERRORS = {
     "component": "A callback or a middleware raised an exception.",
 }
 
-_OUTCOME_OF_ERROR = {"reset": "refused", "network": "refused", "unreachable": "refused"}
+_OUTCOME_OF_ERROR = dict.fromkeys(("reset", "network", "proxy", "unreachable"), "refused")
 
 
 def failure_outcome(status: int | None, error: str | None) -> str:

@@ -10,7 +10,7 @@ from crawlerlab.fetch.target import Target
 from crawlerlab.store.checks import CheckList, PendingCheck
 from crawlerlab.web.cookies import Jar
 from crawlerlab.web.targets import is_scripted
-from crawlerlab.web.urls import host_of
+from crawlerlab.web.urls import host_of, origin_of
 
 _GONE_ERRORS = {"dns", "refused", "redirect_loop", "bad_redirect"}
 _PATIENCE = 3
@@ -53,7 +53,9 @@ async def _check_parties(
             result = await _check(client, check)
             is_stalling = result.error == "timeout" or result.status == 429
             failures[host] = failures.get(host, 0) + 1 if is_stalling else 0
-            checks.record(url, verdict(result, check), result.status, result.error, result.url)
+            # That a host was up a moment ago is a reason to doubt that its pages are gone.
+            found = "unverified" if origin_of(result.url) in client.lost else verdict(result, check)
+            checks.record(url, found, result.status, result.error, result.url, result.detail)
 
 
 async def _check(client: Client, check: PendingCheck) -> FetchResult:

@@ -4,13 +4,17 @@ import asyncio
 import gc
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 
+from crawlerlab.fetch.outages import MAX_WITNESSES, Origin
 from crawlerlab.fetch.target import Target
 from crawlerlab.live.checks import check_targets
+from crawlerlab.live.outage_log import OutageLog
 from crawlerlab.live.site import RunContext, SiteCrawl
 from crawlerlab.store.checks import CheckList
-from crawlerlab.store.recording import SiteReader, recorded_sites
+from crawlerlab.store.recording import SiteReader, answering_urls, recorded_sites
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.urls import origin_of
 
 _LEAST_OPEN_SITES = 256
 _SITES_BETWEEN_COLLECTIONS = 250
@@ -27,12 +31,26 @@ class Crawl:
         self.sites_finished = 0
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            committer = tasks.create_task(self._keep_committing())
-            await self._crawl_sites()
-            await self._check_targets()
-            committer.cancel()
+        outages = self._context.network.outages
+        # A site that fails on a retry has failed before, which is no reason to trouble the others.
+        is_retry = self._context.network.policy.retry_failed
+        outages.recall(self._earlier_witnesses(), trusted=not is_retry)
+        with closing(OutageLog(self._context.writer)) as log:
+            outages.on_begin, outages.on_end = log.begin, log.end
+            async with asyncio.TaskGroup() as tasks:
+                committer = tasks.create_task(self._keep_committing())
+                await self._crawl_sites()
+                await self._check_targets()
+                committer.cancel()
+            outages.close()
         self._context.writer.finish()
+
+    def _earlier_witnesses(self) -> Iterator[Origin]:
+        """Yield sites that answered before a resume, since those that are left may all be dead."""
+        is_list = self._context.network.policy.sites
+        for url in answering_urls(self._context.writer.connection, MAX_WITNESSES):
+            target = Target(url, named_by="list" if is_list else "user")
+            yield Origin(origin_of(url), target.is_named(url))
 
     async def _keep_committing(self) -> None:
         while True:
@@ -59,7 +77,9 @@ class Crawl:
             queue = self._queues[party] = deque([site])
             pacer.open_sites += 1
             while queue:
-                await SiteCrawl(queue.popleft(), self._context).run()
+                if not await SiteCrawl(queue[0], self._context).run():
+                    continue
+                queue.popleft()
                 self.sites_finished += 1
                 if self.sites_finished % _SITES_BETWEEN_COLLECTIONS == 0:
                     gc.collect()

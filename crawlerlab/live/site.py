@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from time import monotonic
 
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client
@@ -12,7 +13,14 @@ from crawlerlab.fetch.sitemaps import read_sitemaps
 from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.frontier.frontier import SLICE_LINKS, Frontier
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.frontier.site_inputs import PAUSE, MissingInput, SiteInputs, SitemapFile
+from crawlerlab.frontier.site_inputs import (
+    PAUSE,
+    MissingInput,
+    RobotsAnswer,
+    RobotsRevision,
+    SiteInputs,
+    SitemapFile,
+)
 from crawlerlab.frontier.visits import Settled, Visit
 from crawlerlab.live.turns import TURN_SECONDS, SitemapBudget, in_background, in_turns
 from crawlerlab.live.visitor import Visitor
@@ -25,8 +33,18 @@ from crawlerlab.web.cookies import Cookie
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import origin_of
 
-_MOST_TELLING_FAILURES = ("opted_out", "tls", "timeout", "reset", "refused", "network", "ignored")
+_MOST_TELLING_FAILURES = (
+    "opted_out",
+    "tls",
+    "timeout",
+    "reset",
+    "refused",
+    "proxy",
+    "network",
+    "ignored",
+)
 """Which error to report when none of a bare domain's URLs answers."""
+_ROBOTS_LIFETIME_SECONDS = 24 * 3600  # RFC 9309, section 2.4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,18 +79,22 @@ class SiteCrawl:
         self._stored_sitemaps, self._inputs.sitemaps = self._inputs.sitemaps, None
         self._claim = DomainClaim(context.domain_locks)
         self._fetches: deque[asyncio.Task[tuple[Observation, list[Cookie]]]] = deque()
-        self._clock = Clock(self._policy.max_seconds)
         target = Target(
             site.entry.urls[0],
             named_by="list" if self._policy.sites else "user",
             credentials=context.credentials,
         )
         self._client = Client(context.network, target, self._inputs.robots, self._writer.add_robots)
+        self._clock = Clock(self._policy.max_seconds, self._client.waits)
+        self._progress_at = monotonic()
+        self._stored_origins = list(self._inputs.robots)
+        self._robots_expire_at = monotonic() + _ROBOTS_LIFETIME_SECONDS
 
-    async def run(self) -> None:
+    async def run(self) -> bool:
+        """Tell whether the site has its outcome. If not, a new `SiteCrawl` must resume it."""
         try:
             await self._move_to(party_of(self._site.entry.urls[0]))
-            await self._crawl(await self._choose_start_url())
+            return await self._crawl(await self._choose_start_url())
         finally:
             self._client.close()
             self._claim.release()
@@ -80,7 +102,7 @@ class SiteCrawl:
 
     async def _move_to(self, party: str) -> None:
         """Wait until no other entry is crawling a party. That is none of this site's time."""
-        with self._clock.stopped():
+        with self._client.waits.waiting():
             await self._claim.move_to(party)
 
     async def _choose_start_url(self) -> str:
@@ -97,7 +119,7 @@ class SiteCrawl:
             failed.setdefault(answer.error, url)
         return next((failed[e] for e in _MOST_TELLING_FAILURES if e in failed), urls[0])
 
-    async def _crawl(self, start_url: str) -> None:
+    async def _crawl(self, start_url: str) -> bool:
         self._writer.begin(start_url, self._inputs.starts)
         frontier = self._context.make_frontier(start_url, self._inputs)
         frontier.turn_seconds = TURN_SECONDS
@@ -106,18 +128,27 @@ class SiteCrawl:
             await visitor.anchor_scope(start_url)
             for stored in self._site.visits():
                 await self._repeat(stored, frontier, visitor)
+            await self._renew_robots(frontier, self._stored_origins)
             await self._clock.within(visitor.open())
             while await self._next_visit(frontier, visitor):
                 await self._record(frontier)
-            outcome = frontier.close()
+                if monotonic() > self._robots_expire_at:
+                    await self._renew_robots(frontier, list(self._inputs.robots))
+                self._give_up_lost_origins(frontier)
+            out_of_time = False
         except TimeoutError:
-            outcome = frontier.close(out_of_time=True)
+            out_of_time = True
         finally:
             for fetch in self._fetches:
                 fetch.cancel()
             await visitor.close()
+        outages, party = self._context.network.outages, frontier.rules.scope.party
+        if out_of_time and await outages.excuses_silence(party, self._progress_at):
+            return False
+        outcome = frontier.close(out_of_time=out_of_time)
         await self._write_many_skips(frontier)
         self._writer.close(frontier, outcome)
+        return True
 
     async def _next_visit(self, frontier: Frontier, visitor: Visitor | None) -> Visit | None:
         """Return the visit that must settle next. A `visitor` begins each visit that is issued."""
@@ -141,6 +172,8 @@ class SiteCrawl:
             )
         if visit.lands:
             await visitor.anchor_scope(stored.observation.final_url)
+        if stored.observation.status is not None:
+            self._client.recall(stored.observation.final_url)
         visitor.remember(visit, stored.observation)
         await _settle(frontier, stored.observation)
         self._writer.coverage.add(stored.observation)
@@ -150,7 +183,7 @@ class SiteCrawl:
     async def _record(self, frontier: Frontier) -> None:
         """Wait for the oldest visit, settle it, and have its rows written."""
         observation, cookies = await self._clock.within(self._fetches.popleft())
-        seconds = self._clock.read()
+        seconds, self._progress_at = self._clock.read(), monotonic()
         self._client.jar = self._client.jar.merged(cookies)
         settled = await _settle(frontier, observation)
         await self._write_many_skips(frontier)
@@ -161,6 +194,34 @@ class SiteCrawl:
     async def _write_many_skips(self, frontier: Frontier) -> None:
         if len(frontier.skips) > 10 * SLICE_LINKS:
             await in_turns(self._writer.skip_work(frontier.skips.drain()))
+
+    async def _renew_robots(self, frontier: Frontier, origins: list[str]) -> None:
+        """Ask for robots.txt again. Where no clear answer comes, the old rules stand."""
+        self._robots_expire_at = monotonic() + _ROBOTS_LIFETIME_SECONDS
+        known = self._inputs.robots | {each.origin: each.answer for each in self._inputs.revisions}
+        for origin in origins if self._policy.robots != "ignore" else ():
+            if (old := known[origin]).unreachable:
+                continue
+            self._client.recall(origin)
+            with self._client.waits.waiting():
+                new = await self._client.ask_for_robots(origin)
+            if new.is_clear and not new.error and not (old.is_clear and old.body == new.body):
+                self._revise(frontier, origin, new)
+        self._give_up_lost_origins(frontier)
+
+    def _give_up_lost_origins(self, frontier: Frontier) -> None:
+        """Have the links to an origin that went away skipped, and not fail one by one."""
+        for origin, answer in self._client.lost.items():
+            if all(each.answer is not answer for each in self._inputs.revisions):
+                self._revise(frontier, origin, answer)
+
+    def _revise(self, frontier: Frontier, origin: str, answer: RobotsAnswer) -> None:
+        """Put a new answer in force. The frontier will issue the visits under way again."""
+        revision = RobotsRevision(frontier.settled, origin, answer)
+        self._inputs.revisions.append(revision)
+        self._writer.add_revision(len(self._inputs.revisions), revision)
+        while self._fetches:
+            self._fetches.pop().cancel()
 
     async def _supply(self, missing: MissingInput, frontier: Frontier) -> None:
         if missing is PAUSE:
@@ -183,7 +244,7 @@ class SiteCrawl:
             budget.charge(self, files)
             return files
         fetched = await self._clock.within(read_sitemaps(self._client, home))
-        with self._clock.stopped():
+        with self._client.waits.waiting():
             await budget.acquire(self, fetched)
         files = []
         for each in fetched:

@@ -1,12 +1,13 @@
 """What a crawl tells the person at the terminal."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from crawlerlab.frontier.vocabulary import ERRORS, FAILED_OUTCOMES, OUTCOMES
 from crawlerlab.live.opening import OpenedRun
 from crawlerlab.policy import Policy
-from crawlerlab.store.reader import IS_PAGE, Totals
+from crawlerlab.store.reader import FAILED_IN_PASSING, IS_PAGE, Totals
 from crawlerlab.store.writer import RunWriter
 
 _REMEDIES = {
@@ -14,6 +15,7 @@ _REMEDIES = {
     "tls": "To crawl it all the same, add -s DOWNLOAD_VERIFY_CERTIFICATES=false.",
     "timeout": "To wait longer, add -s DOWNLOAD_TIMEOUT=120.",
     "refused": "Check that the server is up, and the port.",
+    "proxy": "Check the name, and http_proxy, https_proxy and no_proxy.",
     "robots": "If the site is yours, add -a robots=ignore.",
     "redirected_away": "To follow it, add -a follow_away=true.",
     "network": "To allow every address, add -a network=any.",
@@ -52,6 +54,7 @@ def closing_summary(
         "Errors": _tally(totals.errors),
         "Skipped": _tally(totals.skipped),
         "Checked": _tally(dict(writer.connection.execute(_VERDICTS))),
+        "Outages": _tally(Counter(o["cause"] for o in writer.manifest.get("outages", ()))),
         "Stopped": _why_stopped(writer, policy, totals),
         "Run file": str(writer.path),
     }
@@ -71,7 +74,7 @@ def no_page_message(writer: RunWriter, policy: Policy) -> str:
         "SELECT coalesce((SELECT error FROM visit WHERE seq = 1),"
         " (SELECT error FROM robots_answer))"
     ).fetchone()
-    cause = error if error == "network" or outcome == "unreadable" else outcome
+    cause = error if error in {"network", "proxy"} or outcome == "unreadable" else outcome
     sentences = [
         f"{site} gave no page ({', '.join(filter(None, (outcome, detail)))}).",
         ERRORS[cause] if cause != outcome else OUTCOMES[outcome],
@@ -97,7 +100,10 @@ def _next_steps(writer: RunWriter, policy: Policy, totals: Totals) -> Iterator[s
         yield f"crawlerlab report {path} -o report.html"
     if "page_budget" in totals.outcomes and not policy.sites:
         yield f"To go further, add -a out={path} and raise max_pages."
-    if FAILED_OUTCOMES & totals.outcomes.keys():
+    if (
+        FAILED_OUTCOMES & totals.outcomes.keys()
+        or writer.connection.execute(FAILED_IN_PASSING).fetchone()
+    ):
         yield "To try the failed sites again, add -a retry_failed=true."
     if not policy.render and writer.connection.execute(_SCRIPT_BUILT_PAGE).fetchone():
         yield "Some page has scripts but no links. To see more, try -a render=true -a clicks=true."

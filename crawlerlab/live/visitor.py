@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from crawlerlab.fetch.client import Client, SingleFlight
+from crawlerlab.fetch.client import Client
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, Wants
+from crawlerlab.fetch.single_flight import SingleFlight
 from crawlerlab.fetch.sitemaps import read_entries
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation

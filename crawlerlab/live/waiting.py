@@ -1,10 +1,14 @@
 """What makes a site wait or stop: another entry that is crawling its domain, and its clock."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable
+from time import monotonic
 from typing import TypeVar
 from weakref import WeakValueDictionary
+
+from crawlerlab.fetch.pace import WaitMeter
+
+_LEAST_CHECK_SECONDS = 0.02
 
 T = TypeVar("T")
 
@@ -33,42 +37,43 @@ class DomainClaim:
 
 
 class Clock:
-    """Counts the seconds that a site has spent. At `limit_seconds` it raises TimeoutError."""
+    """Counts a site's seconds, less its `waits`. At `limit_seconds` it raises TimeoutError."""
 
-    def __init__(self, limit_seconds: float | None) -> None:
+    def __init__(self, limit_seconds: float | None, waits: WaitMeter) -> None:
         self._limit_seconds = limit_seconds
-        self._now = asyncio.get_running_loop().time
-        self._start = self._now()
-        self._timer: asyncio.Timeout | None = None
+        self._waits = waits
+        self.set(0)
 
     def set(self, seconds: float) -> None:
-        self._start = self._now() - seconds
+        self._start = monotonic() - self._waits.seconds() - seconds
+        self._last_read = seconds
 
     def read(self) -> float:
-        seconds = self._now() - self._start
-        if self._limit_seconds is not None and seconds > self._limit_seconds:
+        # Time may be found to be a wait in hindsight, but what has been recorded stands.
+        self._last_read = max(self._last_read, self._elapsed())
+        if self._limit_seconds is not None and self._last_read > self._limit_seconds:
             raise TimeoutError
-        return seconds
+        return self._last_read
+
+    def _elapsed(self) -> float:
+        return monotonic() - self._waits.seconds() - self._start
 
     async def within(self, work: Awaitable[T]) -> T:
-        if self._limit_seconds is None:
+        if (limit_seconds := self._limit_seconds) is None:
             return await work
-        try:
-            async with asyncio.timeout_at(self._start + self._limit_seconds) as self._timer:
+        loop = asyncio.get_running_loop()
+        alarm: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal alarm
+            if (left := limit_seconds - self._elapsed()) > 0:
+                alarm = loop.call_later(max(left, _LEAST_CHECK_SECONDS), check)
+            else:
+                timer.reschedule(0)
+
+        async with asyncio.timeout(None) as timer:
+            alarm = loop.call_later(limit_seconds - self._elapsed(), check)
+            try:
                 return await work
-        finally:
-            self._timer = None
-
-    @contextmanager
-    def stopped(self) -> Iterator[None]:
-        seconds = self._now() - self._start
-        self._move_deadline(None)
-        try:
-            yield
-        finally:
-            self.set(seconds)
-            self._move_deadline(self._start + (self._limit_seconds or 0))
-
-    def _move_deadline(self, deadline: float | None) -> None:
-        if self._timer and not self._timer.expired():
-            self._timer.reschedule(deadline)
+            finally:
+                alarm.cancel()

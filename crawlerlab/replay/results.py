@@ -20,7 +20,9 @@ from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.store.writer import RunWriter
 
-_CARRIED_KEYS = "input_hash user_agent pace limits credentials demo browser settings".split()
+_CARRIED_KEYS = (
+    "input_hash user_agent pace limits credentials demo browser settings outages".split()
+)
 """They describe how the answers were obtained, so they hold for a replay too."""
 
 
@@ -92,6 +94,9 @@ def _write_site(
     known = recorded.inputs()
     for origin in sorted(inputs.robots.keys() & known.robots.keys()):
         site.add_robots(origin, known.robots[origin])
+    for position, revision in enumerate(known.revisions, start=1):
+        if revision.after_seq <= frontier.settled:
+            site.add_revision(position, revision)
     detail = None
     if inputs.sitemaps is not None and known.sitemaps is None:
         detail = "The recording ended before it read the sitemaps."
@@ -117,7 +122,7 @@ def _copy_shared_tables(source: Run, writer: RunWriter, policy: Policy) -> None:
         connection.executemany("INSERT INTO source_line VALUES (?, ?, ?)", lines)
         if policy.check_external or policy.check_resources or policy.audit:
             checks = source.connection.execute("SELECT * FROM target_check")
-            connection.executemany("INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?)", checks)
+            connection.executemany("INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?, ?)", checks)
             connection.execute("DELETE FROM target_check WHERE url NOT IN (SELECT url FROM url)")
 
 

@@ -132,7 +132,8 @@ class PacedSpider(Spider):
             callback=self.parse if fetch.frontier else self._receive,
             errback=self._receive_failure,
             dont_filter=True,
-            meta={"pending_fetch": pending, "verbatim_url": True, "download_slot": "crawlerlab"},
+            meta={"pending_fetch": pending, "verbatim_url": True, "download_slot": "crawlerlab"}
+            | ({"dont_cache": True} if fetch.is_probe else {}),
         )
 
     def read_response(self, response: Response) -> FetchResult:
@@ -179,6 +180,7 @@ class PacedSpider(Spider):
 
     async def _close_network(self, reason: str) -> None:
         self.interrupted = reason == "shutdown"
+        self.network.outages.close()
         self.network.resolver.close()
         if self.rendering:
             await self.rendering.browser.close()

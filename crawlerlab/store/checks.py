@@ -97,11 +97,17 @@ class CheckList:
                 yield PendingCheck(url, bool(internal), accept, bool(by_post))
 
     def record(
-        self, url: str, verdict: str, status: int | None, error: str | None, final_url: str | None
+        self,
+        url: str,
+        verdict: str,
+        status: int | None,
+        error: str | None,
+        final_url: str | None,
+        detail: str | None = None,
     ) -> None:
         with self._run.writing() as connection:
             connection.execute(
-                "INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?)",
-                (url, verdict, status, error, final_url, now()),
+                "INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (url, verdict, status, error, final_url, now(), detail),
             )
         self.done += 1

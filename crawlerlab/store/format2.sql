@@ -1,6 +1,15 @@
 -- Turns the tables of format 1 into those of format 2. A new column comes last, as in schema.sql.
 
 ALTER TABLE visit ADD COLUMN detail TEXT;
+ALTER TABLE target_check ADD COLUMN detail TEXT;
+ALTER TABLE robots_answer ADD COLUMN detail TEXT;
+
+-- A later answer than that of `robots_answer`. It holds for the visits after `after_seq`.
+CREATE TABLE robots_revision (
+    site_id INTEGER, position INTEGER, after_seq INTEGER NOT NULL, origin TEXT NOT NULL,
+    status INTEGER, error TEXT, body BLOB NOT NULL, detail TEXT,
+    PRIMARY KEY (site_id, position)
+);
 
 CREATE TABLE fact (
     visit_id INTEGER PRIMARY KEY, description TEXT, headings TEXT, language TEXT, robots TEXT,

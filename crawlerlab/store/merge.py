@@ -105,6 +105,7 @@ def _merged_manifest(runs: Sequence[Run]) -> dict[str, Any]:
         "end": max(manifest["end"] for manifest in manifests),
         "resumes": sum(manifest["resumes"] for manifest in manifests),
         "resumed_at": [at for manifest in manifests for at in manifest.get("resumed_at", [])],
+        "outages": [outage for manifest in manifests for outage in manifest.get("outages", [])],
         "shards": [{key: manifest.get(key) for key in own} for manifest in manifests],
     }
 

@@ -44,6 +44,17 @@ class Run:
 IS_PAGE = "(status BETWEEN 200 AND 299 AND error IS NULL AND elements IS NOT NULL)"
 """This SQL is true of a visit that gave a 2xx HTML page."""
 
+_MAY_PASS = """error IN ('timeout', 'refused', 'reset', 'incomplete', 'proxy')
+    OR status IN (408, 429) OR status BETWEEN 500 AND 599"""
+FAILED_IN_PASSING = f"""
+    SELECT site_id FROM visit WHERE error = 'dns' OR {_MAY_PASS}
+    UNION SELECT site_id FROM sitemap_file WHERE {_MAY_PASS}
+    UNION SELECT site_id FROM robots_revision WHERE status IS NULL
+    UNION SELECT a.site_id FROM robots_answer a WHERE ({_MAY_PASS}) AND EXISTS (
+        SELECT 1 FROM url u CROSS JOIN skip ON url_id = u.id WHERE u.site_id = a.site_id
+        AND reason IN ('robots', 'unreachable') AND instr(u.url, origin || '/') = 1)"""
+"""Selects the sites that lost something to a failure that may not happen again."""
+
 SUCCEEDED = "(status BETWEEN 200 AND 299 AND error IS NULL)"
 
 

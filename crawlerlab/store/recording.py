@@ -19,7 +19,7 @@ from crawlerlab.frontier.observation import (
     Observation,
 )
 from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
-from crawlerlab.frontier.site_inputs import RobotsAnswer, SiteInputs, SitemapFile
+from crawlerlab.frontier.site_inputs import RobotsAnswer, RobotsRevision, SiteInputs, SitemapFile
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.store.visit_writer import OBSERVED_COLUMNS, REQUEST_URLS
 from crawlerlab.web.links import Link
@@ -96,12 +96,19 @@ class SiteReader:
             "SELECT starts, sitemaps_read FROM site WHERE id = ?", [self.id]
         ).fetchone()
         robots = query(
-            "SELECT origin, status, error, body FROM robots_answer WHERE site_id = ?", [self.id]
+            "SELECT origin, status, error, body, detail FROM robots_answer WHERE site_id = ?",
+            [self.id],
+        )
+        revisions = query(
+            "SELECT after_seq, origin, status, error, body, detail FROM robots_revision"
+            " WHERE site_id = ? ORDER BY position",
+            [self.id],
         )
         return SiteInputs(
             starts=json.loads(starts or "[]"),
             robots={origin: RobotsAnswer(*answer) for origin, *answer in robots},
             sitemaps=self._sitemaps() if sitemaps_read else None,
+            revisions=[RobotsRevision(row[0], row[1], RobotsAnswer(*row[2:])) for row in revisions],
         )
 
     def _sitemaps(self) -> list[SitemapFile]:
@@ -221,6 +228,16 @@ def recorded_sites(
             candidates = tuple(json.loads(urls))
             entry = Entry(site, candidates, rank, last_id, None if candidates else detail, stratum)
             yield SiteReader(connection, last_id, entry, url, stored_outcome)
+
+
+def answering_urls(connection: sqlite3.Connection, count: int) -> list[str]:
+    """Return the start URLs of some sites that gave a page, half from each end of the list."""
+    sql = (
+        "SELECT url FROM site WHERE EXISTS (SELECT 1 FROM visit WHERE site_id = site.id"
+        " AND seq = 1 AND status < 500) ORDER BY id {} LIMIT ?"
+    )
+    ends = (connection.execute(sql.format(order), [count // 2]) for order in ("ASC", "DESC"))
+    return [url for (url,) in chain(*ends)]
 
 
 def _visit(

@@ -161,8 +161,15 @@ CREATE TABLE skip (
 ) WITHOUT ROWID;
 
 CREATE TABLE robots_answer (
-    site_id INTEGER, origin TEXT, status INTEGER, error TEXT, body BLOB NOT NULL,
+    site_id INTEGER, origin TEXT, status INTEGER, error TEXT, body BLOB NOT NULL, detail TEXT,
     PRIMARY KEY (site_id, origin)
+);
+
+-- A later answer than that of `robots_answer`. It holds for the visits after `after_seq`.
+CREATE TABLE robots_revision (
+    site_id INTEGER, position INTEGER, after_seq INTEGER NOT NULL, origin TEXT NOT NULL,
+    status INTEGER, error TEXT, body BLOB NOT NULL, detail TEXT,
+    PRIMARY KEY (site_id, position)
 );
 
 CREATE TABLE sitemap_entry (
@@ -177,7 +184,7 @@ CREATE TABLE sitemap_file (
 
 CREATE TABLE target_check (
     url TEXT PRIMARY KEY, verdict TEXT NOT NULL, status INTEGER, error TEXT, final_url TEXT,
-    checked_at TEXT NOT NULL
+    checked_at TEXT NOT NULL, detail TEXT
 ) WITHOUT ROWID;
 
 -- A visit's `lines` feature lists the ids of the server's lines that it ran.

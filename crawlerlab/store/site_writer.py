@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 
 from crawlerlab.frontier.frontier import SLICE_LINKS, Frontier
-from crawlerlab.frontier.site_inputs import RobotsAnswer, SitemapFile
+from crawlerlab.frontier.site_inputs import RobotsAnswer, RobotsRevision, SitemapFile
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.domains import party_of
@@ -48,9 +48,15 @@ class SiteWriter:
                 connection.execute(_DELETE_BUDGET_SKIPS, [self.id])
 
     def add_robots(self, origin: str, answer: RobotsAnswer) -> None:
-        row = (self.id, origin, answer.status, answer.error, answer.body)
+        row = (self.id, origin, answer.status, answer.error, answer.body, answer.detail)
         with self.run.writing():
             self.insert("robots_answer", [row], conflict="OR REPLACE")
+
+    def add_revision(self, position: int, revision: RobotsRevision) -> None:
+        answer = revision.answer
+        row = (self.id, position, revision.after_seq, revision.origin, answer.status, answer.error)
+        with self.run.writing():
+            self.insert("robots_revision", [(*row, answer.body, answer.detail)])
 
     def add_sitemaps(self, files: Sequence[SitemapFile]) -> None:
         for _ in self.sitemap_work(files):
@@ -89,7 +95,7 @@ class SiteWriter:
         """Record how a frontier's crawl ended, and the party on which the site landed."""
         away = frontier.moved_to if outcome == "redirected_away" else None
         party = party_of(away) if away else frontier.rules.scope.party
-        self.finish(outcome, frontier.skips.drain(), party, away or detail)
+        self.finish(outcome, frontier.skips.drain(), party, away or detail or frontier.detail)
 
     def finish(
         self,

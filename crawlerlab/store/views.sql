@@ -94,8 +94,12 @@ SELECT s.site, v.seq, m.name, json_extract(m.value, '$') AS value
 FROM measurement m JOIN visit v ON v.id = m.visit_id JOIN site s ON s.id = v.site_id;
 
 CREATE VIEW robots AS
-SELECT s.site, a.origin, a.status, a.error, a.body
+SELECT s.site, a.origin, a.status, a.error, a.body, a.detail
 FROM robots_answer a JOIN site s ON s.id = a.site_id;
+
+CREATE VIEW robots_revisions AS
+SELECT s.site, r.after_seq, r.origin, r.status, r.error, r.body, r.detail
+FROM robots_revision r JOIN site s ON s.id = r.site_id;
 
 CREATE VIEW sitemaps AS
 SELECT s.site, f.url, f.status, f.error, f.entries
@@ -107,4 +111,4 @@ FROM sitemap_entry e JOIN site s ON s.id = e.site_id
 JOIN url u ON u.id = e.url_id JOIN url m ON m.id = e.sitemap_url_id;
 
 CREATE VIEW checks AS
-SELECT url, verdict, status, error, final_url, checked_at FROM target_check;
+SELECT url, verdict, status, error, final_url, checked_at, detail FROM target_check;

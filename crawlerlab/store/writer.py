@@ -11,22 +11,12 @@ from crawlerlab.errors import WorkError
 from crawlerlab.files.database import unwritable
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.store.format import RUN_FILE, now, read_manifest, write_manifest
-from crawlerlab.store.reader import SUCCEEDED
+from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED
 from crawlerlab.web.domains import party_of
 
-_SITE_TABLES = ("visit", "url", "robots_answer", "sitemap_entry", "sitemap_file")
-_VISIT_TABLES = (
-    "fact",
-    "stored_cookie",
-    "storage_name",
-    "resource",
-    "hop",
-    "subrequest",
-    "cookie",
-    "measurement",
-    "feature",
-    "capture",
-)
+_TABLES_WITH = """
+    SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c
+    WHERE t.type = 'table' AND c.name = ?"""
 
 
 class RunWriter:
@@ -105,23 +95,44 @@ class RunWriter:
             connection.execute("UPDATE site SET outcome = 'pending' WHERE outcome = ?", [outcome])
 
     def forget(self, outcomes: Iterable[str]) -> int:
-        """Make the sites that have these outcomes and no page pending, as if never tried."""
-        sites = (
-            "SELECT id FROM site WHERE outcome IN (SELECT value FROM json_each(:outcomes))"
+        """Make sites pending, as if never tried, and count them.
+
+        They are those with these outcomes and no page, and those with a failure that may pass.
+        """
+        choice = (
+            "CREATE TEMP TABLE forgotten AS SELECT id FROM site"
+            " WHERE outcome IN (SELECT value FROM json_each(:outcomes))"
             f" AND NOT EXISTS (SELECT 1 FROM visit WHERE site_id = site.id AND {SUCCEEDED})"
+            f" UNION {FAILED_IN_PASSING}"
         )
+        sites = "SELECT id FROM forgotten"
         visits = f"SELECT id FROM visit WHERE site_id IN ({sites})"
         urls = f"SELECT id FROM url WHERE site_id IN ({sites})"
         statements = [
-            *(f"DELETE FROM {table} WHERE visit_id IN ({visits})" for table in _VISIT_TABLES),
+            "DROP TABLE IF EXISTS temp.forgotten",
+            choice,
+            "DELETE FROM reference WHERE id IN"
+            f" (SELECT reference_id FROM link WHERE visit_id IN ({visits}))",
+            "DELETE FROM script WHERE id IN"
+            f" (SELECT script_id FROM script_use WHERE visit_id IN ({visits}))",
+            *(
+                f"DELETE FROM {table} WHERE visit_id IN ({visits})"
+                for table in self._tables_with("visit_id")
+            ),
             f"DELETE FROM skip WHERE url_id IN ({urls})",
-            *(f"DELETE FROM {table} WHERE site_id IN ({sites})" for table in _SITE_TABLES),
+            *(
+                f"DELETE FROM {table} WHERE site_id IN ({sites})"
+                for table in self._tables_with("site_id")
+            ),
             "UPDATE site SET outcome = 'pending', detail = NULL, sitemaps_read = 0"
             f" WHERE id IN ({sites})",
         ]
         parameters = {"outcomes": json.dumps(list(outcomes))}
         with self.writing() as connection:
             return [connection.execute(sql, parameters).rowcount for sql in statements][-1]
+
+    def _tables_with(self, column: str) -> list[str]:
+        return [table for (table,) in self.connection.execute(_TABLES_WITH, [column])]
 
     def commit(self) -> None:
         for finish_visit in list(self.before_commit):

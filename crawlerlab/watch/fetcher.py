@@ -3,11 +3,12 @@
 import asyncio
 import json
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.network import Network
+from crawlerlab.fetch.outages import Origin
 from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.policy import Policy
@@ -20,6 +21,7 @@ _REASONS = {
     "robots": "robots.txt closes it, or answers with a server error",
     "unreachable": "the server cannot be reached",
     "refused": "the server cannot be reached",
+    "proxy": "the proxy did not connect to the server",
     "reset": "the connection was dropped",
     "dns": "the host name does not resolve",
     "tls": "the certificate or the TLS handshake failed",
@@ -35,6 +37,8 @@ _REASONS = {
 Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]
 """Loads a URL in the browser. The last argument asks for a screenshot."""
 
+_LEAST_SITES_FOR_AN_OUTAGE = 3
+"""If fewer sites are watched, their being down is what the user wants to hear of."""
 _MOST_REFRESHES = 3
 _LARGEST_REFRESHING_PAGE_BYTES = 4096
 
@@ -59,6 +63,12 @@ class HttpFetcher:
         self._tabs = asyncio.Semaphore(tabs)
         self._clients: dict[Hashable, Client] = {}
         self._turns: defaultdict[Client, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def recall(self, working: Sequence[Watch]) -> None:
+        """Learn which watches worked when last checked. If all fail now, the fault is ours."""
+        by_party = {party_of(watch.url): Origin(origin_of(watch.url), True) for watch in working}
+        trusted = len(by_party) >= _LEAST_SITES_FOR_AN_OUTAGE
+        self._network.outages.recall(by_party.values(), trusted=trusted)
 
     async def get(
         self, watch: Watch, url: str, headers: Mapping[str, str], *, render: bool = False

@@ -75,6 +75,8 @@ class Sweep:
             due = list(dict.fromkeys([*recheck, *asked, *due_list.take_due()]))
             by_watch = {record.id: watch.notify for watch, record in records.items()}
             self._outbox.reroute(self._list, by_watch)
+        working = (w for w, r in records.items() if r.source == w.source and not r.failures)
+        self._fetcher.recall([watch for watch in working if not watch.paused])
         digests = {record.id for watch, record in records.items() if watch.digest}
         delivery = Delivery(self._outbox, self._list.channels, digests, self._network)
         checking = asyncio.ensure_future(self._check_all(due, records))

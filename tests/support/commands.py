@@ -6,6 +6,7 @@ import resource
 import sqlite3
 import sys
 import tempfile
+import time
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,15 +89,24 @@ class Result:
 class Command:
     """`crawlerlab ARGUMENTS`, started at once."""
 
-    def __init__(self, arguments, folder, env=None, path=None, max_file_bytes=None):
+    def __init__(
+        self, arguments, folder, env=None, path=None, max_file_bytes=None, max_open_files=None
+    ):
         self.path = path
         self._logs = Path(tempfile.mkdtemp(prefix=".logs-", dir=folder))
         environment = os.environ | (env or {})
         arguments = [str(argument) for argument in arguments]
+        limits = {resource.RLIMIT_FSIZE: max_file_bytes, resource.RLIMIT_NOFILE: max_open_files}
         self.process = _context.Process(
-            target=_main, args=(arguments, folder, environment, self._logs, max_file_bytes)
+            target=_main, args=(arguments, folder, environment, self._logs, limits)
         )
         self.process.start()
+
+    def wait_for_log(self, words):
+        log, deadline = self._logs / "err", time.monotonic() + 60
+        while not (log.exists() and words in log.read_text()):
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.02)
 
     def wait(self, timeout=120):
         self.process.join(timeout)
@@ -111,7 +121,7 @@ class Command:
         return Result(self.process.exitcode, out, err, self.path, float(peak) if peak else None)
 
 
-def _main(arguments, folder, environment, logs, max_file_bytes):
+def _main(arguments, folder, environment, logs, limits):
     from crawlerlab.__main__ import main
 
     os.chdir(folder)
@@ -119,8 +129,9 @@ def _main(arguments, folder, environment, logs, max_file_bytes):
     os.environ.update(environment)
     for descriptor, name in ((1, "out"), (2, "err")):
         os.dup2(os.open(logs / name, os.O_WRONLY | os.O_CREAT), descriptor)
-    if max_file_bytes:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (max_file_bytes, max_file_bytes))
+    for kind, limit in limits.items():
+        if limit:
+            resource.setrlimit(kind, (limit, limit))
     sys.argv = ["crawlerlab", *arguments]
     try:
         main()

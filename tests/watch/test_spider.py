@@ -2,9 +2,11 @@
 
 import json
 import threading
+from contextlib import closing
 
 import pytest
 
+from tests.support.faults import Farm
 from tests.support.programs import need
 from tests.support.sites import DROP, Answer, page, redirect
 
@@ -218,3 +220,17 @@ def test_the_test_alert_obeys_the_network_setting(command, options):
     result = command("test-alert", "-s", "CRAWLERLAB_NETWORK=local")
     assert result.status == 1
     assert "only channels on loopback" in result.out
+
+
+def test_sites_that_all_fail_together_are_an_outage_and_no_alert(sweep, options):
+    with closing(Farm(1)) as farm:
+        watches = (f'[[watch]]\nurl = "{url}"\ntries = 1\n' for url in farm.urls(3))
+        options["watches"].write_text("".join(watches))
+        sweep()
+        with farm.stopped():
+            stopped = sweep(outage_seconds=0, status=1)
+            assert "The network seems to be down" in stopped.err
+            assert stopped.column("SELECT kind FROM changes") == []
+            assert (
+                sweep(outage_seconds="none").column("SELECT kind FROM changes") == ["failing"] * 3
+            )

@@ -99,6 +99,7 @@ RULES: dict[str, dict[str, str]] = {
     "fingerprinter": {"technique": _KEEP},
     "skip": {"action": _HASH, "reason": _KEEP},
     "robots_answer": {"origin": _URL, "error": _WORDS, "body": "x''"},
+    "robots_revision": {"origin": _URL, "error": _WORDS, "body": "x''"},
     "sitemap_entry": {},
     "sitemap_file": {"url": _URL, "error": _WORDS},
     "target_check": {
@@ -211,6 +212,8 @@ def _manifest(run: Run) -> dict[str, Any]:
         new["replay_of"] = {"start": origin["start"], "end": origin["end"]}
     if browser := old.get("browser"):
         new["browser"] = {key: browser[key] for key in ("version", "waits") if key in browser}
+    if outages := old.get("outages"):
+        new["outages"] = [outage | {"detail": None} for outage in outages]
     if "crawler" in old:
         new["crawler"] = "another crawler"
     if old.get("credentials"):
