@@ -1,4 +1,6 @@
-"""Times whole sweeps over many watches on loopback. Exits with 1 if one takes 60 s or more.
+"""Times whole sweeps over many watches on loopback, and then the dashboard's overview of them.
+
+Exits with 1 if a sweep takes 60 s or more, or the overview costs 1.5 times that of 100 watches.
 
     python -m benchmarks.watches [--watches 5000]
 
@@ -8,20 +10,30 @@ The pages are 12 KB each and lie on 50 hosts. The server shares the machine with
 import argparse
 import asyncio
 import random
+import shutil
 import socket
 import sqlite3
+import statistics
 import sys
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
 from aiohttp import web
 
 from benchmarks.support import CRAWLERLAB, Verdicts, cost_of
+from crawlerlab.watch.dashboard.access import AccessControl
+from crawlerlab.watch.dashboard.app import create_app
+from crawlerlab.watch.dashboard.context import SweepRunner, Workspace
+from crawlerlab.watch.store.database import amending
+from crawlerlab.watch.store.records import load_records, save_record
 
 SWEEP = (*CRAWLERLAB, "crawl", "watch", "-a", "recheck=all", "-a", "network=local")
 HOSTS = 50
 LIMIT_SECONDS = 60
+PAGE_ROWS = 100
+OVERVIEW_RATIO = 1.5
 WORDS = "oak elm ash birch maple table chair shelf price order return delivery terms stock".split()
 TOTALS = "SELECT (SELECT count(*) FROM changes), sum(failures), count(checked_at) FROM watches"
 
@@ -73,12 +85,47 @@ async def measure(count: int, folder: Path, verdicts: Verdicts) -> None:
     await runner.cleanup()
 
 
+def measure_overview(folder: Path, verdicts: Verdicts) -> None:
+    """Compare the whole list with its first page alone. Before each request, a check is stored."""
+    tables = (folder / "watches.toml").read_text().split("[[watch]]")
+    (folder / "page.toml").write_text("[[watch]]".join(tables[: PAGE_ROWS + 1]))
+    shutil.copy(folder / "watch.sqlite", folder / "page.sqlite")
+    with amending(folder / "page.sqlite") as history:
+        history.execute("DELETE FROM watches WHERE id > ?", (PAGE_ROWS,))
+        record = load_records(history)[0]
+    clients = {}
+    for name, path in (("watches", folder / "watch.sqlite"), ("page", folder / "page.sqlite")):
+        workspace = Workspace(folder / f"{name}.toml", path)
+        runner = SweepRunner(workspace, [], scheduled=False)
+        app = create_app(workspace, runner, AccessControl("127.0.0.1"), "local")
+        clients[path] = app.test_client()
+    for view in ("/", "/?sort=next", "/?q=shop&sort=name"):
+        costs: dict[Path, list[float]] = {path: [] for path in clients}
+        for _ in range(15):
+            for path, client in clients.items():
+                with amending(path) as history:
+                    save_record(history, record)
+                started = time.process_time()
+                rows = client.get(view).text.count('class="name"')
+                costs[path].append(1000 * (time.process_time() - started))
+                if rows != min(PAGE_ROWS, len(tables) - 1):
+                    sys.exit(f"{view} shows {rows} rows.")
+        whole, page = map(statistics.median, costs.values())
+        first = next(iter(costs.values()))[0]
+        verdicts.hold(
+            whole < OVERVIEW_RATIO * page,
+            f"overview {view}: {whole / page:.2f} < {OVERVIEW_RATIO} times that of {PAGE_ROWS} "
+            f"watches ({whole:.0f} and {page:.0f} ms of CPU; the first request {first:.0f} ms)",
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--watches", type=int, default=5000)
     verdicts = Verdicts()
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(measure(parser.parse_args().watches, Path(folder), verdicts))
+        measure_overview(Path(folder), verdicts)
     sys.exit(verdicts.failed)
 
 

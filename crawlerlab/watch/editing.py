@@ -16,7 +16,7 @@ import tomlkit
 from crawlerlab.errors import InputError
 from crawlerlab.files.writing import replace_file
 from crawlerlab.inputs.textfiles import read_text
-from crawlerlab.watch.watchlist import parse
+from crawlerlab.watch.watchlist import WatchList, parse
 
 _TOKEN = re.compile(
     r'"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"'
@@ -85,12 +85,8 @@ class ListEditor:
         # The list may also be written as `watch = [{ url = "…" }]`.
         self._array = next((s for s in self._top if s.key == "watch"), None)
         self._inline: Any = tomlkit.parse(self._array.text) if self._array else None
-        self._deleted: set[int] = set()
+        self.deleted: set[int] = set()
         self._appendix: list[str] = []
-
-    def keys_of(self, number: int) -> dict[str, Any]:
-        text = "".join(statement.text for statement in self._statements)
-        return dict(tomllib.loads(text)["watch"][number - 1])
 
     def set_default(self, key: str, value: Any) -> None:
         if not self._top:
@@ -124,8 +120,8 @@ class ListEditor:
 
     def delete(self, number: int) -> None:
         """Take out a watch's lines. A comment on a line of its own may be another's, and stays."""
+        self.deleted.add(number)
         if self._array:
-            self._deleted.add(number - 1)
             return
         watch = self._watches[number - 1]
         after_comment = False
@@ -135,20 +131,20 @@ class ListEditor:
             if not after_comment:
                 statement.text = ""
 
-    def save(self) -> None:
+    def save(self) -> WatchList:
         if self._array:
-            while self._deleted:
-                self._deleted.remove(last := max(self._deleted))
-                del self._inline["watch"][last]
+            for number in sorted(self.deleted, reverse=True):
+                del self._inline["watch"][number - 1]
             self._array.rewrite(self._inline.as_string())
         text = "".join([*(statement.text for statement in self._statements), *self._appendix])
-        parse(text, self._path)
+        saved = parse(text, self._path)
         try:
             content = text.replace("\n", self._line_end).encode()
         except UnicodeEncodeError as error:
             raise InputError(f"{self._path} would hold text that is not Unicode.") from error
         # A new list may come to hold passwords.
         replace_file(self._path, content, new_mode=0o600)
+        return saved
 
 
 def _split(text: str) -> Iterator[_Statement]:

@@ -23,7 +23,7 @@ from crawlerlab.watch.store.versions import Archive, PageState
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
 _TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
 _MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
-_STORED_DIFF_LINES = 200
+STORED_DIFF_LINES = 200
 
 _LARGEST_ERROR_PAGE_BYTES = 4096
 _HEADING = re.compile(rb"<(title|h1)\b[^<>]*>([^<]*)</\1", re.IGNORECASE)
@@ -108,7 +108,7 @@ class Result:
             kinds = " and ".join(dict.fromkeys(finding.kind for finding in findings))
             extent = f" on {len(other_urls) + 1} pages" if other_urls else ""
             summary = f"{kinds} change{extent}, score {change.score:.2g}"
-            diff = abridge([line for found in findings for line in found.lines], _STORED_DIFF_LINES)
+            diff = abridge([line for found in findings for line in found.lines], STORED_DIFF_LINES)
             old, new = verdict.old_version, verdict.state.baseline
             yield Event("changed", url, summary, change.score, diff, tuple(other_urls), old, new)
 

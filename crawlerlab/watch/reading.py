@@ -1,7 +1,9 @@
 """Reads and compares a watch's responses in a worker process, which the views never leave."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from crawlerlab.isolation import isolated
 from crawlerlab.watch.content import UnusableError
@@ -12,13 +14,24 @@ from crawlerlab.watch.options import Watch
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 
+T = TypeVar("T")
+
 PATIENCE = 12
 """A long document or a large difference may take this many times as long as a web page."""
 
 
 async def digest_of(capture: Capture, watch: Watch) -> str:
     """Return the digest of a response's view, or raise `UnusableError`."""
-    work, site = partial(_digest, capture, rules_of(watch)), party_of(capture.url)
+    return await _read(_digest, capture, watch)
+
+
+async def lines_of(capture: Capture, watch: Watch) -> list[str]:
+    """Return the lines of a response's view, or raise `UnusableError`."""
+    return await _read(_lines, capture, watch)
+
+
+async def _read(reader: Callable[[Capture, Watch], T], capture: Capture, watch: Watch) -> T:
+    work, site = partial(reader, capture, rules_of(watch)), party_of(capture.url)
     patience = PATIENCE / 4 if format_of(capture) == "html" else PATIENCE
     try:
         return await isolated(work, site, len(capture.body), patience)
@@ -43,6 +56,10 @@ def rules_of(watch: Watch) -> Watch:
 
 def _digest(capture: Capture, watch: Watch) -> str:
     return read_view(capture, watch).digest
+
+
+def _lines(capture: Capture, watch: Watch) -> list[str]:
+    return read_view(capture, watch).lines
 
 
 def _compare(old: Capture, new: Capture, watch: Watch) -> Comparison | None:

@@ -1,6 +1,7 @@
 """The dashboard's pages and guards, without a browser."""
 
 import re
+import time
 
 import pytest
 
@@ -8,6 +9,10 @@ from crawlerlab.errors import InputError
 from crawlerlab.watch.dashboard.access import AccessControl
 from crawlerlab.watch.dashboard.app import create_app
 from crawlerlab.watch.dashboard.context import SweepRunner, Workspace
+from crawlerlab.watch.dashboard.ignoring import rule_for
+from crawlerlab.watch.diff.text import Edit
+from crawlerlab.watch.forecast import Forecast
+from crawlerlab.watch.store import records
 from crawlerlab.watch.watchlist import load
 from tests.watch.helpers import HOME
 
@@ -90,14 +95,20 @@ def test_no_page_shows_a_secret(lab, hook):
     hook.refuse = lambda payload: True
     lab.serve("<p>a", "<p>b", 404)
     client = client_of(lab)
-    pages = {"/": "", "/compare?old=1&new=2": ""}
+    pages = {"/": "", "/watches/1/edit": "", "/compare?old=1&new=2": ""}
     while unread := [path for path in pages if not pages[path]]:
         answer = client.get(unread[0])
         assert answer.status_code == 200
         pages[unread[0]] = answer.text
         for path in re.findall('href="(/.*?)"', answer.text):
             pages.setdefault(path.replace("&amp;", "&"), "")
-    assert {"/watches/1/edit", "/changes/2", "/feed.atom", "/raw?version=1"} <= pages.keys()
+    (address,) = (row["address"] for row in lab.rows("SELECT address FROM watches"))
+    assert {
+        f"/watches/{address}/edit",
+        "/changes/2",
+        "/feed.atom",
+        "/raw?version=1",
+    } <= pages.keys()
     assert "the service answered 500" in pages["/channels"]
     tested = client.post("/channels/1/test", data=hidden_fields(client), follow_redirects=True).text
     assert "The test alert to JSON failed" in tested
@@ -114,7 +125,7 @@ def test_an_edit_touches_only_what_was_changed(lab):
     form = hidden_fields(client) | {"url": "http://a.localhost/", "kinds": "content"}
     refused = client.post("/watches/1/edit", data=form | {"threshold": "much"})
     assert (refused.status_code, lab.list_path.read_text()) == (400, original)
-    assert "threshold must be a number" in refused.text
+    assert "Threshold must be a number" in refused.text
     client.post("/watches/1/edit", data=form | {"select": "h1\r\np", "threshold": "0.1"})
     assert lab.list_path.read_text() == original + 'select = ["h1", "p"]\nthreshold = 0.1\n'
 
@@ -166,3 +177,108 @@ def test_what_does_not_exist_is_a_404(lab, path):
 def test_checks_seconds_apart_give_no_rate(lab):
     lab.serve("<p>a", "<p>b", "<p>c")
     assert "/ hour" not in client_of(lab).get("/").text
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "alike", "unlike"),
+    [
+        ("€120, updated 9:59", "€120, updated 10:32", "€120, updated 7:00", "€99, updated 7:00"),
+        ("On 2026-03-02 9:15", "On 2026-03-02 9:16", "On 2027-01-01 0:00", "Off 2026-03-02 9:16"),
+        (
+            "By Al 5 min ago: hi",
+            "By Al an hour ago: hi",
+            "By Al 2 days ago: hi",
+            "By Al 1 h ago: ho",
+        ),
+        ("Tip (new): sand it", "Tip (new): oil well", "Tip (new): wax", "Price: €5"),
+        ("", "3 people look at [this]", "12 people look at [this]", "3 people bought this"),
+        ("Sunny", "Rain", "Sunny", "Closed"),
+        ("訪問者 12 人", "訪問者 13 人", "訪問者 900 人", "価格 13 円"),
+    ],
+)
+def test_ignoring_a_change_hides_its_like_and_no_other(before, after, alike, unlike):
+    rule = rule_for(Edit(before, after))
+    rests = [" ".join(re.sub(rule, "", line).split()) for line in (before, after, alike, unlike)]
+    assert rests[0] == rests[1] == rests[2] != rests[3]
+
+
+@pytest.mark.parametrize(
+    "wanted", ["//evil.test", "/\\evil.test", "https://evil.test", "/\t/evil.test", "javascript:1"]
+)
+def test_logging_in_leads_to_no_other_site(lab, wanted):
+    client = client_of(lab, AccessControl("0.0.0.0", TOKEN))
+    assert client.post("/login", data={"token": TOKEN, "next": wanted}).location == "/"
+
+
+@pytest.mark.parametrize(
+    ("typed", "saved"),
+    [
+        ("https://a.localhost/new", "https://me:p%40w@a.localhost/new"),
+        ("http://you:x@a.localhost/", "http://you:x@a.localhost/"),
+        ("http://b.localhost/", "http://b.localhost/"),
+        ("http://a.localhost:81/", "http://a.localhost:81/"),
+    ],
+)
+def test_a_login_follows_an_address_only_on_its_own_server(lab, typed, saved):
+    lab.list_path.write_text('[[watch]]\nurl = "http://me:p%40w@a.localhost/old"\n')
+    client = client_of(lab)
+    form = hidden_fields(client) | {"url": typed, "kinds": "content"}
+    answer = client.post("/watches/1/edit", data=form, follow_redirects=True)
+    assert lab.list_path.read_text() == f'[[watch]]\nurl = "{saved}"\n'
+    assert ("was left out" in answer.text) == ("@" not in saved)
+
+
+def test_an_address_lasts_through_enrolment_edits_and_restarts(lab):
+    def addresses():
+        return re.findall(r'class="name" href="(.*?)"', client_of(lab).get("/").text)
+
+    (first,) = addresses()
+    lab.sweep("<p>a")
+    lab.write('name = "Shop"\nselect = "p"', top=f'[[watch]]\nurl = "{HOME}other"')
+    other, second = addresses()
+    assert first == second != other
+
+
+def test_a_watch_that_returns_to_the_file_is_new_until_it_is_checked(lab):
+    lab.write('name = "Shop"')
+    lab.sweep("<p>a")
+    lab.list_path.write_text(f'[[watch]]\nurl = "{HOME}other"')
+    lab.sweep()
+    lab.write('name = "Shop"', top=f'[[watch]]\nurl = "{HOME}"\nname = "Another"')
+    assert client_of(lab).get("/").text.count("badge new") == 2
+    assert lab.sweep("<p>b", recheck=None) == ["changed"]
+    assert [row["watch"] for row in lab.rows()] == ["Shop"]
+
+
+def test_the_overview_reads_only_the_records_that_changed(lab, monkeypatch):
+    lab.list_path.write_text("".join(f'[[watch]]\nurl = "{HOME}?{n}"\n' for n in range(150)))
+    lab.sweep()
+    client = client_of(lab)
+    assert "Failing <b>150</b>" in client.get("/").text
+    lab.pages["/?149"] = "<p>a"
+    lab.sweep(recheck=f"{HOME}?149")
+    read = []
+    monkeypatch.setattr(records, "Forecast", lambda **keys: read.append(keys) or Forecast(**keys))
+    shown = client.get("/?sort=-status").text
+    assert (len(read), shown.count('class="name"')) == (1, 100)
+    assert re.search(r'class="name" .*?>(.*?)<', shown)[1] == f"{HOME}?149"
+
+
+def test_overdue_checks_show_when_another_job_should_sweep(lab, monkeypatch):
+    lab.write('every = "1h"')
+    lab.sweep("<p>a")
+    assert "has stopped.</p>" not in client_of(lab).get("/").text
+    later = time.time() + 4 * 3600
+    monkeypatch.setattr("time.time", lambda: later)
+    assert "3 h ago</time>.</strong>" in client_of(lab).get("/").text
+
+
+def test_a_preview_is_only_for_our_own_form(lab):
+    lab.sweep("<h1>Shop</h1><p>a")
+    client = client_of(lab)
+    form = hidden_fields(client) | {"url": HOME, "kinds": "content", "select": "h1"}
+    assert client.post("/preview?watch=1", data=form).json["lines"] == ["Shop"]
+    foreign = {"Sec-Fetch-Site": "cross-site"}
+    assert client.post("/preview?watch=1", data=form, headers=foreign).status_code == 403
+    assert client.post("/preview?watch=1", data=form | {"form_key": ""}).status_code == 403
+    assert client.get("/preview?watch=1").status_code == 405

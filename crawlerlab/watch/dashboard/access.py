@@ -7,7 +7,10 @@ that is ours (against DNS rebinding), and a change must come from one of our own
 import hmac
 import re
 import secrets
+from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
+from urllib.parse import quote
 
 from flask import Flask, Response, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -17,6 +20,8 @@ from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.domains import is_address
 
 _SHORTEST_TOKEN = 16
+_MOST_SESSIONS = 100
+_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f\x7f]*")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -44,7 +49,7 @@ class AccessControl:
                 f"The token is too easy to guess. Use {_SHORTEST_TOKEN} characters or more."
             )
         self._token = token
-        self._session = secrets.token_urlsafe()
+        self._sessions: deque[str] = deque(maxlen=_MOST_SESSIONS)
         self._form_key = secrets.token_urlsafe()
         # Cookies ignore the port, and one machine may run several dashboards.
         self._cookie = f"crawlerlab-{secrets.token_hex(4)}"
@@ -53,7 +58,8 @@ class AccessControl:
         app.before_request(self._admit)
         app.after_request(_harden)
         app.add_url_rule("/login", "login", self._log_in, methods=["GET", "POST"])
-        app.jinja_env.globals["form_key"] = self._form_key
+        app.add_url_rule("/logout", "logout", self._log_out, methods=["POST"])
+        app.jinja_env.globals.update(form_key=self._form_key, has_token=bool(self._token))
 
     def _admit(self) -> ResponseReturnValue | None:
         host = request.headers.get("Host", "").lower()
@@ -72,25 +78,35 @@ class AccessControl:
         if not self._is_known():
             is_feed = request.path == "/feed.atom"
             challenge = {"WWW-Authenticate": "Basic realm=feed"}
-            return render_template("login.html"), 401, challenge if is_feed else {}
+            asked = quote(request.path) + f"?{request.query_string.decode(errors='replace')}"
+            wanted = asked.removesuffix("?") if request.method == "GET" else ""
+            return render_template("login.html", wanted=wanted), 401, challenge if is_feed else {}
         if request.method == "POST" and not _same(request.form.get("form_key"), self._form_key):
             abort(403, "The form has expired. Go back, reload the page and try again.")
         return None
 
     def _is_known(self) -> bool:
-        if self._token is None or _same(request.cookies.get(self._cookie), self._session):
+        cookie = request.cookies.get(self._cookie)
+        if self._token is None or any(_same(cookie, known) for known in list(self._sessions)):
             return True
         offered = request.authorization
         return offered is not None and _same(offered.token or offered.password, self._token)
 
     def _log_in(self) -> ResponseReturnValue:
+        wanted = request.form.get("next", "")
         if self._token and not _same(request.form.get("token"), self._token):
-            return render_template("login.html", wrong=request.method == "POST"), 401
-        response = redirect(url_for("watches.overview"), 303)
+            return render_template("login.html", wrong=request.method == "POST", wanted=wanted), 401
+        response = redirect(wanted if _OWN_PATH.fullmatch(wanted) else "/", 303)
+        self._sessions.append(session := secrets.token_urlsafe())
         is_https = request.headers.get("Origin", "").startswith("https:")
-        response.set_cookie(
-            self._cookie, self._session, httponly=True, samesite="Lax", secure=is_https
-        )
+        response.set_cookie(self._cookie, session, httponly=True, samesite="Lax", secure=is_https)
+        return response
+
+    def _log_out(self) -> ResponseReturnValue:
+        with suppress(ValueError):
+            self._sessions.remove(request.cookies.get(self._cookie, ""))
+        response = redirect(url_for("watches.overview"), 303)
+        response.delete_cookie(self._cookie)
         return response
 
 

@@ -5,6 +5,7 @@ import secrets
 import signal
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from flask import Flask, render_template
 from flask.typing import ResponseReturnValue
@@ -14,11 +15,14 @@ from werkzeug.exceptions import HTTPException
 from crawlerlab.errors import CrawlerlabError, InputError
 from crawlerlab.inputs.options import as_text
 from crawlerlab.watch import times
-from crawlerlab.watch.dashboard import changes, watches
+from crawlerlab.watch.dashboard import changes, editor, watches
 from crawlerlab.watch.dashboard.access import AccessControl
-from crawlerlab.watch.dashboard.context import SweepRunner, Workspace
+from crawlerlab.watch.dashboard.catalog import MOST_UNREAD_COUNTED
+from crawlerlab.watch.dashboard.context import SweepRunner, Workspace, history
+from crawlerlab.watch.dashboard.preview import PageLoader
 from crawlerlab.watch.invocation import read_invocation
-from crawlerlab.watch.store.database import reading
+from crawlerlab.watch.store.database import HISTORY, reading, writing
+from crawlerlab.watch.store.events import count_unread
 
 _LARGEST_REQUEST_BYTES = 2**20
 
@@ -30,15 +34,22 @@ def create_app(
     app.secret_key = secrets.token_bytes()
     app.config.update(SESSION_COOKIE_NAME="crawlerlab-notice", SESSION_COOKIE_SAMESITE="Lax")
     app.extensions["crawlerlab"] = runner
+    app.extensions["loader"] = PageLoader(runner.arguments)
+    app.extensions["submissions"] = {}
     app.config["NETWORK"] = network
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(workspace=workspace, runner=runner)
+    app.jinja_env.globals.update(workspace=workspace, runner=runner, unread=_unread)
     app.jinja_env.filters.update(
-        relative=_relative, clock=times.clock, iso=times.iso, roughly=times.roughly, rate=_rate
+        relative=_relative,
+        clock=times.clock,
+        iso=times.iso,
+        roughly=times.roughly,
+        rate=_rate,
+        capped=_capped,
     )
     access.guard(app)
     app.before_request(workspace.refresh)
-    for blueprint in (watches.pages, changes.pages, changes.channel_pages):
+    for blueprint in (watches.pages, editor.pages, changes.pages, changes.channel_pages):
         app.register_blueprint(blueprint)
     app.add_url_rule("/state", "state", lambda: {"state": runner.state})
     app.register_error_handler(HTTPException, _explain)
@@ -50,6 +61,15 @@ def _explain(error: Exception) -> ResponseReturnValue:
     if isinstance(error, HTTPException):
         return render_template("error.html", message=error.description), error.code or 500
     return render_template("error.html", message=str(error)), 409
+
+
+def _unread() -> int:
+    with history() as connection:
+        return count_unread(connection, MOST_UNREAD_COUNTED)
+
+
+def _capped(count: int) -> str:
+    return f"{MOST_UNREAD_COUNTED - 1}+" if count >= MOST_UNREAD_COUNTED else str(count)
 
 
 def _relative(moment: float) -> str:
@@ -86,6 +106,10 @@ def serve(
         raise InputError(workspace.mistake)
     with reading(workspace.history_path):  # Refuses a file that is no history.
         pass
+    if 0 < HISTORY.stored_version(workspace.history_path) < HISTORY.version:
+        # Or every page would have to read an upgraded copy.
+        with suppress(CrawlerlabError), writing(workspace.history_path):
+            pass
     arguments = [word for key in given for word in ("-a", f"{key}={as_text(given[key])}")]
     arguments += [word for setting in settings for word in ("-s", setting)]
     runner = SweepRunner(workspace, arguments, scheduled=scheduled)
@@ -95,7 +119,12 @@ def serve(
     host = "127.0.0.1" if access.host.endswith("localhost") else access.host.strip("[]")
     try:
         server = create_server(
-            app, host=host, port=port, ident=None, max_request_body_size=_LARGEST_REQUEST_BYTES
+            app,
+            host=host,
+            port=port,
+            ident=None,
+            threads=8,
+            max_request_body_size=_LARGEST_REQUEST_BYTES,
         )
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}. See --port.") from error

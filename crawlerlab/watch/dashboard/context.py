@@ -6,24 +6,25 @@ import sys
 import tempfile
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from flask import abort, current_app, request
 from werkzeug.local import LocalProxy
 
 from crawlerlab.errors import CrawlerlabError, InputError
+from crawlerlab.inputs.toml import read_toml
+from crawlerlab.watch.dashboard.catalog import Catalog, ListedWatch
 from crawlerlab.watch.editing import ListEditor
-from crawlerlab.watch.options import Watch
-from crawlerlab.watch.schedule import DueList
-from crawlerlab.watch.store.database import reading
+from crawlerlab.watch.store.database import amending, reading
 from crawlerlab.watch.store.events import Outbox
-from crawlerlab.watch.store.records import find_records
+from crawlerlab.watch.store.records import ask_for_checks, assign_records, new_record
 from crawlerlab.watch.times import HOUR, MINUTE
-from crawlerlab.watch.watchlist import WatchList, load
+from crawlerlab.watch.watchlist import WATCH_KEYS, WatchList, load
+
+CRAWL = (sys.executable, "-m", "crawlerlab", "crawl")
 
 _POLL_SECONDS = 1
 _REPLAN_SECONDS = 30
@@ -42,6 +43,8 @@ class Workspace:
         self.mistake: str | None = None
         self.revision = ""
         self._lock = threading.RLock()
+        self._catalog: Catalog | None = None
+        self._document: dict[str, Any] | None = None
 
     def refresh(self) -> None:
         """Read the list again if it was edited. A list that does not exist yet is empty."""
@@ -53,26 +56,60 @@ class Workspace:
                     self.mistake = None
                 except InputError as error:
                     self.mistake = str(error)
-                self.revision = revision
+                self.revision, self._document = revision, None
 
     @contextmanager
-    def editing(self, revision: str | None) -> Iterator[ListEditor]:
-        """Edit the list, unless it has changed since the user saw it at `revision`."""
+    def locked(self) -> Iterator[None]:
+        """Keep other requests from editing, so that positions in the list stay as they are."""
         with self._lock:
-            self.require_revision(revision)
+            self.refresh()
+            yield
+
+    @contextmanager
+    def editing(self) -> Iterator[ListEditor]:
+        """Edit the list. Every watch keeps its record, and an added one starts without a past."""
+        with self._lock:
             editor = ListEditor(self.list_path)
+            self.require_revision(self.revision)
             yield editor
-            editor.save()
+            with amending(self.history_path) as connection:
+                entries = self.catalog(connection).entries
+                self.require_revision(self.revision)
+                watches = editor.save().watches
+                records = [entry.record for entry in entries if entry.number not in editor.deleted]
+                records += [new_record(connection, w, records) for w in watches[len(records) :]]
+                assign_records(connection, dict(zip(watches, records, strict=True)))
             self.refresh()
 
-    def require_revision(self, revision: str | None) -> None:
-        if revision is not None and revision != stamp(self.list_path):
+    def require_revision(self, revision: str) -> None:
+        if revision != stamp(self.list_path):
             raise InputError(f"{self.list_path.name} has changed meanwhile. Reload and try again.")
 
-    def due_list(self, connection: sqlite3.Connection) -> DueList:
-        watch_list = self.watch_list
-        records = find_records(connection, watch_list.watches)
-        return DueList(connection, watch_list, records, time.time())
+    def catalog(self, connection: sqlite3.Connection) -> Catalog:
+        with self._lock:
+            known = self._catalog
+            if not (known and known.watch_list is self.watch_list and known.catch_up(connection)):
+                known = self._catalog = Catalog(connection, self.watch_list)
+            return known
+
+    def written_keys(self, number: int | None) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the keys at the top of the file, and those of one watch, as they are written."""
+        with self._lock:
+            if self.mistake:
+                raise InputError(self.mistake)
+            if self._document is None:
+                self._document = read_toml(self.list_path, "watch list") if self.revision else {}
+                self.require_revision(self.revision)
+            top = {key: value for key, value in self._document.items() if key in WATCH_KEYS}
+            return top, self._document["watch"][number - 1] if number else {}
+
+    def ask_for_checks(self, addresses: Collection[int]) -> None:
+        with self._lock, amending(self.history_path) as connection:
+            listed = self.catalog(connection)
+            records = [listed.by_address[a].record for a in addresses if a in listed.by_address]
+            if not all(record.id and record.listed for record in records):
+                assign_records(connection, listed.records)
+            ask_for_checks(connection, records, time.time())
 
 
 def stamp(path: Path) -> str:
@@ -93,8 +130,8 @@ class SweepRunner(threading.Thread):
         self.sweeps = 0
         self.failure: str | None = None
         self.workspace = workspace
-        self._command = [sys.executable, "-m", "crawlerlab", "crawl", "watch", *arguments]
-        self._requests: deque[str] = deque()
+        self.arguments = arguments
+        self._requested = self._sweeping = False
         self._wake = threading.Event()
         self._starting = threading.Lock()
         self._stopped = False
@@ -103,7 +140,7 @@ class SweepRunner(threading.Thread):
 
     @property
     def busy(self) -> bool:
-        return bool(self._requests) or self._process is not None
+        return self._requested or self._sweeping
 
     @property
     def state(self) -> str:
@@ -111,10 +148,10 @@ class SweepRunner(threading.Thread):
         history_stamp = stamp(self.workspace.history_path)
         return f"{self.workspace.revision} {history_stamp} {self.sweeps} {self.busy}"
 
-    def request(self, recheck: str) -> None:
-        """Check one watch, by its label, or `all`."""
-        if recheck not in list(self._requests)[1:]:
-            self._requests.append(recheck)
+    def request(self, addresses: Collection[int]) -> None:
+        """Check these watches in the next sweep, unless they leave the list before it."""
+        self.workspace.ask_for_checks(addresses)
+        self._requested = True
         self._wake.set()
 
     def stop(self) -> None:
@@ -138,11 +175,10 @@ class SweepRunner(threading.Thread):
             current = (self.workspace.revision, self.sweeps, time.time() // _REPLAN_SECONDS)
             if current != plan:
                 plan, next_at = current, self._next_sweep_at()
-            if self._requests:
-                self._sweep(["-a", f"recheck={self._requests[0]}"])
-                self._requests.popleft()
-            elif time.time() >= next_at:
-                self._sweep([])
+            if self._requested or time.time() >= next_at:
+                self._sweeping, self._requested = True, False
+                self._sweep()
+                self._sweeping = False
             else:
                 self._wake.wait(_POLL_SECONDS)
 
@@ -152,7 +188,7 @@ class SweepRunner(threading.Thread):
             return float("inf")
         try:
             with reading(workspace.history_path) as connection:
-                due_at = workspace.due_list(connection).next_due_at()
+                due_at = workspace.catalog(connection).due_list(connection).next_due_at()
                 backlogs = Outbox(connection).backlogs().values()
         except CrawlerlabError as error:
             self.failure = str(error)
@@ -162,8 +198,8 @@ class SweepRunner(threading.Thread):
         earliest = retry_at if self.failure else self._finished_at + _REST_SECONDS
         return max(min([due_at, *alert_times]), earliest)
 
-    def _sweep(self, arguments: list[str]) -> None:
-        command = [*self._command, "-a", f"queue_seconds={HOUR}", *arguments]
+    def _sweep(self) -> None:
+        command = [*CRAWL, "watch", *self.arguments, "-a", f"queue_seconds={HOUR}"]
         with tempfile.TemporaryFile() as log:
             try:
                 with self._starting:
@@ -176,10 +212,17 @@ class SweepRunner(threading.Thread):
             log.seek(0)
             output = log.read().decode(errors="replace")
         print(output, end="", file=sys.stderr, flush=True)
-        last_line = output.strip().rpartition("\n")[2].removeprefix("crawlerlab: ")
-        self.failure = (last_line or f"It ended with status {status}.") if status else None
+        self.workspace.refresh()
+        # A sweep refuses an empty or mistaken list, which the pages tell of in their own way.
+        is_news = status and self.workspace.watch_list.watches and not self.workspace.mistake
+        self.failure = cause_of_failure(output, status) if is_news else None
         self._finished_at, self._process = time.time(), None
         self.sweeps += 1
+
+
+def cause_of_failure(output: str, status: int) -> str:
+    last_line = output.strip().rpartition("\n")[2].removeprefix("crawlerlab: ")
+    return last_line or f"It ended with status {status}."
 
 
 # Like Flask's `request`, these stand for the objects of the application that is being served.
@@ -195,11 +238,19 @@ def history() -> AbstractContextManager[sqlite3.Connection]:
     return reading(workspace.history_path)
 
 
-def watch_at(number: int) -> Watch:
-    watches = workspace.watch_list.watches
-    if not 1 <= number <= len(watches):
-        abort(404, "The list has no such watch.")
-    return watches[number - 1]
+def catalog() -> Catalog:
+    with history() as connection:
+        return workspace.catalog(connection)
+
+
+def watch_at(number: int) -> ListedWatch:
+    """Find a watch by its address, or by its position in the list that the user has seen."""
+    listed = catalog()
+    if not 1 <= number <= len(listed.entries):
+        return listed.by_address.get(number) or abort(404, "The list has no such watch.")
+    if request.method == "POST":
+        workspace.require_revision(request.form.get("revision", ""))
+    return listed.entries[number - 1]
 
 
 def whole_number(name: str) -> int | None:

@@ -61,6 +61,11 @@ def find_events(
     return [LoggedEvent(**_event_fields(row)) for row in rows]
 
 
+def newest_event_id(connection: sqlite3.Connection, watch_id: int) -> int:
+    query = "SELECT max(id) FROM events WHERE watch_id = ?"
+    return connection.execute(query, (watch_id,)).fetchone()[0] or 0
+
+
 def count_unread(connection: sqlite3.Connection, most: int, watch_id: int | None = None) -> int:
     """Count the unread events of one watch or of all, and stop at `most`."""
     of_watch = "" if watch_id is None else "AND watch_id = :watch_id"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -84,7 +84,12 @@ def find_records(connection: sqlite3.Connection, watches: Sequence[Watch]) -> di
                     found[watch] = own
                     candidates[key].remove(own)
                     del free[own]
-    return {watch: found.get(watch) or _new_record(watch, taken) for watch in watches}
+    uses = Counter(watch.url for watch in watches if not watch.name)
+    for watch in watches:
+        if watch not in found:
+            own_part = watch.name or (watch.url if uses[watch.url] == 1 else watch.signature)
+            found[watch] = _new_record(own_part, taken)
+    return {watch: found[watch] for watch in watches}
 
 
 def _returns(watch: Watch, record: Record) -> bool:
@@ -92,14 +97,15 @@ def _returns(watch: Watch, record: Record) -> bool:
     return is_same and watch.url == record.url
 
 
-def new_record(connection: sqlite3.Connection, watch: Watch) -> Record:
+def new_record(connection: sqlite3.Connection, watch: Watch, beside: Iterable[Record]) -> Record:
     """Make a record without a past, for a watch that is known to be new."""
-    return _new_record(watch, {row[0] for row in connection.execute("SELECT address FROM watches")})
+    stored = {row[0] for row in connection.execute("SELECT address FROM watches")}
+    return _new_record(watch.label, stored | {record.address for record in beside})
 
 
-def _new_record(watch: Watch, taken: set[int]) -> Record:
+def _new_record(seed: str, taken: set[int]) -> Record:
     """Derive the address from the watch, so that it is the same before and after enrolment."""
-    digest = hashlib.blake2b(ascii((watch.name, watch.signature)).encode(), digest_size=8).digest()
+    digest = hashlib.blake2b(ascii(seed).encode(), digest_size=8).digest()
     address = FIRST_ADDRESS + int.from_bytes(digest) % (8 * FIRST_ADDRESS)
     while address in taken:
         address += 1
