@@ -9,7 +9,7 @@ from functools import partial
 from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
-from crawlerlab.fetch.client import Client
+from crawlerlab.fetch.client import MAX_EXCUSES, Client
 from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.pace import HostQueue, Pace
@@ -75,12 +75,7 @@ class BrowserVisitor(Visitor):
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         async with self._turn:
-            path = self._path_of(visit)
-            request = FetchRequest(path.url, wants=self._wants, seq=visit.seq)
-            steps = path.instructions(self._policy.seed)
-            result = await self._renderer.load(
-                request, partial(self._navigation_refusal, visit), steps
-            )
+            result = await self._load(visit)
             if result.ok and result.rendering:
                 if self._policy.clicks:
                     result.rendering.links = self._clicks(visit, result, result.rendering)
@@ -94,6 +89,26 @@ class BrowserVisitor(Visitor):
     async def close(self) -> None:
         await super().close()
         await self._renderer.context.close()
+
+    async def _load(self, visit: Visit) -> FetchResult:
+        """Render a visit, and do so again if an outage of ours cost the page some of its parts."""
+        path = self._path_of(visit)
+        request = FetchRequest(path.url, wants=self._wants, seq=visit.seq)
+        steps, check = (
+            path.instructions(self._policy.seed),
+            partial(self._navigation_refusal, visit),
+        )
+        for _ in range(1 + MAX_EXCUSES):
+            began = self._client.waits.mark()
+            result = await self._renderer.load(request, check, steps)
+            errors = (
+                {each.error for each in result.rendering.requests} if result.rendering else set()
+            )
+            if is_form_action(visit.action) or not await self._client.met_outage(
+                path.url, errors, began
+            ):
+                break
+        return result
 
     def _path_of(self, visit: Visit) -> ClickPath:
         if not visit.action:

@@ -37,7 +37,8 @@ _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
 _TRANSFER_ERRORS = {*_TRANSIENT_ERRORS, "dns", "tls", "refused", "proxy"}
 _NEVER_A_SITES = {"descriptors", "proxy"}
-_MAX_EXCUSES = 3
+MAX_EXCUSES = 3
+"""How often one request is made afresh after an outage."""
 _HOLD_SECONDS = 60
 """How long a site that was up is given to come back."""
 
@@ -153,10 +154,14 @@ class Client:
                 continue
             if result.error not in _TRANSFER_ERRORS and not trace.fault:
                 return result
+            if request.carrier and result.status is None and self.target.scope.owns(origin):
+                # A browser does not say whether it was a route, the resolver or the proxy.
+                probed, seen = await self.network.probe(self._origin(origin))
+                trace.fault, result.detail = seen.fault, result.detail or probed.detail
             excused = await self._is_excused(origin, result, trace, began)
             # The bound is for a page that itself brings its server down each time.
             excuses += trace.fault not in _NEVER_A_SITES
-            if not (excused and excuses <= _MAX_EXCUSES and _may_repeat(request, result, trace)):
+            if not (excused and excuses <= MAX_EXCUSES and _may_repeat(request, result, trace)):
                 return self._conclude(origin, result, trace, attempts)
             retries, began = 0, self.waits.mark()
 
@@ -216,7 +221,19 @@ class Client:
             return False
         was_away = origin not in self.lost and await self._absences.get(origin)
         # It connects now, so a failure to connect has passed too.
-        return origin not in self.lost and (was_away or trace.connecting or result.error == "dns")
+        unconnected = trace.connecting or result.error in {"dns", "refused"}
+        return origin not in self.lost and (was_away or unconnected)
+
+    async def met_outage(self, url: str, errors: set[str | None], began: WaitMark) -> bool:
+        """Tell whether a rendered page's own requests failed in an outage, once that is over."""
+        if not errors & _TRANSFER_ERRORS:
+            return False
+        origin = origin_of(url)
+        if "dns" in errors and await self._was_ours(
+            origin, FetchResult(url, error="dns"), Trace(), began
+        ):
+            return True
+        return await self._was_ours(origin, FetchResult(url, error="refused"), Trace(), began)
 
     async def _was_ours(
         self, origin: str, result: FetchResult, trace: Trace, began: WaitMark

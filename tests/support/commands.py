@@ -102,9 +102,9 @@ class Command:
         )
         self.process.start()
 
-    def wait_for_log(self, words):
+    def wait_for_log(self, words, times=1):
         log, deadline = self._logs / "err", time.monotonic() + 60
-        while not (log.exists() and words in log.read_text()):
+        while not (log.exists() and log.read_text().count(words) >= times):
             assert time.monotonic() < deadline, log.read_text()
             time.sleep(0.02)
 
