@@ -116,7 +116,9 @@ class Farm:
     def answer(self, target):
         number = int(target[1:] or 0) if target != "/robots.txt" else self.pages
         children = range(2 * number + 1, min(2 * number + 3, self.pages))
-        body = f"<title>{number}</title>" + "".join(f'<a href="/{n}">on</a>' for n in children)
+        body = f"<title>{number}</title><p>A page" + "".join(
+            f'<a href="/{n}">on</a>' for n in children
+        )
         head = f"Content-Type: text/html\r\nContent-Length: {len(body)}\r\n"
         head += "" if self.keep_alive else "Connection: close\r\n"
         return f"HTTP/1.1 {200 if number < self.pages else 404} X\r\n{head}\r\n{body}".encode()
