@@ -345,6 +345,19 @@ def test_previewing_and_picking_run_none_of_the_pages_scripts(lab, tab, address,
     assert (site.targets().count("/"), site.targets().count("/ran")) == (1, 0)
 
 
+def test_a_held_key_saves_no_form_that_a_link_has_filled_in(lab, tab, address):
+    tab.keyboard.down("Enter")
+    tab.goto(f"{address}watches/new?url={HOME}offered#url")
+    expect(tab.get_by_role("button", name="Save")).to_be_enabled()
+    tab.get_by_label("Address").focus()
+    tab.keyboard.down("Enter")
+    tab.keyboard.up("Enter")
+    tab.get_by_label("Name").fill("Mine")
+    with tab.expect_navigation():
+        tab.keyboard.press("Enter")
+    assert names(lab) == ["", "Mine"]
+
+
 def test_reading_a_change_and_ignoring_its_like(lab, tab, address):
     lab.serve(*(f"<p>€120<p>Updated at 9:{minute}" for minute in (10, 20, 30, 40)))
     tab.goto(address)

@@ -184,19 +184,24 @@ class SweepRunner(threading.Thread):
 
     def _next_sweep_at(self) -> float:
         workspace = self.workspace
-        if not self.scheduled or workspace.mistake or not workspace.watch_list.watches:
+        if workspace.mistake or not workspace.watch_list.watches:
             return float("inf")
         try:
             with reading(workspace.history_path) as connection:
-                due_at = workspace.catalog(connection).due_list(connection).next_due_at()
+                listed = workspace.catalog(connection)
+                is_asked = any(record.asked_at for record in listed.records.values())
+                due_at = listed.due_list(connection).next_due_at()
                 backlogs = Outbox(connection).backlogs().values()
         except CrawlerlabError as error:
             self.failure = str(error)
             return float("inf")
         retry_at = self._finished_at + _RETRY_SECONDS
         alert_times = [max(backlog["due_at"], retry_at) for backlog in backlogs]
+        asked_at = retry_at if is_asked else float("inf")  # Left open by a restart or a failure.
+        if not self.scheduled:
+            return asked_at
         earliest = retry_at if self.failure else self._finished_at + _REST_SECONDS
-        return max(min([due_at, *alert_times]), earliest)
+        return max(min([due_at, asked_at, *alert_times]), earliest)
 
     def _sweep(self) -> None:
         command = [*CRAWL, "watch", *self.arguments, "-a", f"queue_seconds={HOUR}"]

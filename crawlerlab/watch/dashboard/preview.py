@@ -4,6 +4,7 @@ import json
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +17,14 @@ from crawlerlab.watch.editing import ListEditor
 from crawlerlab.watch.options import Watch
 
 _PAGES_KEPT = 4
+_KEPT_SECONDS = 600
 _LONGEST_LOAD_SECONDS = 90
 
 
 @dataclass(frozen=True)
 class LoadedPage:
     capture: Capture
+    loaded_at: float
     picture: dict[str, Any] | None = None
     """This holds a PNG as a data URL, its size, and the box and selector of each element."""
 
@@ -35,7 +38,8 @@ class PageLoader:
         self._turn = threading.Lock()
 
     def known(self, watch: Watch) -> LoadedPage | None:
-        return self._pages.get(watch.source)
+        page = self._pages.get(watch.source)
+        return page if page and time.monotonic() - page.loaded_at < _KEPT_SECONDS else None
 
     def load(
         self, watch: Watch, keys: Mapping[str, Any], *, again: bool, with_picture: bool
@@ -69,4 +73,4 @@ class PageLoader:
                 raise UnusableError(cause_of_failure(output, done.returncode).rstrip("."))
             page = json.loads((folder / "page.json").read_bytes())
             capture = Capture(page["url"], page["content_type"], (folder / "body").read_bytes())
-            return LoadedPage(capture, page["picture"])
+            return LoadedPage(capture, time.monotonic(), page["picture"])

@@ -15,6 +15,12 @@ if (markRead) {
     .then(refresh, () => {});
 }
 
+// Another site can open a page of ours, with a control in focus, under a key that is being held.
+addEventListener("keydown", (event) => {
+  const submits = event.key === "Enter" ? "input, button" : event.key === " " && "button";
+  if (event.repeat && submits && event.target.matches(submits)) event.preventDefault();
+}, true);
+
 let sentAt = -Infinity;
 addEventListener("pageshow", () => { sentAt = -Infinity; });
 document.addEventListener("submit", (event) => {

@@ -60,6 +60,17 @@ form.addEventListener("submit", () => clearTimeout(timer));
 byId("load").addEventListener("click", () => preview("again"));
 preview("stored", false);
 
+// A form that a link has filled in may appear between the two halves of someone's double click.
+if (location.search) {
+  const save = form.querySelector(".save button");
+  const pause = () => {
+    save.disabled = true;
+    setTimeout(() => { save.disabled = false; }, 600);
+  };
+  pause();
+  addEventListener("focus", pause);
+}
+
 const [picker, picture] = [byId("picker"), byId("picture")];
 let page, chosen;
 
