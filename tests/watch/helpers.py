@@ -57,6 +57,9 @@ class Lab:
     def write(self, keys="", top=""):
         self.list_path.write_text(f'{top}\n[[watch]]\nurl = "{HOME}"\n{keys}\n')
 
+    def recall(self, working):
+        """This web has no outages."""
+
     async def get(self, watch, url, headers, *, render=False):
         self.requests.append(url)
         page = self.pages.get(url.removeprefix(HOME[:-1]), 404)
