@@ -22,9 +22,14 @@ SHORT_PAGE_WORDS = 200
 
 _OPENING_WORDS = 40
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_WANTED = ":is([id], a[name], h1, h2, h3, h4, h5, h6, img:not([alt]), form[action], [formaction])"
-_UNSEEN = ":is(script, style, noscript, template, iframe)"
-_AROUND_CONTENT = ":is(nav, header, footer, aside)"
+_UNSEEN = frozenset({"script", "style", "noscript", "iframe"})
+_AROUND_CONTENT = frozenset({"nav", "header", "footer", "aside"})
+# One search finds all that is needed, and ruling out the commonest tags first shortens it.
+_WANTED = (
+    ":is([id], [role=main], a[name], :not(a, li, p, div, span, code, td):is("
+    f"{', '.join(sorted(_HEADINGS | _UNSEEN | _AROUND_CONTENT))},"
+    " main, img:not([alt]), form[action], [formaction]))"
+)
 _SOCIAL_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
@@ -57,9 +62,12 @@ class PageFacts(NamedTuple):
 def read_facts(
     page: Page, headers: Mapping[str, str], response_seconds: float | None
 ) -> tuple[PageFacts, list[Link]]:
-    """Return a page's facts, and the references that only an audit records."""
+    """Return a page's facts, and the references that only an audit records.
+
+    It takes the page's tree apart, which costs less than a copy would. So call it last.
+    """
     anchors: dict[str | None, None] = {}
-    headings, images, links = [], [], list[Link]()
+    headings, images, links, unseen, regions = [], [], list[Link](), [], []
     for node in page.tree.css(_WANTED):
         tag, attributes = node.tag, node.attributes
         anchors[attributes.get("id")] = None
@@ -67,6 +75,10 @@ def read_facts(
             anchors[attributes.get("name")] = None
         elif tag in _HEADINGS:
             headings.append(node)
+        elif tag in _UNSEEN:
+            unseen.append(node)
+        elif tag in _AROUND_CONTENT or tag == "main" or _has_main_role(tag, attributes):
+            regions.append(node)
         elif tag == "img" and _needs_alt(attributes):
             images.append((attributes.get("src") or "").strip()[:MAX_TEXT_LENGTH])
         elif tag in {"form", "button", "input"}:
@@ -76,12 +88,15 @@ def read_facts(
         links += [_link(page, "social", href, page.base_url) for href in social]
     links += _header_links(page, headers.get("link", ""))
 
-    words, content = _words(page)
     robots, descriptions = page.meta("name", "robots"), page.meta("name", "description")
     root = page.tree.root.attributes if page.tree.root else {}
+    for node in unseen:
+        node.decompose(recursive=False)
+    outline = "\n".join([f"{h.tag} {_tidy(h.text())}" for h in headings[:MAX_HEADINGS]])
+    words, content = _count_words(page.tree.body, regions)
     facts = PageFacts(
         description=_tidy(descriptions[0]) if descriptions else None,
-        headings="\n".join(f"{h.tag} {_tidy(h.text())}" for h in headings[:MAX_HEADINGS]),
+        headings=outline,
         language=_tidy(root.get("lang") or headers.get("content-language", "")) or None,
         robots=_tidy(", ".join(robots)) or None,
         noindex=says_noindex([*robots, *headers.get("x-robots-tag", "").splitlines()]),
@@ -101,28 +116,25 @@ def _tidy(text: str) -> str:
     return " ".join(text.split())[:MAX_TEXT_LENGTH]
 
 
-def _words(page: Page) -> tuple[int, list[bytes]]:
+def _has_main_role(tag: str | None, attributes: Attributes) -> bool:
+    return attributes.get("role") == "main" and tag in {"article", "div", "section"}
+
+
+def _count_words(body: LexborNode | None, regions: list[LexborNode]) -> tuple[int, list[bytes]]:
     """Count the visible words, and return those of the content, which leaves out menus."""
-    if page.tree.body is None:
-        return 0, []
-    body = page.tree.body.clone()
-    _remove(body, _UNSEEN)
-    words = _split(body.text(separator=" "))
-    content = body.css_first("main, [role=main]") or body
-    if _remove(content, _AROUND_CONTENT) or content is not body:
-        return len(words), _split(content.text(separator=" "))
-    return len(words), words
+    count, main = 0, list[bytes]()
+    for node in reversed(regions):  # the inner ones go first
+        words = _take_words(node)
+        count += len(words)
+        main += () if node.tag in _AROUND_CONTENT else words
+    rest = _take_words(body) if body else []
+    return count + len(rest), main or rest
 
 
-def _remove(parent: LexborNode, selector: str) -> bool:
-    """Take out what a selector finds, in one search where `strip_tags` makes one for each tag."""
-    found = [node for node in parent.css(selector) if node.mem_id != parent.mem_id]
-    for node in found:
-        node.decompose(recursive=False)
-    return bool(found)
-
-
-def _split(text: str) -> list[bytes]:
+def _take_words(node: LexborNode) -> list[bytes]:
+    """Take an element out of its tree, so that no word counts twice, and return its words."""
+    text = node.text(separator=" ")
+    node.decompose(recursive=False)
     if not text.isascii():
         text = _UNSPACED.sub(r" \g<0> ", text.replace("\xa0", " "))
     return text.encode(errors="replace").split()

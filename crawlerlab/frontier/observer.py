@@ -117,11 +117,11 @@ class Observer:
         found.images, found.forms = page.count("img"), page.count("form")
         found.links, found.scripts = page.links + self._form_links(page), page.scripts
         found.features |= {name: extract(page) for name, extract in self.extractors.items()}
-        if self._policy.audit:
-            found.facts, more = read_facts(page, response.headers, response.response_seconds)
-            found.links += more
         if self.measure_page:
             found.measurements = dict(self.measure_page(page))
+        if self._policy.audit:  # last, since it takes the page apart
+            found.facts, more = read_facts(page, response.headers, response.response_seconds)
+            found.links += more
 
     def _add_rendering(self, rendering: Rendering, found: Observation) -> None:
         found.requests, found.cookie_names = rendering.requests, list(rendering.cookie_names)

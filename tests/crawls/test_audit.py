@@ -106,8 +106,9 @@ def test_the_facts_of_each_page(serve, crawl):
     home = (
         '<!doctype html system "about:legacy-compat"><html lang="de"><title>Start</title>'
         '<meta name=Description content=" Two  words "><meta name=robots content=noarchive>'
-        "<script>not(words)</script><h1>One <b>two</b></h1><h2>三四</h2><template>x</template>"
-        '<a href="/old">five</a> <a href="/near">six</a> <a href="/">seven</a>'
+        "<h1>One <script>not(words)</script><b>two</b></h1><h2>三四</h2><template>x</template>"
+        '<a href="/old">five</a> <header><nav><a href="/near">six</a></nav><main>'
+        '<a href="/">seven</a>'
     )
     headers = {"X-Robots-Tag": "noindex", "Link": '</far>; title="a, b"; rel="canonical"'}
     site = serve(
