@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from crawlerlab.web.limits import LimitError
+
 Outcome = tuple[Any, Exception | None]
 """What a job returned, or else what it raised."""
 
@@ -84,6 +86,8 @@ def run(works: Sequence[Callable[[], Any]], max_bytes: int) -> tuple[list[Outcom
                     raise MemoryError from None
                 error.add_note("In the worker:\n" + "".join(traceback.format_exception(error)))
                 outcomes.append((None, error))
+            except BaseException as panic:  # which is how a library written in Rust crashes
+                outcomes.append((None, LimitError("too_complex", f"reading it crashed: {panic}")))
             if time.process_time() > deadline:
                 break
     return outcomes, usage()

@@ -53,9 +53,9 @@ def decode(body: bytes, content_type: str | None) -> tuple[str, str]:
 def _declared(body: bytes) -> str | None:
     """Find the `<meta>` encoding with w3lib, corrected where it departs from the HTML Standard."""
     head = _PADDED_PRAGMA.sub(b"", body[:_PRESCAN_BYTES])
-    return html_body_declared_encoding(head + body[_PRESCAN_BYTES:]) or html_body_declared_encoding(
-        _RAW_TEXT_TAG.sub(b"<x", head)
-    )
+    # Its scanner panics if the input ends with `<meta`, hence the spaces.
+    declared = html_body_declared_encoding(b"".join((head, body[_PRESCAN_BYTES:], b" ")))
+    return declared or html_body_declared_encoding(_RAW_TEXT_TAG.sub(b"<x", head) + b" ")
 
 
 def _guess(body: bytes, content_type: str | None) -> str:

@@ -136,3 +136,8 @@ def test_a_remembered_path_resolves_as_any_other(base):
 def test_elements_and_levels_are_counted_without_comments(depth):
     page = Page("http://site.localhost/", b"<div><hr>" * depth + b"<b><!-- note --></b>")
     assert (page.elements, page.tree_depth) == (3 + 2 * depth + 1, 2 + depth + 1)
+
+
+@pytest.mark.parametrize("body", [b"<meta", b" " * 1019 + b"<meta name=a>"])
+def test_a_meta_tag_may_be_cut_where_the_search_for_an_encoding_ends(body):
+    assert Page(URL, body).encoding == "cp1252"

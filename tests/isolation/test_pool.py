@@ -1,0 +1,57 @@
+"""The pool, on work whose cost is known. It is made of the standard library's own functions."""
+
+import asyncio
+import os
+import re
+import signal
+import time
+from functools import partial
+
+import pytest
+
+from crawlerlab.isolation import isolated, isolated_blocking, pool
+from crawlerlab.isolation.worker import WorkLimits
+from crawlerlab.web.limits import LimitError
+
+ENDLESS = partial(re.fullmatch, "(a*)*b", "a" * 100)
+
+
+@pytest.fixture(autouse=True)
+def small_limits(monkeypatch):
+    monkeypatch.setattr(pool, "limits", WorkLimits(cpu_seconds=0.2, megabytes=50))
+
+
+@pytest.mark.parametrize(
+    ("work", "detail"),
+    [
+        (ENDLESS, "more than 0.2 s of processor time"),
+        (partial(bytearray, 60 * 2**20), "more than 50 MiB"),
+        (partial(os._exit, 1), "crashed"),
+    ],
+)
+def test_only_the_cause_is_blamed_for_the_failure_of_a_batch(work, detail):
+    async def batch():
+        works = (partial(abs, -1), work, partial(abs, -3))
+        jobs = (isolated(each, detail, 0) for each in works)
+        return await asyncio.gather(*jobs, return_exceptions=True)
+
+    before, error, after = asyncio.run(batch())
+    assert (before, after) == (1, 3)
+    assert isinstance(error, LimitError)
+    assert error.reason == "too_complex"
+    assert detail in error.detail
+
+
+def test_time_off_the_processor_does_not_count():
+    assert isolated_blocking(partial(time.sleep, 0.5), "site", 0) is None
+
+
+def test_a_worker_that_is_killed_from_outside_costs_no_page():
+    killed = isolated_blocking(os.getpid, "site", 0)
+    os.kill(killed, signal.SIGKILL)
+    assert isolated_blocking(os.getpid, "site", 0) != killed
+
+
+def test_an_exception_comes_back_with_its_traceback():
+    with pytest.raises(ValueError, match="In the worker"):
+        isolated_blocking(partial(int, "x"), "site", 0)
