@@ -16,10 +16,12 @@ class RobotsAnswer:
     error: str | None = None
     body: bytes = b""
     detail: str | None = None
+    lenient: bool = True
+    """False for an answer that release 1.0 stored, whose visits went by a stricter reading."""
 
     @cached_property
     def rules(self) -> Robots:
-        return Robots.parse(self.body, AGENT, lenient=False)
+        return Robots.parse(self.body, AGENT, lenient=bool(self.lenient))
 
     @property
     def unreachable(self) -> bool:

@@ -205,7 +205,8 @@ class SiteCrawl:
             self._client.recall(origin)
             with self._client.waits.waiting():
                 new = await self._client.ask_for_robots(origin)
-            if new.is_clear and not new.error and not (old.is_clear and old.body == new.body):
+            is_same = old.is_clear and old.body == new.body and old.rules == new.rules
+            if new.is_clear and not new.error and not is_same:
                 self._revise(frontier, origin, new)
         self._give_up_lost_origins(frontier)
 

@@ -3,6 +3,7 @@
 ALTER TABLE visit ADD COLUMN detail TEXT;
 ALTER TABLE target_check ADD COLUMN detail TEXT;
 ALTER TABLE robots_answer ADD COLUMN detail TEXT;
+ALTER TABLE robots_answer ADD COLUMN lenient INTEGER NOT NULL DEFAULT 0;
 
 -- A later answer than that of `robots_answer`. It holds for the visits after `after_seq`.
 CREATE TABLE robots_revision (

@@ -96,7 +96,8 @@ class SiteReader:
             "SELECT starts, sitemaps_read FROM site WHERE id = ?", [self.id]
         ).fetchone()
         robots = query(
-            "SELECT origin, status, error, body, detail FROM robots_answer WHERE site_id = ?",
+            "SELECT origin, status, error, body, detail, lenient FROM robots_answer"
+            " WHERE site_id = ?",
             [self.id],
         )
         revisions = query(

@@ -162,6 +162,7 @@ CREATE TABLE skip (
 
 CREATE TABLE robots_answer (
     site_id INTEGER, origin TEXT, status INTEGER, error TEXT, body BLOB NOT NULL, detail TEXT,
+    lenient INTEGER NOT NULL DEFAULT 0,  -- whether misspelt lines count
     PRIMARY KEY (site_id, origin)
 );
 

@@ -50,7 +50,7 @@ class SiteWriter:
     def add_robots(self, origin: str, answer: RobotsAnswer) -> None:
         row = (self.id, origin, answer.status, answer.error, answer.body, answer.detail)
         with self.run.writing():
-            self.insert("robots_answer", [row], conflict="OR REPLACE")
+            self.insert("robots_answer", [(*row, answer.lenient)], conflict="OR REPLACE")
 
     def add_revision(self, position: int, revision: RobotsRevision) -> None:
         answer = revision.answer

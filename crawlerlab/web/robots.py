@@ -82,7 +82,7 @@ class Robots:
     _rules: frozenset[_Rule] = frozenset()
     _index: Mapping[bytes, list[_Rule]] = field(default_factory=dict, compare=False)
     """Each of very many rules, under a few bytes that a URL must contain to match it."""
-    _key_lengths: frozenset[int] = frozenset()
+    _key_lengths: frozenset[int] = field(default=frozenset(), compare=False)
 
     @classmethod
     def parse(cls, body: bytes, agent: str, *, lenient: bool = True) -> Self:

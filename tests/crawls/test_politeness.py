@@ -1,6 +1,8 @@
 """robots.txt, pace and retries."""
 
+import sqlite3
 import time
+from contextlib import closing
 from email.utils import formatdate
 from itertools import pairwise
 
@@ -151,3 +153,15 @@ def test_an_opted_out_domain_is_never_contacted(serve, crawl, tmp_path):
     (tmp_path / "no.txt").write_text("shy.localhost")
     assert crawl(sites="list.txt", opt_out="no.txt").outcomes == ["opted_out", "exhausted"]
     assert {seen.host for seen in site.requests} == {"site.localhost"}
+
+
+def test_a_sloppy_robots_txt_is_obeyed_but_an_older_run_keeps_its_order(serve, crawl):
+    site = serve({"/robots.txt": "", "/": page("/x1", "/x2", "/y"), "*": ""})
+    sloppy = "Useragent: *\nDisallow /x"
+    old = crawl(site.url, max_pages=2, window=1)
+    with closing(sqlite3.connect(old.path)) as run, run:  # as release 1.0 would have left it
+        run.execute("UPDATE robots_answer SET body = ?, lenient = 0", [sloppy.encode()])
+    site.routes["/robots.txt"] = sloppy
+    resumed = crawl(site.url, max_pages=9, window=1, out=old.path)
+    assert (resumed.visited, resumed.skipped) == (["/", "/x1", "/y"], {"/x2": "robots"})
+    assert crawl(site.url).visited == ["/", "/y"]
