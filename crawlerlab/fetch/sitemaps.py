@@ -56,10 +56,10 @@ async def read_entries(client: Client, result: FetchResult) -> list[Link]:
         return []
     if not result.whole:  # a visit downloads little of what is not HTML
         result = await client.get(result.url, cut_at_bytes=MAX_SITEMAP_BYTES + 1)
-    sitemap = parse_sitemap(result.body)
-    if sitemap.error and (sitemap.urls or sitemap.sitemaps or not result.ok):
+    sitemap = await read_sitemap(result)
+    if sitemap.error and (sitemap.pages or sitemap.sitemaps or not result.ok):
         logger.warning("Not all entries of %s were read: %s.", result.url, sitemap.error)
-    urls = web_urls([*sitemap.sitemaps, *sitemap.urls], result.url)
+    urls = [*sitemap.sitemaps, *sitemap.unpack()]
     return [Link("entry", url, url, client.target.scope.owns(url)) for url in urls]
 
 

@@ -67,7 +67,7 @@ ERRORS = {
     "too_large": "Refused: the body is past the size limit.",
     "too_deep": "Refused: elements are nested past the limit.",
     "too_many_elements": "Refused: it has more elements than the limit.",
-    "too_complex": "Refused: reading it takes more processor time or memory than the limit, or crashes.",
+    "too_complex": "Refused: reading it is past the limit on processor time or memory, or crashes.",
     "too_many_links": "Refused: it has more references or scripts than the limit.",
     "browser": "The browser failed on it, or could not repeat its clicks.",
     "not_recorded": "A replay visited it, but the recording lacks it.",

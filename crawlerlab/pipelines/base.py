@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 from scrapy.crawler import Crawler
 from scrapy.statscollectors import StatsCollector
 
+from crawlerlab.errors import WorkError
 from crawlerlab.settings import ITEM_PIPELINES as OURS
 from crawlerlab.store.visit_writer import VisitWriter
 
@@ -47,7 +48,11 @@ class VisitPipeline:
 
     def process_item(self, item: object) -> object:
         if isinstance(item, self.item_class) and (visit := current_visit.get()):
-            self.write(visit, item)
+            try:
+                self.write(visit, item)
+            except WorkError as error:  # such as a full disk, which needs no traceback
+                visit.failure = error
+                return item
             self._stats.inc_value("item_scraped_count")
             if self._has_company and item != self.make_item(visit):
                 name = self.item_class.__name__

@@ -146,6 +146,8 @@ class MeasureSpider(PacedSpider):
             token = current_visit.set(visit)
             await scrapy_internals.process_item(self.crawler.engine, pipeline.make_item(visit))
             current_visit.reset(token)
+            if visit.failure:
+                raise visit.failure
             if self._pipeline_failure and not visit.id:
                 raise self._pipeline_failure  # the visit is made again on resume
         self.visits_made += 1

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from crawlerlab.errors import WorkError
 from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.visits import Settled
 from crawlerlab.store.site_writer import SiteWriter
@@ -55,6 +56,8 @@ class VisitWriter:
         self.takes_edits = False
         """Whether the order is known not to depend on titles and measurements."""
         self.as_one_row = False
+        self.failure: WorkError | None = None
+        """Why a pipeline of ours could not write its part."""
         self.id = 0
         """The id of the visit's row, once it is written."""
         self._writer, self._run, self._skips = site, site.run, skips

@@ -1,15 +1,17 @@
 """Reads and compares a watch's responses in a worker process, which the views never leave."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from crawlerlab.isolation import isolated
+from crawlerlab.isolation import isolated, isolated_blocking
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import format_of, read_view
-from crawlerlab.watch.content.view import Capture
+from crawlerlab.watch.content.reader import format_of, read_picture, read_view
+from crawlerlab.watch.content.view import Capture, View
 from crawlerlab.watch.diff.comparison import Comparison, Finding, compare
+from crawlerlab.watch.diff.text import Edit, compare_lines
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
@@ -36,7 +38,7 @@ async def _read(reader: Callable[[Capture, Watch], T], capture: Capture, watch: 
     try:
         return await isolated(work, site, len(capture.body), patience)
     except LimitError as error:
-        raise UnusableError(f"it is past a limit: {error.detail or error.reason}") from None
+        raise _unusable(error) from None
 
 
 async def compare_captures(old: Capture, new: Capture, watch: Watch) -> Comparison | None:
@@ -47,6 +49,34 @@ async def compare_captures(old: Capture, new: Capture, watch: Watch) -> Comparis
     except LimitError as error:
         line = f"* it changed, but the difference is past a limit: {error.detail or error.reason}"
         return Comparison([Finding("content", line, (line,))], 1.0, matters=True)
+
+
+def differences(
+    captures: Sequence[Capture | None], watch: Watch
+) -> tuple[Comparison | None, list[str | Edit], bool]:
+    """Compare two versions for a person: give the verdict, all lines, and whether both are drawn.
+
+    A missing version is empty. This blocks, and raises `UnusableError`.
+    """
+    return _blocking(partial(_differences, captures, rules_of(watch)), captures)
+
+
+def redrawn(captures: Sequence[Capture]) -> bytes:
+    """Return the first's picture as a PNG, with its changes since a second one, if given."""
+    return _blocking(partial(_redrawn, captures), captures)
+
+
+def _blocking(work: Callable[[], T], captures: Sequence[Capture | None]) -> T:
+    present = [capture for capture in captures if capture]
+    site = party_of(present[0].url) if present else ""
+    try:
+        return isolated_blocking(work, site, sum(len(each.body) for each in present), PATIENCE)
+    except LimitError as error:
+        raise _unusable(error) from None
+
+
+def _unusable(error: LimitError) -> UnusableError:
+    return UnusableError(f"it is past a limit: {error.detail or error.reason}")
 
 
 def rules_of(watch: Watch) -> Watch:
@@ -64,3 +94,20 @@ def _lines(capture: Capture, watch: Watch) -> list[str]:
 
 def _compare(old: Capture, new: Capture, watch: Watch) -> Comparison | None:
     return compare(read_view(old, watch), read_view(new, watch), watch)
+
+
+def _differences(
+    captures: Sequence[Capture | None], watch: Watch
+) -> tuple[Comparison | None, list[str | Edit], bool]:
+    old, new = (read_view(side, watch) if side else View([]) for side in captures)
+    lines = list(compare_lines(old.lines, new.lines))
+    return compare(old, new, watch), lines, bool(old.picture and new.picture)
+
+
+def _redrawn(captures: Sequence[Capture]) -> bytes:
+    from crawlerlab.watch.diff.visual import highlight
+
+    shown, *earlier = (read_picture(each.screenshot or each.body) for each in captures)
+    png = io.BytesIO()
+    (highlight(earlier[0], shown) if earlier else shown).save(png, "PNG", compress_level=1)
+    return png.getvalue()

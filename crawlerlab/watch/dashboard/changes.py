@@ -1,6 +1,5 @@
 """Serves the pages about changes: their log, comparisons of versions, and the alert channels."""
 
-import io
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,14 +12,14 @@ from flask.typing import ResponseReturnValue
 
 from crawlerlab.watch.alerts.messages import TEST_MESSAGE, abridge, atom_feed
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import format_of, read_picture, read_view
-from crawlerlab.watch.content.view import Capture, View
+from crawlerlab.watch.content.reader import format_of
+from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.dashboard.context import history, network, watch_at, whole_number, workspace
 from crawlerlab.watch.dashboard.ignoring import rule_for
-from crawlerlab.watch.diff.comparison import compare
-from crawlerlab.watch.diff.text import Edit, compare_lines
+from crawlerlab.watch.diff.text import Edit
 from crawlerlab.watch.options import TREE_KINDS, Watch
 from crawlerlab.watch.pages import STORED_DIFF_LINES
+from crawlerlab.watch.reading import differences, redrawn
 from crawlerlab.watch.store.database import amending
 from crawlerlab.watch.store.events import Outbox, find_events, mark_read
 from crawlerlab.watch.store.versions import Version, find_version, load_capture
@@ -90,18 +89,11 @@ def any_two() -> str:
 @pages.get("/picture")
 def picture() -> Response:
     """Redraw a version as a PNG, so that a site's own bytes never reach the browser."""
-    from crawlerlab.watch.diff.visual import highlight
-
     sides = ("version", "against") if "against" in request.args else ("version",)
     try:
-        shown, *earlier = (read_picture(c.screenshot or c.body) for c in map(_capture, sides))
+        return Response(redrawn([_capture(side) for side in sides]), mimetype="image/png")
     except UnusableError:
         abort(404, "This version has no picture.")
-    if earlier:
-        shown = highlight(earlier[0], shown)
-    png = io.BytesIO()
-    shown.save(png, "PNG", compress_level=1)
-    return Response(png.getvalue(), mimetype="image/png")
 
 
 @pages.get("/raw")
@@ -139,16 +131,15 @@ def _comparison(
     # Today's selector may find nothing in an old version.
     for rules in (whole,) if "whole" in request.args else (replace(watch, expect=()), whole):
         with suppress(UnusableError):
-            before, after = (read_view(side, rules) if side else View([]) for side in captures)
-            change = compare(before, after, rules)
+            change, lines, has_pictures = differences(captures, rules)
             findings = change.findings if change else []
             return details | {
                 "whole": rules is whole,
-                "blocks": _blocks(compare_lines(before.lines, after.lines)),
+                "blocks": _blocks(lines),
                 "told": abridge([x for found in findings for x in found.lines], STORED_DIFF_LINES),
                 "markup": [found.lines[0][2:] for found in findings if found.kind in TREE_KINDS],
                 "score": change.score if change else 0,
-                "pictures": bool(before.picture and after.picture),
+                "pictures": has_pictures,
             }
     return details
 
