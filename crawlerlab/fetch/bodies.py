@@ -115,7 +115,7 @@ class BodyBudget:
         limit: int,
         *,
         whole: bool,
-        owner: asyncio.Future[Any],
+        owner: PendingFetch,
     ) -> tuple[bytes, bool]:
         """Return up to `limit` bytes of the decompressed body, and whether that is all of it."""
         if arrived.size_bytes <= BLOCK_BYTES:
@@ -128,28 +128,29 @@ class BodyBudget:
 
         async def unpack() -> tuple[bytes, bool]:
             async with self._unpacking:
-                packed = b"" if owner.done() else arrived.read()
+                packed = b"" if owner.result.done() else arrived.read()
                 return await asyncio.to_thread(undo_codings, packed, coding, limit, whole=whole)
 
         # Only decompressing tells the size, and the result may not be kept while it waits.
         await self._charge(owner, len((await unpack())[0]) if coding else arrived.size_bytes)
         return await unpack()
 
-    async def _charge(self, owner: asyncio.Future[Any], size_bytes: int) -> None:
-        self._release(owner)  # a middleware may have sent the request again
-        owner.add_done_callback(self._release)
-        while not owner.done():
+    async def _charge(self, owner: PendingFetch, size_bytes: int) -> None:
+        self._release(owner.result)  # a middleware may have sent the request again
+        owner.result.add_done_callback(self._release)
+        while not owner.result.done():
             # Each leaves as much again free, so that larger bodies never hold up a smaller one.
             if (
                 not self._charges
                 or sum(self._charges.values()) + 2 * size_bytes <= self._limit_bytes
             ):
-                self._charges[owner] = size_bytes
+                self._charges[owner.result] = size_bytes
                 return
-            await self._changed.wait()
+            with owner.waiting():
+                await self._changed.wait()
 
-    def _release(self, owner: asyncio.Future[Any]) -> None:
-        self._charges.pop(owner, None)
+    def _release(self, result: asyncio.Future[Any]) -> None:
+        self._charges.pop(result, None)
         self._changed.set()
         self._changed.clear()
 
@@ -198,7 +199,7 @@ class BodyReader:
         _, cut_at = _wanted_part(pending.request, result)
         limit, coding = cut_at or options.max_bytes, result.headers.get("content-encoding", "")
         result.body, whole = await self._budget.load(
-            body, coding, limit, whole=result.whole, owner=pending.result
+            body, coding, limit, whole=result.whole, owner=pending
         )
         if not whole:
             _note_cut(result, cut_at, limit)

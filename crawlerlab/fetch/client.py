@@ -171,6 +171,7 @@ class Client:
         future: asyncio.Future[FetchResult] = asyncio.get_running_loop().create_future()
         sent = replace(request, headers=self._headers(request, jar))
         pending = PendingFetch(sent, self.target.is_named(request.url), future, is_retry)
+        pending.waiting = self.waits.waiting
         pending.secrets = self.target.secrets
         pending.is_trusted = self.target.is_trusted(request.url)
         result = await self.network.pacer.send(queue, pending, self.waits)

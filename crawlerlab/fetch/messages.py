@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import quote_from_bytes
@@ -99,6 +100,8 @@ class PendingFetch:
     """The user's secrets for this site, which are masked in the answer."""
     is_trusted: bool = False
     """Whether secrets may go to this URL, so that their masks in the request are replaced."""
+    waiting: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Stops the site's clock, while its answer waits for memory."""
     abort: Callable[[], object] | None = None
     """Set while the download can be broken off."""
     trace: Trace = field(default_factory=Trace)

@@ -95,3 +95,12 @@ def test_odd_cookies_go_back_as_they_came_also_through_a_proxy(serve, crawl):
         sent = {(seen.headers["Cookie"], seen.body) for seen in site.requests[2:]}
         assert sent == {(f"latin=caf\xe9; bare; {cookies[2]}", body) for body in (b"", b"n=1")}
         assert all(seen.target.startswith("http:") == bool(env) for seen in site.requests)
+
+
+def test_walls_that_answer_2xx_are_blocked(serve, crawl):
+    routes = {
+        "/header": Answer("", 202, {"SG-Captcha": "challenge"}),
+        "/german": "<title>Dein Browser wird geprüft!</title><script id=anubis_challenge></script>",
+    }
+    site = serve({"/": "".join(f"<a href={path}></a>" for path in routes), **routes})
+    assert crawl(site.url).column("SELECT error FROM pages") == [None, "blocked", "blocked"]

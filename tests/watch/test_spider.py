@@ -62,6 +62,13 @@ def test_failures_and_order_give_no_alert_but_a_new_item_does(write, sweep, hook
     assert [payload["message"].rpartition("\n")[2] for payload in hook.received] == ["+ ash"]
 
 
+def test_a_wall_that_answers_200_is_no_change(write, sweep, hook):
+    write(notify=[hook])
+    wall = '<title>Client Challenge</title><link href="/_fs-ch-1T/assets/styles.css"><p>Loading'
+    result = sweep("<p>one", wall, "<p>one")
+    assert (result.rows("SELECT * FROM changes"), hook.received) == ([], [])
+
+
 def test_each_webhook_gets_one_gone_and_one_recovered(write, sweep, hook, other_hook):
     write(notify=[hook, other_hook])
     failures = [True]
