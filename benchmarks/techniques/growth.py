@@ -1,0 +1,85 @@
+"""The cost of a page at 1,000 and at 10,000 pages of a wiki, for the measures that search states.
+
+python -m benchmarks.techniques.growth [MEASURE ...]
+"""
+
+import argparse
+import time
+from collections import Counter
+from random import Random
+
+from benchmarks.support import Verdicts
+from crawlerlab.similarity import MEASURES, DistanceMeasure, load_measure
+from crawlerlab.web.page import Page
+
+PAGES = 10_000
+TIMED_PAGES = 500
+MAX_RATIO = 3
+
+_MENU = "".join(f"<li class=item><a href=/menu/{n}>Menu {n}</a>" for n in range(25))
+_BLOCKS = (
+    "<p>{words}</p>",
+    "<p>{words}{link}<em>{words}</em></p>",
+    "<h2 id=part><span>{words}</span></h2>",
+    "<ul><li>{link}<li>{link}<li><b>{words}</b></ul>",
+    "<ol><li><div class=li>{words}</div><li><div class=li>{link}</div></ol>",
+    "<table class=inline><tr><th>Key<th>Value<tr><td>{words}<td>{link}</table>",
+    "<pre class=code><code>{words}</code></pre>",
+    "<blockquote><p>{words}</p></blockquote>",
+    "<figure><img src=/picture alt=''><figcaption>{link}</figcaption></figure>",
+    "<dl><dt>{link}<dd>{words}</dl>",
+)
+
+
+def wiki_page(number: int) -> Page:
+    """Draw a page with the common frame, and with text, blocks and links of its own."""
+    random = Random(number)
+
+    def block() -> str:
+        words = " ".join(f"w{n}" for n in random.choices(range(2_000), k=6))
+        link = f"<a href=/wiki/{random.randrange(PAGES)} title=page>a page</a>"
+        return random.choice(_BLOCKS).format(words=words, link=link)
+
+    sections = (
+        f"<div class=level>{''.join(block() for _ in range(random.randint(1, 5)))}</div>"
+        for _ in range(random.randint(2, 8))
+    )
+    tools = "".join(f"<li><a href=/wiki/{number}?do={do}>{do}</a>" for do in ("edit", "history"))
+    html = (
+        f"<title>Page {number}</title><header><form action=/search><input name=q>"
+        f"</form></header><nav><ul>{_MENU}</ul></nav><main>{''.join(sections)}</main>"
+        f"<ul>{tools}</ul>"
+    )
+    return Page(f"http://wiki.localhost/wiki/{number}", html.encode())
+
+
+def _searches(name: str) -> bool:
+    measure = load_measure(name)
+    return issubclass(measure, DistanceMeasure) and not measure.needs_screenshot
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("measures", nargs="*", default=list(filter(_searches, MEASURES)))
+    measures = {name: load_measure(name)() for name in parser.parse_args().measures}
+    milliseconds: Counter[tuple[str, int]] = Counter()
+    states: Counter[str] = Counter()
+    for seq in range(1, PAGES + 1):
+        page = wiki_page(seq)
+        assert page.text  # shared, so charged to none
+        assert page.links
+        for name, measure in measures.items():
+            start = time.process_time()
+            states[name] += measure.match(measure.fingerprint(page), seq) is None
+            spent = time.process_time() - start
+            milliseconds[name, (seq - 1) // TIMED_PAGES] += 1000 * spent / TIMED_PAGES
+    verdicts = Verdicts()
+    for name in measures:
+        early, late = (milliseconds[name, end // TIMED_PAGES - 1] for end in (PAGES // 10, PAGES))
+        claim = f"| `{name}` | {states[name]:,} | {early:.2f} | {late:.2f} | {late / early:.1f} |"
+        verdicts.hold(late <= MAX_RATIO * early, claim)
+    return int(verdicts.failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
