@@ -9,13 +9,14 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from crawlerlab.analysis import mirrors
 from crawlerlab.analysis.issues import KINDS
 from crawlerlab.policy import Policy
 from crawlerlab.similarity.sketch import originals
 from crawlerlab.web import targets
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.robots import says_noindex
-from crawlerlab.web.urls import Folding, is_web, origin_of, resolve
+from crawlerlab.web.urls import Folding, is_web, origin_of, resolve, target_of
 
 LEAST_RESEMBLANCE = 0.8
 
@@ -102,6 +103,8 @@ def register(connection: sqlite3.Connection, policy: Policy) -> None:
         "party_of": lambda url: party_of(url) if url and is_web(url) else None,
         "resolved": resolve,
         "says_noindex": lambda header: says_noindex((header or "").splitlines()),
+        "target_of": target_of,
+        **mirrors.FUNCTIONS,
     }
     for name, function in functions.items():
         connection.create_function(name, -1, function, deterministic=True)

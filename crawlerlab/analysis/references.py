@@ -120,8 +120,13 @@ WHERE c.third_party
 _REQUESTS = "SELECT visit_id, url_id FROM subrequest WHERE third_party"
 
 
+PREVALENCE_USES: dict[str, str] = {}
+"""The query behind each table of prevalence, which gives a `visit_id` and a `name`."""
+
+
 def _add_prevalence(table: str, column: str, uses: str) -> None:
     """Count sites and pages for each `name` in `uses`. Only pages count, as in the totals."""
+    PREVALENCE_USES[table] = uses
     RECIPES[table] = f"""
         CREATE TEMP TABLE {table} AS
         SELECT name AS {column}, count(DISTINCT site_id) AS sites,

@@ -7,6 +7,7 @@ from crawlerlab.analysis import metrics
 from crawlerlab.analysis.audit import is_audit, summarize_audit
 from crawlerlab.analysis.caveats import doubt_about_orphans, unchecked
 from crawlerlab.analysis.estimates import estimate_run
+from crawlerlab.analysis.mirrors import mirror_warning
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
@@ -17,7 +18,7 @@ MOST_SOURCES = 20
 
 _LISTS = (
     "sites external_domains site_links script_domains third_party_scripts request_domains"
-    " cookie_names redirect_chains duplicates sitemaps orphans unlisted"
+    " cookie_names redirect_chains duplicates sitemaps orphans unlisted mirrors mirror_effects"
 ).split()
 
 
@@ -38,6 +39,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "reference_kinds": as_objects(tables.select("reference_kinds")),
         "broken_targets": _broken_targets(tables),
         **{name: tables.first(name, MOST_ROWS) for name in _LISTS},
+        "mirror_warning": mirror_warning(run.connection),
         **_sampling_and_topic(run),
     }
 

@@ -8,12 +8,13 @@ import re
 import sqlite3
 from typing import Any
 
-from crawlerlab.analysis import faults, functions, issues, pages, references
+from crawlerlab.analysis import faults, functions, issues, mirrors, pages, references
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.store.reader import Run
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES, **pages.RECIPES, **issues.RECIPES}
 """Maps each derived table to the statements that make it."""
+_RECIPES |= mirrors.RECIPES
 
 
 class RunTables:

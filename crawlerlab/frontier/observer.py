@@ -15,6 +15,7 @@ from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
+from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link, with_route
@@ -117,6 +118,8 @@ class Observer:
         found.images, found.forms = page.count("img"), page.count("form")
         found.links, found.scripts = page.links + self._form_links(page), page.scripts
         found.features |= {name: extract(page) for name, extract in self.extractors.items()}
+        if self._policy.sites or self._policy.scope == "all":
+            found.features[TEXT_SKETCH] = text_sketch(page)
         if self.measure_page:
             found.measurements = dict(self.measure_page(page))
         if self._policy.audit:  # last, since it takes the page apart

@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from crawlerlab.analysis import mirrors
 from crawlerlab.analysis.caveats import caveats, not_recorded_share
 from crawlerlab.analysis.metrics import HARVEST_DEFINITION, METRICS, frequencies
 from crawlerlab.analysis.summary import summarize
@@ -46,6 +47,7 @@ def report_run(path: Path, output: Path | None, as_json: bool) -> str:
         if output:
             check_page_destination(output, [run.path])
         report = {**describe_run(run), **summarize(run)}
+        report["caveats"] += filter(None, [report.pop("mirror_warning")])
         if output:
             write_text(output, _page(run, report), [run.path])
     if as_json:
@@ -90,6 +92,7 @@ def _page(run: Run, report: Mapping[str, Any]) -> str:
         curves=_curves(report),
         histograms=histograms,
         vocabulary=vocabulary,
+        mirror_definition=mirrors.DEFINITION,
         harvest_definition=HARVEST_DEFINITION,
     )
 
@@ -153,6 +156,9 @@ def _text(report: Mapping[str, Any]) -> str:
         ),
         "Top third-party scripts (sites, pages, domain)": text_table(
             _prevalence(row) for row in report["script_domains"]["rows"][:5]
+        ),
+        "Mirrors (host, original)": text_table(
+            (row["host"], row["original_host"]) for row in report["mirrors"]["rows"][:5]
         ),
         "Top external domains (references, domain)": text_table(
             (row["occurrences"], row["domain"]) for row in report["external_domains"]["rows"][:5]

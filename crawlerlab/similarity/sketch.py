@@ -7,10 +7,17 @@ where the `minhash` measure takes 128. Each bin keeps a byte of its least hash, 
 from collections.abc import Sequence
 from zlib import crc32
 
+from crawlerlab.similarity import digest
+from crawlerlab.web.page import Page
+
+TEXT_SKETCH = "text sketch"
+"""The feature by which the pages of different hosts are compared, to find mirrors."""
+
 BINS = 128
 LEAST_RUNS = 20
 """A text with fewer distinct runs of words says too little to resemble another."""
 
+_MAX_WORDS = 20_000
 _BAND_BINS = 6
 """Texts are compared if they agree on one band. At a resemblance of 0.8, 99.8% of pairs do."""
 
@@ -24,6 +31,12 @@ def sketch_of(words: Sequence[bytes]) -> bytes | None:
     for value in sorted(hashes, reverse=True):
         sketch[value % BINS] = value % 255 + 1
     return bytes(sketch)
+
+
+def text_sketch(page: Page) -> bytes:
+    """Sketch the visible text. Too little text gives its digest instead, and none the body's."""
+    text = page.text.encode(errors="replace")
+    return sketch_of(text.split(None, _MAX_WORDS)[:_MAX_WORDS]) or digest(text or page.body)
 
 
 def resemblance(first: bytes, second: bytes) -> float:

@@ -43,7 +43,12 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
         INSERT INTO fingerprinter VALUES (1, 1, 1, 1, 'canvas', 0);
         INSERT INTO measurement VALUES (1, 'words', '3'), (1, 'language', '"en"');
     """
-    path = edited(awkward, rendered + more_pages(200, sites=2))
+    mirrored = """
+        UPDATE url SET url = 'http://s' || site_id || '.test/' || (id % 100)
+        WHERE id BETWEEN 1000000 AND 1999999;
+        UPDATE visit SET digest = x'00' WHERE id >= 1000000;
+    """
+    path = edited(awkward, rendered + more_pages(200, sites=2) + mirrored)
     with Run(path) as run:
         tables = RunTables(run)
         expected = {name: tables.select(name).fetchall() for name in tables.names}

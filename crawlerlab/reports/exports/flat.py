@@ -17,6 +17,7 @@ _INTEGERS = set(
     "bytes depth duplicate_of elements entries external external_links forms hops images internal"
     " invalid landing_pages line lines links nofollow occurrences of_pages of_sites other_scheme"
     " click_depth indexable inlinks words"
+    " compared_pages near_duplicates of_pages_without of_sites_without pages_without sites_without"
     " pages parent_seq position rank scripts seq sites status third_party tree_depth urls"
     " calls".split()
 )
@@ -69,7 +70,7 @@ def write_parquet(tables: RunTables, table: str | None, path: Path) -> str:
     table = table or _DEFAULT_TABLE
     cursor = tables.select(table)
     columns = columns_of(cursor)
-    types = dict.fromkeys(("seconds", "response_seconds"), arrow.float64())
+    types = dict.fromkeys(("seconds", "response_seconds", "shared_paths"), arrow.float64())
     types |= dict.fromkeys(_INTEGERS, arrow.int64()) | dict.fromkeys(_BINARY, arrow.binary())
     schema = arrow.schema([(name, types.get(name, arrow.string())) for name in columns])
     batch_rows = _BATCH_ROWS if _BINARY.isdisjoint(columns) else _BINARY_BATCH_ROWS
