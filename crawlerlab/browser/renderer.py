@@ -108,7 +108,7 @@ class Renderer:
                 if last_try or attempt.posted or not error.retry:
                     break
         attempt.result.hops = attempt.hops
-        return attempt.result
+        return self._client.target.secrets.mask(attempt.result)
 
     async def _load_and_act(self, attempt: _Attempt, steps: Sequence[Step]) -> None:
         url, mark, fragment = attempt.request.url.partition("#")
