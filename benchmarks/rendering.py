@@ -1,9 +1,9 @@
-"""What a rendered page costs, against plain scrapy-playwright, and whether memory stays flat.
+"""What a rendered page costs, against release 1.0, and whether memory stays flat.
 
-    python -m benchmarks.rendering cpu [--pages 60]
+    python -m benchmarks.rendering cpu [--pages 20]   (needs nginx)
     python -m benchmarks.rendering memory [--pages 1020]   (a few visits are not pages)
 
-Both need Linux. CPU is that of the whole process tree: Python, Playwright's driver and Chromium.
+Both need Linux. The whole process tree is Python, Playwright's driver and Chromium.
 """
 
 import argparse
@@ -20,48 +20,33 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+import trustme
+from PIL import Image
 
-from benchmarks.support import crawl_command
-from crawlerlab.browser.chromium import find_chromium
+from benchmarks.support import Verdicts, as_released, crawl_command
 from crawlerlab.demo import DemoSite, serve
+from tests.support.servers import free_port, listening
 
-GREATEST_CPU_RATIO = 1.25
+GREATEST_PYTHON_RATIO = 0.6
+GREATEST_TREE_RATIO = 1.15
 GREATEST_MEMORY_GROWTH = 1.1
 _SET_CHILD_SUBREAPER = 36
+_HOSTS = [f"party{number}.localhost" for number in range(15)]
 
-PLAIN = """
-import sys
-from scrapy import Request, Spider
-from scrapy.crawler import CrawlerProcess
-
-chromium, *urls = sys.argv[1:]
-titles = []
-
-class Plain(Spider):
-    name = "plain"
-
-    async def start(self):
-        for url in urls:
-            yield Request(url, meta={"playwright": True}, dont_filter=True)
-
-    def parse(self, response):
-        titles.append(response.css("title::text").get())
-
-process = CrawlerProcess({
-    "DOWNLOAD_HANDLERS": {"http": "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"},
-    "PLAYWRIGHT_LAUNCH_OPTIONS": {
-        "executable_path": chromium,
-        "args": ["--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND"],
-    },
-    "PLAYWRIGHT_DEFAULT_NAVIGATION_TIMEOUT": 0,
-    "CONCURRENT_REQUESTS": 4,
-    "TELNETCONSOLE_ENABLED": False,
-    "REMOTE_CONTROL_ENABLED": False,
-    "LOG_LEVEL": "ERROR",
-})
-process.crawl(Plain)
-process.start()
-sys.exit(len(titles) != len(urls))
+_NGINX = r"""
+daemon off; master_process off; pid nginx.pid; events {{ worker_connections 1024; }}
+http {{
+    types {{ text/html html; text/javascript js; image/png png; }}
+    access_log off; gzip on; gzip_types text/javascript;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+    uwsgi_temp_path .; scgi_temp_path .;
+    server {{
+        listen 127.0.0.1:{port} ssl http2; root {folder};
+        ssl_certificate site.pem; ssl_certificate_key site.pem;
+        location ~ \.js$ {{ expires 1h; }}
+        location /pixel {{ add_header Cache-Control no-store; empty_gif; }}
+    }}
+}}
 """
 
 
@@ -70,34 +55,65 @@ def column(path: Path, query: str) -> list[str]:
         return [row[0] for row in connection.execute(query)]
 
 
-def cpu_seconds(command: list[str]) -> float:
+def write_site(folder: Path, port: int, pages: int) -> None:
+    """Each page has 22 cacheable scripts on 15 hosts, a pixel from each, and 26 new images."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    certificate = authority.issue_cert("site.localhost", *_HOSTS)
+    certificate.private_key_and_cert_chain_pem.write_to_path(folder / "site.pem")
+    (folder / "nginx.conf").write_text(_NGINX.format(port=port, folder=folder))
+    Image.effect_noise((100, 100), 40).save(folder / "image.png")
+    scripts = ""
+    for number in range(22):
+        origin = f"https://{_HOSTS[number % len(_HOSTS)]}:{port}"
+        code = "".join(f"function f{number}_{n}(a) {{ return a + {n} }};" for n in range(500))
+        pixel = f"new Image().src = '{origin}/pixel?{number}' + location.pathname"
+        (folder / f"{number}.js").write_text(code + pixel)
+        scripts += f"<script async src={origin}/{number}.js></script>"
+    for page in range(pages):
+        images = "".join(f"<img src=/image.png?{page}-{number}>" for number in range(26))
+        link = f"<a href=/{page + 1}.html>Page {page}</a>"
+        (folder / f"{page}.html").write_text(f"<!doctype html>{link}{scripts}{images}")
+
+
+def cpu_seconds(command: list[str], folder: Path) -> tuple[float, float]:
+    """Return the CPU time of a crawl's Python processes, and of its whole tree."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    with suppress(ChildProcessError):
-        while True:
-            os.wait()
+    trust = {"SSL_CERT_FILE": str(folder / "ca.pem")}
+    crawl = psutil.Popen(command, cwd=folder, env=os.environ | trust, stdout=subprocess.DEVNULL)
+    pythons, family, ended = {}, set(), None
+    while not ended:
+        time.sleep(0.25)
+        ended = os.waitid(os.P_PID, crawl.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        for member in (crawl, *crawl.children(recursive=True)):
+            with suppress(psutil.Error):
+                family.add(member)
+                if member.name().startswith("python"):
+                    pythons[member.pid] = sum(member.cpu_times()[:2])
+    if crawl.wait():
+        sys.exit(f"{command} failed")
+    psutil.wait_procs(family, timeout=10)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return sum(pythons.values()), sum(after[:2]) - sum(before[:2])
 
 
 def compare_cpu(pages: int, folder: Path) -> bool:
     # Chromium orphans some of its processes, whose time would otherwise go uncounted.
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    rendered = "SELECT final_url FROM pages WHERE elements IS NOT NULL ORDER BY seq"
-    costs = {}
-    with serve() as server:
-        for name, screenshots in (("crawlerlab", False), ("crawlerlab with screenshots", True)):
-            out = folder / f"{screenshots}.sqlite"
-            options = {"max_pages": pages, "screenshots": screenshots, "keep_bodies": True}
-            costs[name] = cpu_seconds(
-                crawl_command(url=server.url, out=out, render=True, **options)
-            )
-        urls = column(out, rendered)
-        plain = cpu_seconds([sys.executable, "-c", PLAIN, find_chromium(None).path, *urls])
-    print(f"{len(urls)} rendered pages of the demo site, start-up included")
-    for name, seconds in {"plain scrapy-playwright": plain, **costs}.items():
-        print(f"{name:<30}{1000 * seconds / len(urls):6.0f} ms a page {seconds / plain:6.2f}")
-    return max(costs.values()) <= GREATEST_CPU_RATIO * plain
+    port, costs, verdicts = free_port(), {}, Verdicts()
+    write_site(folder, port, pages)
+    url = f"https://site.localhost:{port}/0.html"
+    command = crawl_command(url=url, render=True, max_pages=pages)
+    with listening(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"], port):
+        for name, each in (("release 1.0", as_released(command)), ("now", command)):
+            costs[name] = python, tree = cpu_seconds(each, folder)
+            (answered,) = column(folder / "run.sqlite", "SELECT sum(status = 200) FROM requests")
+            print(f"{name:<12} Python {python:5.1f} s, all processes {tree:5.1f} s")
+            verdicts.hold(int(answered) == 70 * pages, f"{answered} requests of {pages} pages")
+    python, tree = (new / old for old, new in zip(*costs.values(), strict=True))
+    verdicts.hold(python <= GREATEST_PYTHON_RATIO, f"Python: {python:.2f} of the release's CPU")
+    verdicts.hold(tree <= GREATEST_TREE_RATIO, f"All processes: {tree:.2f} of the release's CPU")
+    return not verdicts.failed
 
 
 def tree_megabytes(process: psutil.Process) -> float:
@@ -139,7 +155,7 @@ def main() -> int:
     parser.add_argument("what", choices=["cpu", "memory"])
     parser.add_argument("--pages", type=int)
     arguments = parser.parse_args()
-    run, pages = (compare_cpu, 60) if arguments.what == "cpu" else (watch_memory, 1020)
+    run, pages = (compare_cpu, 20) if arguments.what == "cpu" else (watch_memory, 1020)
     with tempfile.TemporaryDirectory() as folder:
         return 0 if run(arguments.pages or pages, Path(folder)) else 1
 

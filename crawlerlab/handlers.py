@@ -46,7 +46,10 @@ class GuardedDownloadHandler:
             request.headers["Cookie"] = header_bytes(_with_own_cookies(request))
         options = send_options(request, self._http.timeout_seconds, self._http.max_body_bytes)
         started = time.monotonic()
-        result = await (pending.request.carrier or self._transport.send)(pending, options)
+        result = (
+            await pending.request.carrier(pending, options) if pending.request.carrier else None
+        )
+        result = result or await self._transport.send(pending, options)
         request.meta["download_latency"] = time.monotonic() - started
         result = _proxy_secrets(options.proxy_authorization).mask(pending.secrets.mask(result))
         self._pacer.release(pending)

@@ -224,8 +224,9 @@ class Policy:
 
     robots: str = option(
         "obey",
-        choice("obey", "ignore"),
-        "Whether to `obey` or `ignore` robots.txt and the robots meta tag and header.",
+        choice("obey", "pages", "ignore"),
+        "Whether to `obey` or `ignore` robots.txt and the robots meta tag and header. `pages` obeys"
+        " them for visits, but lets a page load what a browser would.",
         Trait.REPLAY_OFF | Trait.WATCH | Trait.CONTEST | Trait.PUBLIC,
     )
     opt_out: str | None = option(
@@ -275,6 +276,12 @@ class Policy:
     )
     viewport: str = option(
         "1280x720", _viewport, "The browser window's size in pixels.", Trait.WATCH | Trait.PUBLIC
+    )
+    third_party_cookies: str = option(
+        "allow",
+        choice("allow", "block"),
+        "Whether the browser should `allow` or `block` the cookies of other sites in a page.",
+        Trait.NEEDS_BROWSER | Trait.PUBLIC,
     )
     screenshots: bool = option(
         False, boolean, "Keep a screenshot of each page.", Trait.NEEDS_BROWSER | Trait.REPLAY_OFF

@@ -69,6 +69,27 @@ def _passing_failures(run: Run) -> list[str]:
     ]
 
 
+def _gaps_in_rendering(run: Run) -> list[str]:
+    """Count the rendered pages that were cut off, and the requests that robots.txt closed."""
+    query, notes = run.connection.execute, []
+    cut, rendered = query("SELECT count(nullif(quiet, 1)), count(quiet) FROM visit").fetchone()
+    if cut:
+        notes.append(
+            f"{cut:,} of {rendered:,} rendered pages were cut off: they were still loading or "
+            "changing when the wait ended (pages.quiet is 0), so their record may be incomplete."
+        )
+    closed, pages = query(
+        "SELECT count(*), count(DISTINCT visit_id) FROM subrequest WHERE error = 'robots'"
+    ).fetchone()
+    if closed:
+        notes.append(
+            f"robots.txt closed {closed:,} of the requests that pages made, on {pages:,} of "
+            f"{rendered:,} rendered pages. What those would have loaded is missing too; "
+            "robots=pages loads it."
+        )
+    return notes
+
+
 def caveats(run: Run) -> list[str]:
     notes = []
     if not run.finished:
@@ -86,6 +107,8 @@ def caveats(run: Run) -> list[str]:
             "recorded" + (", and so gave no links or scripts." if missing else ".")
         )
     notes += [*_outages(run), *_passing_failures(run)]
+    if run.policy.render:
+        notes += _gaps_in_rendering(run)
     if "redacted" in run.manifest:
         notes.append("This run is redacted: its URLs are keyed hashes, and its text is removed.")
     return notes

@@ -1,6 +1,7 @@
-"""Rendering, clicks and screenshots on scrapy-playwright.
+"""Rendering, clicks and screenshots in Chromium, driven through Playwright.
 
-The browser has no network of its own. Every request that a page makes is stopped in the browser
-and made by the crawl, so the address guard, proxies, TLS, limits and credentials are those of a
-static crawl. Importing any module here but `chromium` needs the browser extra.
+Chromium makes its own requests, under two guards. Every connection passes `proxy`, which judges
+hosts and addresses. Every request is paused before it is sent: `navigator` hands a tab's documents
+to the crawl's client, and `interceptor` judges all others by their URLs. Importing any module here
+but `chromium` needs the browser extra.
 """

@@ -7,6 +7,8 @@ from typing import Any
 from playwright.async_api import BrowserContext
 
 from crawlerlab.browser.process import Browser, quietly
+from crawlerlab.browser.proxy import ProxyAccount
+from crawlerlab.browser.storage import StorageLog
 from crawlerlab.browser.tab import Tab
 from crawlerlab.browser.traffic import Traffic
 from crawlerlab.fetch.client import Client
@@ -16,7 +18,8 @@ from crawlerlab.web.cookies import Cookie, Jar
 _DOCUMENTS_A_TAB = 100
 """A tab is reused to save starting a process, but only this often, since its memory grows."""
 
-_numbers = count(1)
+_COOKIE_FIELDS = "name value domain path secure httpOnly sameSite expires partitionKey".split()
+
 _visits = count(1)
 
 
@@ -24,13 +27,16 @@ class SiteContext:
     """Holds a site's tab, and copies its cookies to `client.jar` so that they outlive a crash."""
 
     def __init__(self, browser: Browser, client: Client, *, execution: bool) -> None:
-        self.traffic = Traffic(client)
+        self.traffic = Traffic(client, browser.usual_upstream)
+        self.storage = StorageLog(self.traffic)
         self.origins: list[Any] = []
         """The local storage that a new context starts with."""
         self._browser = browser
         self._client = client
         self._execution = execution
-        self._name = f"site-{next(_numbers)}"
+        self._account = ProxyAccount(self.traffic)
+        self._context_id = ""
+        self._cookie_rows: list[dict[str, Any]] = []
         self._context: BrowserContext | None = None
         self._tab: Tab | None = None
         self._mirrored: dict[tuple[str, str, str], Cookie] = {}
@@ -38,12 +44,27 @@ class SiteContext:
     async def tab(self) -> Tab:
         """Open the tab if need be, and give it the cookies that the client has received since."""
         if self._tab is None:
-            page = await self._browser.open_page(self._name, self._options())
-            if page.context is not self._context:
-                self._context, self._mirrored = page.context, {}
-            self._tab = await Tab.on(page, self.traffic, execution=self._execution)
+            browser = self._browser
+            browser.proxy.admit(self._account)
+            page = await browser.open_page(self._context, self._options())
+            is_new, self._context = page.context is not self._context, page.context
+            self._tab = await Tab.on(browser, page, self._account, execution=self._execution)
+            self._context_id = self._tab.interceptor.context_id
+            browser.owners.add(self._tab.interceptor)
+            self.storage.watch(self._tab.session)
+            if is_new:
+                await self._restore()
         await self._push_cookies(self._tab.page.context)
         return self._tab
+
+    async def _restore(self) -> None:
+        """Give a new context the cookies of the last, with the attributes that a jar lacks."""
+        self.storage.restart(self.origins)
+        rows = [{n: row[n] for n in _COOKIE_FIELDS if n in row} for row in self._cookie_rows]
+        sending = self._browser.send
+        where = {"browserContextId": self._context_id}
+        if not (rows and await quietly(sending("Storage.setCookies", cookies=rows, **where))):
+            self._mirrored = {}
 
     def _options(self) -> dict[str, Any]:
         network = self._client.network
@@ -70,36 +91,43 @@ class SiteContext:
 
     async def pull_cookies(self) -> list[str]:
         """Copy the browser's cookies to the client's jar, and return their names."""
-        rows = await self._context.cookies() if self._context else []
+        listed = await self._browser.send("Storage.getCookies", browserContextId=self._context_id)
+        rows = self._cookie_rows = listed["cookies"]
+        self.storage.note_cookies(rows)
         if self._client.network.http.cookies:
             self._client.jar = Jar().merged(from_playwright(row) for row in rows if row["name"])
             self._mirrored = self._client.jar.by_key()
         return sorted({row["name"] for row in rows})
+
+    async def mark_consent(self) -> None:
+        """Mark the requests, cookies and names that appear from now on as `after_consent`."""
+        await self.pull_cookies()
+        self.traffic.after_consent = True
 
     async def keep_storage(self) -> None:
         if self._context:
             self.origins = list((await self._context.storage_state())["origins"])
 
     async def end_visit(self) -> None:
-        """Stop serving the page's requests, and close the tab if it has been used for long."""
-        if self._tab:
-            self._tab.interceptor.pause()
-            if self._tab.documents >= _DOCUMENTS_A_TAB:
-                await self.discard_tab()
+        """Close the tab if it has been used for long."""
+        if self._tab and self._tab.documents >= _DOCUMENTS_A_TAB:
+            await self.discard_tab()
         if next(_visits) % _DOCUMENTS_A_TAB == 0:
             gc.collect()  # Playwright's objects are cycles that live too long for the young sweeps
 
     async def discard_tab(self) -> None:
-        tab, self._tab = self._tab, None
-        if tab:
-            tab.interceptor.pause()
-            if not await quietly(tab.page.close()):
-                await self.close()
+        if (tab := self._release_tab()) and not await quietly(tab.page.close()):
+            await self.close()
 
     async def close(self) -> None:
-        if self._tab:
-            self._tab.interceptor.pause()
-        context, self._context, self._tab = self._context, None, None
-        self._name = f"site-{next(_numbers)}"
+        self._release_tab()
+        self._browser.proxy.dismiss(self._account)
+        context, self._context = self._context, None
         if context:
             await quietly(context.close())
+
+    def _release_tab(self) -> Tab | None:
+        tab, self._tab = self._tab, None
+        if tab:
+            self._browser.owners.discard(tab.interceptor)
+        return tab

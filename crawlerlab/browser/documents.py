@@ -7,7 +7,6 @@ import secrets
 from importlib.resources import files
 from urllib.parse import unquote
 
-from crawlerlab.browser.traffic import Fulfillment, fulfillment_of
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.web.decoding import decode, media_type
 from crawlerlab.web.links import with_fragment
@@ -22,7 +21,8 @@ _NOT_SHOWN = {"content-disposition", "refresh", "report-to", "nel"}
 _SANDBOX = re.compile(r"(?:^|[;,])\s*sandbox(?![\w-])(?![^;,]*allow-scripts)", re.IGNORECASE)
 
 
-def fulfillment_to_show(result: FetchResult, *, cookies: bool) -> Fulfillment:
+def headers_to_show(result: FetchResult) -> dict[str, str]:
+    """Return a document's headers, without those that would take it out of our hands."""
     headers = {name: value for name, value in result.headers.items() if name not in _NOT_SHOWN}
     if not media_type(headers.get("content-type")):
         headers["content-type"] = "text/html"
@@ -30,9 +30,7 @@ def fulfillment_to_show(result: FetchResult, *, cookies: bool) -> Fulfillment:
         # That would stop our timers too. This stops only the page's scripts.
         relaxed = _SANDBOX.sub(r"\g<0> allow-scripts", policy)
         headers["content-security-policy"] = f"{relaxed}, script-src 'none'"
-    if not cookies:
-        headers.pop("set-cookie", None)
-    return fulfillment_of(200, headers, result.body)
+    return headers
 
 
 def address(href: str, result: FetchResult) -> str:
@@ -53,7 +51,5 @@ def encoded(html: str, result: FetchResult) -> bytes:
 
 
 def injected_scripts() -> str:
-    texts = (
-        files(__package__).joinpath(name).read_text("utf-8") for name in ("sockets.js", "probe.js")
-    )
-    return "".join(f"{text}({json.dumps(KEY)});\n" for text in texts) + MARK
+    probe = files(__package__).joinpath("probe.js").read_text("utf-8")
+    return f"{probe}({json.dumps(KEY)});{MARK}"

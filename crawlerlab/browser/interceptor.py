@@ -1,140 +1,107 @@
-"""Intercepts every request of a tab, and fulfils it, reports it as a navigation, or refuses it."""
+"""Decides on each request of a tab and of its site's workers, before it is sent."""
 
-import asyncio
-import json
-from collections.abc import Coroutine, Mapping
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import unquote
+from collections import OrderedDict
 
-from playwright.async_api import CDPSession, Page
+from crawlerlab.browser.evidence import Evidence
+from crawlerlab.browser.navigator import Navigator
+from crawlerlab.browser.paused import PausedRequest
+from crawlerlab.browser.process import Event
+from crawlerlab.browser.requests import LoggedRequest
+from crawlerlab.web.limits import MAX_URL_LENGTH
+from crawlerlab.web.scripts import Script, hash_script
 
-from crawlerlab.browser.documents import KEY, MARK
-from crawlerlab.browser.process import quietly
-from crawlerlab.browser.recorder import MAX_REQUESTS, Recorder
-from crawlerlab.browser.sockets import Message, Socket, read_message
-from crawlerlab.browser.traffic import Fulfillment, Traffic, request_of
-from crawlerlab.fetch.messages import FetchRequest
-from crawlerlab.web.urls import is_web
-
-_MAX_SOCKETS = 30
-
-
-@dataclass(frozen=True)
-class Navigation:
-    """A page's request to load another document in its tab."""
-
-    request: FetchRequest
-    fragment: str = ""
+_KNOWN_SCRIPTS = 5_000
+_WHOLE_KINDS = {"script", "stylesheet", "image", "font", "document"}
+"""Nothing is lost if the page gets these at once, and not as they arrive."""
+_TOLD_BY_PAGE = {"stylesheet", "image", "font", "media"}
+"""The page tells how these end, so their responses need no second pause."""
 
 
 class Interceptor:
-    """Serves a page's requests from the arrival of a document that we gave it until `pause`."""
+    """Refuses what the crawl forbids, adds its credentials, and reads scripts as they arrive."""
 
-    def __init__(
-        self, page: Page, session: CDPSession, frame_id: str, traffic: Traffic, recorder: Recorder
-    ) -> None:
-        self._page = page
-        self._session = session
-        self._frame_id = frame_id
-        self._traffic = traffic
-        self._recorder = recorder
-        self._document: tuple[str, Fulfillment] | None = None
-        self._open = False
-        self._requests = 0
-        self._serving: set[asyncio.Task[object]] = set()
-        self._responding: set[asyncio.Task[object]] = set()
-        self.watch_for_navigation()
-        session.on("Fetch.requestPaused", self._paused)
-        session.on("Page.frameNavigated", self._committed)
-        session.on("Page.frameRequestedNavigation", self._announce)
-        session.on("Runtime.bindingCalled", self._socket_message)
-        page.on("popup", lambda popup: _spawn(quietly(popup.close()), self._responding))
+    def __init__(self, navigator: Navigator, context_id: str, evidence: Evidence | None) -> None:
+        self.context_id = context_id
+        self.account = navigator.account
+        self.frames = navigator.log.frames
+        self.scripts: OrderedDict[str, Script] = OrderedDict()
+        """The fetched scripts by URL, hashed as they came over the wire, as in a static crawl."""
+        self.workers: set[str] = set()
+        self.is_leaving = False
+        self._navigator = navigator
+        self._log = navigator.log
+        self._traffic = navigator.account.traffic
+        self._evidence = evidence
 
-    def watch_for_navigation(self) -> None:
-        self.navigation: asyncio.Future[Navigation] = asyncio.Future()
-        self.navigation_announced = False
+    async def decide(self, event: Event) -> None:
+        paused = PausedRequest(self._navigator.browser, event)
+        entry = self._log.note_pause(paused)
+        if entry is None:
+            await paused.refuse()
+        elif self._navigator.owns(paused, entry):
+            await self._navigator.hold(paused, entry)
+        elif paused.was_sent:
+            await self._receive(paused, entry)
+        else:
+            await self._send(paused, entry)
 
-    def expect(self, url: str, fulfillment: Fulfillment) -> None:
-        """Fulfil the tab's next request for this document with what we have already fetched."""
-        self._document = url.partition("#")[0], fulfillment
-        self._requests = 0
-        self.watch_for_navigation()
+    async def _send(self, paused: PausedRequest, entry: LoggedRequest) -> None:
+        traffic = self._traffic
+        refusal = await traffic.refusal(paused.url, entry.method, entry.kind)
+        if refusal or len(paused.url) > MAX_URL_LENGTH:
+            self._log.end(entry, refusal or "too_long")
+            return await paused.refuse()
+        by_worker = entry.frame_id in self.workers
+        pause_again = by_worker or self.is_leaving or entry.kind not in _TOLD_BY_PAGE
+        headers = traffic.headers_for(paused.url, paused.request["headers"])
+        return await paused.send(headers, pause_again=pause_again or bool(self._evidence))
 
-    def pause(self) -> None:
-        self._open = False
-        for task in self._serving:
-            task.cancel()
+    async def _receive(self, paused: PausedRequest, entry: LoggedRequest) -> None:
+        limit, body = self._traffic.network.http.max_body_bytes, b""
+        too_large = (paused.declared_bytes or 0) > limit and entry.kind != "media"
+        if self._wants_body(paused, entry) and not too_large:
+            body, whole = await paused.read_body(limit)
+            too_large = not whole
+            if whole and not paused.is_cut(body):
+                self._note_body(entry, body)
+        if too_large and entry.method != "HEAD":
+            self._log.end(entry, "too_large")
+            return await paused.refuse()
+        if entry.size_bytes is None:
+            entry.size_bytes = paused.body_bytes
+        # The page may not tell how these end. A worker's first script ends in the worker.
+        untold = not entry.announced or self.is_leaving or entry.kind in {"script", "other", "ping"}
+        if paused.failure and untold:
+            self._log.end(entry, self._log.failure_of(entry) or _failure(paused, entry))
+        elif untold or paused.is_redirect:
+            self._log.end(entry)
+        return await paused.deliver(body)
 
-    def _paused(self, event: Mapping[str, Any]) -> None:
-        request, kind = event["request"], event["resourceType"]
-        fulfillment = None
-        if kind == "Document" and event["frameId"] == self._frame_id:
-            if self._document and unquote(request["url"]) == unquote(self._document[0]):
-                (_, fulfillment), self._document = self._document, None
-            elif self._open and not self.navigation.done() and (wanted := request_of(request)):
-                self.navigation.set_result(Navigation(wanted, request.get("urlFragment", "")))
-        elif self._open and self._requests < MAX_REQUESTS and not _is_favicon(request, kind):
-            self._requests += 1
-            _spawn(self._serve(event), self._serving)
-            return
-        _spawn(self._respond(event["requestId"], fulfillment), self._responding)
+    def _wants_body(self, paused: PausedRequest, entry: LoggedRequest) -> bool:
+        if paused.failure or paused.is_redirect or entry.method == "HEAD":
+            return False
+        is_whole = entry.kind in _WHOLE_KINDS or paused.declared_bytes is not None
+        return is_script(entry) or bool(self._evidence and is_whole and entry.kind != "media")
 
-    async def _serve(self, event: Mapping[str, Any]) -> None:
-        fulfillment = None
-        try:
-            fulfillment = await self._traffic.fulfill(event["request"], event["resourceType"])
-        finally:
-            _spawn(self._respond(event["requestId"], fulfillment), self._responding)
-
-    async def _respond(self, request_id: str, fulfillment: Fulfillment | None) -> None:
-        send, request = self._session.send, {"requestId": request_id}
-        if not (fulfillment and await quietly(send("Fetch.fulfillRequest", request | fulfillment))):
-            # Any other reason would replace the document with an error page.
-            await quietly(send("Fetch.failRequest", request | {"errorReason": "Aborted"}))
-
-    def _committed(self, event: Mapping[str, Any]) -> None:
-        frame, urls = event["frame"], self._recorder.frame_urls
-        if not is_web(frame["url"]):
-            if "parentId" in frame:
-                urls[frame["id"]] = urls.get(frame["parentId"], "")
-            return
-        urls[frame["id"]] = frame["url"]
-        if frame["id"] == self._frame_id and self._document is None:
-            self._recorder.recording = self._open = True
-
-    def _announce(self, event: Mapping[str, Any]) -> None:
-        """Note that a navigation has begun, since its request may come after the page is idle."""
-        here = event["frameId"] == self._frame_id and event["disposition"] == "currentTab"
-        self.navigation_announced |= here and self._open and is_web(event["url"])
-
-    def _socket_message(self, event: Mapping[str, Any]) -> None:
-        message, sockets = read_message(event["payload"]), self._recorder.sockets
-        if not (message and self._open):
-            return
-
-        async def deliver(incoming: Message) -> None:
-            script = f"{KEY}_in({json.dumps(message['id'])}, {json.dumps(incoming)}){MARK}"
-            parameters = {"expression": script, "contextId": event["executionContextId"]}
-            await quietly(self._session.send("Runtime.evaluate", parameters))
-
-        if message["id"] in sockets:
-            sockets[message["id"]].outbox.put_nowait(message)
-        elif "open" in message and len(sockets) < _MAX_SOCKETS:
-            socket = sockets[message["id"]] = Socket(message["open"], deliver)
-            _spawn(socket.run(self._traffic, self._cookie_header), self._serving)
-
-    async def _cookie_header(self, url: str) -> str:
-        asking = asyncio.ensure_future(self._page.context.cookies(url))
-        cookies = asking.result() if await quietly(asking) else []
-        return "; ".join(f"{cookie['name']}={cookie['value']}" for cookie in cookies)
+    def _note_body(self, entry: LoggedRequest, body: bytes) -> None:
+        entry.size_bytes = len(body)
+        if self._evidence:
+            self._evidence.keep(entry, body)
+        if is_script(entry):
+            self.scripts[entry.url] = hash_script(entry.url, body)
+            self.scripts.move_to_end(entry.url)
+            if len(self.scripts) > _KNOWN_SCRIPTS:
+                self.scripts.popitem(last=False)
 
 
-def _spawn(work: Coroutine[Any, Any, object], tasks: set[asyncio.Task[object]]) -> None:
-    tasks.add(task := asyncio.create_task(work))
-    task.add_done_callback(tasks.discard)
+def is_script(entry: LoggedRequest) -> bool:
+    """Whether a response is a script. The kind of a worker's is `other`."""
+    for_worker = entry.kind == "other" and "script" in (entry.content_type or "")
+    return 200 <= (entry.status or 0) < 300 and (entry.kind == "script" or for_worker)
 
 
-def _is_favicon(request: Mapping[str, Any], kind: str) -> bool:
-    """Whether a request is for the icon, which the browser fetches by itself at no set time."""
-    return kind == "Other" and request["headers"].get("Accept", "").startswith("image/")
+def _failure(paused: PausedRequest, entry: LoggedRequest) -> str | None:
+    """Name a failure of which the page will not tell. The pause knows only its rough kind."""
+    if entry.announced:
+        return None
+    return "timeout" if paused.failure == "TimedOut" else "failed"

@@ -25,7 +25,13 @@
   tap("setTimeout", track(false));
   tap("setInterval", track(true));
   for (const name of ["clearTimeout", "clearInterval"]) tap(name, (_, [id]) => timers.delete(id));
-  for (const name of ["Worker", "WebSocket"]) tap(name, () => (restless = true));
+  for (const name of ["Worker", "SharedWorker", "WebSocket", "EventSource"])
+    if (name in window) tap(name, () => (restless = true));
+  const workers = window.ServiceWorkerContainer?.prototype;
+  if (workers)
+    workers.register = new Proxy(workers.register, {
+      apply: (original, self, given) => ((restless = true), Reflect.apply(original, self, given)),
+    });
 
   // Until the first step, what lies behind this document in the tab is another visit's.
   let acted = false;
@@ -44,12 +50,22 @@
     return until;
   }
 
-  /** Waits until nothing changes any more, and returns how much of the allowance that took. */
-  async function settle(allowance) {
+  let changedAt = -Infinity;
+
+  /** Whether the DOM has changed of late, and a timer or an animation frame is about to go on. */
+  function isChanging(wait) {
+    const age = now() - changedAt;
+    const isDue = ({ due, repeats }) => (repeats || due > now()) && due < now() + wait;
+    const ticking = [...timers.values()].some(isDue);
+    return age < TICK_MILLISECONDS || (ticking && age < wait / 2);
+  }
+
+  /** Waits until nothing changes any more, and says how long it took and if it got there. */
+  async function settle(allowance, wait) {
     while (!parsed && document.readyState === "loading") await sleep(5);
     const start = now();
     let changed = false;
-    const observer = new MutationObserver(() => (changed = true));
+    const observer = new MutationObserver(() => ([changed, changedAt] = [true, now()]));
     observer.observe(document, { subtree: true, childList: true, characterData: true });
     let since;
     do {
@@ -58,7 +74,7 @@
       await Promise.all([sleep(pause), Promise.race([new Promise(nextFrame), sleep(1000)])]);
     } while (now() < start + allowance && (changed || busyUntil(start + allowance) > since));
     observer.disconnect();
-    return now() - start;
+    return { milliseconds: now() - start, changing: isChanging(wait) };
   }
 
   function markup() {

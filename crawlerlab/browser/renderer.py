@@ -1,7 +1,8 @@
 """Loads a URL, acts on the page, and reads what it has become.
 
-Every top-level document is fetched by `Client.follow` and then shown. A page's own navigation is
-stopped and comes back here as a hop, so scope, robots.txt and pace are judged in one place.
+Every top-level document goes through `Client.follow`, though the browser sends each hop. A page's
+own navigation is held and comes back here as a hop, so scope, robots.txt and pace are judged in
+one place.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 
 from crawlerlab.browser import documents
 from crawlerlab.browser.context import SiteContext
-from crawlerlab.browser.interceptor import Navigation
+from crawlerlab.browser.navigator import Navigation
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.tab import Tab, waits_of
 from crawlerlab.errors import WorkError
@@ -40,7 +41,7 @@ Instruction = tuple[Any, ...]
 Step = Instruction | Callable[[Page], Instruction | None]
 """An instruction, or a function that makes one from the page and gives None if its form is gone."""
 
-_PASSED_ON = {"Content-Type", "Origin", "Referer"}
+_LEAVING_SECONDS = 10
 _OPENING_SECONDS = 180
 """The time allowed for opening a tab, which may have to wait for the browser to start twice."""
 
@@ -95,12 +96,12 @@ class Renderer:
         self, request: FetchRequest, check_redirect: RedirectCheck, steps: Sequence[Step] = ()
     ) -> FetchResult:
         """Load a URL and take the steps. A 2xx page gets its DOM as the body, and `rendering`."""
-        self.context.traffic.begin(request.seq)
+        self.context.traffic.seq = request.seq
         for last_try in (False, True):
             attempt = _Attempt(request, check_redirect, FetchResult(request.url))
             try:
                 await self._load_and_act(attempt, steps)
-                await self.context.end_visit()
+                await self._finish(attempt)
                 break
             except _TabError as error:
                 await self.context.discard_tab()
@@ -162,7 +163,7 @@ class Renderer:
             if refusal := "redirect_loop" if loops else await attempt.check_redirect(request.url):
                 result.error, result.rendering, attempt.shown = refusal, None, False
                 break
-            headers = {name: value for name, value in request.headers.items() if name in _PASSED_ON}
+            headers = dict(request.headers)
             if origin_of(request.url) == origin_of(attempt.request.url):
                 headers |= attempt.request.headers
             attempt.posted |= posts
@@ -170,6 +171,8 @@ class Renderer:
                 request, headers=headers, wants=attempt.request.wants, seq=attempt.request.seq
             )
             navigation = await self._fetch(attempt, request, navigation.fragment)
+        if attempt.tab:
+            attempt.tab.navigator.stay()
         return moved
 
     def _loop_key(self, request: FetchRequest) -> tuple[str, str, str | None]:
@@ -179,22 +182,46 @@ class Renderer:
         self, attempt: _Attempt, request: FetchRequest, fragment: str
     ) -> Navigation | None:
         """Get a document and, if it is a page, show it."""
-        client = self._client
-        attempt.requested.append(self._loop_key(request))
-        result = attempt.result = await client.follow(request, client.jar, attempt.check_redirect)
-        client.jar = client.jar.merged(result.cookies)
-        attempt.hops += result.hops
-        attempt.shown = result.ok and is_html(result.headers.get("content-type"), result.body)
-        if not attempt.shown:
-            return None
         async with self._in_browser(attempt, _OPENING_SECONDS):
             tab = await self.context.tab()
         if tab is not attempt.tab:
             attempt.tab = tab
-            tab.recorder.begin()
+            tab.begin_visit()
+        client, navigator = self._client, tab.navigator
+        attempt.requested.append(self._loop_key(request))
+        navigator.listen(fragment)
+        request = replace(request, carrier=navigator.carry)
+        result = attempt.result = await client.follow(request, client.jar, attempt.check_redirect)
+        attempt.hops += result.hops
+        if result.error == "browser":
+            raise _TabError("browser", retry=True)
+        attempt.shown = result.ok and is_html(result.headers.get("content-type"), result.body)
         async with self._in_browser(attempt):
-            fulfillment = documents.fulfillment_to_show(result, cookies=self._http.cookies)
-            return await tab.show(result.url + fragment, fulfillment)
+            if not navigator.carried:
+                client.jar = client.jar.merged(result.cookies)
+                await self.context.tab()
+            return await tab.show(result) if attempt.shown else None
+
+    async def _finish(self, attempt: _Attempt) -> None:
+        """Leave the page, and add to the record what is complete only then."""
+        if (tab := attempt.tab) is None:
+            return
+        context, rendering = self.context, attempt.result.rendering
+        try:
+            async with self._in_browser(attempt, _LEAVING_SECONDS):
+                await tab.drain()
+                names = await context.pull_cookies()
+            if rendering and not attempt.address:  # else what the steps stored has been undone
+                rendering.cookie_names, rendering.stored_cookies = names, context.storage.cookies()
+                rendering.storage_names = context.storage.names()
+        except _TabError:  # the page has been read, and only the next needs another tab
+            await context.discard_tab()
+        if rendering:
+            rendering.requests = [row for _, row in tab.log.rows()]
+            if tab.evidence:
+                rendering.resources = tab.evidence.resources()
+                rendering.resource_bodies = tab.evidence.bodies
+        await context.end_visit()
 
     async def _snapshot(self, attempt: _Attempt, tab: Tab) -> None:
         extras, result, scope = self._extras, attempt.result, self._client.target.scope
@@ -206,8 +233,10 @@ class Renderer:
             raise LimitError("too_large")
         result.rendering = Rendering(
             scripts=tab.recorder.scripts(scope),
-            requests=tab.recorder.requests(scope),
             cookie_names=await self.context.pull_cookies(),
+            stored_cookies=self.context.storage.cookies(),
+            storage_names=self.context.storage.names(),
+            quiet=tab.is_quiet,
             screenshot=await tab.screenshot() if extras.screenshot else None,
             execution=await tab.recorder.execution() if extras.execution else None,
             listeners=[(str(a), str(b), str(c)) for a, b, c in found.get("listeners", ())]
@@ -233,9 +262,7 @@ class Renderer:
             async with asyncio.timeout(seconds or self._deadline_seconds):
                 yield
         except TimeoutError:
-            # If the document never arrived, the one before it is to blame.
-            arrived = attempt.tab is not None and bool(attempt.tab.recorder.frame_urls)
-            raise _TabError("timeout", retry=not arrived) from None
+            raise _TabError("timeout", retry=not attempt.shown) from None
         except LimitError as error:
             raise _TabError(error.reason, retry=False) from None
         except WorkError:

@@ -1,4 +1,4 @@
-"""One tab: it shows the documents that it is given, and reports where they try to go."""
+"""One tab: it shows documents, waits for them to settle, and reports where they try to go."""
 
 import asyncio
 import json
@@ -12,12 +12,20 @@ from typing import Any, Self
 from playwright.async_api import CDPSession, Page
 
 from crawlerlab.browser.documents import KEY, MARK, injected_scripts
-from crawlerlab.browser.interceptor import Interceptor, Navigation
+from crawlerlab.browser.evidence import Evidence
+from crawlerlab.browser.interceptor import Interceptor
+from crawlerlab.browser.navigator import Navigation, Navigator
+from crawlerlab.browser.process import Browser, quietly
+from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.browser.recorder import Recorder
-from crawlerlab.browser.traffic import Fulfillment, Traffic
+from crawlerlab.browser.requests import RequestLog
+from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.fetch.network import Network
 
 _ANNOUNCED_NAVIGATION_SECONDS = 2
+_BEACON_SECONDS = 2
+_CALLS_TO_INITIATOR = 4
+"""How many asynchronous calls are traced back. An image is requested after its script has run."""
 _LEAST_ROUND_SECONDS = 0.02
 _LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
 
@@ -38,30 +46,48 @@ def waits_of(network: Network) -> Waits:
 
 
 class Tab:
-    def __init__(self, page: Page, session: CDPSession, frame_id: str, traffic: Traffic) -> None:
+    """A page of the browser, with all that watches it."""
+
+    def __init__(
+        self,
+        browser: Browser,
+        page: Page,
+        session: CDPSession,
+        target: dict[str, str],
+        account: ProxyAccount,
+    ) -> None:
+        network, frame_id = account.traffic.network, target["targetId"]
         self.page = page
-        self.recorder = Recorder(page, session, traffic)
-        self.interceptor = Interceptor(page, session, frame_id, traffic, self.recorder)
+        self.session = session
+        self.log = RequestLog(session, frame_id, account)
+        self.evidence = Evidence(session, self.log) if network.policy.keep_bodies else None
+        self.navigator = Navigator(browser, session, frame_id, account, self.log, self.evidence)
+        self.interceptor = Interceptor(self.navigator, target["browserContextId"], self.evidence)
+        self.recorder = Recorder(session, self.log, self.interceptor.scripts)
         self.documents = 0
-        self._session = session
-        self._waits = waits_of(traffic.network)
-        self._gone: asyncio.Future[None] = asyncio.Future()
-        page.on("crash", self._lose)
-        page.on("close", self._lose)
+        self.is_quiet = True
+        """False if the page was still loading or changing when the last wait ended."""
+        self._waits = waits_of(network)
+        page.on("crash", lambda _: self.navigator.lose())
+        page.on("close", lambda _: self.navigator.lose())
+        page.on("popup", lambda popup: browser.spawn(quietly(popup.close())))
 
     @classmethod
-    async def on(cls, page: Page, traffic: Traffic, *, execution: bool) -> Self:
+    async def on(
+        cls, browser: Browser, page: Page, account: ProxyAccount, *, execution: bool
+    ) -> Self:
         session = await page.context.new_cdp_session(page)
-        frame_id = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-        tab = cls(page, session, frame_id, traffic)
+        target = (await session.send("Target.getTargetInfo"))["targetInfo"]
+        tab = cls(browser, page, session, target, account)
+        buffers = {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}
         commands: dict[str, dict[str, Any]] = {
             "Page.enable": {},
             "Page.addScriptToEvaluateOnNewDocument": {"source": injected_scripts()},
-            "Runtime.enable": {},
-            "Runtime.addBinding": {"name": f"{KEY}_out"},
+            "Network.enable": {"maxPostDataSize": 1, **({} if tab.evidence else buffers)},
+            "DOMStorage.enable": {},
             "Debugger.enable": {"maxScriptsCacheSize": 8 * 2**20},
             "Debugger.setBreakpointsActive": {"active": False},
-            "Fetch.enable": {},
+            "Debugger.setAsyncCallStackDepth": {"maxDepth": _CALLS_TO_INITIATOR},
         }
         if execution:
             commands["Profiler.enable"] = {}
@@ -70,20 +96,35 @@ class Tab:
             await session.send(method, parameters)
         return tab
 
-    async def show(self, url: str, fulfillment: Fulfillment) -> Navigation | None:
-        self.interceptor.pause()
-        self.documents += 1
-        if "#" in url:  # else the tab might only scroll
-            await self._session.send("Page.navigate", {"url": "about:blank"})
-        self.interceptor.expect(url, fulfillment)
-        self.recorder.forget_open_requests()
-        return await self._unless_it_leaves(self._load(url))
+    def begin_visit(self) -> None:
+        self.interceptor.is_leaving = False
+        self.interceptor.workers.clear()
+        for part in (self.log, self.recorder, self.evidence):
+            if part:
+                part.begin()
 
-    async def _load(self, url: str) -> None:
-        result = await self._session.send("Page.navigate", {"url": url})
-        if "errorText" in result:
-            raise ConnectionError(result["errorText"])
-        await self._settle()
+    async def show(self, result: FetchResult) -> Navigation | None:
+        self.documents += 1
+        self.recorder.recording = True
+        await self.navigator.show(result)
+        return await self._unless_it_leaves(self._settle())
+
+    async def drain(self) -> None:
+        """Leave the page, and wait for what it sends as it goes. Nothing is sent after that."""
+        log = self.log
+        if self.evidence:
+            await self.evidence.wait()
+        before, self.interceptor.is_leaving = len(log.entries), True
+        await self.navigator.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_BEACON_SECONDS):
+                while any(
+                    each.ended is None and (each.kind == "ping" or position >= before)
+                    for position, each in enumerate(log.entries)
+                ):
+                    log.changed.clear()
+                    await log.changed.wait()
+        log.is_open = False
 
     async def act(self, function: str, *arguments: object) -> Navigation | None:
         """Act on the page through probe.js. Raises `LookupError` if it lacks the element."""
@@ -93,38 +134,43 @@ class Tab:
                 raise LookupError(function)
             await self._settle()
 
-        await self._session.send("Page.resetNavigationHistory")  # "back" must not reach old visits
-        self.interceptor.watch_for_navigation()
+        await self.session.send("Page.resetNavigationHistory")  # "back" must not reach old visits
+        self.navigator.listen()
         return await self._unless_it_leaves(act())
 
     async def _unless_it_leaves(self, work: Coroutine[Any, Any, None]) -> Navigation | None:
-        task, navigation = asyncio.create_task(work), self.interceptor.navigation
-        ends: list[asyncio.Future[Any]] = [task, navigation, self._gone]
+        task = asyncio.create_task(work)
+        navigation = asyncio.create_task(self.navigator.next_navigation())
         try:
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            if self.interceptor.navigation_announced and not navigation.done():
+            await asyncio.wait([task, navigation], return_when=asyncio.FIRST_COMPLETED)
+            if self.navigator.announced and not navigation.done():
                 await asyncio.wait([navigation], timeout=_ANNOUNCED_NAVIGATION_SECONDS)
         finally:
             failure = task.exception() if task.done() else None
             task.cancel()
+            navigation.cancel()
         if navigation.done():
             return navigation.result()
-        if failure or self._gone.done():
-            raise failure or ConnectionError("The tab has gone")
+        self.navigator.stay()
+        if failure:
+            raise failure
         return None
 
     async def _settle(self) -> None:
         """Wait for the page and for its requests by turns, until neither has anything new."""
-        recorder = self.recorder
-        quiet, requests_seconds = self._waits.quiet_seconds, self._waits.requests_seconds
+        log, wait = self.log, self._waits.quiet_seconds
+        quiet, requests_seconds = wait, self._waits.requests_seconds
         while True:
-            before, was_idle = len(recorder.statuses), recorder.idle.is_set()
-            quiet -= await self.call_probe("settle", quiet * 1000) / 1000
-            if (was_idle and before == len(recorder.statuses)) or requests_seconds <= 0:
+            before, was_idle = len(log.entries), log.idle.is_set()
+            settled = await self.call_probe("settle", quiet * 1000, wait * 1000)
+            quiet -= settled["milliseconds"] / 1000
+            has_loaded = was_idle and before == len(log.entries)
+            if has_loaded or requests_seconds <= 0:
+                self.is_quiet = has_loaded and not (settled["changing"] or log.overflowed)
                 return
             start = monotonic()
             with suppress(TimeoutError):
-                await asyncio.wait_for(recorder.idle.wait(), requests_seconds)
+                await asyncio.wait_for(log.idle.wait(), requests_seconds)
             requests_seconds -= max(monotonic() - start, -quiet, _LEAST_ROUND_SECONDS)
             quiet = max(quiet, 0)
 
@@ -132,7 +178,7 @@ class Tab:
         """Call a function of probe.js."""
         listed = ", ".join(map(json.dumps, arguments))
         listed = f"getEventListeners, {listed}" if function == "snapshot" else listed
-        answer = await self._session.send(
+        answer = await self.session.send(
             "Runtime.evaluate",
             {
                 "expression": f"{KEY}.{function}({listed}){MARK}",
@@ -146,9 +192,5 @@ class Tab:
         return answer["result"].get("value")
 
     async def screenshot(self) -> bytes:
-        taken = await self._session.send("Page.captureScreenshot", {"format": "png"})
+        taken = await self.session.send("Page.captureScreenshot", {"format": "png"})
         return b64decode(taken["data"])
-
-    def _lose(self, page: Page) -> None:
-        if not self._gone.done():
-            self._gone.set_result(None)

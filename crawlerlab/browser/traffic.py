@@ -1,137 +1,100 @@
-"""Makes the requests of a site's pages for them, under the rules of the crawl."""
+"""The rules of the crawl as they apply to what one site's pages request."""
 
-import asyncio
-from base64 import b64decode, b64encode
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from typing import NamedTuple, Self
 
 from crawlerlab.fetch.client import Client
-from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
-from crawlerlab.fetch.pace import HostQueue, Pace
-from crawlerlab.web.limits import MAX_URL_LENGTH
-from crawlerlab.web.scripts import Script, hash_script
-from crawlerlab.web.urls import is_web, origin_of, resolve
+from crawlerlab.fetch.messages import SendOptions
+from crawlerlab.web.addresses import is_loopback_host
+from crawlerlab.web.urls import host_of, origin_of
 
-Fulfillment = dict[str, Any]
-"""A response in the form that the browser takes: the arguments of `Fetch.fulfillRequest`."""
+_PASSIVE_KINDS = {"script", "stylesheet", "image", "font"}
 
-_PACE = Pace(connections=6, delay_seconds=0)  # of each origin, as in any browser
-_CACHED_KINDS = {"Script", "Stylesheet", "Image", "Font"}
-_CACHE_BYTES = 32 * 2**20
-_KNOWN_SCRIPTS = 5_000
-_ENDLESS_KINDS = {"Media", "EventSource"}
-_TRANSFER_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection"}
+
+class Upstream(NamedTuple):
+    """A proxy of the user's."""
+
+    url: str
+    authorization: str | None
+
+    @classmethod
+    def of(cls, options: SendOptions) -> Self | None:
+        return cls(options.proxy, options.proxy_authorization) if options.proxy else None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Proxy-Authorization": self.authorization} if self.authorization else {}
+
+
+UpstreamFinder = Callable[[str], Upstream | None]
+"""Gives the proxy that the environment names for a URL."""
 
 
 class Traffic:
-    def __init__(self, client: Client) -> None:
+    """Says whether a page may request a URL, with which headers, and through which proxy."""
+
+    def __init__(self, client: Client, usual_upstream: UpstreamFinder) -> None:
         self._client = client
         self.network = client.network
-        self._http = client.network.http
+        self.is_named = client.target.is_named
         self.logging_in = False
         """While this is set, robots.txt is not consulted, since the user asked for the login."""
-        self.forbids: Callable[[FetchRequest], bool] = lambda request: False
-        self._seq = 0
-        self._queues: dict[str, HostQueue] = {}
-        self._cache: OrderedDict[tuple[str, str | None], Fulfillment] = OrderedDict()
-        self._cached_bytes = 0
-        self.scripts: OrderedDict[str, Script] = OrderedDict()
-        """The fetched scripts by URL, hashed as they came over the wire, as in a static crawl."""
+        self.forbids: Callable[[str, str], bool] = lambda method, url: False
+        self.seq = 0
+        self.after_consent = False
+        """Set this when a banner is answered. All that is recorded from then on is marked."""
+        self._documents: set[int] = set()
+        self._usual_upstream = usual_upstream
+        self._upstreams: dict[str, Upstream | None] = {}
+        self._chosen_upstream: Upstream | None = None
 
-    def begin(self, seq: int) -> None:
-        self._seq = seq
-        self._queues = {}
+    def is_foreign(self, url: str) -> bool:
+        return not self._client.target.scope.owns(url)
 
-    async def fulfill(self, paused: Mapping[str, Any], kind: str) -> Fulfillment | None:
-        """Fetch one hop of a request that the browser paused. None means refused or failed."""
-        request = request_of(paused)
-        if request is None or kind in _ENDLESS_KINDS or not await self.allows(request.url):
+    def asks_again(self, url: str) -> bool:
+        """Note a request for a document, and say whether the browser's cache may hold it."""
+        is_known = hash(url) in self._documents
+        self._documents.add(hash(url))
+        return is_known
+
+    async def refusal(self, url: str, method: str, kind: str) -> str | None:
+        """Say why a page may not load a URL. Of robots.txt files, only the site's own applies."""
+        if self.network.opted_out(url):
+            return "opted_out"
+        if self.logging_in:
             return None
-        if kind not in _CACHED_KINDS and not self.logging_in and self.forbids(request):
-            return None
-        key = request.url, request.headers.get("Origin")
-        cacheable = request.method == "GET" and kind in _CACHED_KINDS
-        if cacheable and key in self._cache:
-            self._cache.move_to_end(key)
-            return self._cache[key]
-        result = await self.send(request)
-        if result.status is None or result.error not in {None, "blocked"}:
-            return None
-        if not self._http.cookies:
-            result.headers.pop("set-cookie", None)
-        for_worker = kind == "Other" and "script" in result.headers.get("content-type", "")
-        if result.ok and (kind == "Script" or for_worker):
-            self.scripts[request.url] = hash_script(request.url, result.body)
-            if len(self.scripts) > _KNOWN_SCRIPTS:
-                self.scripts.popitem(last=False)
-        fulfillment = fulfillment_of(result.status, result.headers, result.body)
-        if cacheable and _may_be_reused(result):
-            self._keep(key, fulfillment)
-        return fulfillment
-
-    async def allows(self, url: str) -> bool:
-        """Whether a page may load a URL. Of robots.txt files, only the site's own applies."""
-        client = self._client
-        if client.network.opted_out(url):
-            return False
-        applies = client.target.scope.owns(url) and not self.logging_in
-        return not (applies and await client.refusal(url))
-
-    async def send(self, request: FetchRequest) -> FetchResult:
-        target, headers = self._client.target, dict(request.headers)
-        if not self._http.cookies:
-            headers.pop("Cookie", None)
-        target.add_credentials(request.url, headers)
-        if self._http.visit_header and target.scope.owns(request.url):
-            headers[self._http.visit_header] = str(self._seq)
-        pending = PendingFetch(
-            replace(request, headers=headers, seq=self._seq),
-            target.is_named(request.url),
-            asyncio.get_running_loop().create_future(),
-        )
-        queue = self._queues.setdefault(origin_of(request.url), HostQueue(_PACE))
-        return await self._client.network.pacer.send(queue, pending)
-
-    def _keep(self, key: tuple[str, str | None], fulfillment: Fulfillment) -> None:
-        if key not in self._cache:
-            self._cache[key] = fulfillment
-            self._cached_bytes += _weight(fulfillment)
-        while self._cached_bytes > _CACHE_BYTES:
-            self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
-
-
-def request_of(paused: Mapping[str, Any]) -> FetchRequest | None:
-    """Convert a request that the browser paused, or return None if its URL is not usable."""
-    url = resolve(paused["url"])
-    if not url or not is_web(url) or len(url) > MAX_URL_LENGTH:
+        if kind not in _PASSIVE_KINDS and self.forbids(method, url):
+            return "excluded"
+        if self.network.policy.robots == "obey" and not self.is_foreign(url):
+            return await self._client.refusal(url)
         return None
-    headers = {name.title(): value for name, value in paused["headers"].items()}
-    parts = [b64decode(part.get("bytes", "")) for part in paused.get("postDataEntries", ())]
-    return FetchRequest(url, paused["method"], headers, b"".join(parts) or None)
+
+    def headers_for(self, url: str, own: Mapping[str, str]) -> dict[str, str]:
+        """Add the user's credentials and the visit header to the browser's, where they belong."""
+        added = {"Cookie": own["Cookie"]} if "Cookie" in own else {}
+        self._client.target.add_credentials(url, added)
+        if (name := self.network.http.visit_header) and not self.is_foreign(url):
+            added[name] = str(self.seq)
+        return with_headers(own, added)
+
+    def upstream(self, url: str) -> Upstream | None:
+        """Return the user's proxy for a URL. A remote one would take loopback for its own."""
+        found = self._chosen_upstream or self._upstream_by_environment(url)
+        if found and is_loopback_host(host_of(url)) and not is_loopback_host(host_of(found.url)):
+            return None
+        return found
+
+    def note_upstream(self, url: str, upstream: Upstream | None) -> None:
+        """If a middleware has chosen the proxy for a document, send all that follows through it."""
+        self._chosen_upstream = None if upstream == self._upstream_by_environment(url) else upstream
+
+    def _upstream_by_environment(self, url: str) -> Upstream | None:
+        if (origin := origin_of(url)) not in self._upstreams:
+            self._upstreams[origin] = self._usual_upstream(url)
+        return self._upstreams[origin]
 
 
-def fulfillment_of(status: int, headers: Mapping[str, str], body: bytes) -> Fulfillment:
-    lines = [
-        {"name": name, "value": line}
-        for name, value in headers.items()
-        for line in value.split("\n")
-        if name not in _TRANSFER_HEADERS and line.replace("\t", "").isprintable()
-    ]
-    return {
-        "responseCode": status,
-        "responsePhrase": "OK" if status == 200 else "-",  # required for a status it does not know
-        "responseHeaders": lines,
-        "body": b64encode(body).decode(),
-    }
-
-
-def _may_be_reused(result: FetchResult) -> bool:
-    control = result.headers.get("cache-control", "").lower()
-    personal = "set-cookie" in result.headers or "cookie" in result.headers.get("vary", "").lower()
-    return result.status == 200 and not (personal or "no-store" in control or "no-cache" in control)
-
-
-def _weight(fulfillment: Fulfillment) -> int:
-    return len(fulfillment["body"]) + 4_096  # headers and the URL count too
+def with_headers(headers: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers with others added, each of which replaces its namesake in any case."""
+    spellings = {name.lower(): name for name in headers}
+    return {**headers, **{spellings.get(name.lower(), name): added[name] for name in added}}

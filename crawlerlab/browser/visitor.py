@@ -150,11 +150,11 @@ class BrowserVisitor(Visitor):
             return "redirected_away"
         return await self._hop_refusal(visit, url)
 
-    def _forbids_request(self, request: FetchRequest) -> bool:
+    def _forbids_request(self, method: str, url: str) -> bool:
         """Whether a request logs out or writes to an excluded URL. A page may read from one."""
-        writes = request.method not in {"GET", "HEAD", "OPTIONS"}
-        excluded = self._policy.exclude and re.search(self._policy.exclude, request.url)
-        return bool(writes and excluded) or self._constraints.logs_out(request.url)
+        writes = method not in {"GET", "HEAD", "OPTIONS"}
+        excluded = self._policy.exclude and re.search(self._policy.exclude, url)
+        return bool(writes and excluded) or self._constraints.logs_out(url)
 
     async def _observe(self, visit: Visit, result: FetchResult) -> FetchResult:
         """Take the rendered page through the spider and its middlewares, as a response."""

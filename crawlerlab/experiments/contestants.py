@@ -98,7 +98,7 @@ def run_contestant(
     (folder := group.scratch / "contestant").mkdir()
     values = {"url": home, "proxy": proxy, "folder": str(folder), "seed": str(policy.seed)}
     values |= {"here": contestant.here, "python": sys.executable}
-    values["robots"] = "on" if policy.robots == "obey" else "off"
+    values["robots"] = "on" if policy.robots != "ignore" else "off"
     # A crawler that heeds these can reach nothing else, since the proxy refuses other hosts.
     variables = {"http_proxy": proxy, "https_proxy": proxy, "all_proxy": proxy, "no_proxy": ""}
     variables |= {name.upper(): value for name, value in variables.items()}

@@ -325,7 +325,7 @@ class Client:
 
     def _obey_crawl_delay(self, origin: str, answer: RobotsAnswer) -> None:
         queue = self._queues.get(self.network.queue_key(origin))
-        if queue and self.network.policy.robots == "obey" and answer.rules.crawl_delay_seconds:
+        if queue and self.network.policy.robots != "ignore" and answer.rules.crawl_delay_seconds:
             asked = min(answer.rules.crawl_delay_seconds, MAX_CRAWL_DELAY_SECONDS)
             queue.least_delay_seconds = max(queue.least_delay_seconds, asked)
 

@@ -43,8 +43,8 @@ class FetchRequest:
     """Set if a browser already has the answer, which then only passes through the spider."""
     reader: Callable[[HttpResponse], Awaitable[None]] | None = None
     """Is given a 2xx answer while its body still counts against the budget of memory."""
-    carrier: "Callable[[PendingFetch, SendOptions], Awaitable[FetchResult]] | None" = None
-    """Sends it in place of the usual transport, as for a WebSocket."""
+    carrier: "Callable[[PendingFetch, SendOptions], Awaitable[FetchResult | None]] | None" = None
+    """Sends it in place of the usual transport, as a browser does, unless it returns None."""
     is_probe: bool = False
     """A probe tests our own network, so it takes a new connection and passes any cache."""
 

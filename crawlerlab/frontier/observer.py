@@ -10,7 +10,7 @@ from typing import Any
 
 from crawlerlab.frontier.facts import read_facts
 from crawlerlab.frontier.observation import HttpResponse, Observation
-from crawlerlab.frontier.page_record import Subrequest
+from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
 from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.policy import Policy
@@ -38,8 +38,13 @@ class Rendering:
     """What a browser has seen of a page besides its DOM."""
 
     scripts: list[Script]
-    requests: list[Subrequest]
+    requests: list[Subrequest] = field(default_factory=list)
     cookie_names: list[str]
+    stored_cookies: list[StoredCookie] = field(default_factory=list)
+    storage_names: list[StorageName] = field(default_factory=list)
+    resources: list[Resource] = field(default_factory=list)
+    resource_bodies: dict[str, bytes] = field(default_factory=dict, repr=False)
+    quiet: bool = True
     screenshot: bytes | None = field(repr=False)
     execution: bytes | None = field(repr=False)
     listeners: list[tuple[str, str, str]] | None
@@ -128,6 +133,12 @@ class Observer:
 
     def _add_rendering(self, rendering: Rendering, found: Observation) -> None:
         found.requests, found.cookie_names = rendering.requests, list(rendering.cookie_names)
+        found.stored_cookies, found.storage_names = (
+            rendering.stored_cookies,
+            rendering.storage_names,
+        )
+        found.resources, found.resource_bodies = rendering.resources, rendering.resource_bodies
+        found.quiet = rendering.quiet
         found.screenshot = rendering.screenshot if self._policy.screenshots else None
         if rendering.execution is not None:
             found.features[EXECUTED] = rendering.execution

@@ -139,11 +139,15 @@ class Visitor:
             request = FetchRequest(url, headers={"Accept": "*/*"}, seq=seq)
             result = await self._client.follow(request, jar, self._script_refusal)
             script = hash_script(url, result.body, third_party=third_party) if result.ok else script
+            if result.url != url:
+                third_party = not self._frontier.rules.scope.owns(result.url)
+                script = script._replace(final_url=result.url, third_party=third_party)
         self._scripts[url] = script
 
     async def _script_refusal(self, url: str) -> str | None:
         """Ask robots.txt about the site's own scripts, and about no others."""
-        return await self._client.refusal(url) if self._frontier.rules.scope.owns(url) else None
+        applies = self._policy.robots == "obey" and self._frontier.rules.scope.owns(url)
+        return await self._client.refusal(url) if applies else None
 
     async def close(self) -> None:
         self._script_requests.cancel()

@@ -43,7 +43,7 @@ class ConstraintsMiddleware(LinkRule):
 
     def apply(self, rules: LinkRules, batch: Batch) -> None:
         rules.constraints.apply(batch)
-        if batch.observation.nofollow and rules.policy.robots == "obey":
+        if batch.observation.nofollow and rules.policy.robots != "ignore":
             batch.refuse(lambda link: "robots")
 
 

@@ -107,4 +107,6 @@ class SiteReplay:
     def _hop_refusal(self, visit: Visit, url: str) -> str | None:
         if not self.frontier.may_follow(visit, url):
             return "redirected_away"
-        return self._robots(origin_of(url)).refusal(url) if self._policy.robots == "obey" else None
+        return (
+            self._robots(origin_of(url)).refusal(url) if self._policy.robots != "ignore" else None
+        )

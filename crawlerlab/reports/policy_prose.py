@@ -145,6 +145,8 @@ def _scope(policy: Policy) -> list[str]:
 
 def _robots(policy: Policy) -> list[str]:
     rules = "robots.txt (with its Crawl-delay) and the robots meta tag and header"
+    if policy.robots == "pages":
+        return [f"We obeyed {rules} for visits, but not for the resources that pages loaded."]
     return [f"We {'obeyed' if policy.robots == 'obey' else 'ignored'} {rules}."]
 
 

@@ -56,7 +56,7 @@ def failure_of(result: FetchResult) -> str | None:
 
 class HttpFetcher:
     def __init__(self, network: Network, render: Render, tabs: int) -> None:
-        self.obeys_robots = network.policy.robots == "obey"
+        self.obeys_robots = network.policy.robots != "ignore"
         self.was_answered = False
         self._network = network
         self._render = render

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import struct
-from base64 import b64encode
 
 import pytest
 
+from tests.browser.hard_pages import greet, script
 from tests.support.commands import Command, crawl_arguments
 from tests.support.sites import Answer, Site, page, redirect
 
@@ -31,17 +31,6 @@ LATE = """<body><script>setTimeout(async () => {
 }, 200)</script>"""
 TALK = """<body><script>const socket = new WebSocket('/socket');
 socket.onmessage = event => document.title = event.data</script>"""
-
-
-def script(source):
-    return Answer(source, headers={"Content-Type": "text/javascript"})
-
-
-def greet(request):
-    key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
-    accept = b64encode(hashlib.sha1(key.encode()).digest()).decode()
-    headers = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Accept": accept}
-    return Answer([b"\x81\x05hello"], 101, headers)
 
 
 def gate(request):

@@ -152,7 +152,9 @@ class Graph:
         def refusal(url: str) -> str | None:
             if not scope.contains(url):
                 return "redirected_away"
-            return web.site.robots(origin_of(url)).refusal(url) if policy.robots == "obey" else None
+            return (
+                web.site.robots(origin_of(url)).refusal(url) if policy.robots != "ignore" else None
+            )
 
         links, starts, ends = {}, [], []
         missing = np.zeros(len(self.ids), np.bool_)

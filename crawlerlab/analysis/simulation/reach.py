@@ -47,7 +47,7 @@ class Reach:
         links, ends, self._missing = graph.destinations(policy)
         allowed = self._allowed(links)
         self._may_start = allowed[:pages] > 0
-        follows = [not (page.nofollow and policy.robots == "obey") for page in graph.web.pages]
+        follows = [not (page.nofollow and policy.robots != "ignore") for page in graph.web.pages]
         asks = _diagonal(follows) @ asks @ _diagonal(allowed)
         if by_host:
             names = [host_of(url) if url in links else "" for url in graph.ids]
