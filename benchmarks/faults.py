@@ -27,7 +27,6 @@ from tests.support.faults import BROKEN_MACHINE, Farm, fault
 from tests.support.neighbours import NEIGHBOURS
 from tests.support.sites import Site
 
-PAGES = 5
 DELAY_SECONDS = 0.25
 OUTAGE_SECONDS = {"outage": 60, "route": 8, "resolver": 8}
 SCENARIOS = [*OUTAGE_SECONDS, "descriptors", *NEIGHBOURS]
@@ -46,10 +45,12 @@ class Trial(NamedTuple):
 
 def peak_megabytes(process: psutil.Process, ended: threading.Event) -> float:
     """Sample the resident memory of a process and all below it. Shared pages count in each."""
-    peak = 0
+    peak, family, listed_at = 0, [process], 0.0
     while not ended.wait(0.05):
         with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
+            # A listing reads every process of the machine, which would slow the servers.
+            if time.monotonic() > listed_at + 2 or not all(each.is_running() for each in family):
+                family, listed_at = [process, *process.children(recursive=True)], time.monotonic()
             peak = max(peak, sum(each.memory_info().rss for each in family))
     return peak / 1e6
 
@@ -66,7 +67,7 @@ def trial(scenario: str, farm: Farm, sites: int) -> Trial:
             urls[50:50] = [server.at(f"bad{n}.localhost") for n in range(neighbour.sites)]
             options = neighbour.options
         Path(folder, "sites.txt").write_text("\n".join(urls))
-        options = {"network": "any", "max_pages": PAGES + 1, "LOG_LEVEL": "ERROR", **options}
+        options = {"network": "any", "max_pages": farm.pages + 1, "LOG_LEVEL": "ERROR", **options}
         command = crawl_command(
             sites="sites.txt", DOWNLOAD_DELAY=DELAY_SECONDS, **BROKEN_MACHINE, **options
         )
@@ -99,14 +100,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}")
     parser.add_argument("--sites", type=int, default=1_000)
+    parser.add_argument("--pages", type=int, default=5, help="of each site")
     arguments, verdicts = parser.parse_args(), Verdicts()
     if unknown := set(arguments.scenarios) - set(SCENARIOS):
         parser.error(f"unknown scenario {unknown.pop()}")
-    with closing(Farm(PAGES)) as farm:
+    with closing(Farm(arguments.pages)) as farm:
         calm = trial("calm", farm, arguments.sites)
         visits = len(calm.healthy["pages"])
         verdicts.hold(
-            visits == arguments.sites * PAGES and not calm.outages,
+            visits == arguments.sites * arguments.pages and not calm.outages,
             f"calm: {visits:,} visits in {calm.wall_seconds:.0f} s, longest wait "
             f"{calm.longest_wait_seconds:.1f} s, {calm.peak_megabytes:.0f} MB",
         )

@@ -53,8 +53,9 @@ class GuardedDownloadHandler:
         request.meta["download_latency"] = time.monotonic() - started
         result = _proxy_secrets(options.proxy_authorization).mask(pending.secrets.mask(result))
         self._pacer.release(pending)
-        if self._counts_downloads:
-            count_download(self._stats, request.method, result)
+        # A probe is no part of the crawl, so it is taken off again where Scrapy counts it.
+        if step := self._counts_downloads - pending.request.is_probe:
+            count_download(self._stats, request.method, result, step)
         if result.error or result.status is None:
             result.whole = False
             raise TransferError(result)

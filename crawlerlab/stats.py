@@ -24,14 +24,14 @@ class LeanCoreStats(CoreStats):
         return extension
 
 
-def count_download(stats: StatsCollector, method: str, result: FetchResult) -> None:
+def count_download(stats: StatsCollector, method: str, result: FetchResult, step: int = 1) -> None:
     """Count as Scrapy's `DownloaderStats` does, but without the cost of sizing the headers."""
-    stats.inc_value("downloader/request_count")
-    stats.inc_value(f"downloader/request_method_count/{method}")
+    stats.inc_value("downloader/request_count", step)
+    stats.inc_value(f"downloader/request_method_count/{method}", step)
     if result.error:
-        stats.inc_value("downloader/exception_count")
-        stats.inc_value(f"downloader/exception_type_count/{result.error}")
+        stats.inc_value("downloader/exception_count", step)
+        stats.inc_value(f"downloader/exception_type_count/{result.error}", step)
     else:
-        stats.inc_value("downloader/response_count")
-        stats.inc_value(f"downloader/response_status_count/{result.status}")
-        stats.inc_value("downloader/response_bytes", len(result.body))
+        stats.inc_value("downloader/response_count", step)
+        stats.inc_value(f"downloader/response_status_count/{result.status}", step)
+        stats.inc_value("downloader/response_bytes", step * len(result.body))

@@ -119,8 +119,11 @@ class PacedSpider(Spider):
     def request_for(self, pending: PendingFetch) -> Request:
         """Make Scrapy's request for a fetch whose turn has come."""
         fetch, stats = pending.request, self.crawler.stats
-        stats.inc_value("scheduler/enqueued")
-        stats.inc_value("scheduler/dequeued")
+        if fetch.is_probe:
+            stats.inc_value("scheduler/probes")
+        else:
+            stats.inc_value("scheduler/enqueued")
+            stats.inc_value("scheduler/dequeued")
         if pending.is_retry:
             stats.inc_value("retry/count")
         headers = {"User-Agent": self.network.http.user_agent, **fetch.headers}

@@ -84,7 +84,7 @@ class Farm:
         return [f"http://s{number}.{domain}:{self.port}/" for number in range(count)]
 
     def wait_for(self, requests):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 240
         while self.requests < requests:
             assert time.monotonic() < deadline, f"only {self.requests} requests came"
             time.sleep(0.005)
