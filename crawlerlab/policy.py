@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.extract import extract_lines
 from crawlerlab.inputs.options import Trait, as_text, declared, option, read_options
 from crawlerlab.inputs.values import (
     boolean,
@@ -24,6 +25,7 @@ from crawlerlab.inputs.values import (
     text,
 )
 from crawlerlab.web.limits import MAX_URL_LENGTH
+from crawlerlab.web.urls import is_web, resolve
 
 _MEDIA = "apng avi avif bmp flac flv gif heic ico jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg oga"
 _MORE_MEDIA = "ogg ogv opus otf png psd svg svgz swf tif tiff ttf wav webm webp wma wmv woff woff2"
@@ -71,6 +73,15 @@ def _shard(value: str) -> str:
     return f"{int(match[1])}/{int(match[2])}"
 
 
+def _base_url(value: str) -> str:
+    url = resolve(value) or ""
+    if not is_web(url) or "?" in url or "@" in url.split("/")[2]:
+        raise ValueError(
+            "must be the address of the front page, such as https://example.org/docs/."
+        )
+    return url if url.endswith("/") else f"{url}/"
+
+
 def _viewport(value: str) -> str:
     if not re.fullmatch(r"[1-9]\d{1,3}x[1-9]\d{1,3}", value):
         raise ValueError("must be WIDTHxHEIGHT in pixels, such as 1280x720.")
@@ -96,6 +107,14 @@ class Policy:
     """The options of a crawl. Build one with `make_policy`, which checks them."""
 
     url: str | None = option(None, _text, "The site to crawl, as a URL or a bare domain.")
+    folder: str | None = option(
+        None, _text, "A folder of built files to crawl in place of `url`, with no server of yours."
+    )
+    base_url: str | None = option(
+        None,
+        optional(_base_url),
+        "Where that folder will be published, so that its absolute links lead to its own files.",
+    )
     starts: str | None = option(
         None,
         _text,
@@ -287,12 +306,24 @@ class Policy:
         False, boolean, "Keep a screenshot of each page.", Trait.NEEDS_BROWSER | Trait.REPLAY_OFF
     )
 
+    extract: str | None = option(
+        None,
+        optional(extract_lines),
+        "Values to record for each page: `name=selector` in CSS or XPath, one a line, or a TOML"
+        " file of them.",
+    )
     fetch_scripts: bool = option(True, boolean, "Fetch and hash external scripts.", Trait.CONTEST)
     keep_bodies: bool = option(
         False, boolean, "Keep each page's body, for WARC and any later replay.", Trait.REPLAY_OFF
     )
     audit: bool = option(
         False, boolean, "Record the facts of each page that the table `issues` needs.", Trait.RUN
+    )
+    recheck: str | None = option(
+        None,
+        _text,
+        "An earlier run: request only its failures, and the pages that had issues.",
+        Trait.PATH | Trait.NEEDS_URL,
     )
     check_external: bool = option(
         False, boolean, "Check once whether each link to another site works.", Trait.REPLAY_OFF
@@ -311,6 +342,11 @@ class Policy:
         secrets = options_with(Trait.SECRET)
         values = {name: value for name, value in vars(self).items() if name not in secrets}
         return {n: list(v) if isinstance(v, tuple) else v for n, v in values.items()}
+
+    @property
+    def is_demo(self) -> bool:
+        """Whether no target is named, so that the built-in site is crawled."""
+        return not (self.url or self.sites or self.folder)
 
     @property
     def own_settings(self) -> dict[str, str]:
@@ -358,6 +394,10 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
 def _check_together(policy: Policy) -> None:
     if policy.url and policy.sites:
         raise InputError("Give either url or sites, not both.")
+    if policy.folder and (policy.url or policy.sites):
+        raise InputError("folder takes the place of url and sites. Its address goes in base_url.")
+    if policy.base_url and not policy.folder:
+        raise InputError("base_url says where a folder will be published. Add -a folder=PATH.")
     for name, found in OPTIONS.items():
         if getattr(policy, name) in (getattr(Policy, name), ""):
             continue

@@ -109,6 +109,8 @@ def caveats(run: Run) -> list[str]:
     notes += [*_outages(run), *_passing_failures(run)]
     if run.policy.render:
         notes += _gaps_in_rendering(run)
+    if run.policy.recheck:
+        notes.append("This run checked only an earlier run's failures, so it shows no new ones.")
     if "redacted" in run.manifest:
         notes.append("This run is redacted: its URLs are keyed hashes, and its text is removed.")
     return notes

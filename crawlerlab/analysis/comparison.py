@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crawlerlab.analysis import changes
+from crawlerlab.analysis.issue_changes import (
+    Findings,
+    counts_by_kind,
+    issue_changes,
+    target_changes,
+)
 from crawlerlab.analysis.metrics import structure
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
@@ -15,7 +21,7 @@ from crawlerlab.web.urls import Folding
 _SAME_REACH_IF_EXHAUSTED = set(
     "url sites top strata shard preset strategy dive jaw_width topic seed window max_pages"
     " max_depth max_seconds sample wait_seconds viewport screenshots fetch_scripts keep_bodies"
-    " check_external check_resources network spider pace settings input_hash".split()
+    " extract check_external check_resources network spider pace settings input_hash".split()
 )
 """These differences do not change the pages of a site that was exhausted with nothing skipped."""
 
@@ -85,7 +91,17 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
         "policy_differences": {name: {"a": x, "b": y} for name, (x, y) in changed.items()},
         "overlap": {metric: overlap.described() for metric, overlap in overlaps.items()},
         "changes": {kind: {"total": len(rows), "rows": rows} for kind, rows in found.items()},
+        **_repairs(Findings(a), Findings(b)),
         "structure": {"a": structure(a), "b": structure(b)},
+    }
+
+
+def _repairs(a: Findings, b: Findings) -> dict[str, Any]:
+    issues = issue_changes(a, b)
+    return {
+        "issues": issues,
+        "issue_counts": counts_by_kind(issues),
+        "broken_targets": target_changes(a, b),
     }
 
 

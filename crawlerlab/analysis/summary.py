@@ -38,7 +38,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "landing_against_inner": metrics.landing_against_inner(tables),
         "reference_kinds": as_objects(tables.select("reference_kinds")),
         "broken_targets": _broken_targets(tables),
-        **{name: tables.first(name, MOST_ROWS) for name in _LISTS},
+        **{name: tables.first(name, MOST_ROWS) for name in (*_LISTS, "extracted")},
         "mirror_warning": mirror_warning(run.connection),
         **_sampling_and_topic(run),
     }

@@ -10,6 +10,7 @@ from typing import Any
 
 from crawlerlab.analysis import faults, functions, issues, mirrors, pages, references
 from crawlerlab.errors import InputError, WorkError, suggest
+from crawlerlab.inputs.extract import selectors_of
 from crawlerlab.store.reader import Run
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES, **pages.RECIPES, **issues.RECIPES}
@@ -26,7 +27,7 @@ class RunTables:
     def names(self) -> list[str]:
         views = self.run.connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
         derived = [name for name in _RECIPES if not name.startswith("_")]
-        return [*(name for (name,) in views), "manifest", *derived]
+        return [*(name for (name,) in views), "manifest", *derived, "extracted"]
 
     def check(self, name: str) -> None:
         if name not in self.names:
@@ -37,7 +38,11 @@ class RunTables:
         connection = self.run.connection
         for name in names:
             made = connection.execute("SELECT 1 FROM sqlite_temp_master WHERE name = ?", [name])
-            if name not in _RECIPES or made.fetchall():
+            if made.fetchall():
+                continue
+            if name == "extracted":
+                connection.execute(_extracted(self.run))
+            if name not in _RECIPES:
                 continue
             recipe = _RECIPES[name]
             self.prepare(*re.findall(r"(?:FROM|JOIN) (\w+)", recipe))
@@ -63,6 +68,24 @@ class RunTables:
     def first(self, name: str, limit: int) -> dict[str, Any]:
         """Return the first rows of a table, and the number of rows that it has in all."""
         return {"total": self.count(name), "rows": as_objects(self.select(name, limit))}
+
+
+def _extracted(run: Run) -> str:
+    """Define the view with a row for each page, and a column for each name that was measured."""
+    stored = run.connection.execute("SELECT DISTINCT name FROM measurement ORDER BY 1")
+    names = dict.fromkeys([*selectors_of(run.policy.extract), *(name for (name,) in stored)])
+    columns = "".join(
+        f", (SELECT json_extract(value, '$') FROM measurement WHERE visit_id = v.id"
+        f" AND name = CAST(x'{name.encode().hex()}' AS TEXT)) AS \"{title}\""
+        for name in names
+        for title in [name.replace('"', '""').replace("\0", "")]
+    )
+    return (
+        f"CREATE TEMP VIEW extracted AS SELECT s.site, u.url{columns}"
+        " FROM visit v JOIN site s ON s.id = v.site_id JOIN url u ON u.id = final_url_id"
+        " WHERE v.id IN (SELECT min(id) FROM visit WHERE id IN (SELECT visit_id FROM measurement)"
+        " GROUP BY final_url_id, action) ORDER BY s.id, seq"
+    )
 
 
 def columns_of(cursor: sqlite3.Cursor) -> list[str]:

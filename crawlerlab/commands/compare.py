@@ -8,11 +8,11 @@ from crawlerlab.errors import InputError
 
 
 class CompareCommand(cli.OfflineCommand):
-    usage = "A B [-o report.html] [--json]"
-    summary = "Compare two runs: their policies, coverage and pages"
+    usage = "A B [-o report.html|changes.xlsx] [--json]"
+    summary = "Compare two runs: their policies, coverage, pages and issues"
 
     def add_flags(self, add: cli.AddArgument) -> None:
-        add("-o", "--output", metavar="FILE", help="also write a web page")
+        add("-o", "--output", metavar="FILE", help="also write a web page or a workbook")
         add("--json", action="store_true", help="print JSON instead of text")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:

@@ -13,6 +13,7 @@ from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
 from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
+from crawlerlab.inputs.extract import selectors_of
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
@@ -127,6 +128,10 @@ class Observer:
             found.features[TEXT_SKETCH] = text_sketch(page)
         if self.measure_page:
             found.measurements = dict(self.measure_page(page))
+        if self._policy.extract:
+            from crawlerlab.web.extraction import extract_values
+
+            found.measurements |= extract_values(page.tree, selectors_of(self._policy.extract))
         if self._policy.audit:  # last, since it takes the page apart
             found.facts, more = read_facts(page, response.headers, response.response_seconds)
             found.links += more

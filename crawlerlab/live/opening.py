@@ -5,7 +5,7 @@ import logging
 import math
 import re
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime
 from itertools import count
@@ -18,12 +18,13 @@ from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.options import Trait
-from crawlerlab.live.targets import DEMO, read_run_targets
+from crawlerlab.live.targets import DEMO, FOLDER, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web import limits
+from crawlerlab.web.urls import resolve
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def _stem(policy: Policy) -> str:
     if policy.url:
         target = policy.url.split("://")[-1].partition("/")[0]
     else:
-        target = Path(policy.sites).name.partition(".")[0] if policy.sites else "demo"
+        target = Path(policy.sites or policy.folder or "demo").name.partition(".")[0]
     parts = (target[:60], policy.shard, policy.strategy[-30:])
     return re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(filter(None, parts))).strip("-.")
 
@@ -80,7 +81,8 @@ def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
     if refused:
         return f"holds a run with another policy: {describe_differences(refused)}"
     if old.get("input_hash") != new["input_hash"]:
-        return "holds a run of other sites or start URLs: the input has changed"
+        what = "another build" if new["policy"]["folder"] else "other sites or start URLs"
+        return f"holds a run of {what}: the input has changed"
     if missing := set(old.get("credentials", ())) - set(new["credentials"]):
         return f"was crawled with {' and '.join(sorted(missing))}, which must be given again"
     return None
@@ -127,11 +129,17 @@ class OpenedRun:
     """Opens or resumes a run file, and holds its lock. An `InputError` leaves it unchanged."""
 
     def __init__(
-        self, spider: str, policy: Policy, http: HttpSettings, folder: Path, **notes: object
+        self,
+        spider: str,
+        policy: Policy,
+        http: HttpSettings,
+        folder: Path,
+        failures: Sequence[str] = (),
+        **notes: object,
     ) -> None:
-        """`notes` are further keys for the manifest."""
+        """Open it. `failures` are URLs to `recheck`, and `notes` further keys for the manifest."""
         self.credentials = Credentials(policy)
-        inputs = read_run_targets(policy)
+        inputs = read_run_targets(policy, failures)
         self.starts = inputs.starts
         self.demo_url: str | None = None
         self.bad_entries = [entry for entry in inputs.entries if entry.problem]
@@ -140,18 +148,20 @@ class OpenedRun:
         manifest = new_manifest(
             spider, policy, input_hash=inputs.hash, **_describe(policy, http), **notes
         )
-        is_demo = not policy.url and not policy.sites
         with ExitStack() as stack:
             path = choose_path(policy, manifest, folder)
             self.writer = stack.enter_context(RunWriter(path, overwrite=policy.overwrite))
             self.resumed = not self.writer.is_new
             self.has_work = self.writer.is_new or resume(self.writer, policy, manifest)
             entries = inputs.entries
-            if is_demo and self.has_work:
+            if (policy.is_demo or policy.folder) and self.has_work:
                 # The stored URLs hold the port, so a resumed run needs the same one.
-                port = self.writer.manifest["demo"] if self.resumed else 0
-                self.demo_url, manifest["demo"] = _serve_demo(stack, port)
-                entries = [Entry(DEMO, (self.demo_url,))]
+                name, key = (FOLDER, "folder_port") if policy.folder else (DEMO, "demo")
+                port = self.writer.manifest[key] if self.resumed else 0
+                url, manifest[key] = _serve(stack, policy, port)
+                entries, self.demo_url = [Entry(name, (url,))], url if policy.is_demo else None
+            if failures and self.has_work:
+                self.starts = [resolve(url, entries[0].urls[0]) or url for url in failures]
             if self.writer.is_new:
                 self.writer.create(manifest, entries)
             self._resources = stack.pop_all()
@@ -160,15 +170,20 @@ class OpenedRun:
         self._resources.close()
 
 
-def _serve_demo(stack: ExitStack, port: int) -> tuple[str, int]:
-    from crawlerlab.demo import serve
-
+def _serve(stack: ExitStack, policy: Policy, port: int) -> tuple[str, int]:
+    """Serve the folder or the demo site until `stack` closes, and return its URL and port."""
     try:
+        if policy.folder:
+            from crawlerlab.live.folder import serve_folder
+
+            return stack.enter_context(serve_folder(policy.folder, policy.base_url, port))
+        from crawlerlab.demo import serve
+
         server = stack.enter_context(serve(port=port))
     except OSError as error:
         raise InputError(
-            f"The demo site cannot listen on port {port} ({error.strerror}). "
-            "Free the port, or start afresh with -a overwrite=true."
+            f"The {'folder' if policy.folder else 'demo site'} cannot listen on port {port} "
+            f"({error.strerror}). Free the port, or start afresh with -a overwrite=true."
         ) from None
     return server.url, server.port
 

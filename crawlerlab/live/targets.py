@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
 from crawlerlab.errors import InputError
@@ -13,8 +13,8 @@ from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
 
-DEMO = "demo"
-"""The name of the built-in site, which has no fixed URL."""
+DEMO, FOLDER = "demo", "folder"
+"""The names of the built-in site and of a folder, which have no fixed URL."""
 
 _USERINFO = re.compile(r"^(\s*(?:[a-z]+://)?)([^/?#]*)@", re.IGNORECASE)
 
@@ -31,7 +31,7 @@ def move_password(given: Mapping[str, object]) -> dict[str, object]:
 @dataclasses.dataclass(frozen=True)
 class RunTargets:
     entries: list[Entry]
-    """Empty for the demo site."""
+    """Empty for the demo site and for a folder."""
     starts: list[str]
     hash: str
     """The hash of the whole list as it was read, so saving it another way changes nothing."""
@@ -39,7 +39,7 @@ class RunTargets:
     """The hash of the entries' line numbers, by which shards are merged."""
 
 
-def read_run_targets(policy: Policy) -> RunTargets:
+def read_run_targets(policy: Policy, failures: Sequence[str] = ()) -> RunTargets:
     digest, layout = hashlib.sha256(), hashlib.sha256()
 
     def hashed(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -62,7 +62,11 @@ def read_run_targets(policy: Policy) -> RunTargets:
     if policy.starts and not entries:
         raise InputError("starts adds to a site. Name the site with -a url=URL.")
     starts = read_urls(policy.starts, entries[0].urls[0]) if policy.starts else []
-    digest.update("\n".join(starts).encode())
+    digest.update("\n".join([*starts, *failures]).encode())
+    if policy.folder:
+        from crawlerlab.live.folder import folder_state
+
+        digest.update(folder_state(policy.folder).encode())
     _check_consent(policy, entries)
     return RunTargets(
         entries, starts, f"sha256:{digest.hexdigest()}", f"sha256:{layout.hexdigest()}"

@@ -72,7 +72,7 @@ def _crawl_names(policy: Policy, spider: str) -> set[str]:
     defaults = _SPIDER_DEFAULTS[spider]
     implied = make_policy({"preset": policy.preset}, defaults).recorded() | {"preset": None}
     names = _ALWAYS_STATED | _differing(policy, implied)
-    if not policy.url and not policy.sites:  # the demo site has a default of its own
+    if policy.is_demo:  # the demo site has a default of its own
         names.add("network")
     # Some defaults follow from other options, such as `render` from `clicks`.
     return names | _differing(policy, make_policy(_options(policy, names), defaults).recorded())

@@ -9,12 +9,14 @@ from markupsafe import Markup
 
 from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
+from crawlerlab.analysis.issue_changes import CHANGES
 from crawlerlab.analysis.metrics import coverage_curve
 from crawlerlab.analysis.summary import MOST_ROWS
-from crawlerlab.files.writing import check_page_destination, write_text
+from crawlerlab.files.writing import atomic_path, check_page_destination, write_text
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import without_password
+from crawlerlab.reports.exports.workbook import Sheets, open_workbook, write_blocks
 from crawlerlab.reports.html import render
 from crawlerlab.reports.run_report import coverage_series, describe_run, wrapped
 from crawlerlab.reports.wording import label, printable, shortened, text_table
@@ -22,19 +24,29 @@ from crawlerlab.store.reader import Run
 
 _Rows = list[list[Any]]
 """The first row is the header."""
+_ISSUE_COLUMNS = ["site", "url", "issue", "severity", "detail", "href", "answer", "fix"]
 
 
 def report_comparison(first: Path, second: Path, output: Path | None, as_json: bool) -> str:
     """Write the page if `output` names one, and return the text for the terminal."""
     with Run(first) as a, Run(second) as b:
-        if output:
+        is_workbook = output is not None and output.suffix.lower() == ".xlsx"
+        if output and not is_workbook:
             check_page_destination(output, [a.path, b.path])
         report = {"a": describe_run(a), "b": describe_run(b), **compare_runs(a, b)}
         if urls := report["policy_differences"].get("url"):
             urls.update({side: url and without_password(url) for side, url in urls.items()})
         tables = _tables(report)
-        if output:
-            context = {"tables": tables, "curves": _curves(a, b), "most_rows": MOST_ROWS}
+        if output and is_workbook:
+            with atomic_path(output, [a.path, b.path]) as path:
+                _write_workbook(report, tables, path)
+        elif output:
+            context = {
+                "meanings": CHANGES,
+                "tables": tables,
+                "curves": _curves(a, b),
+                "most_rows": MOST_ROWS,
+            }
             page = render("comparison.html", **report, **context)
             write_text(output, page, [a.path, b.path])
     if as_json:
@@ -60,7 +72,47 @@ def _tables(report: Mapping[str, Any]) -> dict[str, _Rows]:
     pages: _Rows = [["A page", *(f"{label(name)} {side.upper()}" for side, name in measures)]]
     for statistic in structure["a"]:
         pages.append([label(statistic), *(structure[side][statistic][n] for side, n in measures)])
-    return {"policy": policy, "overlap": overlap, "changes": changes, "structure": pages}
+    issues: _Rows = [["Issue", *map(label, CHANGES)]]
+    issues += [[kind, *counts.values()] for kind, counts in report["issue_counts"].items()]
+    issues.append(["Broken targets", *map(len, report["broken_targets"].values())])
+    return {
+        "policy": policy,
+        "issues": issues,
+        "overlap": overlap,
+        "changes": changes,
+        "structure": pages,
+    }
+
+
+def _write_workbook(report: Mapping[str, Any], tables: Mapping[str, _Rows], path: Path) -> None:
+    """Write a summary, a sheet of issues for each change, and then the targets and the pages."""
+    about = [(f"Run {side.upper()}", report[side]) for side in "ab"]
+    blocks: dict[str, list[tuple[str, object]]] = {
+        "Runs": [(name, f"{run['subject']}, {run['period']}") for name, run in about],
+        "Issues": [
+            (label(c), f"{len(report['issues'][c]):,}. {why}") for c, why in CHANGES.items()
+        ],
+        "Notes": [(name, caveat) for name, run in about for caveat in run["caveats"]],
+        "Other options": [(name, f"A: {a}. B: {b}.") for name, a, b in tables["policy"][1:]],
+        "Methods": [(name, run["methods"]) for name, run in about],
+    }
+    targets = report["broken_targets"].items()
+    pages = [(kind, found["rows"]) for kind, found in report["changes"].items()]
+    lists = {label(change): (_ISSUE_COLUMNS, rows) for change, rows in report["issues"].items()}
+    for title, columns, groups in (
+        ("Broken targets", ["change", "url", "status", "error", "pages"], targets),
+        ("Pages", ["change", "site", "url", "detail"], pages),
+    ):
+        lists[title] = columns, [row | {"change": kind} for kind, rows in groups for row in rows]
+    with open_workbook(path) as book:
+        sheets = Sheets(book)
+        write_blocks(
+            book, sheets, book.add_worksheet("Summary"), {k: v for k, v in blocks.items() if v}
+        )
+        sheets.add_table("By kind", ["issue", *CHANGES], tables["issues"][1:], hyperlinks=False)
+        for title, (columns, rows) in lists.items():
+            cells = ([row[column] for column in columns] for row in rows)
+            sheets.add_table(title, columns, cells, hyperlinks=True)
 
 
 def _shown(value: object) -> str:
@@ -88,5 +140,5 @@ def _text(report: Mapping[str, Any], tables: Mapping[str, _Rows]) -> str:
     parts += [wrapped(f"{n}: {caveat}") for n, side in sides.items() for caveat in side["caveats"]]
     policy = [[shortened(cell, 60) for cell in row] for row in tables["policy"]]
     parts.append(text_table(policy) if policy[1:] else "The policies are the same.")
-    parts += [text_table(tables[name]) for name in ("overlap", "changes", "structure")]
+    parts += [text_table(tables[name]) for name in ("overlap", "changes", "structure", "issues")]
     return "\n\n".join(parts)

@@ -111,6 +111,8 @@ def subject_of(run: Run) -> str:
         return "the built-in demo site"
     if "redacted" in run.manifest:
         return counted(sites, "unnamed site")
+    if run.policy.folder:
+        return f"the built files in {PurePath(run.policy.folder).name or 'a folder'}"
     if sites == 1 and not run.policy.sites:
         return without_password(first)
     source = f" from {PurePath(run.policy.sites).name}" if run.policy.sites else ""

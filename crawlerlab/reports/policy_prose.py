@@ -37,7 +37,7 @@ _SCOPES = {
 }
 _FOLDS = {"scheme": "the scheme", "slash": "a trailing slash", "index": "an index file's name"}
 _FORMS = {"none": "no forms", "get": "GET forms only", "all": "all forms"}
-_SUBJECT = ("url", "sites", "starts", "top", "strata", "shard")
+_SUBJECT = ("url", "folder", "sites", "starts", "top", "strata", "shard")
 """These say what was crawled, and methods.py opens with them."""
 
 

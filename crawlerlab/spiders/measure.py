@@ -61,12 +61,17 @@ class MeasureSpider(PacedSpider):
         return {}
 
     def configure(self, options: dict[str, object]) -> None:
-        if self.start_urls and not options.keys() & {"url", "sites"}:
+        if self.start_urls and not options.keys() & {"url", "sites", "folder"}:
             if isinstance(self.start_urls, str) or len(self.start_urls) > 1:
                 raise InputError("start_urls takes a list of one URL. For more: sites or starts.")
             options = {**options, "url": self.start_urls[0]}
+        failures: list[str] = []
+        if options.get("recheck"):
+            from crawlerlab.analysis.issue_changes import read_recheck
+
+            options, failures = read_recheck(options)
         policy = read_policy(self.settings, move_password(options), self.defaults)
-        if not policy.url and not policy.sites:
+        if policy.is_demo:
             if type(self).start is not PacedSpider.start:  # as under `fetch --spider`
                 raise InputError(f"The {self.name} spider ignores start(). Give it -a url=URL.")
             policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
@@ -94,7 +99,9 @@ class MeasureSpider(PacedSpider):
             self._access = Access(self.policy)
         if self.policy.render:
             notes["browser"] = self.prepare_browser().notes
-        self.opened = OpenedRun(self.name, self.policy, self.network.http, folder, **notes)
+        self.opened = OpenedRun(
+            self.name, self.policy, self.network.http, folder, failures, **notes
+        )
         for entry in self.opened.bad_entries:
             logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
         for line in opening_lines(self.opened):

@@ -35,6 +35,10 @@ _UNCHECKED = f"""
     AND position = (SELECT max(position) FROM hop WHERE visit_id = visit.id)
     ORDER BY by_post, accept DESC"""
 
+_NOT_FAILED_BEFORE = """
+    DELETE FROM temp.unchecked WHERE url NOT IN (SELECT value FROM site, json_each(starts))
+    AND url NOT IN (SELECT location FROM hop WHERE location IS NOT NULL)"""
+
 _EXHAUSTED_SITES = """
     SELECT s.id, s.url, u.url FROM site s JOIN visit v ON v.site_id = s.id AND seq = 1
     JOIN url u ON u.id = final_url_id WHERE outcome = 'exhausted'"""
@@ -79,6 +83,8 @@ class CheckList:
                 "audit": policy.audit,
             }
             self.total = connection.execute(_UNCHECKED, wanted).rowcount
+            if policy.recheck:
+                self.total -= connection.execute(_NOT_FAILED_BEFORE).rowcount
         self.done = 0
 
     def parties(self) -> list[str]:

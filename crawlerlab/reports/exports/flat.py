@@ -72,14 +72,16 @@ def write_parquet(tables: RunTables, table: str | None, path: Path) -> str:
     columns = columns_of(cursor)
     types = dict.fromkeys(("seconds", "response_seconds", "shared_paths"), arrow.float64())
     types |= dict.fromkeys(_INTEGERS, arrow.int64()) | dict.fromkeys(_BINARY, arrow.binary())
+    is_measured = table == "extracted"  # a spider's measurements may be of any type
+    types = {} if is_measured else types
     schema = arrow.schema([(name, types.get(name, arrow.string())) for name in columns])
     batch_rows = _BATCH_ROWS if _BINARY.isdisjoint(columns) else _BINARY_BATCH_ROWS
     count = 0
     with path.open("wb") as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         while rows := cursor.fetchmany(batch_rows):
             values: dict[str, Any] = dict(zip(columns, zip(*rows, strict=True), strict=True))
-            if "value" in values:  # a spider's measurements may be of any type
-                values["value"] = [None if v is None else str(v) for v in values["value"]]
+            for name in columns if is_measured else values.keys() & {"value"}:
+                values[name] = [None if v is None else str(v) for v in values[name]]
             writer.write_table(arrow.table(values, schema=schema))
             count += len(rows)
     return _described(count, table)

@@ -3,7 +3,8 @@
 import math
 import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,8 @@ _CLIENT_TABLES = {
     "skipped": "Each URL that was seen and not visited, with the reason.",
     "sites": "Each site, and how its crawl ended.",
 }
+
+_EXTRACTED = {"extracted": "Each page, with the values that were extracted or measured."}
 
 _TOO_LONG_FOR_HYPERLINKS = {"links", "scripts", "requests"}
 """These have a row per occurrence, and with hyperlinks would spread over a hundred sheets."""
@@ -130,26 +133,35 @@ class Sheets:
                 self.write(self._long_texts, number, index, value)
 
 
-def write_workbook(tables: RunTables, table: str | None, path: Path) -> str:
+@contextmanager
+def open_workbook(path: Path) -> Iterator[Any]:
+    """Yield an XlsxWriter workbook that keeps only one row in memory, and then write it."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch})
         book.use_zip64()
+        yield book
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None  # the OSError behind it
+
+
+def write_workbook(tables: RunTables, table: str | None, path: Path) -> str:
+    with open_workbook(path) as book:
         sheets = Sheets(book)
         summary = None if table else book.add_worksheet("Summary")
         contents = []
         names = [*(_AUDIT_TABLES if is_audit(tables.run) else ()), *_CLIENT_TABLES]
+        if not table and tables.count("extracted"):
+            names.insert(names.index("pages"), "extracted")
         for name in [table] if table else names:
             columns, cells = textual_rows(tables, name)
             linked = name not in _TOO_LONG_FOR_HYPERLINKS
             contents += sheets.add_table(label(name), columns, cells, hyperlinks=linked)
         _write_summary(book, sheets, summary or book.add_worksheet("Summary"), tables, contents)
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None  # the OSError behind it
     rows = sum(count for _, count in contents)
     return f"{counted(rows, 'row')} in {counted(len(contents), 'sheet')}, and a summary"
 
@@ -173,6 +185,13 @@ def _write_summary(
             *([("Command", command)] if command else []),
         ],
     }
+    write_blocks(book, sheets, sheet, blocks)
+
+
+def write_blocks(
+    book: Any, sheets: Sheets, sheet: Any, blocks: Mapping[str, Sequence[tuple[str, object]]]
+) -> None:
+    """Fill a summary sheet with headings, and under each its names and values."""
     style = book.add_format(
         {"text_wrap": True, "align": "left", "valign": "top", "num_format": "#,##0"}
     )
@@ -205,5 +224,7 @@ def _audit_blocks(audit: Mapping[str, Any]) -> dict[str, list[tuple[str, object]
 
 
 def _described(sheet_name: str, rows: int) -> str:
-    meanings = {label(table): text for table, text in (_AUDIT_TABLES | _CLIENT_TABLES).items()}
+    meanings = {
+        label(table): text for table, text in (_AUDIT_TABLES | _CLIENT_TABLES | _EXTRACTED).items()
+    }
     return f"{counted(rows, 'row')}. {meanings.get(sheet_name, '')}".strip()

@@ -10,9 +10,10 @@ from cssselect import GenericTranslator, SelectorError
 from lxml import etree
 
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.selectors import Selector, evaluate, json_path
+from crawlerlab.watch.content.selectors import Selector, failing_the_check, json_path
 from crawlerlab.watch.content.view import tidy
 from crawlerlab.watch.options import Watch
+from crawlerlab.web.xpath import evaluate
 
 
 def json_lines(sources: list[str], watch: Watch) -> list[str]:
@@ -79,6 +80,7 @@ def _parse_xml(body: bytes) -> Any:
     raise UnusableError("the XML is damaged or cut short")
 
 
+@failing_the_check()
 def _select_xml(root: Any, selector: Selector) -> list[Any]:
     if selector.language == "xpath":
         return evaluate(root, selector.expression)

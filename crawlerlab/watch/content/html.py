@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.selectors import Selector, select_xpath
+from crawlerlab.watch.content.selectors import Selector, failing_the_check
 from crawlerlab.watch.content.view import View, build_tree, relevant_lines, tidy
 from crawlerlab.watch.options import Watch
+from crawlerlab.web.xpath import XPathTree
 
 _UNSEEN = frozenset(
     "head script style template noscript title desc metadata datalist iframe object audio video "
@@ -99,7 +100,8 @@ def read_html(root: LexborNode, watch: Watch) -> View:
 
 def _find(root: LexborNode, selector: Selector) -> list[LexborNode | str]:
     if selector.language == "xpath":
-        return select_xpath(root, selector.expression)
+        with failing_the_check():
+            return XPathTree(root).select(selector.expression)
     return list(root.css(selector.expression))
 
 

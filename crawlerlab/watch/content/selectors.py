@@ -1,20 +1,19 @@
 """Parses and applies the selectors that pick a part of a document: CSS, XPath and JSON paths."""
 
-import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from lxml import etree
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from crawlerlab.errors import require
 from crawlerlab.watch.content import UnusableError
+from crawlerlab.web.xpath import XPATH_EXTENSIONS, XPathError
 
-XPATH_EXTENSIONS = {"re": "http://exslt.org/regular-expressions"}
 _NAMES = {"css": "CSS selector", "xpath": "XPath", "json": "JSON path"}
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -60,41 +59,10 @@ def json_path(expression: str) -> Any:
         raise ValueError(str(error)) from error
 
 
-def evaluate(root: Any, expression: str) -> list[Any]:
-    """Return the lxml elements that an XPath matches. Texts, attributes and numbers are strings."""
+@contextmanager
+def failing_the_check() -> Iterator[None]:
+    """Make an XPath that fails on a document fail the watch's check."""
     try:
-        found = root.xpath(expression, namespaces=XPATH_EXTENSIONS)
-    except (etree.XPathError, re.error) as error:
-        raise UnusableError(f"the XPath {expression} fails: {error}") from error
-    if not isinstance(found, list):
-        return [str(found).removesuffix(".0") if isinstance(found, float) else str(found)]
-    return [item if etree.iselement(item) else str(item) for item in found]
-
-
-def select_xpath(root: LexborNode, expression: str) -> list[LexborNode | str]:
-    """Apply an XPath to the tree that a browser would build, which lxml's parser does not give."""
-    mirror = etree.Element("html")
-    originals = {mirror: root}
-    pending = [mirror]
-    while pending:
-        element = pending.pop()
-        for name, value in originals[element].attributes.items():
-            with suppress(ValueError):  # HTML allows names that XML cannot express.
-                element.set(name, _NOT_XML.sub(" ", value or ""))
-        last = None
-        for child in originals[element].iter(include_text=True):
-            if child.is_element_node:
-                last = etree.SubElement(element, "unknown")
-                with suppress(ValueError):
-                    last.tag = child.tag or ""
-                originals[last] = child
-                pending.append(last)
-            elif child.is_text_node:
-                text = _NOT_XML.sub(" ", child.text_content or "")
-                if last is None:
-                    element.text = (element.text or "") + text
-                else:
-                    last.tail = (last.tail or "") + text
-    return [
-        item if isinstance(item, str) else originals[item] for item in evaluate(mirror, expression)
-    ]
+        yield
+    except XPathError as error:
+        raise UnusableError(str(error)) from error
