@@ -1,11 +1,14 @@
 """Every use of a name that Scrapy does not promise to keep."""
 
+import logging
 import sys
 import traceback
 
-from scrapy import Request
+from pydispatch import dispatcher
+from scrapy import Request, signals
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
+from scrapy.pipelines import ItemPipelineManager
 
 from crawlerlab.web.domains import suffix_extractor
 
@@ -45,6 +48,15 @@ def requests_in_progress(engine: ExecutionEngine) -> set[Request]:
 def is_closing(engine: ExecutionEngine) -> bool:
     """Whether the spider is being closed. No signal says so until all downloads have ended."""
     return engine._slot is None or engine._slot.closing is not None
+
+
+def watches_items(crawler: Crawler) -> bool:
+    """Whether anything but the pipelines would see an item: a feed, an extension or the log."""
+    return (
+        any(True for _ in dispatcher.getAllReceivers(crawler.signals.sender, signals.item_scraped))
+        or type(crawler.engine.scraper.itemproc) is not ItemPipelineManager
+        or crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
+    )
 
 
 async def process_item(engine: ExecutionEngine, item: object) -> None:

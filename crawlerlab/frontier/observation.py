@@ -1,7 +1,6 @@
 """A response, and the observation to which it is reduced. Only the latter is settled and stored."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -25,7 +24,7 @@ _SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentica
 def body_digest(url: str, body: bytes) -> bytes:
     """Hash a body, to tell whether it changed between runs. Its own port does not count."""
     if port := port_of(url):
-        body = re.sub(b":%d" % port, b"", body)
+        body = body.replace(b":%d" % port, b"")
     return hashlib.sha1(body, usedforsecurity=False).digest()[:8]
 
 

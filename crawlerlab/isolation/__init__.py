@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from typing import TypeVar
 
-from crawlerlab.isolation.pool import Job, WorkerPool
+from crawlerlab.isolation.scheduling import Job, WorkerPool
 from crawlerlab.isolation.worker import WarmUp
 
 T = TypeVar("T")

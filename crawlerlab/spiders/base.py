@@ -28,6 +28,7 @@ from crawlerlab.fetch.connections import check_connections
 from crawlerlab.fetch.messages import FetchResult, PendingFetch, header_bytes, read_headers
 from crawlerlab.fetch.network import Network
 from crawlerlab.isolation import pool
+from crawlerlab.isolation.scheduling import WORKERS
 from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
 from crawlerlab.user_settings import (
@@ -37,6 +38,7 @@ from crawlerlab.user_settings import (
 )
 from crawlerlab.web.challenges import is_challenge
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.urls import is_web, resolve
 
 if TYPE_CHECKING:
     from crawlerlab.browser.chromium import BrowserSetup
@@ -97,8 +99,9 @@ class PacedSpider(Spider):
         check_connections(self.network.http.connections)
         warn_of_unheeded(self.crawler.settings, policy)
         pool.limits = read_work_limits(self.crawler.settings)
-        party_of("http://example.org/")  # loads the list of suffixes once, for the workers too
-        pool.start()
+        # This loads the list of suffixes once, for the workers too.
+        party_of(url if is_web(url := resolve(policy.url or "") or "") else "http://example.org/")
+        pool.start(1 if policy.url else WORKERS)
 
     def prepare_browser(self) -> "BrowserSetup":
         """Set up the browser, after `connect`. It starts at first use and ends with the spider."""

@@ -29,6 +29,7 @@ from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.pipelines import PIPELINES
 from crawlerlab.pipelines.base import current_visit
+from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.spiders.base import PacedSpider, while_wanted
 from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
@@ -77,6 +78,7 @@ class MeasureSpider(PacedSpider):
             policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
         self.connect(checked(policy))
         check_components(self.settings, "ITEM_PIPELINES", PIPELINES)
+        self._has_only_our_pipelines = self.settings.getdict("ITEM_PIPELINES") == ITEM_PIPELINES
         feeds = self.settings.getdict("FEEDS").values()
         if policy.items == "all" and any(
             f.get("format") == "csv" and not f.get("item_classes") for f in feeds
@@ -149,7 +151,13 @@ class MeasureSpider(PacedSpider):
         """Send a visit's items through the pipelines, which write its rows, and to the feeds."""
         visit.takes_edits = self._is_built_in
         visit.as_one_row = self.policy.items == "pages"
-        for pipeline in PIPELINES[:1] if visit.as_one_row else PIPELINES:
+        pipelines = PIPELINES[:1] if visit.as_one_row else PIPELINES
+        if self._has_only_our_pipelines and not scrapy_internals.watches_items(self.crawler):
+            # Nobody would see the items, which cost a tenth of a fast crawl's time.
+            visit.finish()
+            self.crawler.stats.inc_value("item_scraped_count", len(pipelines))
+            pipelines = ()
+        for pipeline in pipelines:
             token = current_visit.set(visit)
             await scrapy_internals.process_item(self.crawler.engine, pipeline.make_item(visit))
             current_visit.reset(token)

@@ -1,6 +1,7 @@
 """Decides a body's media type and encoding as a browser does."""
 
 import re
+from functools import lru_cache
 
 from w3lib.encoding import (
     html_body_declared_encoding,
@@ -21,6 +22,7 @@ _HTML_START = re.compile(
 )
 
 
+@lru_cache(maxsize=64)
 def media_type(content_type: str | None) -> str | None:
     """Return `text/html` for `Text/HTML; charset=utf-8`, or None if the header names no type."""
     essence = re.split("[;,]", content_type or "", maxsplit=1)[0].strip().lower()

@@ -2,6 +2,7 @@
 
 import multiprocessing.util
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, InvalidStateError
 from contextlib import suppress
@@ -18,6 +19,8 @@ WORKERS = 3
 _LARGE_BYTES = 8 * 2**20
 _BATCH_BYTES = 2**20
 _BATCH_JOBS = 32
+_ENOUGH_JOBS = 8
+_GATHER_SECONDS = 0.005
 
 
 @dataclass(slots=True, eq=False)
@@ -58,10 +61,11 @@ class WorkerPool:
         self._offenders: set[str] = set()
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
+        self._in_full_flow: str | None = None  # the site of the last batch, if it had several jobs
         self._closed = False
 
-    def start(self) -> None:
-        """Fork the workers now, if that is safe. Otherwise each starts with its first job."""
+    def start(self, count: int = WORKERS) -> None:
+        """Fork so many workers now, if that is safe. Any other starts with its first job."""
         with self._changed:
             if self._workers:
                 return
@@ -69,7 +73,7 @@ class WorkerPool:
             self._idle = self._workers[::-1]
             # Unlike `atexit`, this also runs in a child of `multiprocessing`, before it joins ours.
             multiprocessing.util.Finalize(None, self._close, exitpriority=100)
-            for worker in self._workers if can_fork() else ():
+            for worker in self._workers[:count] if can_fork() else ():
                 with suppress(OSError):  # it is tried again for the first job
                     worker.start(fork=True)
             for _ in self._workers:
@@ -92,8 +96,13 @@ class WorkerPool:
                 self._changed.wait_for(lambda: self._next_site() is not None)
                 site, worker = self._next_site() or "", self._idle.pop()
                 self._running[site] = self._is_heavy(site)
-                batch = self._take_batch(site)
                 self.wake()
+                count = len(self._waiting[site])
+            if count < _ENOUGH_JOBS and (count > 1 or site == self._in_full_flow):
+                time.sleep(_GATHER_SECONDS)  # more of its pages are on their way
+            with self._changed:
+                batch = self._take_batch(site)
+                self._in_full_flow = site if len(batch) > 1 else None
             batch = self._run(worker, batch) if batch else []
             with self._changed:
                 if batch:
