@@ -36,6 +36,8 @@ def prepare(lifeline: Connection, inherited: dict[int, int]) -> None:
     gc.set_threshold(50_000, 10, 10)
     # Each thread of a numerical library would count against both limits.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    if loky := sys.modules.get("loky.process_executor"):
+        vars(loky)["_MAX_MEMORY_LEAK_SIZE"] = sys.maxsize  # replacing a worker is our own business
     if inherited:
         nothing = os.open(os.devnull, os.O_RDWR)
         for descriptor, _ in inherited.items() & open_channels().items():

@@ -103,6 +103,7 @@ class Worker:
             except BrokenExecutor as error:
                 raise ChildProcessError("it ended at once") from error
             self._kept_bytes = self._usage.resident_bytes
+            _close_far_ends(executor)
         if warm_up and warm_up not in self._warmed_up:
             before, self._usage = self._usage, executor.submit(child.warm, warm_up).result()
             self._kept_bytes += self._usage.resident_bytes - before.resident_bytes
@@ -118,6 +119,7 @@ class Worker:
         """
         if self._executor is None:  # the program is ending
             raise CancelledError
+        before = self._usage
         future = self._executor.submit(child.run, works, limits.megabytes * 2**20)
         while True:
             try:
@@ -128,7 +130,9 @@ class Worker:
             except TimeoutError:
                 if not is_wanted():
                     raise CancelledError from None
-                self._check(self._usage, limits)
+                self._check(before, limits)
+        if self._usage.cpu_seconds - before.cpu_seconds > limits.cpu_seconds:
+            raise limits.out_of_time()  # the verdict must not depend on when we looked
         if self._usage.resident_bytes - self._kept_bytes > _MAX_KEPT_BYTES:
             self.stop()
         return outcomes
@@ -147,3 +151,12 @@ class Worker:
             self._process.terminate()
             executor.shutdown()
             self._lifeline.close()
+
+
+def _close_far_ends(executor: Any) -> None:
+    """Close our copies of the worker's ends of its pipes, for which executors have no method.
+
+    While they are open, the rest of a message that the worker's death cut is awaited for ever.
+    """
+    executor._result_queue._writer.close()
+    executor._call_queue._reader.close()

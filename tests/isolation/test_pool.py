@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -55,3 +56,11 @@ def test_a_worker_that_is_killed_from_outside_costs_no_page():
 def test_an_exception_comes_back_with_its_traceback():
     with pytest.raises(ValueError, match="In the worker"):
         isolated_blocking(partial(int, "x"), "site", 0)
+
+
+def test_a_worker_that_dies_within_its_answer_hangs_nothing():
+    """The alarm kills it while it writes 40 MB into the pipe, or just before or after."""
+    code = "(__import__('signal').setitimer(0, 0.03), bytes(40 * 2**20))[1]"
+    with suppress(LimitError):
+        assert len(isolated_blocking(partial(eval, code), "site", 0)) == 40 * 2**20
+    assert isolated_blocking(partial(abs, -1), "site", 0) == 1
