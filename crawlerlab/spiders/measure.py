@@ -156,7 +156,8 @@ class MeasureSpider(PacedSpider):
             # Nobody would see the items, which cost a tenth of a fast crawl's time.
             visit.finish()
             self.crawler.stats.inc_value("item_scraped_count", len(pipelines))
-            pipelines = ()
+            self.visits_made += 1
+            return
         for pipeline in pipelines:
             token = current_visit.set(visit)
             await scrapy_internals.process_item(self.crawler.engine, pipeline.make_item(visit))
