@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 
-from crawlerlab.fetch.messages import FetchResult, SendOptions, header_bytes
+from crawlerlab.fetch.messages import FetchResult, PendingFetch, SendOptions, header_bytes
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.transport import Transport
 from crawlerlab.spiders.base import STOPPED, TransferError
@@ -51,7 +51,7 @@ class GuardedDownloadHandler:
         )
         result = result or await self._transport.send(pending, options)
         request.meta["download_latency"] = time.monotonic() - started
-        result = _proxy_secrets(options.proxy_authorization).mask(pending.secrets.mask(result))
+        result = _masked(result, pending, options)
         self._pacer.release(pending)
         # A probe is no part of the crawl, so it is taken off again where Scrapy counts it.
         if step := self._counts_downloads - pending.request.is_probe:
@@ -85,6 +85,14 @@ def send_options(request: Request, timeout_seconds: float, max_bytes: int) -> Se
         max_bytes=max_bytes,
         proxy=proxy and resolve(proxy if "://" in proxy else f"http://{proxy}"),
     )
+
+
+def _masked(result: FetchResult, pending: PendingFetch, options: SendOptions) -> FetchResult:
+    """Mask the secrets in an answer. A browser gets the real body, and masks what comes of it."""
+    masked = _proxy_secrets(options.proxy_authorization).mask(pending.secrets.mask(result))
+    if pending.request.carrier:
+        masked.body = result.body
+    return masked
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,7 @@ import asyncio
 import logging
 from base64 import b64decode
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -162,8 +162,9 @@ class Navigator:
 
     async def show(self, result: FetchResult) -> None:
         """Let the tab have a document, whoever has fetched it, and wait until it is in place."""
-        if not (self._held and _same(self._held.url, result.url)):
-            await self._begin(result.url)
+        url = self._traffic.unmasked(result.url)
+        if not (self._held and _same(self._held.url, url)):
+            await self._begin(url)
         held, self._held, load = self._held, None, self._load
         self.log.forget_open_requests()
         self.listen()
@@ -190,7 +191,8 @@ class Navigator:
     async def _exchange(
         self, pending: PendingFetch, options: SendOptions, result: FetchResult
     ) -> FetchResult | None:
-        request, held = pending.request, self._held
+        request = replace(pending.request, url=self._traffic.unmasked(pending.request.url))
+        held = self._held
         self._traffic.note_upstream(request.url, Upstream.of(options))
         if isinstance(held, PausedRequest) and held.is_redirect:
             self._held = None

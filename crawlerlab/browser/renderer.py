@@ -190,7 +190,8 @@ class Renderer:
         client, navigator = self._client, tab.navigator
         attempt.requested.append(self._loop_key(request))
         navigator.listen(fragment)
-        request = replace(request, carrier=navigator.carry)
+        url = client.target.secrets.mask(request.url)  # the page itself may have chosen it
+        request = replace(request, url=url, carrier=navigator.carry)
         result = attempt.result = await client.follow(request, client.jar, attempt.check_redirect)
         attempt.hops += result.hops
         if result.error == "browser":

@@ -51,6 +51,11 @@ class Traffic:
     def is_foreign(self, url: str) -> bool:
         return not self._client.target.scope.owns(url)
 
+    def unmasked(self, url: str) -> str:
+        """Return a URL with the secrets that its masks stand for, if its host may have them."""
+        target = self._client.target
+        return target.secrets.restore_url(url) if target.secrets and target.is_trusted(url) else url
+
     def asks_again(self, url: str) -> bool:
         """Note a request for a document, and say whether the browser's cache may hold it."""
         is_known = hash(url) in self._documents
