@@ -30,6 +30,11 @@ _NOT_FOUND = re.compile(
     r"|\bnie znaleziono strony|\bстраница не найдена|ページが見つかりません|页面不存在|页面未找到",
     re.I,
 )
+_HINTS = (
+    "404 found find exist gefunden trouv encontrada trovata gevonden znaleziono найдена 見つかり"
+    " 不存在 未找到"
+).split()
+"""Each message holds one of these, which spares most pages the slow search."""
 _ERROR_LABEL = re.compile(r"(?:error )?404(?: error)?(?:\W+not found)?|not(?:hing)? found", re.I)
 _TITLE_SEPARATOR = re.compile(r" [-–—|·»] |: ")
 
@@ -37,6 +42,8 @@ _TITLE_SEPARATOR = re.compile(r" [-–—|·»] |: ")
 def not_found_message(title: str | None, headings: str | None, opening: str) -> str | None:
     """Return the words with which a short page says that it does not exist, if it has any."""
     heading = (headings or "").partition("\n")[0].partition(" ")[2]
+    if not any(map(f"{title} {heading} {opening}".lower().__contains__, _HINTS)):
+        return None
     for text in (title or "", heading):
         parts = (part.strip(" .!") for part in _TITLE_SEPARATOR.split(text))
         if _NOT_FOUND.search(text) or any(map(_ERROR_LABEL.fullmatch, parts)):

@@ -37,25 +37,33 @@ def _references(where: str, detail: str, joins: str = "", answer: str = "NULL") 
         WITH flagged AS MATERIALIZED (
             SELECT r.id, {detail} AS detail, {HREF} AS href, {answer} AS answer
             FROM reference r LEFT JOIN url u ON u.id = r.url_id {joins}
-            WHERE r.action IS NULL AND ({where}) AND is_requested(r.kind, r.rel)
+            WHERE r.action IS NULL AND ({where})
+                AND (r.kind != 'link' OR is_requested(r.kind, r.rel))
         )
         SELECT v.final_url_id, f.detail, f.href, f.answer
         FROM link CROSS JOIN flagged f ON f.id = reference_id CROSS JOIN visit v ON v.id = visit_id
         WHERE +reference_id IN (SELECT id FROM flagged)"""
 
 
+def _url_is(condition: str) -> str:
+    """Test each URL once, and not again for each of its many references."""
+    return f"+r.url_id IN (SELECT id FROM url WHERE {condition})"
+
+
 def _dead(kinds: str, or_else: str = "0") -> str:
+    is_dead = _url_is(f"url IN (SELECT url FROM _fault WHERE verdict = 'broken') OR {or_else}")
     return _references(
-        f"r.kind {kinds} AND (f.verdict = 'broken' OR u.id IS NULL OR {or_else})",
+        f"r.kind {kinds} AND (r.url_id IS NULL OR {is_dead})",
         f"coalesce(u.url || fragment_of({HREF}), {HREF})",
         "LEFT JOIN _fault f ON f.url = u.url",
         "coalesce(f.error, CAST(f.status AS TEXT), 'invalid_url')",
     )
 
 
-def _redirected(hops: str, detail: str) -> str:
+def _redirected(hops: str) -> str:
     joins = "CROSS JOIN _redirect d ON d.url_id = r.url_id"
-    return _references(f"r.internal AND works AND hops {hops}", detail, joins)
+    moved = f"+r.url_id IN (SELECT url_id FROM _redirect WHERE works AND hops {hops})"
+    return _references(f"{moved} AND r.internal", "chain", joins)
 
 
 def _pages(where: str, pages: str = "_page") -> str:
@@ -85,7 +93,8 @@ def _copies(pairs: str) -> str:
 
 
 _NOT_DECLARED = "NOT IN ('canonical', 'hreflang')"
-_NOT_WEB = f"NOT {IS_WEB.replace('url', 'u.url')}"
+_SECURE_PAGES = "FROM _page WHERE url GLOB 'https:*'"
+_NOT_WEB = f"NOT {IS_WEB}"
 
 KINDS: dict[str, IssueKind] = {
     "broken_link": IssueKind(
@@ -102,7 +111,7 @@ KINDS: dict[str, IssueKind] = {
         detail="Target",
         needs_text=True,
         rule=_references(
-            f"{_NOT_WEB} AND r.kind {_NOT_DECLARED} AND is_misspelt(coalesce(u.url, 'http'))",
+            _url_is(f"{_NOT_WEB} AND is_misspelt(url)") + f" AND r.kind {_NOT_DECLARED}",
             f"u.url || fragment_of({HREF})",
         ),
     ),
@@ -113,11 +122,11 @@ KINDS: dict[str, IssueKind] = {
         detail="Insecure address",
         needs_text=True,
         rule=_references(
-            "u.url GLOB 'http:*' AND (r.kind = 'form_target' OR is_loaded(r.kind, r.rel))"
-            " AND u.site_id IN (SELECT site_id FROM _page WHERE url GLOB 'https:*')",
+            _url_is(f"url GLOB 'http:*' AND site_id IN (SELECT site_id {_SECURE_PAGES})")
+            + " AND (r.kind = 'form_target' OR is_loaded(r.kind, r.rel))",
             "u.url",
         )
-        + " AND v.final_url_id IN (SELECT url_id FROM _page WHERE url GLOB 'https:*')",
+        + f" AND v.final_url_id IN (SELECT url_id {_SECURE_PAGES})",
     ),
     "broken_canonical": IssueKind(
         severity="error",
@@ -147,7 +156,7 @@ KINDS: dict[str, IssueKind] = {
         title="Links through several redirects",
         fix="Link to the last address, and have the first redirect straight to it.",
         detail="Redirects",
-        rule=_redirected("> 1", "chain")
+        rule=_redirected("> 1")
         + """
         UNION ALL
         SELECT url_id, chain, NULL, NULL FROM visit JOIN _redirect USING (url_id)
@@ -248,7 +257,7 @@ KINDS: dict[str, IssueKind] = {
         title="Links to pages that have moved",
         fix="Link to the new address.",
         detail="Redirect",
-        rule=_redirected("= 1", "chain"),
+        rule=_redirected("= 1"),
     ),
     "missing_description": IssueKind(
         severity="notice",

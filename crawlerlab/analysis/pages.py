@@ -62,11 +62,11 @@ WHERE kind = 'canonical' ORDER BY page_id, position
 
 RECIPES["_soft_404"] = """
 CREATE TEMP TABLE _soft_404 AS
-SELECT * FROM (
+WITH judged AS MATERIALIZED (
     SELECT p.url_id AS page_id, not_found_message(title, headings, opening) AS message
     FROM fact CROSS JOIN _page p USING (visit_id) CROSS JOIN visit v ON v.id = visit_id
     WHERE opening IS NOT NULL
-) WHERE message IS NOT NULL
+) SELECT * FROM judged WHERE message IS NOT NULL
 """
 
 RECIPES["_indexable"] = """
