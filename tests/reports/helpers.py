@@ -28,7 +28,8 @@ def more_pages(count, *, sites=1):
     INSERT INTO visit (id, site_id, seq, url_id, via, final_url_id, status, depth, elements,
         nofollow, seconds, links_so_far, scripts_so_far, headers)
     SELECT id, site, i + 1, id, 'a', id, 200, 1, 5, 0, i, i, 1, '{{}}' FROM n;
-    INSERT INTO target_check SELECT url, 'broken', 404, NULL, url, '' FROM url WHERE id > 2000000;
+    INSERT INTO target_check SELECT url, 'broken', 404, NULL, url, '', NULL FROM url
+        WHERE id > 2000000;
     INSERT INTO reference SELECT id, 'a', 3, id, id < 2000000, '', NULL, NULL FROM url
         WHERE id >= 1000000;
     INSERT INTO link SELECT id, 1, id FROM n UNION ALL SELECT id, 2, id * 2 + 1000000 FROM n;
