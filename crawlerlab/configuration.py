@@ -40,6 +40,7 @@ PREFIX = "CRAWLERLAB_"
 _NOT_OPTIONS = {
     PREFIX + name
     for name in (
+        "AUTOCONSENT",
         "CHROMIUM",
         "COMMIT_SECONDS",
         "PARSE_MEGABYTES",

@@ -88,6 +88,14 @@ def _viewport(value: str) -> str:
     return value
 
 
+def _locale(value: str) -> str:
+    if not re.fullmatch(
+        r"[a-z]{2,3}(-[a-z0-9]{2,8})*", tag := value.replace("_", "-"), re.I | re.A
+    ):
+        raise ValueError("must be a language tag, such as de-DE.")
+    return tag
+
+
 _text = optional(text)
 _count = optional(integer(1))
 
@@ -98,6 +106,7 @@ _FILTER = _LINKS | Trait.CONTEST
 _ORDER = _LINKS | Trait.ORDER
 _BUDGET = _ORDER | Trait.CONTEST
 _CONDUCT = Trait.RUN | Trait.REPLAY
+_VANTAGE = Trait.NEEDS_BROWSER | Trait.PUBLIC
 _SECRET = Trait.SECRET | Trait.LOGIN | Trait.NEEDS_URL
 _LOGIN_FILE = Trait.RUN | Trait.PATH | Trait.LOGIN | Trait.NEEDS_URL
 
@@ -306,6 +315,38 @@ class Policy:
         False, boolean, "Keep a screenshot of each page.", Trait.NEEDS_BROWSER | Trait.REPLAY_OFF
     )
 
+    consent: str = option(
+        "none",
+        choice("none", "accept", "reject"),
+        "Answer each site's consent banner: `none`, `accept` or `reject`. It turns `render` on.",
+        _VANTAGE,
+    )
+    identity: str = option(
+        "crawler",
+        choice("crawler", "browser"),
+        "Appear as a `crawler`, or as an ordinary `browser`, as some banners hide from crawlers.",
+        _VANTAGE,
+    )
+    device: str | None = option(
+        None, _text, "The Playwright device to emulate, such as `Pixel 7`.", _VANTAGE
+    )
+    locale: str | None = option(
+        None, optional(_locale), "The browser's language, such as `de-DE`; else `en-US`.", _VANTAGE
+    )
+    gpc: bool = option(False, boolean, "Send the Global Privacy Control signal.", _VANTAGE)
+    scroll: bool = option(
+        False, boolean, "Move the pointer, and scroll each page to its end.", _VANTAGE
+    )
+    dwell_seconds: float = option(
+        0.0, number(0, 3600), "Stay on each page for at least this many seconds.", _VANTAGE
+    )
+    instruments: tuple[str, ...] = option(
+        (),
+        several(text),
+        "What to measure inside pages: `fingerprinting`, or import paths.",
+        Trait.NEEDS_BROWSER,
+    )
+
     extract: str | None = option(
         None,
         optional(extract_lines),
@@ -381,6 +422,8 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
     draft = Policy(**values)
     if draft.clicks:
         values = {"render": True, "similarity": "procrawl", **values}
+    if draft.consent != "none":
+        values.setdefault("render", True)
     if draft.max_seconds is not None:
         values.setdefault("max_pages", None)
     changes_state = draft.dive or draft.clicks or draft.forms == "all"

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 
+from crawlerlab.browser import vantage
 from crawlerlab.browser.traffic import Upstream, UpstreamFinder
 from crawlerlab.errors import InputError, require
 from crawlerlab.fetch.network import Network
@@ -155,13 +156,17 @@ class BrowserSetup:
     def __init__(self, crawler: Crawler, network: Network) -> None:
         name = "CRAWLERLAB_CHROMIUM"
         chromium = find_chromium(crawler.settings.get(name) or os.environ.get(name))
+        from crawlerlab.browser.browsing import load_equipment
         from crawlerlab.browser.process import Browser
         from crawlerlab.browser.tab import waits_of
 
-        chromium = chromium
+        self.equipment = load_equipment(network.policy, crawler.settings)
+        agent = vantage.user_agent(network.policy, network.http.user_agent, chromium.version)
+        network.http = replace(network.http, user_agent=agent)
         given = crawler.settings.getdict("PLAYWRIGHT_LAUNCH_OPTIONS")
         # A context's User-Agent does not reach all the requests of workers.
-        given["args"] = [*given.get("args", ()), f"--user-agent={network.http.user_agent}"]
+        given["args"] = [*given.get("args", ()), f"--user-agent={agent}"]
+        given["args"] += vantage.flags(network.policy)
         if not network.http.verify_tls:
             given["args"].append("--ignore-certificate-errors")
         launch_options = partial(chromium.launch_options, given)
@@ -172,6 +177,6 @@ class BrowserSetup:
         """The most sites that are rendered at once. Each holds a process of some 150 MB."""
         self.notes: dict[str, Any] = {
             "version": chromium.version,
-            "viewport": network.policy.viewport,
+            "viewport": vantage.viewport(network.policy),
             "waits": vars(waits_of(network)),
         }

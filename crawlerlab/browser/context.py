@@ -6,6 +6,7 @@ from typing import Any
 
 from playwright.async_api import BrowserContext
 
+from crawlerlab.browser import vantage
 from crawlerlab.browser.process import Browser, quietly
 from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.browser.storage import StorageLog
@@ -68,11 +69,9 @@ class SiteContext:
 
     def _options(self) -> dict[str, Any]:
         network = self._client.network
-        width, height = map(int, network.policy.viewport.split("x"))
         return {
-            "viewport": {"width": width, "height": height},
+            **vantage.context_options(network.policy),
             "user_agent": network.http.user_agent,
-            "locale": "en-US",
             "timezone_id": "UTC",
             "accept_downloads": False,
             "storage_state": {"cookies": [], "origins": self.origins} if self.origins else None,
@@ -102,7 +101,15 @@ class SiteContext:
     async def mark_consent(self) -> None:
         """Mark the requests, cookies and names that appear from now on as `after_consent`."""
         await self.pull_cookies()
+        self.unmark_consent()  # an earlier press has only opened a dialog
         self.traffic.after_consent = True
+
+    def unmark_consent(self) -> None:
+        """Take the marks back, since no answer has been given."""
+        self.traffic.after_consent = False
+        self.storage.unmark_consent()
+        for entry in self._tab.log.entries if self._tab else ():
+            entry.after_consent = False
 
     async def keep_storage(self) -> None:
         if self._context:

@@ -74,7 +74,9 @@
       await Promise.all([sleep(pause), Promise.race([new Promise(nextFrame), sleep(1000)])]);
     } while (now() < start + allowance && (changed || busyUntil(start + allowance) > since));
     observer.disconnect();
-    return { milliseconds: now() - start, changing: isChanging(wait) };
+    // A deferred script may have arrived, and not yet have run.
+    const deferring = !parsed && document.readyState === "interactive";
+    return { milliseconds: now() - start, changing: isChanging(wait), deferring };
   }
 
   function markup() {
@@ -216,6 +218,19 @@
     return press(document.querySelector(selector));
   }
 
+  /** Scrolls the document, or else the largest part of it that scrolls. Returns whether it moved. */
+  function scroll(screens) {
+    const overflows = each => each.scrollHeight > each.clientHeight + 1;
+    const scrolls = each => overflows(each) && /auto|scroll/.test(getComputedStyle(each).overflowY);
+    const area = each => each.clientWidth * each.clientHeight;
+    const root = document.scrollingElement;
+    const parts = root && overflows(root) ? [root] : [...document.querySelectorAll("*")].filter(scrolls);
+    const [part] = parts.sort((a, b) => area(b) - area(a));
+    const before = part?.scrollTop;
+    part?.scrollBy({ top: screens * part.clientHeight, behavior: "instant" });
+    return part?.scrollTop !== before;
+  }
+
   const CONTROLS = "input, select, textarea, button";
   const TICKED = ["checkbox", "radio"];
 
@@ -275,6 +290,6 @@
     return send(form, button);
   }
 
-  const value = { settle, markup, address, snapshot, restoreStorage, click, submit, logIn };
+  const value = { settle, markup, address, snapshot, restoreStorage, click, scroll, submit, logIn };
   Object.defineProperty(window, KEY, { value });
 })

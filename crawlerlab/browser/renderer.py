@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from crawlerlab.browser import documents
+from crawlerlab.browser.browsing import Activity, Browsing, Equipment
 from crawlerlab.browser.context import SiteContext
 from crawlerlab.browser.navigator import Navigation
 from crawlerlab.browser.process import Browser
@@ -49,6 +50,7 @@ _OPENING_SECONDS = 180
 class Extras(NamedTuple):
     """What to record beyond the DOM, scripts, requests and cookie names."""
 
+    equipment: Equipment = Equipment()
     screenshot: bool = False
     listeners: bool = False
     execution: bool = False
@@ -84,6 +86,7 @@ class Renderer:
 
     def __init__(self, browser: Browser, client: Client, extras: Extras) -> None:
         self.context = SiteContext(browser, client, execution=extras.execution)
+        self.browsing = Browsing(client.network.policy, extras.equipment, self.context)
         self._client = client
         self._extras = extras
         self._http = client.network.http
@@ -115,6 +118,8 @@ class Renderer:
         url, mark, fragment = attempt.request.url.partition("#")
         navigation = await self._fetch(attempt, replace(attempt.request, url=url), mark + fragment)
         await self._follow(attempt, navigation)
+        if attempt.tab:
+            await self._browse(attempt, self.browsing.on_arrival(attempt.tab.page))
         for step in steps:
             if not (attempt.shown and attempt.tab):
                 return
@@ -124,6 +129,8 @@ class Renderer:
                 attempt.address = documents.address(href, attempt.result)
                 navigation = await self._act(attempt, attempt.tab, step)
             await self._follow(attempt, navigation)
+            await self._browse(attempt, self.browsing.after_step())
+        await self._browse(attempt, self.browsing.before_leaving())
         while attempt.shown and attempt.tab:
             async with self._in_browser(attempt):
                 await self._snapshot(attempt, attempt.tab)
@@ -132,6 +139,24 @@ class Renderer:
             target = await refresh_target(attempt.result) if may_refresh else None  # not yet due
             if not (target and await self._follow(attempt, Navigation(FetchRequest(target)))):
                 return
+
+    async def _browse(self, attempt: _Attempt, activities: Sequence[Activity]) -> None:
+        """Run each activity to its end, and follow the navigations that it causes."""
+        for activity in activities:
+            if not (attempt.shown and attempt.tab):
+                return
+            attempt.requested, shown = [], asyncio.Event()  # an answer may reload the page
+            work = asyncio.create_task(activity.run(attempt.tab.page, shown))
+            try:
+                while attempt.shown and not work.done():
+                    shown.set()
+                    async with self._in_browser(attempt, activity.seconds + self._deadline_seconds):
+                        navigation = await attempt.tab.wait_for(work)
+                    shown.clear()
+                    await self._follow(attempt, navigation)
+            finally:
+                work.cancel()
+                await asyncio.gather(work, return_exceptions=True)
 
     async def _act(self, attempt: _Attempt, tab: Tab, step: Step) -> Navigation | None:
         instruction = step if isinstance(step, tuple) else None
@@ -187,6 +212,8 @@ class Renderer:
         if tab is not attempt.tab:
             attempt.tab = tab
             tab.begin_visit()
+            async with self._in_browser(attempt):
+                await self.browsing.begin(tab.page)
         client, navigator = self._client, tab.navigator
         attempt.requested.append(self._loop_key(request))
         navigator.listen(fragment)

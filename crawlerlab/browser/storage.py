@@ -58,6 +58,10 @@ class StorageLog:
                 after_consent=known[key].after_consent if key in known else answered,
             )
 
+    def unmark_consent(self) -> None:
+        self._cookies = {k: each._replace(after_consent=False) for k, each in self._cookies.items()}
+        self._names = dict.fromkeys(self._names, False)
+
     def cookies(self) -> list[StoredCookie]:
         return [self._cookies[key] for key in sorted(self._cookies)]
 

@@ -138,6 +138,16 @@ class Tab:
         self.navigator.listen()
         return await self._unless_it_leaves(act())
 
+    async def wait_for(self, work: asyncio.Task[None]) -> Navigation | None:
+        """Wait for work on the page, which goes on if the page tries to leave."""
+
+        async def wait() -> None:
+            await asyncio.shield(work)
+            await self._settle()
+
+        self.navigator.listen()
+        return await self._unless_it_leaves(wait())
+
     async def _unless_it_leaves(self, work: Coroutine[Any, Any, None]) -> Navigation | None:
         task = asyncio.create_task(work)
         navigation = asyncio.create_task(self.navigator.next_navigation())
@@ -164,7 +174,7 @@ class Tab:
             before, was_idle = len(log.entries), log.idle.is_set()
             settled = await self.call_probe("settle", quiet * 1000, wait * 1000)
             quiet -= settled["milliseconds"] / 1000
-            has_loaded = was_idle and before == len(log.entries)
+            has_loaded = was_idle and before == len(log.entries) and not settled["deferring"]
             if has_loaded or requests_seconds <= 0:
                 self.is_quiet = has_loaded and not (settled["changing"] or log.overflowed)
                 return

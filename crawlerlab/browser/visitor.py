@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from crawlerlab.browser.browsing import Equipment
 from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
@@ -37,17 +38,20 @@ class BrowserVisitor(Visitor):
         claim: Callable[[str], Awaitable[None]],
         *,
         browser: Browser,
+        equipment: Equipment,
         access: Access | None = None,
     ) -> None:
         super().__init__(client, frontier, claim, access=access)
         policy = self._policy
         extras = Extras(
+            equipment=equipment,
             screenshot=policy.screenshots or load_measure(policy.similarity).needs_screenshot,
             listeners=policy.clicks or policy.similarity == "jaek",
             execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
             handlers=policy.clicks and load_strategy(policy.strategy).wants_handlers,
         )
         self._renderer = Renderer(browser, client, extras)
+        self._consent = self._renderer.browsing.consent
         self._constraints = Constraints(policy, frontier.rules.scope.home)
         self._renderer.context.traffic.forbids = self._forbids_request
         self._turn = asyncio.Lock()
@@ -75,6 +79,8 @@ class BrowserVisitor(Visitor):
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         async with self._turn:
+            if self._consent and (url := self._consent.take_renewal()):
+                await self._renderer.load(FetchRequest(url), partial(self._hop_refusal, visit))
             result = await self._load(visit)
             if result.ok and result.rendering:
                 if self._policy.clicks:
@@ -83,6 +89,7 @@ class BrowserVisitor(Visitor):
                 result.error, result.observation = observed.error, observed.observation
             observation = self._complete(result)
             await self._add_entries(visit, result, observation)
+            self._renderer.browsing.record(observation, self._frontier.rules.scope.owns)
             self.remember(visit, observation)
         return observation, []
 
@@ -104,10 +111,16 @@ class BrowserVisitor(Visitor):
             errors = (
                 {each.error for each in result.rendering.requests} if result.rendering else set()
             )
-            if is_form_action(visit.action) or not await self._client.met_outage(
-                path.url, errors, began
+            # Like a form, an answer cannot be taken back, and what came before it would be lost.
+            answered = self._consent is not None and self._consent.has_just_answered
+            if (
+                answered
+                or is_form_action(visit.action)
+                or not await self._client.met_outage(path.url, errors, began)
             ):
                 break
+            if self._consent:
+                self._consent.forget_attempt()  # the outage may have kept the banner away
         return result
 
     def _path_of(self, visit: Visit) -> ClickPath:
@@ -122,6 +135,8 @@ class BrowserVisitor(Visitor):
         return ClickPath(final_url) if hopped else self._path_of(visit)
 
     def remember(self, visit: Visit, observation: Observation) -> None:
+        if self._consent:
+            self._consent.remember(visit.url, observation)
         if observation.is_page and (self._policy.clicks or self._policy.forms == "all"):
             path = self._path_to(visit, observation.final_url, hopped=bool(observation.hops))
             self._first_paths.setdefault(observation.final_url, path)

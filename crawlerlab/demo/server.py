@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from urllib.parse import parse_qsl
 
-from crawlerlab.demo import assets, services
+from crawlerlab.demo import assets, consent, services
 from crawlerlab.demo.model import HTML, PORT_MARK, Resource
 from crawlerlab.demo.site import HOST, DemoSite
 
@@ -66,6 +66,8 @@ def _answer(site: DemoSite, request: HttpRequest, host: str, port: str) -> Resou
         url = f"http://{host}{request.target}"
         found = services.PARTNER_PAGE if url == assets.PARTNER else assets.script(url)
         return found or Resource(status=404)
+    if host in consent.HOSTS:
+        return consent.answer(host, request.target)
     if sibling := _SIBLING.fullmatch(host):
         site = replace(site, seed=int(sibling[1]))
     member = services.SESSION_COOKIE in request.headers.get("cookie", "").split("; ")

@@ -18,7 +18,7 @@ from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.options import Trait
-from crawlerlab.live.targets import DEMO, FOLDER, read_run_targets
+from crawlerlab.live.targets import CONSENT_DEMO, DEMO, FOLDER, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
 from crawlerlab.store.reader import Run
@@ -154,12 +154,15 @@ class OpenedRun:
             self.resumed = not self.writer.is_new
             self.has_work = self.writer.is_new or resume(self.writer, policy, manifest)
             entries = inputs.entries
-            if (policy.is_demo or policy.folder) and self.has_work:
+            is_served = policy.is_demo or policy.folder or policy.sites == CONSENT_DEMO
+            if is_served and self.has_work:
                 # The stored URLs hold the port, so a resumed run needs the same one.
                 name, key = (FOLDER, "folder_port") if policy.folder else (DEMO, "demo")
                 port = self.writer.manifest[key] if self.resumed else 0
                 url, manifest[key] = _serve(stack, policy, port)
-                entries, self.demo_url = [Entry(name, (url,))], url if policy.is_demo else None
+                listed = [_at_port(entry, manifest[key]) for entry in entries]
+                entries = listed if policy.sites else [Entry(name, (url,))]
+                self.demo_url = url if policy.is_demo else None
             if failures and self.has_work:
                 self.starts = [resolve(url, entries[0].urls[0]) or url for url in failures]
             if self.writer.is_new:
@@ -168,6 +171,10 @@ class OpenedRun:
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _at_port(entry: Entry, port: int) -> Entry:
+    return dataclasses.replace(entry, urls=(f"http://{entry.site}:{port}/",))
 
 
 def _serve(stack: ExitStack, policy: Policy, port: int) -> tuple[str, int]:

@@ -16,6 +16,9 @@ from crawlerlab.web.urls import host_of
 DEMO, FOLDER = "demo", "folder"
 """The names of the built-in site and of a folder, which have no fixed URL."""
 
+CONSENT_DEMO = "demo:consent"
+"""The value of `sites` that stands for the built-in sites with consent banners."""
+
 _USERINFO = re.compile(r"^(\s*(?:[a-z]+://)?)([^/?#]*)@", re.IGNORECASE)
 
 
@@ -49,7 +52,9 @@ def read_run_targets(policy: Policy, failures: Sequence[str] = ()) -> RunTargets
             yield entry
 
     if policy.sites:
-        listed = hashed(read_site_list(policy.sites))
+        listed = hashed(
+            _demo_list() if policy.sites == CONSENT_DEMO else read_site_list(policy.sites)
+        )
         index, _, parts = (policy.shard or "").partition("/")
         shard = (int(index), int(parts)) if parts else None
         entries = list(
@@ -71,6 +76,14 @@ def read_run_targets(policy: Policy, failures: Sequence[str] = ()) -> RunTargets
     return RunTargets(
         entries, starts, f"sha256:{digest.hexdigest()}", f"sha256:{layout.hexdigest()}"
     )
+
+
+def _demo_list() -> Iterator[Entry]:
+    """Yield entries whose URLs lack the port, which is known only once the server listens."""
+    from crawlerlab.demo.consent import SITES
+
+    for line, host in enumerate(SITES, start=1):
+        yield Entry(host, (f"http://{host}/",), line, line)
 
 
 def _single_entry(url: str) -> Entry:

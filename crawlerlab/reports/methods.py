@@ -108,7 +108,9 @@ def subject_of(run: Run) -> str:
     """Say in a few words what was crawled."""
     (sites, first) = run.connection.execute("SELECT count(*), min(site) FROM site").fetchone()
     if run.manifest.get("demo"):
-        return "the built-in demo site"
+        return (
+            counted(sites, "built-in demo site") if run.policy.sites else "the built-in demo site"
+        )
     if "redacted" in run.manifest:
         return counted(sites, "unnamed site")
     if run.policy.folder:

@@ -64,7 +64,7 @@ def policy_statement(policy: Policy) -> str:
 
 
 def _prose(policy: Policy) -> str:
-    parts = (_order, _duplicates, _limits, _scope, _robots, _loading, _extras)
+    parts = (_order, _duplicates, _limits, _scope, _robots, _loading, _vantage, _extras)
     return " ".join(sentence for part in parts for sentence in part(policy))
 
 
@@ -155,10 +155,32 @@ def _loading(policy: Policy) -> list[str]:
     if not policy.render:
         return [f"Pages were fetched without running JavaScript, and we submitted {forms}."]
     clicks = "clicked buttons and listeners" if policy.clicks else "clicked nothing"
+    screen = f"at {policy.viewport}"
+    if policy.device:
+        resized = "" if policy.viewport == Policy.viewport else f" {screen}"
+        screen = f"as the device “{policy.device}”{resized}"
     return [
-        f"Pages were rendered in Chromium at {policy.viewport}, waiting up to "
+        f"Pages were rendered in Chromium {screen}, waiting up to "
         f"{as_text(policy.wait_seconds)} s for each to go quiet; we {clicks} and submitted {forms}."
     ]
+
+
+def _vantage(policy: Policy) -> list[str]:
+    sentences = {
+        "The browser did not identify itself as a crawler or as automated (identity browser).": (
+            policy.identity == "browser"
+        ),
+        f"The browser's locale was {policy.locale}.": policy.locale,
+        "We sent the Global Privacy Control signal (gpc).": policy.gpc,
+        f"We tried to {policy.consent} each site's consent banner, once (consent "
+        f"{policy.consent}).": policy.consent != "none",
+        "We moved the pointer and scrolled each page to its end (scroll).": policy.scroll,
+        f"We stayed on each page for at least {as_text(policy.dwell_seconds)} s (dwell_seconds).": (
+            policy.dwell_seconds
+        ),
+        f"Pages ran with instruments ({as_text(policy.instruments)}).": policy.instruments,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
 
 
 def _extras(policy: Policy) -> list[str]:

@@ -24,13 +24,14 @@ from crawlerlab.live.crawl import Crawl
 from crawlerlab.live.opening import OpenedRun
 from crawlerlab.live.site import RunContext
 from crawlerlab.live.summary import closing_summary, no_page_message, opening_lines
-from crawlerlab.live.targets import move_password
+from crawlerlab.live.targets import CONSENT_DEMO, move_password
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.pipelines import PIPELINES
 from crawlerlab.pipelines.base import current_visit
 from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.spiders.base import PacedSpider, while_wanted
+from crawlerlab.store.format import versions
 from crawlerlab.store.reader import Run, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.user_settings import check_components, chosen_settings
@@ -72,7 +73,7 @@ class MeasureSpider(PacedSpider):
 
             options, failures = read_recheck(options)
         policy = read_policy(self.settings, move_password(options), self.defaults)
-        if policy.is_demo:
+        if policy.is_demo or policy.sites == CONSENT_DEMO:
             if type(self).start is not PacedSpider.start:  # as under `fetch --spider`
                 raise InputError(f"The {self.name} spider ignores start(). Give it -a url=URL.")
             policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
@@ -100,7 +101,11 @@ class MeasureSpider(PacedSpider):
 
             self._access = Access(self.policy)
         if self.policy.render:
-            notes["browser"] = self.prepare_browser().notes
+            rendering = self.prepare_browser()
+            notes |= {
+                "browser": rendering.notes,
+                "versions": versions() | rendering.equipment.versions,
+            }
         self.opened = OpenedRun(
             self.name, self.policy, self.network.http, folder, failures, **notes
         )
@@ -130,7 +135,9 @@ class MeasureSpider(PacedSpider):
             return Visitor
         from crawlerlab.browser.visitor import BrowserVisitor
 
-        return partial(BrowserVisitor, browser=self.rendering.browser)
+        return partial(
+            BrowserVisitor, browser=self.rendering.browser, equipment=self.rendering.equipment
+        )
 
     def _make_frontier(
         self, dupefilter: SimilarityDupeFilter, start_url: str, inputs: SiteInputs

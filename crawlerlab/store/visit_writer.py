@@ -136,8 +136,8 @@ class VisitWriter:
         details["consent_answer"] = [found.consent] if found.consent else []
         for table, uses in (("api_call", found.api_calls), ("fingerprinter", found.fingerprinters)):
             details[table] = [
-                (place, use.script and site.url_id(use.script), site.url_id(use.frame), *use[2:])
-                for place, use in enumerate(uses, start=1)
+                (place, script and site.url_id(script), site.url_id(frame), *rest)
+                for place, (script, frame, *rest) in enumerate(uses, start=1)
             ]
         site.add_resource_bodies(found.resource_bodies)
         if found.body is not None or found.screenshot is not None:

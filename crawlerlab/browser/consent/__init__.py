@@ -1,0 +1,1 @@
+"""Answers consent banners. `site.py` decides when, and `answering.py` how."""
