@@ -22,6 +22,7 @@ class FairTimeouts:
         if self._tick_due is None:
             self._start_tick(loop)
         deadline = self._time(loop) + seconds
+        alarm: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal alarm
