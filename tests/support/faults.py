@@ -114,7 +114,7 @@ class Farm:
         self._loop.close()
 
     def answer(self, target):
-        number = int(target[1:] or 0) if target != "/robots.txt" else self.pages
+        number = int(target[1:] or 0) if "." not in target else self.pages
         children = range(2 * number + 1, min(2 * number + 3, self.pages))
         body = f"<title>{number}</title><p>A page" + "".join(
             f'<a href="/{n}">on</a>' for n in children
