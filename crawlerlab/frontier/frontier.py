@@ -23,7 +23,7 @@ from crawlerlab.frontier.seen import Seen, Skips
 from crawlerlab.frontier.site_inputs import PAUSE, MissingInput, SiteInputs
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.strategies.classic import Dive
-from crawlerlab.frontier.visits import Candidate, Settled, Source, Visit
+from crawlerlab.frontier.visits import Candidate, Settled, SitemapCandidate, Source, Visit
 from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
@@ -216,15 +216,16 @@ class Frontier:
         """
         self._sitemaps_due = False
         source: Source | None = None
-        listed: set[str] = set()
+        left_out: set[str] = set()  # so that no rule is asked about a URL twice
 
         def enter(urls: list[str]) -> None:
             nonlocal source
-            new = [url for url in dict.fromkeys(urls) if url not in listed]
-            listed.update(new)
+            entered = source.pending if source else {}
+            new = [url for url in dict.fromkeys(urls) if url not in entered and url not in left_out]
             if links := self._accept_starts(self._as_links("sitemap", new)):
                 source = source or Source(next(self._source_numbers), None, None)
                 self._enter(links, source, 0, None)
+            left_out.update(url for url in new if not (source and url in source.pending))
 
         def finish() -> None:
             if source:
@@ -325,7 +326,10 @@ class Frontier:
             elif too_deep:
                 self.skips.add(identity, "depth")
             elif self.seen.claim(url := link.url or "", link.action):
-                candidate = Candidate(identity, url, link, depth, source)
+                if link.kind == "sitemap" and link.internal and settled is None:
+                    candidate: Candidate = SitemapCandidate(url, source)
+                else:
+                    candidate = Candidate(identity, url, link, depth, source)
                 source.pending[identity] = self._pending[identity] = candidate
             else:
                 self.skips.add(identity, "similar")

@@ -38,6 +38,20 @@ class Candidate:
         return self.identity in self.source.pending
 
 
+class SitemapCandidate(Candidate):
+    """An internal URL of a sitemap. There may be a million, so its link is made on demand."""
+
+    __slots__ = ()
+
+    def __init__(self, url: str, source: Source) -> None:
+        self.identity = self.url = url
+        self.depth, self.source = 0, source
+
+    @property
+    def link(self) -> Link:  # type: ignore[override]
+        return Link("sitemap", self.url, self.url, True)
+
+
 @dataclass(slots=True, eq=False)
 class Visit:
     """A link taken from the frontier."""
