@@ -38,7 +38,10 @@ def _resident_megabytes(crawl: psutil.Process) -> float:
 
 
 def measure(neighbour: Neighbour, options: dict[str, str], folder: Path) -> tuple[float, float]:
+    is_last = False
+
     def chain(seen):
+        nonlocal is_last
         if seen.target in {"/robots.txt", "/sitemap.xml"}:
             return Answer(status=404)
         is_last = _neighbours_are_done(folder / "run.sqlite")
@@ -52,8 +55,8 @@ def measure(neighbour: Neighbour, options: dict[str, str], folder: Path) -> tupl
         while crawl.poll() is None:
             peak = max(peak, _resident_megabytes(crawl))
             time.sleep(0.02)
-    if crawl.returncode or len(good.targets()) < 2:
-        sys.exit(f"The crawl ended with status {crawl.returncode}, or skipped the healthy site")
+    if crawl.returncode or not is_last:
+        sys.exit(f"The crawl ended with status {crawl.returncode}, or the healthy site too early")
     return max(after.at - before.ended for before, after in pairwise(good.requests)), peak
 
 
