@@ -79,6 +79,8 @@ def test_each_hostile_page_costs_at_most_its_visit(serve, crawl):
 
 ESCAPES = """<script src="{url}script"></script><img src="{url}image"><img src=/bounce>
 <link rel=preconnect href="{url}"><link rel=prefetch href="{url}prefetch">
+<script type=speculationrules>
+  {"prefetch": [{"urls": ["{url}ahead"]}], "prerender": [{"urls": ["{url}shown-ahead"]}]}</script>
 <iframe src="{url}frame"></iframe><iframe sandbox=allow-scripts src=/sandboxed></iframe>
 <script>
   const url = "{url}", socket = url.replace("http", "ws");
@@ -117,10 +119,12 @@ def test_the_network_guard_holds_for_all_that_a_page_can_request(serve, crawl):
             listener.setblocking(False)
             with pytest.raises(BlockingIOError):
                 receive()
-    assert {"/tried-all", "/bounce", "/sandboxed"} <= {*site.targets()}
+    assert {"/tried-all", "/bounce", "/sandboxed", "/service.js"} <= {*site.targets()}
     assert result.column("SELECT DISTINCT status FROM requests WHERE url = ?", f"{url}image") == [
         None
     ]
+    sql = "SELECT DISTINCT error FROM requests WHERE url = ?"
+    assert result.column(sql, f"{url}image") == ["network"]
 
 
 def test_a_proxy_carries_a_pages_requests_too(serve, crawl):

@@ -131,3 +131,18 @@ def test_cookies_are_those_of_the_moment_of_issue(serve, crawl):
     crawl(site.url, settings={"CONCURRENT_REQUESTS": 1})
     cookies = {seen.target: seen.headers["Cookie"] for seen in site.requests}
     assert (cookies["/sibling"], cookies["/later"]) == (None, "a=1; b=2")
+
+
+def test_a_script_belongs_to_the_party_at_which_its_redirects_end(serve, crawl):
+    site = serve(
+        {
+            "/robots.txt": "User-agent: *\nDisallow: /loader.js",
+            "/": "<script src=/loader.js></script>",
+            "/loader.js": redirect("http://other.localhost:{port}/tag.js"),
+            "/tag.js": "track()",
+        }
+    )
+    run = crawl(site.url, robots="pages")
+    assert run.rows("SELECT url, final_url, third_party, bytes FROM scripts") == [
+        (f"{site.url}loader.js", site.at("other.localhost", "/tag.js"), 1, 7)
+    ]
