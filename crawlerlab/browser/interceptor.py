@@ -27,7 +27,7 @@ class Interceptor:
         self.scripts: OrderedDict[str, Script] = OrderedDict()
         """The fetched scripts by URL, hashed as they came over the wire, as in a static crawl."""
         self.workers: set[str] = set()
-        self.is_leaving = False
+        self._versions: dict[str, tuple[str | None, ...]] = {}
         self._navigator = navigator
         self._log = navigator.log
         self._traffic = navigator.account.traffic
@@ -52,7 +52,7 @@ class Interceptor:
             self._log.end(entry, refusal or "too_long")
             return await paused.refuse()
         by_worker = entry.frame_id in self.workers
-        pause_again = by_worker or self.is_leaving or entry.kind not in _TOLD_BY_PAGE
+        pause_again = by_worker or self._log.is_leaving or entry.kind not in _TOLD_BY_PAGE
         headers = traffic.headers_for(paused.url, paused.request["headers"])
         return await paused.send(headers, pause_again=pause_again or bool(self._evidence))
 
@@ -70,7 +70,9 @@ class Interceptor:
         if entry.size_bytes is None:
             entry.size_bytes = paused.body_bytes
         # The page may not tell how these end. A worker's first script ends in the worker.
-        untold = not entry.announced or self.is_leaving or entry.kind in {"script", "other", "ping"}
+        untold = (
+            not entry.announced or self._log.is_leaving or entry.kind in {"script", "other", "ping"}
+        )
         if paused.failure and untold:
             self._log.end(entry, self._log.failure_of(entry) or _failure(paused, entry))
         elif untold or paused.is_redirect:
@@ -80,6 +82,8 @@ class Interceptor:
     def _wants_body(self, paused: PausedRequest, entry: LoggedRequest) -> bool:
         if paused.failure or paused.is_redirect or entry.method == "HEAD":
             return False
+        if not self._evidence and _version(entry) == self._versions.get(entry.url):
+            return False  # the same response again, from the browser's cache
         is_whole = entry.kind in _WHOLE_KINDS or paused.declared_bytes is not None
         return is_script(entry) or bool(self._evidence and is_whole and entry.kind != "media")
 
@@ -90,14 +94,22 @@ class Interceptor:
         if is_script(entry):
             self.scripts[entry.url] = hash_script(entry.url, body)
             self.scripts.move_to_end(entry.url)
+            self._versions.pop(entry.url, None)
+            if entry.response_headers.keys() & {"etag", "last-modified"}:
+                self._versions[entry.url] = _version(entry)
             if len(self.scripts) > _KNOWN_SCRIPTS:
-                self.scripts.popitem(last=False)
+                self._versions.pop(self.scripts.popitem(last=False)[0], None)
 
 
 def is_script(entry: LoggedRequest) -> bool:
     """Whether a response is a script. The kind of a worker's is `other`."""
     for_worker = entry.kind == "other" and "script" in (entry.content_type or "")
     return 200 <= (entry.status or 0) < 300 and (entry.kind == "script" or for_worker)
+
+
+def _version(entry: LoggedRequest) -> tuple[str | None, ...]:
+    names = ("date", "etag", "last-modified", "content-length")
+    return tuple(map(entry.response_headers.get, names))
 
 
 def _failure(paused: PausedRequest, entry: LoggedRequest) -> str | None:

@@ -18,7 +18,7 @@ from playwright.async_api import CDPSession
 from crawlerlab.browser.documents import MARK, headers_to_show
 from crawlerlab.browser.evidence import Evidence
 from crawlerlab.browser.paused import PausedRequest
-from crawlerlab.browser.process import Browser, Event, quietly
+from crawlerlab.browser.process import Browser, Event, quietly, subscribe
 from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.browser.requests import LoggedRequest, RequestLog, error_of
 from crawlerlab.browser.traffic import Upstream, with_headers
@@ -86,11 +86,11 @@ class Navigator:
 
     def __post_init__(self) -> None:
         self._traffic = self.account.traffic
-        self.session.on("Page.frameRequestedNavigation", self._announce)
-        self.session.on("Page.frameNavigated", self._committed)
-        self.session.on("Network.requestWillBeSent", self._begun)
-        self.session.on("Network.responseReceived", self._answered)
-        self.session.on("Network.loadingFailed", self._failed)
+        subscribe(self.session, "Page.frameRequestedNavigation", self._announce)
+        subscribe(self.session, "Page.frameNavigated", self._committed)
+        subscribe(self.session, "Network.requestWillBeSent", self._begun)
+        subscribe(self.session, "Network.responseReceived", self._answered)
+        subscribe(self.session, "Network.loadingFailed", self._failed)
 
     def owns(self, paused: PausedRequest, entry: LoggedRequest) -> bool:
         """Whether a request is for the tab's document. A service worker may make it instead."""
@@ -113,10 +113,14 @@ class Navigator:
         self.gone = True
         self._news.set()
 
-    def listen(self, fragment: str | None = None) -> None:
-        """Hold the next request for a document. `fragment` is added if we begin that ourselves."""
+    def listen(self) -> None:
+        """Hold the next request for a document."""
         self.listening, self.announced = True, False
-        self._fragment = self._fragment if fragment is None else fragment
+
+    def prepare(self, fragment: str) -> None:
+        """Get ready to carry a request. `fragment` is added if we begin it ourselves."""
+        self._fragment, self.carried = fragment, False
+        self.listen()
 
     def stay(self) -> None:
         """Refuse the request that is held, and all that follow."""

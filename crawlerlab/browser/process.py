@@ -95,8 +95,12 @@ class Browser:
         if first.browser:
             # Only the browser's own session sees the requests of shared and service workers.
             self._session = await first.browser.new_browser_cdp_session()
-            self._session.on("Fetch.requestPaused", lambda event: self.spawn(self._paused(event)))
-            self._session.on("Fetch.authRequired", lambda event: self.spawn(self._log_in(event)))
+            subscribe(
+                self._session, "Fetch.requestPaused", lambda event: self.spawn(self._paused(event))
+            )
+            subscribe(
+                self._session, "Fetch.authRequired", lambda event: self.spawn(self._log_in(event))
+            )
             await self.send("Fetch.enable", handleAuthRequests=True)
         for page in first.pages:
             await page.close()
@@ -162,6 +166,15 @@ class Browser:
         if self._profile:
             self._profile.cleanup()
         self._first_context = self._playwright = self._profile = None
+
+
+def subscribe(session: CDPSession, name: str, handler: Callable[[Event], object]) -> None:
+    """Listen to an event that comes for every request.
+
+    Playwright's public wrapper inspects the handler and copies the event each time, so it is passed
+    over wherever the object behind it can be found.
+    """
+    getattr(session, "_impl_obj", session).on(name, handler)
 
 
 async def _finished_even_if_cancelled(opening: "asyncio.Future[Page]") -> Page:

@@ -9,7 +9,7 @@ from playwright.async_api import CDPSession
 from crawlerlab.browser.documents import KEY
 from crawlerlab.browser.handlers import locate_handlers
 from crawlerlab.browser.interceptor import is_script
-from crawlerlab.browser.process import quietly
+from crawlerlab.browser.process import quietly, subscribe
 from crawlerlab.browser.requests import LoggedRequest, RequestLog
 from crawlerlab.frontier.rules import Scope
 from crawlerlab.web.limits import MAX_SCRIPTS
@@ -28,8 +28,8 @@ class Recorder:
         self._fetched = fetched
         self._sources: dict[str, Script] = {}  # by V8's hash
         self.begin()
-        session.on("Page.windowOpen", lambda event: self.windows.append(event["url"]))
-        session.on("Debugger.scriptParsed", self._parsed)
+        subscribe(session, "Page.windowOpen", lambda event: self.windows.append(event["url"]))
+        subscribe(session, "Debugger.scriptParsed", self._parsed)
 
     def begin(self) -> None:
         self.recording = False

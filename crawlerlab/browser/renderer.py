@@ -216,7 +216,7 @@ class Renderer:
                 await self.browsing.begin(tab.page)
         client, navigator = self._client, tab.navigator
         attempt.requested.append(self._loop_key(request))
-        navigator.listen(fragment)
+        navigator.prepare(fragment)
         url = client.target.secrets.mask(request.url)  # the page itself may have chosen it
         request = replace(request, url=url, carrier=navigator.carry)
         result = attempt.result = await client.follow(request, client.jar, attempt.check_redirect)

@@ -13,7 +13,7 @@ from time import monotonic
 from playwright.async_api import CDPSession
 
 from crawlerlab.browser.paused import PausedRequest
-from crawlerlab.browser.process import Event
+from crawlerlab.browser.process import Event, subscribe
 from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.store.format import now
@@ -108,11 +108,12 @@ class RequestLog:
             "Network.webSocketHandshakeResponseReceived": self._socket_answered,
             "Network.webSocketFrameError": self._socket_failed,
         }.items():
-            session.on(name, handler)
+            subscribe(session, name, handler)
 
     def begin(self) -> None:
         self.is_open = True
         """Between visits, every request is refused."""
+        self.is_leaving = False
         self.overflowed = False
         self.entries: list[LoggedRequest] = []
         self.raw_requests: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
@@ -297,7 +298,9 @@ class RequestLog:
             entry.blocked = reason in {"csp", "mixed-content"} and not entry.paused
             if entry.blocked or "corsErrorStatus" in event:
                 self.end(entry, reason.replace("-", "_") or "cors")
-            elif event.get("canceled") and (entry.status or entry.kind == "ping"):
+            elif event.get("canceled") and (
+                entry.status or entry.kind == "ping" or self.is_leaving
+            ):
                 self._stop_awaiting(entry)  # the page does not want the body
             else:
                 self.end(entry, self.failure_of(entry) or error_of(event["errorText"]))

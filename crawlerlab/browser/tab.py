@@ -97,7 +97,6 @@ class Tab:
         return tab
 
     def begin_visit(self) -> None:
-        self.interceptor.is_leaving = False
         self.interceptor.workers.clear()
         for part in (self.log, self.recorder, self.evidence):
             if part:
@@ -114,7 +113,7 @@ class Tab:
         log = self.log
         if self.evidence:
             await self.evidence.wait()
-        before, self.interceptor.is_leaving = len(log.entries), True
+        before, log.is_leaving = len(log.entries), True
         await self.navigator.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(_BEACON_SECONDS):

@@ -75,10 +75,14 @@ def test_the_rules_reach_workers_sockets_and_prefetches(serve, start_crawl, comm
     run = running.wait(300)
     assert run.status == 0, run.err
     assert refusals == [b"HTTP/1.1 407"] * 4
-    reached = {seen.target: seen.headers["X-Key"] for seen in site.requests}
+    reached = site.targets()
     allowed = {f"/open/{who}" for who in (*workers, "socket", "echo?the-key-of-the-user")}
     assert {target for target in reached if target.count("/") > 1} == allowed
-    assert set(reached.values()) == {"the-key-of-the-user"}
+    without_key = [seen for seen in site.requests if seen.headers["X-Key"] != "the-key-of-the-user"]
+    # Chromium's own check for a newer service worker cannot be paused.
+    assert {(seen.target, seen.headers["Cache-Control"]) for seen in without_key} <= {
+        ("/service.js", "max-age=0")
+    }
     assert b"the-key-of-the-user" not in run.path.read_bytes()
     assert "/by-proxy" not in reached
     assert site.targets("unwilling.localhost") == []
