@@ -320,7 +320,7 @@ class RequestLog:
             self.changed.set()
 
     def _socket_created(self, event: Event) -> None:
-        request = {"url": _as_http(event["url"]), "method": "GET"}
+        request = {"url": _as_http(event["url"]), "method": "GET", "headers": {}}
         frame_id = self._main_frame_id
         if entry := self._entry(event["requestId"], request, "WebSocket", frame_id, "announced"):
             entry.url = f"ws{entry.url.removeprefix('http')}"
