@@ -55,12 +55,18 @@ def peak_megabytes(process: psutil.Process, ended: threading.Event) -> float:
     return peak / 1e6
 
 
+def count_outages(path: Path) -> int:
+    sql = "SELECT total(json_array_length(value)) FROM manifest WHERE key = 'outages'"
+    return int(query(path, sql)[0][0])
+
+
 def trial(scenario: str, farm: Farm, sites: int) -> Trial:
     farm.arrivals.clear()
     farm.requests = 0
     urls, options = farm.urls(sites, "test"), {}
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
+        path = Path(folder, "run.sqlite")
         if neighbour := NEIGHBOURS.get(scenario):
             server = stack.enter_context(closing(Site(neighbour.routes())))
             # Among the first, so that healthy sites are under way for as long as possible.
@@ -80,20 +86,21 @@ def trial(scenario: str, farm: Farm, sites: int) -> Trial:
         stack.callback(ended.set)
         stack.callback(lambda: crawl.poll() is None and crawl.kill())
         if seconds := OUTAGE_SECONDS.get(scenario):
-            farm.wait_for(sites)
+            farm.wait_for(sites // 4)
             with farm.stopped() if scenario == "outage" else fault(folder, scenario):
                 time.sleep(seconds)
+                # On a busy machine, the crawl may not have met the fault yet.
+                while crawl.poll() is None and not count_outages(path):
+                    time.sleep(1)
         status = crawl.wait()
         ended.set()
-        path = Path(folder, "run.sqlite")
         healthy = {
             view: [row for row in rows if ".test:" in row[0]]
             for view, rows in findings(path).items()
         }
-        sql = "SELECT total(json_array_length(value)) FROM manifest WHERE key = 'outages'"
         waits = (b - a for times in farm.arrivals.values() for a, b in pairwise(times))
         figures = max(waits), memory.result(), time.monotonic() - started
-        return Trial(status, healthy, int(query(path, sql)[0][0]), *figures)
+        return Trial(status, healthy, count_outages(path), *figures)
 
 
 def main() -> int:
