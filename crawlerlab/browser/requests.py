@@ -361,6 +361,6 @@ def _lowered(headers: Event) -> dict[str, str]:
 
 def _is_favicon(request: Event, kind: str) -> bool:
     """Whether a request is for the icon, which the browser fetches by itself at no set time."""
-    wants_image = request["headers"].get("Accept", "").startswith("image/")
+    wants_image = request.get("headers", {}).get("Accept", "").startswith("image/")
     # The page's own event comes before the browser has added that header.
     return kind == "Other" and (wants_image or request["url"].endswith("/favicon.ico"))
