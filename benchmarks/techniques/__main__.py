@@ -1,6 +1,6 @@
 """Judges every measure and strategy on recordings of five real applications.
 
-    python -m benchmarks.techniques FOLDER [judge] [budget] [grid] [--apps ...] [--measures ...]
+    python -m benchmarks.techniques FOLDER [judge] [grid] [--apps ...] [--measures ...]
 
 FOLDER keeps the recordings and the figures, so a second call does only what is missing, and one
 without a step prints the tables. Delete an application's figures after changing a technique.
@@ -20,7 +20,7 @@ from benchmarks.novelty.recording import Recording
 from benchmarks.novelty.tables import APPS
 from benchmarks.techniques.judge import judge
 from benchmarks.techniques.sample import SampledApp
-from benchmarks.techniques.tables import grid_tables, measures_table
+from benchmarks.techniques.tables import BUYING_STRATEGY, grid_tables, measures_table
 from crawlerlab.analysis.experiment.coverage import RANDOM_STRATEGIES
 from crawlerlab.errors import CrawlerlabError
 from crawlerlab.frontier.strategies import load_strategy
@@ -28,7 +28,6 @@ from crawlerlab.frontier.strategies.best_first import Focused
 from crawlerlab.similarity import MEASURES, load_measure
 
 PLAN = tomllib.loads(Path(__file__).with_name("grid.toml").read_text())
-BUDGET = {"strategy": "rndbfs", "max_pages": 100}
 
 Tasks = Iterator[tuple[str, Callable[[], Any]]]
 """The work of a step, each part with the key under which its result is kept."""
@@ -43,14 +42,15 @@ def _judge(app: SampledApp, measure: str) -> Tasks:
     yield f"judge {measure}", partial(judge, app, measure)
 
 
-def _budget(app: SampledApp, measure: str) -> Tasks:
-    yield f"budget {measure}", partial(_covered, app, similarity=measure, **BUDGET)
-
-
 def _grid(app: SampledApp, measure: str) -> Tasks:
-    """A strategy that draws nothing would repeat itself, so it runs once."""
-    for strategy, seed in product(PLAN["grid"]["strategy"], range(PLAN["repeats"])):
-        if measure in PLAN["grid"]["similarity"] and (strategy in RANDOM_STRATEGIES or not seed):
+    """A strategy that draws nothing would repeat itself, so it runs once.
+
+    A measure outside the plan, which needs screenshots, runs under one strategy.
+    """
+    planned = measure in PLAN["grid"]["similarity"]
+    strategies = PLAN["grid"]["strategy"] if planned else [BUYING_STRATEGY]
+    for strategy, seed in product(strategies, range(PLAN["repeats"])):
+        if strategy in RANDOM_STRATEGIES or not seed:
             options = {"strategy": strategy, "similarity": measure, "seed": seed}
             if not issubclass(load_strategy(strategy), Focused):
                 options["topic"] = None  # it would only cost time
@@ -60,7 +60,7 @@ def _grid(app: SampledApp, measure: str) -> Tasks:
             )
 
 
-STEPS = {"judge": _judge, "budget": _budget, "grid": _grid}
+STEPS = {"judge": _judge, "grid": _grid}
 
 
 def _complete(folder: Path, name: str, steps: list[str], measures: list[str]) -> dict[str, Any]:
@@ -90,10 +90,7 @@ def main() -> None:
     given.folder.mkdir(parents=True, exist_ok=True)
     figures = {app: _complete(given.folder, app, given.steps, given.measures) for app in given.apps}
     print(measures_table(figures), end="\n\n")
-    try:
-        print(grid_tables(figures, PLAN))
-    except KeyError as missing:
-        print(f"The grid is not complete: it lacks {missing}.")
+    print(grid_tables(figures, PLAN))
 
 
 if __name__ == "__main__":

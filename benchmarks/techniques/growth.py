@@ -58,25 +58,26 @@ def _searches(name: str) -> bool:
     return issubclass(measure, DistanceMeasure) and not measure.needs_screenshot
 
 
+def _costs(name: str) -> tuple[int, float, float]:
+    """Return the states at the end, and the milliseconds a page just before either size."""
+    measure, states = load_measure(name)(), 0
+    milliseconds: Counter[int] = Counter()
+    for seq in range(1, PAGES + 1):
+        page = wiki_page(seq)
+        start = time.process_time()
+        states += measure.match(measure.fingerprint(page), seq) is None
+        milliseconds[(seq - 1) // TIMED_PAGES] += 1000 * (time.process_time() - start) / TIMED_PAGES
+    early, late = (milliseconds[end // TIMED_PAGES - 1] for end in (PAGES // 10, PAGES))
+    return states, early, late
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("measures", nargs="*", default=list(filter(_searches, MEASURES)))
-    measures = {name: load_measure(name)() for name in parser.parse_args().measures}
-    milliseconds: Counter[tuple[str, int]] = Counter()
-    states: Counter[str] = Counter()
-    for seq in range(1, PAGES + 1):
-        page = wiki_page(seq)
-        assert page.text  # shared, so charged to none
-        assert page.links
-        for name, measure in measures.items():
-            start = time.process_time()
-            states[name] += measure.match(measure.fingerprint(page), seq) is None
-            spent = time.process_time() - start
-            milliseconds[name, (seq - 1) // TIMED_PAGES] += 1000 * spent / TIMED_PAGES
     verdicts = Verdicts()
-    for name in measures:
-        early, late = (milliseconds[name, end // TIMED_PAGES - 1] for end in (PAGES // 10, PAGES))
-        claim = f"| `{name}` | {states[name]:,} | {early:.2f} | {late:.2f} | {late / early:.1f} |"
+    for name in parser.parse_args().measures:
+        states, early, late = _costs(name)
+        claim = f"| `{name}` | {states:,} | {early:.2f} | {late:.2f} | {late / early:.1f} |"
         verdicts.hold(late <= MAX_RATIO * early, claim)
     return int(verdicts.failed)
 

@@ -29,6 +29,8 @@ _THRESHOLDS = {
     "sift": (0.1, 0.2, 0.3, 0.4, 0.5, 0.62),
 }
 
+_FEWER_PAIRS = dict.fromkeys(("pdiff", "ssim", "sift"), 400)
+
 Verdicts = dict[str, Any]
 """One measure on one application: the milliseconds a page, and each pair's distance and label."""
 
@@ -57,7 +59,8 @@ def judge(app: SampledApp, name: str) -> Verdicts:
             return float(measure.distance(load(new), load(state), limit))
         return float(state != new)
 
-    pairs = [(distance(prints[a], prints[b]), app.same_job[a][b]) for a, b in app.pairs()]
+    drawn = app.pairs()[: _FEWER_PAIRS.get(name)]
+    pairs = [(distance(prints[a], prints[b]), app.same_job[a][b]) for a, b in drawn]
     return {"milliseconds": 1000 * seconds / len(prints), "pairs": pairs}
 
 

@@ -1,7 +1,7 @@
 """A recorded application with its screenshots, and the pairs of its pages with their labels."""
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
@@ -42,7 +42,8 @@ class SampledApp(RecordedApp):
     def urls(self) -> list[str]:
         """The HTML pages of a `rndbfs` crawl, which has the common kinds, and of `novelty`."""
         policies = (self.policy(strategy=s, max_pages=CRAWL_PAGES) for s in ("rndbfs", "novelty"))
-        seen = (visited.observation for policy in policies for visited in self.visits(policy))
+        plain = replace(self, rendering=False)
+        seen = (visited.observation for policy in policies for visited in plain.visits(policy))
         return list(dict.fromkeys(each.final_url for each in seen if each.is_page))
 
     def sample(self) -> list[int]:
