@@ -33,6 +33,7 @@ logger = logging.getLogger(__name__)
 RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
 
+_QUICK_ROBOTS_BYTES = 32 * 1024
 _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
 _TRANSFER_ERRORS = {*_TRANSIENT_ERRORS, "dns", "tls", "refused", "proxy"}
@@ -314,6 +315,8 @@ class Client:
         result = await self.follow(request, self.jar, is_robots=True)
         body = result.body if result.ok else b""
         answer = RobotsAnswer(result.status, result.error, body, result.detail)
+        if len(body) > _QUICK_ROBOTS_BYTES:  # the longest takes a third of a second to read
+            await asyncio.to_thread(lambda: answer.rules)
         self._obey_crawl_delay(origin, answer)
         return answer
 

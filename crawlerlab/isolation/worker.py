@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -104,6 +105,7 @@ class Worker:
                 raise ChildProcessError("it ended at once") from error
             self._kept_bytes = self._usage.resident_bytes
             _close_far_ends(executor)
+            _widen_pipes(executor)
         if warm_up and warm_up not in self._warmed_up:
             before, self._usage = self._usage, executor.submit(child.warm, warm_up).result()
             self._kept_bytes += self._usage.resident_bytes - before.resident_bytes
@@ -160,3 +162,13 @@ def _close_far_ends(executor: Any) -> None:
     """
     executor._result_queue._writer.close()
     executor._call_queue._reader.close()
+
+
+def _widen_pipes(executor: Any) -> None:
+    """Let a batch pass in one piece, and not with a switch of processes every 64 KiB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for end in (executor._result_queue._reader, executor._call_queue._writer):
+            with suppress(OSError):  # the user's share of pipe buffers is used up
+                fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, 2**20)
