@@ -73,19 +73,21 @@ def test_the_rules_reach_workers_sockets_and_prefetches(serve, start_crawl, comm
         settings={"DOWNLOAD_MAXSIZE": 10**6, "RETRY_TIMES": 0},
     )
     run = running.wait(300)
-    assert run.status == 0, run.err
+    assert run.status == 0
+    assert "Traceback" not in run.err
     assert refusals == [b"HTTP/1.1 407"] * 4
     reached = site.targets()
     allowed = {f"/open/{who}" for who in (*workers, "socket", "echo?the-key-of-the-user")}
     assert {target for target in reached if target.count("/") > 1} == allowed
-    without_key = [seen for seen in site.requests if seen.headers["X-Key"] != "the-key-of-the-user"]
+    by_browser = [seen for seen in site.requests if seen.target != "/robots.txt"]
+    without_key = [seen for seen in by_browser if seen.headers["X-Key"] != "the-key-of-the-user"]
     # Chromium's own check for a newer service worker cannot be paused.
     assert {(seen.target, seen.headers["Cache-Control"]) for seen in without_key} <= {
         ("/service.js", "max-age=0")
     }
     assert b"the-key-of-the-user" not in run.path.read_bytes()
     assert "/by-proxy" not in reached
-    assert site.targets("unwilling.localhost") == []
+    assert {seen.host for seen in site.requests} == {"site.localhost"}
     errors = dict(run.rows("SELECT replace(url, ?, ''), error FROM requests", site.url))
     expected = {"closed/shared": "robots", "fenced/service": "excluded", "closed/hop": "robots"}
     assert errors.items() >= (expected | {"bomb.js": "too_large", "slow": "unfinished"}).items()
