@@ -142,7 +142,8 @@ class Outages:
             is_unknown = result.error == "dns" and not fault
             if self._controls and not is_unknown and (self._trusts_witnesses or fault):
                 await confirm("network", self._reaches_a_witness)
-            return self.troubled_at >= since
+            # A route may have come back before the probe went out, and asking again costs nothing.
+            return self.troubled_at >= since or fault == "route"
         return True
 
     async def excuses_silence(self, party: str, since: float) -> bool:

@@ -142,6 +142,13 @@ def test_dead_sites_end_without_a_pause_and_keep_their_cause(farm, listed, crawl
     assert again.outcomes == [*(outcome for outcome, _ in dead.values()), "exhausted"]
 
 
+def test_a_route_that_is_back_before_the_probe_costs_nothing(farm, listed, crawl, tmp_path):
+    settings = {**MOCKED["settings"], "CONCURRENT_REQUESTS": 1, "RETRY_TIMES": 0}
+    with fault(tmp_path, "blip"):
+        run = crawl(sites=listed(farm.urls(2, "test")), network="any", settings=settings)
+    assert_complete(run, 2)
+
+
 def test_one_site_with_only_ipv6_ends_by_itself(farm, crawl):
     run = crawl(f"http://ipv6.test:{farm.port}/", status=1, **MOCKED)
     assert run.outcomes == ["refused"]

@@ -9,6 +9,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from tests.support.servers import free_port
@@ -23,7 +24,8 @@ class BrokenMachine:
     """An extension that stands in for the system's resolver and routes, inside the crawl's process.
 
     No name is looked up: each is 127.0.0.1, unless its first word is one of `NAMES`. While the
-    folder holds a file `route`, `resolver` or `lies`, that fault is on.
+    folder holds a file `route`, `resolver` or `lies`, that fault is on. With `blip`, the second
+    connection alone has no route.
     """
 
     NAMES = {
@@ -34,10 +36,11 @@ class BrokenMachine:
     }
 
     def __init__(self):
-        connect = socket.socket.connect
+        connect, connects = socket.socket.connect, count(1)
 
         def connect_if_routed(self, address):
-            if address[0] in {"::1", "127.0.0.2"} or Path("route").exists():
+            is_blip = Path("blip").exists() and next(connects) == 2
+            if is_blip or address[0] in {"::1", "127.0.0.2"} or Path("route").exists():
                 raise OSError(errno.ENETUNREACH, os.strerror(errno.ENETUNREACH))
             connect(self, address)
 
