@@ -89,6 +89,8 @@ def compared(requests):
     def headers(seen):
         found = {name.lower(): value for name, value in seen.headers.items()}
         found.pop("sec-websocket-key", None)  # it is random
+        if seen.target == "/goodbye":  # in the plain browser, it misses Playwright's emulation
+            del found["accept-language"], found["sec-ch-ua-platform"]
         found["cookie"] = "; ".join(sorted(found.get("cookie", "").split("; ")))
         return tuple(sorted(found.items()))
 
