@@ -185,7 +185,7 @@ def _line(key: str, value: Any) -> str:
 def _item(value: Any) -> Any:
     if isinstance(value, dict):
         table = tomlkit.inline_table()
-        table.update(value)
+        table.update({key: _item(item) for key, item in value.items()})
         return table
     if isinstance(value, list):
         array = tomlkit.array()

@@ -39,6 +39,7 @@ Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]
 
 _LEAST_SITES_FOR_AN_OUTAGE = 3
 """If fewer sites are watched, their being down is what the user wants to hear of."""
+_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 _MOST_REFRESHES = 3
 _LARGEST_REFRESHING_PAGE_BYTES = 4096
 
@@ -87,7 +88,10 @@ class HttpFetcher:
             async with self._turns[client], self._tabs:  # A client's jar mirrors one tab at a time.
                 result = await self._render(client, url, refusal, watch.needs_screenshot)
         else:
-            result = await _fetch(client, FetchRequest(document, headers=headers), refusal)
+            request = FetchRequest(document, headers=headers)
+            if watch.method == "post":  # The watch's own headers win over this type.
+                request = FetchRequest(document, "POST", _FORM, watch.body.encode())
+            result = await _fetch(client, request, refusal)
         self.was_answered |= result.status is not None
         return result
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from crawlerlab.inputs import values as read
 from crawlerlab.watch.alerts.channels import Channel, channel_at
+from crawlerlab.watch.content.filters import Filter, parse_filter
 from crawlerlab.watch.content.selectors import Selector, element_selector, parse_selector
 from crawlerlab.watch.times import DAY, MINUTE, WEEK, parse_duration
 
@@ -37,6 +38,12 @@ def _selectors(parse: read.Parser) -> read.Parser:
     return read.list_of(lambda value: parse(read.string(value)))
 
 
+def _body(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be text in quotes.")
+    return read.secret(value)
+
+
 def _channel(value: Any) -> Channel:
     return channel_at(read.secret(read.string(value)))
 
@@ -52,6 +59,9 @@ class Watch:
 
     render: bool = _key(read.toml_boolean, False)
     headers: tuple[tuple[str, str], ...] = _key(read.headers, (), secret=True)
+    method: str = _key(read.choice("get", "post"), "get")
+    body: str = _key(_body, "", secret=True)
+    validators: bool = _key(read.toml_boolean, True)
 
     crawl: str = _key(read.choice("page", "site", "sitemap"), "page")
     max_pages: int = _key(read.integer(1), 1000)
@@ -62,10 +72,12 @@ class Watch:
 
     select: tuple[Selector, ...] = _key(_selectors(parse_selector), ())
     remove: tuple[Selector, ...] = _key(_selectors(element_selector), ())
+    filters: tuple[Filter, ...] = _key(read.list_of(parse_filter), ())
     expect: Patterns = _key(read.list_of(read.phrase), ())
     only_lines: Patterns = _key(read.list_of(read.regex), ())
     ignore_lines: Patterns = _key(read.list_of(read.regex), ())
     ignore: Patterns = _key(read.list_of(read.regex), ())
+    may_be_empty: bool = _key(read.toml_boolean, False)
     ignore_order: bool = _key(read.toml_boolean, False)
     ignore_case: bool = _key(read.toml_boolean, False)
     ignore_attributes: tuple[str, ...] = _key(read.list_of(read.string), ("nonce",))
@@ -107,7 +119,8 @@ class Watch:
     @cached_property
     def source(self) -> str:
         """Hash the keys whose change makes the stored responses unfit to compare with new ones."""
-        return _fingerprint(self.url, self.crawl, self.render, self.needs_screenshot)
+        sent = [self.body] if self.method == "post" else []  # a GET keeps the hash that is stored
+        return _fingerprint(self.url, self.crawl, self.render, self.needs_screenshot, *sent)
 
     @cached_property
     def reach(self) -> str:
@@ -124,6 +137,7 @@ class Watch:
             _written(self.expect, self.only_lines, self.ignore_lines, self.ignore),
             (self.ignore_order, self.ignore_case, self.ignore_attributes),
             (sorted(self.kinds), self.needs_tree),
+            *self.filters,
         )
 
     @cached_property

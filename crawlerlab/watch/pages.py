@@ -11,7 +11,7 @@ from http import HTTPStatus
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.watch.alerts.messages import abridge
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import format_of
+from crawlerlab.watch.content.reader import format_of, root_name
 from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.diff.comparison import Comparison, cluster
 from crawlerlab.watch.fetcher import HttpFetcher, failure_of
@@ -22,6 +22,7 @@ from crawlerlab.watch.store.versions import Archive, PageState
 
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
 _TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
 STORED_DIFF_LINES = 200
 
@@ -36,10 +37,13 @@ _ERROR_HEADING = re.compile(
 
 
 def is_cut(new: Capture, stored: Capture) -> bool:
-    """Tell whether an HTML page ends too early, judging by its tags and the stored version.
+    """Tell whether a document ends too early, judging by its markup and the stored version.
 
     HTTP shows no cut if the server itself stopped halfway, or gave no length.
     """
+    if (kind := format_of(stored)) in ("json", "xml") and format_of(new) != "html":
+        ends_early = _json_ends_early if kind == "json" else _xml_ends_early
+        return new.body != stored.body and ends_early(new) and not ends_early(stored)
     if format_of(new) != "html" or _DOCUMENT_END.search(new.body):
         return False
     tags = _TAG.findall(new.body.lower())
@@ -53,6 +57,19 @@ def is_cut(new: Capture, stored: Capture) -> bool:
     lacks_only_the_end = set(before[len(tags) :]) <= {b"/body", b"/html"}
     is_whole = lacks_only_the_end and new.body.rstrip().endswith(b">")
     return tags == before[: len(tags)] and not is_whole
+
+
+def _json_ends_early(capture: Capture) -> bool:
+    """Tell whether more brackets open than close, which no parser is needed for."""
+    bare = _JSON_STRING.sub(b"", capture.body)
+    return bare.count(b"{") + bare.count(b"[") > bare.count(b"}") + bare.count(b"]")
+
+
+def _xml_ends_early(capture: Capture) -> bool:
+    name = re.escape(root_name(capture.body))
+    closed = rb"</%s\s*>|<%s\b[^<>]*/>" % (name, name)
+    is_utf16 = b"\0" in capture.body[:4]
+    return not (is_utf16 or re.search(closed, capture.body[-4096:]))
 
 
 def is_error_page(new: Capture, stored: Capture | None) -> bool:
@@ -127,7 +144,8 @@ class PageChecker:
         rendered = self.watch.needs_browser
         validators = {"If-None-Match": state.etag, "If-Modified-Since": state.last_modified}
         # Scripts can change a page whose document is unchanged.
-        conditions = {} if rendered else {k: value for k, value in validators.items() if value}
+        may_ask = self.watch.validators and self.watch.method == "get" and not rendered
+        conditions = {name: value for name, value in validators.items() if value and may_ask}
         answer = await self.fetcher.get(self.watch, state.url, conditions, render=rendered)
         stored = self.archive.load(state.latest)
         if answer.status == 304 and conditions:
@@ -170,7 +188,7 @@ class PageChecker:
         if (old := self.archive.load(state.baseline)) is None:
             return Verdict(rebased)
         try:
-            old_digest = await digest_of(old, self.watch)
+            old_digest = await digest_of(old, replace(self.watch, may_be_empty=True))
             change = await compare_captures(old, capture, self.watch)
         except UnusableError:  # Today's rules may find nothing in the old version.
             return Verdict(rebased)

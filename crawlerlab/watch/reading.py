@@ -81,7 +81,12 @@ def _unusable(error: LimitError) -> UnusableError:
 
 def rules_of(watch: Watch) -> Watch:
     """Return a watch for a worker, which needs no secrets, and cannot be sent a channel."""
-    return replace(watch, notify=(), headers=())
+    return replace(watch, notify=(), headers=(), body="")
+
+
+def _leniently(watch: Watch) -> Watch:
+    """Return rules for a stored version, where no line at all is a state to compare with."""
+    return replace(watch, may_be_empty=True)
 
 
 def _digest(capture: Capture, watch: Watch) -> str:
@@ -93,13 +98,13 @@ def _lines(capture: Capture, watch: Watch) -> list[str]:
 
 
 def _compare(old: Capture, new: Capture, watch: Watch) -> Comparison | None:
-    return compare(read_view(old, watch), read_view(new, watch), watch)
+    return compare(read_view(old, _leniently(watch)), read_view(new, watch), watch)
 
 
 def _differences(
     captures: Sequence[Capture | None], watch: Watch
 ) -> tuple[Comparison | None, list[str | Edit], bool]:
-    old, new = (read_view(side, watch) if side else View([]) for side in captures)
+    old, new = (read_view(side, _leniently(watch)) if side else View([]) for side in captures)
     lines = list(compare_lines(old.lines, new.lines))
     return compare(old, new, watch), lines, bool(old.picture and new.picture)
 

@@ -108,6 +108,12 @@ def _conflict(watch: Watch) -> str | None:
         return "threshold must be below 1, or no change would pass it. For 5%, write 0.05."
     if len({selector.language == "json" for selector in watch.select}) > 1:
         return "select mixes a JSON path with CSS or XPath. Make two watches."
+    if watch.filters and (watch.select or watch.remove or watch.needs_tree):
+        return "filters work on the source, without select, remove or kinds of markup change."
+    if watch.body and watch.method != "post":
+        return 'body is sent only with method = "post". Add that.'
+    if watch.method == "post" and (watch.needs_browser or watch.crawl != "page"):
+        return "a POST is one request, without render or crawl. Leave those out."
     return None
 
 

@@ -79,21 +79,27 @@ def test_urlwatch(tmp_path):
     source = tmp_path / "urls.yaml"
     source.write_text(URLWATCH.replace("MARK", str(tmp_path / "mark")))
     verdicts, document, report = imported(source)
-    assert verdicts == ["exact"] * 3 + ["approximate"] + ["unsupported"] * 3
-    terms, app, api, _ = document["watch"]
+    assert verdicts == ["exact"] * 3 + ["approximate"] + ["unsupported"] * 2 + ["exact"]
+    terms, app, api, _, form = document["watch"]
     assert terms == {
         "name": "Terms",
         "url": "http://a.localhost/terms",
         "tries": 2,
         "headers": {"Cookie": "session=hunter2"},
-        "select": ["main"],
-        "remove": [".ad"],
-        "ignore_lines": ["^Updated"],
-        "ignore": [r"\d+ views"],
-        "ignore_order": True,
+        "filters": [
+            {"css": {"selector": "main", "exclude": ".ad"}},
+            {"html2text": {"method": "re"}},
+            {"grepi": "^Updated"},
+            {"re.sub": r"\d+ views"},
+            "sort",
+            "strip",
+        ],
+        "may_be_empty": True,
     }
     assert (app["name"], app["render"], app["paused"]) == ("Terms (2)", True, True)
-    assert (app["select"], api["select"]) == (['[id="price"]'], ["$.items[*].name"])
+    assert app["filters"] == [{"element-by-id": "price"}, "html2text", "strip"]
+    assert api["filters"] == [{"jq": ".items[] | .name"}]
+    assert (form["method"], form["body"]) == ("post", "a=1")
     assert "ssl_no_verify" in report[3]
     assert "hunter2" not in "".join(report)
     assert not (tmp_path / "mark").exists()
@@ -129,6 +135,36 @@ def test_changedetection(tmp_path, layout):
     assert (api["every"], api["select"], api["triggers"]) == ("3h", ["json:$.a"], ["Sale"])
 
 
+def test_a_current_backup_has_tags_in_files_and_a_stale_index(tmp_path):
+    watch = {"url": "http://b.localhost/shop", "tags": ["t1"], "last_checked": 5, "proxy": None}
+    own = {"extract_lines_containing": ["€ (net)"], "link_to_open": "http://b.localhost/"}
+    files = {
+        "changedetection.json": {"settings": {"headers": {"X-All": "1"}}},
+        "url-watches.json": {"watching": WATCHING, "settings": SETTINGS},
+        "t1/tag.json": {"title": "Shops", "include_filters": ["main"], "in_stock_only": True},
+        "t2/tag.json": {"url_match_pattern": "*/SHOP", "notification_urls": ["json://localhost/t"]},
+        "u1/watch.json": watch | own,
+        "u2/watch.json": {"url": "http://b.localhost/", "llm_intent": "x", "new_in_2030": 1},
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(content))
+    verdicts, document, report = imported(tmp_path / "url-watches.json")
+    assert verdicts == ["exact", "approximate"]
+    assert "notify" not in document
+    assert document["watch"][0] == {
+        "url": "http://b.localhost/shop",
+        "headers": {"X-All": "1"},
+        "tags": ["Shops"],
+        "select": ["main"],
+        "only_lines": [r"(?i)€ \(net\)"],
+        "may_be_empty": True,
+        "notify": ["json://localhost/t"],
+    }
+    assert "link_to_open is left out" in report[0]
+    assert "llm_intent has no equivalent; new_in_2030 has no equivalent" in report[1]
+
+
 def test_an_existing_list_is_added_to_once(tmp_path):
     source, target = tmp_path / "urls.yaml", tmp_path / "watches.toml"
     source.write_text(URLWATCH)
@@ -138,7 +174,7 @@ def test_an_existing_list_is_added_to_once(tmp_path):
     import_watches(source, target)
     assert target.read_text() == once
     assert once.startswith("# Mine\n")
-    assert len(load(target).watches) == 5
+    assert len(load(target).watches) == 6
 
 
 def test_a_file_cannot_inject_keys_or_read_the_environment(tmp_path):
@@ -149,7 +185,7 @@ def test_a_file_cannot_inject_keys_or_read_the_environment(tmp_path):
     )
     verdicts, document, _ = imported(source)
     assert verdicts == ["approximate"]
-    assert document["watch"][0].keys() == {"name", "url", "kinds"}
+    assert document["watch"][0].keys() == {"name", "url", "tries", "filters", "may_be_empty"}
 
 
 @pytest.mark.parametrize(

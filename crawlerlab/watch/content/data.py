@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from cssselect import GenericTranslator, SelectorError
@@ -11,21 +11,67 @@ from lxml import etree
 
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.selectors import Selector, failing_the_check, json_path
-from crawlerlab.watch.content.view import tidy
+from crawlerlab.watch.content.view import text_lines, tidy
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.xpath import evaluate
 
 
 def json_lines(sources: list[str], watch: Watch) -> list[str]:
+    """Read JSON as lines. What is not valid JSON is compared as text."""
+    values, damaged = [], []
+    for source in sources:
+        try:
+            values += _json_values(source) if watch.select else [_DECODER.decode(source)]
+        except (ValueError, ArithmeticError, RecursionError):
+            damaged.append(source)
+    if watch.select:
+        values = [found for value in values for found in _select_json(value, watch)]
+        # A page may embed several documents. A damaged one matters if it names the field.
+        fields = [re.findall(r"\w+|$", each.expression)[-2:][0] for each in watch.select]
+        damaged = [source for source in damaged if any(name in source for name in fields)]
+        if damaged and len(sources) == 1:
+            raise UnusableError("the body is not valid JSON; without select it is compared as text")
+    if not values and not damaged:
+        raise UnusableError(f"nothing matches {watch.selection}")
     try:
-        values = [json.loads(source, strict=False) for source in sources]
-        if watch.select:
-            values = [found for value in values for found in _select_json(value, watch)]
-        if not values:
-            raise UnusableError(f"nothing matches {watch.selection}")
-        return list(_flatten(values, "", watch.ignore_order))
-    except (ValueError, RecursionError) as error:
-        raise UnusableError("the body is not valid JSON") from error
+        lines = list(_flatten(values, "", watch.ignore_order)) if values else []
+    except RecursionError:
+        return text_lines("\n".join(sources))
+    return lines + text_lines("\n".join(damaged))
+
+
+def _with_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for place, (key, value) in enumerate(pairs):
+        if key in found:  # the last one keeps the name, as in any program that reads it
+            found[f"{key} ({place})"] = found[key]
+        found[key] = value
+    return found
+
+
+def _exact_number(written: str) -> float | str:
+    """Keep a number as text if a float would round away some of its digits."""
+    return float(written) if Decimal(written) == Decimal(repr(float(written))) else written
+
+
+_DECODER = json.JSONDecoder(
+    strict=False, object_pairs_hook=_with_repeated_keys, parse_float=_exact_number
+)
+_WRAPPED = re.compile(
+    r"\s*(?:\)\]\}',?|(?:while\s*\(1\)|for\s*\(;;\));|(?:/\*\*/\s*)?[\w$.]+\s*\()?\s*"
+)
+
+
+def _json_values(source: str) -> list[Any]:
+    """Read one value, or one a line, also inside JSONP or behind a prefix against inclusion."""
+    values, place = [], len(found[0]) if (found := _WRAPPED.match(source)) else 0
+    end = len(source.rstrip(") \t\r\n;"))
+    while place < end or not values:
+        value, place = _DECODER.raw_decode(source, place)
+        values.append(value)
+        while source[place : place + 1].isspace():
+            place += 1
+    return values
 
 
 def _select_json(value: Any, watch: Watch) -> Iterator[Any]:
@@ -52,9 +98,8 @@ def _flatten(value: Any, path: str, unordered: bool) -> Iterator[str]:
         yield tidy(f"{path}: {written}" if path else written)
 
 
-def xml_lines(body: bytes, watch: Watch) -> list[str]:
+def xml_lines(root: Any, watch: Watch) -> list[str]:
     """Read XML as lines. Namespaces are dropped, so `//entry/title` works on an Atom feed."""
-    root = _parse_xml(body.strip())
     for element in root.iter(etree.Element):
         element.tag = re.split("[}:]", element.tag)[-1] or "unnamed"
     for selector in watch.remove:
@@ -65,19 +110,6 @@ def xml_lines(body: bytes, watch: Watch) -> list[str]:
     if watch.select and not parts:
         raise UnusableError(f"nothing matches {watch.selection}")
     return [line for part in parts or [root] for line in _xml_fields(part) if line]
-
-
-def _parse_xml(body: bytes) -> Any:
-    """Parse XML. Feeds are often ill-formed, which is forgiven as long as the root is closed."""
-    parser = etree.XMLParser(
-        recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
-    )
-    with suppress(etree.XMLSyntaxError):
-        if (root := etree.fromstring(body, parser)) is not None:
-            name = re.escape(re.split("[}:]", root.tag)[-1]).encode()
-            if not parser.error_log or re.search(rb"</(\w+:)?%s\s*>" % name, body[-4096:]):
-                return root
-    raise UnusableError("the XML is damaged or cut short")
 
 
 @failing_the_check()

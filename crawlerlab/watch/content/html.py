@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.selectors import Selector, failing_the_check
@@ -48,6 +48,10 @@ def _pieces(root: LexborNode) -> Iterator[str]:
             yield text.replace("\n", _BREAK) if preformatted else text
         elif node.is_element_node:
             tag, attributes = node.tag, node.attributes
+            if tag == "template" and "shadowrootmode" in attributes:  # a browser shows its content
+                shadow = LexborHTMLParser((node.html or "").replace("<template", "<div", 1))
+                yield from _pieces(shadow.body) if shadow.body else ()
+                continue
             if node is not root and (tag in _UNSEEN or _is_hidden(tag, attributes)):
                 continue
             edge = _BREAK if tag in _BLOCKS else " " if tag in _SET_APART else ""

@@ -1,5 +1,6 @@
 """Reads a response into a view, in the way that suits its format."""
 
+import codecs
 import hashlib
 import io
 import logging
@@ -10,9 +11,10 @@ from crawlerlab.errors import require
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.data import json_lines, xml_lines
 from crawlerlab.watch.content.html import read_html
-from crawlerlab.watch.content.view import Capture, View, relevant_lines, tidy
+from crawlerlab.watch.content.markup import parse_xml
+from crawlerlab.watch.content.view import Capture, View, relevant_lines, text_lines, tidy
 from crawlerlab.watch.options import Watch
-from crawlerlab.web.decoding import decode, is_html, media_type
+from crawlerlab.web.decoding import is_html, media_type
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
 from crawlerlab.web.sitemaps import parse_sitemap
@@ -25,6 +27,10 @@ MAX_PIXELS = 50_000_000
 # Pillow hands some other formats to outside programs.
 _IMAGE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "ICO", "TIFF")
 _IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[-\d"\[\]{])')
+_PAGE_START = re.compile(rb"\s*<(?:!doctype html|html)\b", re.IGNORECASE)
+_XML_ROOTS = {b"rss", b"feed", b"rdf:RDF", b"urlset", b"sitemapindex"}
+_IF_EXPECTED = "if that is to be expected, set may_be_empty = true"
 
 
 def pdf_text(body: bytes) -> str:
@@ -59,13 +65,17 @@ def read_picture(body: bytes) -> "Image":
 
 def read_view(capture: Capture, watch: Watch) -> View:
     """Apply a watch's rules to a response. An empty, damaged or wrong one is an `UnusableError`."""
-    if not capture.body.strip():
+    if not capture.body.strip() and not (watch.filters and watch.may_be_empty):
         raise UnusableError("the body is empty")
-    view = _read(capture, watch)
+    view = _filtered(capture, watch) if watch.filters else _read(capture, watch)
     for phrase in watch.expect:
         if not phrase.search(" ".join(view.lines)):
             raise UnusableError("the text that `expect` names is missing")
-    view.lines = relevant_lines(view.lines, watch)
+    if watch.only_lines or watch.ignore_lines or watch.ignore or watch.ignore_case:
+        had_lines, view.lines = bool(view.lines), relevant_lines(view.lines, watch)
+        is_wiped = not view.lines and (had_lines or watch.only_lines)
+        if is_wiped and not (watch.may_be_empty or view.tree or watch.needs_screenshot):
+            raise UnusableError(f"the rules leave no line to watch; {_IF_EXPECTED}")
     if watch.ignore_order and format_of(capture) != "json":  # JSON sorts whole records instead.
         view.lines.sort()
     if capture.screenshot and watch.needs_screenshot:
@@ -80,23 +90,52 @@ def format_of(capture: Capture) -> str:
         return "pdf"
     if _IMAGE_START.match(body) or (declared.startswith("image/") and "svg" not in declared):
         return "image"
+    # Feeds and APIs are often called HTML, as which they would lose text, and error pages JSON.
     if is_html(capture.content_type, body):
+        if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            body = capture.text.encode(errors="replace")
+        is_json = _JSON_START.match(body) and body[-64:].rstrip().endswith((b"}", b"]"))
+        return "json" if is_json else "xml" if _is_xml(body) else "html"
+    if declared.endswith("json") and _PAGE_START.match(body):
         return "html"
     if declared.endswith(("json", "xml")):
         return "json" if declared.endswith("json") else "xml"
     return "text" if declared.startswith("text/") or b"\0" not in body[:1024] else "binary"
 
 
+def _is_xml(body: bytes) -> bool:
+    root = root_name(body)
+    is_declared = body[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<?xml")
+    return root in _XML_ROOTS or (is_declared and b"<html" not in body[:8192].lower())
+
+
+def root_name(body: bytes) -> bytes:
+    """Return the name of an XML document's first element, as it is written."""
+    return found[1] if (found := re.search(rb"<([A-Za-z_][\w.:-]*)", body[:8192])) else b""
+
+
 def parse_page(capture: Capture) -> Page:
     try:
-        return Page(capture.url, capture.body, capture.content_type)
+        return Page(capture.url, codecs.BOM_UTF8 + capture.text.encode(errors="replace"))
     except LimitError as error:
         raise UnusableError(f"the page is past a limit ({error.reason})") from error
+
+
+def _filtered(capture: Capture, watch: Watch) -> View:
+    """Apply `filters` to the source. Every character of what they leave counts."""
+    text = capture.text
+    for each in watch.filters:
+        text = each(text)
+    if not text.strip() and not watch.may_be_empty:
+        raise UnusableError(f"the filters leave nothing to watch; {_IF_EXPECTED}")
+    return View(text.encode(errors="backslashreplace").decode().splitlines())
 
 
 def _read(capture: Capture, watch: Watch) -> View:
     kind, body = format_of(capture), capture.body
     wants_json = any(selector.language == "json" for selector in watch.select)
+    if kind == "json" and watch.select and not wants_json and is_html(capture.content_type, body):
+        kind = "html"
     if kind == "json" or (wants_json and kind in ("html", "text")):
         return View(json_lines(_json_sources(capture), watch))
     if kind == "html" or (kind == "text" and watch.select):
@@ -104,7 +143,7 @@ def _read(capture: Capture, watch: Watch) -> View:
         assert root is not None  # The parser always makes an html element.
         return read_html(root, watch)
     if kind == "xml":
-        return View(xml_lines(body, watch))
+        return View(xml_lines(parse_xml(capture), watch))
     if watch.select:
         raise UnusableError(f"select cannot search a response of the format {kind}")
     if kind == "image":
@@ -112,16 +151,16 @@ def _read(capture: Capture, watch: Watch) -> View:
         return View([f"An image of {picture.width} × {picture.height} pixels"], picture=picture)
     if body.startswith(b"\x1f\x8b") and not (sitemap := parse_sitemap(body)).error:
         return View([tidy(url) for url in sitemap.urls + sitemap.sitemaps])
-    text = decode(body, capture.content_type)[0] if kind == "text" else ""
+    text = capture.text if kind == "text" else ""
     text = pdf_text(body) if kind == "pdf" else text
-    lines = [line for line in map(tidy, text.splitlines()) if line]
+    lines = text_lines(text)
     # A scanned PDF has no text, so like any other opaque file it is compared as bytes.
     return View(lines or [f"{len(body):,} bytes, SHA-256 {hashlib.sha256(body).hexdigest()}"])
 
 
 def _json_sources(capture: Capture) -> list[str]:
     """Return the body, or the JSON that a page embeds, such as a product's JSON-LD."""
-    text = decode(capture.body, capture.content_type)[0]
+    text = capture.text
     if format_of(capture) != "html" or not text.lstrip().startswith("<"):
         return [text]
     return [script.text() for script in parse_page(capture).tree.css("script[type*=json]")]

@@ -1,11 +1,13 @@
 """Parses and applies the selectors that pick a part of a document: CSS, XPath and JSON paths."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from cssselect import GenericTranslator, SelectorError
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
@@ -32,13 +34,17 @@ def parse_selector(written: str) -> Selector:
         language = "xpath" if is_xpath else "json" if written.startswith("$") else "css"
         expression = written
     try:
+        if language == "css" and re.search(r":(-soup-)?contains\(", expression):
+            # No browser's selector engine has it, so it becomes an XPath.
+            expression = expression.replace(":-soup-contains(", ":contains(")
+            language, expression = "xpath", GenericTranslator().css_to_xpath(expression)
         if language == "css":
             LexborHTMLParser("").css(expression)
         elif language == "xpath":
             etree.Element("html").xpath(expression, namespaces=XPATH_EXTENSIONS)
         else:
             json_path(expression)
-    except (SelectolaxError, etree.XPathError, ValueError):
+    except (SelectolaxError, SelectorError, etree.XPathError, ValueError):
         raise ValueError(f"has {written!r}, which is no valid {_NAMES[language]}.") from None
     return Selector(written, language, expression)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.watch.options import Watch
+from crawlerlab.web.decoding import decode
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -30,6 +31,14 @@ class Capture:
     content_type: str
     body: bytes
     screenshot: bytes | None = None
+
+    @property
+    def text(self) -> str:
+        """The body as text. A byte that its encoding lacks is spelt out, so that edits show."""
+        text, encoding = decode(self.body, self.content_type)
+        if "\ufffd" in text:
+            return self.body.decode(encoding, "backslashreplace").removeprefix("\ufeff")
+        return text
 
 
 @dataclass
@@ -58,6 +67,10 @@ def tidy(text: str) -> str:
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text)))
     return " ".join(text.split())
+
+
+def text_lines(text: str) -> list[str]:
+    return [line for line in map(tidy, text.splitlines()) if line]
 
 
 def without_ignored(text: str, watch: Watch) -> str:

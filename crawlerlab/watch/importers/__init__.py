@@ -9,9 +9,10 @@ from crawlerlab.errors import InputError
 from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.watch.editing import ListEditor
-from crawlerlab.watch.importers.changedetection import backup_files, read_changedetection
+from crawlerlab.watch.importers.changedetection import INDEXES, backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import ImportedJob
 from crawlerlab.watch.importers.urlwatch import read_urlwatch
+from crawlerlab.watch.options import Watch
 from crawlerlab.watch.watchlist import load, read_watch
 
 
@@ -24,15 +25,20 @@ def import_watches(source: Path, target: Path) -> list[str]:
         )
     editor = ListEditor(target)
     existing = editor.original.watches
-    present = {(watch.url, watch.selection) for watch in existing}
+    present = {_identity(watch) for watch in existing} | {
+        (w.url, w.name) for w in existing if w.name
+    }
     names = {watch.name for watch in existing}
     if notify and not target.exists():
         editor.set_default("notify", notify)
         notify = []
     report, added = [], 0
     for number, job in enumerate(jobs, 1):
-        is_present = _check(job) in present
-        remarks = "; ".join([job.refusal] if job.refusal else dict.fromkeys(job.differences))
+        watch = _check(job)
+        is_present = watch and not present.isdisjoint({_identity(watch), (watch.url, watch.name)})
+        remarks = "; ".join(
+            dict.fromkeys([job.refusal] if job.refusal else job.differences + job.notes)
+        )
         line = f"{job.verdict:<12} {_label(job, number)}{': ' if remarks else ''}{remarks}"
         line = "".join(character if character.isprintable() else " " for character in line)
         report.append(f"{line} (already in the list)" if is_present else line)
@@ -58,6 +64,8 @@ def import_watches(source: Path, target: Path) -> list[str]:
 
 
 def _read(source: Path) -> tuple[list[ImportedJob], list[str]]:
+    if source.name in INDEXES and source.with_name(INDEXES[0]).is_file():
+        source = source.parent  # the watches lie beside it, and an older index is stale
     if (source.is_dir() or zipfile.is_zipfile(source)) and (files := backup_files(source)):
         return read_changedetection(files)
     text = read_text(source, "list to import")
@@ -66,13 +74,17 @@ def _read(source: Path) -> tuple[list[ImportedJob], list[str]]:
     return read_urlwatch(text, source), []
 
 
-def _check(job: ImportedJob) -> tuple[str, str] | None:
-    """Return a job's URL and selection. Keys that do not fit together make it unsupported."""
+def _check(job: ImportedJob) -> Watch | None:
+    """Return a job's watch. Keys that do not fit together make it unsupported."""
     try:
-        watch = None if job.refusal else read_watch(job.keys, "as a watch", {})
+        return None if job.refusal else read_watch(job.keys, "as a watch", {})
     except InputError as error:
-        job.refusal, watch = str(error), None
-    return (watch.url, watch.selection) if watch else None
+        job.refusal = str(error)
+        return None
+
+
+def _identity(watch: Watch) -> tuple[str, ...]:
+    return watch.url, watch.selection, watch.body, str(watch.filters)
 
 
 def _label(job: ImportedJob, number: int) -> str:

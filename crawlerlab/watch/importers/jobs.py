@@ -10,7 +10,7 @@ from crawlerlab.watch.watchlist import WATCH_KEYS
 
 _JQ_PATH = re.compile(r"(?:\.[A-Za-z_]\w*|\.?\[\d*\]|\.)+")
 # Without these a watch would watch something else, so the job cannot do without them.
-_ESSENTIAL = ("url", "select")
+_ESSENTIAL = ("url", "select", "body", "filters")
 
 
 @dataclass
@@ -20,6 +20,8 @@ class ImportedJob:
     keys: dict[str, Any] = field(default_factory=dict)
     differences: list[str] = field(default_factory=list)
     refusal: str | None = None
+    notes: list[str] = field(default_factory=list)
+    """These name what is left out without changing any alert."""
 
     @property
     def verdict(self) -> str:
@@ -36,7 +38,7 @@ class ImportedJob:
 
     def _accepts(self, key: str, value: Any) -> bool:
         try:
-            if key in ("notify", "headers") and names_variable(value):
+            if key in ("notify", "headers", "body") and names_variable(value):
                 raise ValueError("holds ${ or env:, which would read an environment variable.")
             WATCH_KEYS[key](value)
         except ValueError as error:
@@ -46,6 +48,12 @@ class ImportedJob:
                 self.differences.append(f"left out: {key} {error}")
             return False
         return True
+
+    def leave_out(self, what: str, *, harmless: bool = False) -> None:
+        if harmless:
+            self.notes.append(f"{what} is left out, which changes no alert")
+        else:
+            self.differences.append(f"{what} has no equivalent")
 
     def compare_markup(self) -> None:
         self.set("kinds", ["content", *TREE_KINDS])
@@ -60,10 +68,14 @@ class ImportedJob:
         path = "".join(step.rstrip(".") for step in steps).replace(".[", "[").replace("[]", "[*]")
         self.append("select", f"${path}")
 
-    def take_request(self, source: dict[str, Any], body_key: str) -> None:
+    def take_request(self, source: dict[str, Any], body: str | None, usual_method: str) -> None:
         """Take over the method, headers and cookies, which both tools write alike."""
-        if source.get(body_key) or scalar(source.get("method") or "GET").upper() != "GET":
-            self.refusal = "a watch sends only GET requests"
+        method = scalar(source.get("method") or usual_method).lower()
+        if method == "post":
+            self.set("method", method)
+            self.set("body", body or None)
+        elif method != "get" or body:
+            self.refusal = "a watch sends only GET, and POST with a body"
         headers = {scalar(name): scalar(v) for name, v in table(source.get("headers")).items()}
         if cookies := table(source.get("cookies")):
             headers["Cookie"] = "; ".join(f"{scalar(n)}={scalar(v)}" for n, v in cookies.items())

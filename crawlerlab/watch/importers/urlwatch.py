@@ -1,26 +1,22 @@
 """Reads urlwatch's urls.yaml. Commands in it are never run, and never copied."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from crawlerlab.errors import InputError, require
-from crawlerlab.watch.importers.jobs import ImportedJob, scalar, table
+from crawlerlab.watch.content.filters import FILTERS, parse_filter
+from crawlerlab.watch.importers.jobs import ImportedJob, scalar, table, texts
 
-_KNOWN_KEYS = {
+_CARRIED = {
     *("name", "kind", "url", "navigate", "filter", "max_tries", "headers", "cookies"),
-    *("method", "data", "enabled", "tags", "ignore_cached", "user_visible_url"),
+    *("method", "data", "enabled", "tags", "ignore_cached"),
 }
+_HARMLESS = {"user_visible_url", "diff_tool"}
 _YAML_HINT = "Check that line for tabs, no-break spaces and text that needs quotes."
-_TO_TEXT = {"html2text", "pdf2text", "jq", "format-json", "format-xml", "pretty-xml"}
-_ONLY_LAYOUT = {"strip", "striplines", "beautify", "reverse", *_TO_TEXT}
-_ELEMENT_SELECTORS = {
-    "element-by-id": '[id="{}"]',
-    "element-by-class": '[class="{}"]',
-    "element-by-style": '[style="{}"]',
-    "element-by-tag": "{}",
-}
+_SAME_ALERTS = {"sha1sum", "hexdump"}
+"""As the last filter, these change how a difference looks, but not whether there is one."""
 
 
 def read_urlwatch(text: str, path: Path) -> list[ImportedJob]:
@@ -46,22 +42,19 @@ def _convert(source: dict[Any, Any]) -> ImportedJob:
         job.refusal = "it runs a command"
         return job
     job.set("url", scalar(source.get("url") or source.get("navigate")))
+    job.set("tags", texts(source.get("tags")) or None)
     job.set("render", "navigate" in source or None)
     job.set("paused", source.get("enabled") is False or None)
-    job.set("tries", source.get("max_tries") or None)
-    job.take_request(source, "data")
-    job.differences += [
-        f"{scalar(key)} has no equivalent" for key in source if key not in _KNOWN_KEYS
-    ]
-    filters = list(_filters(source.get("filter")))
-    names = [name for name, _ in filters]
-    for place, (name, argument) in enumerate(filters):
-        _apply(job, name, argument, on_markup="html2text" in names[place:])
-    if not _TO_TEXT.intersection(names):
-        if job.keys.keys() & {"only_lines", "ignore_lines", "ignore"}:
-            job.differences.append("its patterns now apply to the visible text, not to the source")
-        else:
-            job.compare_markup()
+    job.set("tries", source.get("max_tries") or 1)
+    job.set("validators", False if source.get("ignore_cached") else None)
+    data = source.get("data")
+    fields = {scalar(name): texts(value) or "" for name, value in table(data).items()}
+    body = None if data is None else urlencode(fields, doseq=True) or scalar(data)
+    job.take_request(source, body, "GET" if data is None else "POST")
+    for key, value in source.items():
+        if key not in _CARRIED:
+            job.leave_out(scalar(key), harmless=key in _HARMLESS or value in (None, False))
+    _take_filters(job, list(_filters(source.get("filter"))))
     return job
 
 
@@ -78,53 +71,51 @@ def _filters(written: Any) -> Iterator[tuple[str, Any]]:
                 yield scalar(item), None
 
 
-def _apply(job: ImportedJob, name: str, argument: Any, *, on_markup: bool) -> None:
-    def main(key: str) -> str:
-        return scalar(argument.get(key) if isinstance(argument, dict) else argument)
-
-    if name == "shellpipe":
+def _take_filters(job: ImportedJob, filters: list[tuple[str, Any]]) -> None:
+    """Carry the filters over, up to the first that we lack. Those after it expect its output."""
+    if any(name == "shellpipe" for name, _ in filters):
         job.refusal = "its shellpipe filter runs a command"
-    elif name in ("css", "xpath"):
-        prefix = "xpath:" if name == "xpath" else ""
-        _narrow(job, prefix + main("path" if prefix else "selector"))
-        if excluded := scalar(table(argument).get("exclude")):
-            job.append("remove", prefix + excluded)
-        extras = table(argument).keys() & {"skip", "maxitems", "namespaces"}
-        job.differences += [f"{option} of {name} has no equivalent" for option in sorted(extras)]
-    elif name in _ELEMENT_SELECTORS:
-        _narrow(job, _ELEMENT_SELECTORS[name].format(main(name.rpartition("-")[2])))
-    elif name == "jq":
-        job.select_jq(main("query"))
-    elif name == "sort":
-        job.set("ignore_order", True)
-    elif name in ("grep", "grepi", "re.sub"):
-        if on_markup:
-            job.differences.append(f"{name} worked on the source, and is left out")
-        else:
-            pattern = main("pattern" if name == "re.sub" else "re")
-            _apply_pattern(job, name, pattern, scalar(table(argument).get("repl")))
-    elif name not in _ONLY_LAYOUT:
+        return
+    if filters and filters[-1][0] in _SAME_ALERTS:
+        job.leave_out(f"the filter {filters.pop()[0]}", harmless=True)
+    kept: list[Any] = []
+    for place, (name, argument) in enumerate(filters):
+        if (written := _written(job, name, argument)) is None:
+            if later := ", ".join(name for name, _ in filters[place + 1 :]):
+                job.differences.append(f"the filters after it are left out ({later})")
+            if not kept:  # the usual reading suits a PDF, a picture or JSON better than the source
+                return
+            break
+        kept.append(written)
+    job.set("filters", kept or ["source"])
+    job.set("may_be_empty", True)
+
+
+def _written(job: ImportedJob, name: str, argument: Any) -> Any:
+    """Return a filter as the watch list spells it, or None if it cannot be had."""
+    if name not in FILTERS or name == "source":
         job.differences.append(f"the filter {name} has no equivalent")
+        return None
+    if name.startswith("element-by-") and isinstance(argument, dict):
+        argument = argument.get(name.rpartition("-")[2])
+    method = table(argument).get("method", "re") if isinstance(argument, dict) else argument
+    if name == "html2text" and (method not in (None, "re", "bs4") or len(table(argument)) > 1):
+        job.differences.append(f"html2text by {scalar(method)} gives the visible text instead")
+        argument = "blocks"
+    if isinstance(argument, dict):
+        argument = {scalar(key): _option(value) for key, value in argument.items()}
+    written = name if argument in (None, {}) else {name: _option(argument)}
+    try:
+        parse_filter(written)
+    except ValueError as error:
+        if name in ("css", "xpath"):
+            job.refusal = f"its filter {error}"
+        job.differences.append(f"the filter {name} is left out, since it {error}".rstrip("."))
+        return None
+    return written
 
 
-def _narrow(job: ImportedJob, selector: str) -> None:
-    if outer := job.keys.pop("select", None):
-        job.differences.append("it selected twice; check the one selector that is left")
-        if not any(part.startswith(("xpath:", "$")) for part in (outer[0], selector)):
-            selector = f":is({outer[0]}) :is({selector})"
-    job.append("select", selector)
-
-
-def _apply_pattern(job: ImportedJob, name: str, pattern: str, replacement: str) -> None:
-    if name == "grepi":
-        job.append("ignore_lines", pattern)
-    elif name == "grep":
-        if earlier := job.keys.pop("only_lines", None):  # A line had to pass both.
-            pattern = f"^(?=.*(?:{earlier[0]}))(?=.*(?:{pattern}))"
-        job.append("only_lines", pattern)
-    elif re.search(r"\\(\d|g<)", replacement):
-        job.differences.append("a re.sub that keeps groups is left out")
-    else:
-        job.append("ignore", pattern)
-        if replacement.strip() or re.search(r"\\n|\n|\(\?\w*s", pattern):
-            job.differences.append("re.sub now only deletes its matches, within single lines")
+def _option(value: Any, levels: int = 2) -> Any:
+    if isinstance(value, dict) and levels:
+        return {scalar(key): _option(item, levels - 1) for key, item in value.items()}
+    return value if isinstance(value, bool | int) else scalar(value)
