@@ -30,22 +30,28 @@ def _select(text: str, query: Callable[[Any, str], Any], wanted: str, **how: Any
     parser = etree.HTMLParser() if method == "html" else etree.XMLParser(resolve_entities=False)
     root = etree.fromstring(re.sub(r"^<\?xml[^>]*\?>", "", text), parser) if text else None
     found = [] if root is None else list(query(root, wanted))
-    for unwanted in list(query(root, how["exclude"])) if found and how["exclude"] else ():
-        found = [part for part in found if not _lies_in(part, unwanted)]
-        _remove(unwanted)
+    if found and how["exclude"]:
+        for unwanted in list(query(root, how["exclude"])):
+            _remove(unwanted)
+        found = [left for part in found if (left := _what_is_left(part, root)) is not None]
     form = {"method": method, "encoding": "unicode", "pretty_print": True, "with_tail": False}
     parts = [part if isinstance(part, str) else etree.tostring(part, **form) for part in found]
     parts = parts[skip : skip + int(how["maxitems"]) if int(how["maxitems"]) else None]
     return "\n".join(sorted(parts) if how["sort"] else parts)
 
 
-def _lies_in(part: Any, outer: Any) -> bool:
-    if isinstance(outer, str):
-        return isinstance(part, str) and part == outer and part.getparent() is outer.getparent()  # type: ignore[attr-defined]
-    element = part.getparent() if isinstance(part, str) else part  # type: ignore[attr-defined]
-    element = element.getparent() if getattr(part, "is_tail", False) else element
-    around = () if element is None else (element, *element.iterancestors())
-    return outer.getparent() is not None and outer in around
+def _what_is_left(part: Any, root: Any) -> Any:
+    """Return a found element, text or attribute as removals have left it, or None."""
+    is_element = etree.iselement(part)
+    if (element := part if is_element else part.getparent()) is None:
+        return part
+    if root not in (element, *element.iterancestors()):
+        return None
+    if is_element:
+        return part
+    if part.is_attribute:
+        return element.get(part.attrname)
+    return element.tail if part.is_tail else element.text
 
 
 def _remove(part: Any) -> None:
