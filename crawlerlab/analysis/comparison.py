@@ -6,7 +6,7 @@ from typing import Any
 
 from crawlerlab.analysis import changes
 from crawlerlab.analysis.issue_changes import (
-    Findings,
+    RunIssues,
     counts_by_kind,
     issue_changes,
     target_changes,
@@ -91,12 +91,12 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
         "policy_differences": {name: {"a": x, "b": y} for name, (x, y) in changed.items()},
         "overlap": {metric: overlap.described() for metric, overlap in overlaps.items()},
         "changes": {kind: {"total": len(rows), "rows": rows} for kind, rows in found.items()},
-        **_repairs(Findings(a), Findings(b)),
+        **_repairs(RunIssues(a), RunIssues(b)),
         "structure": {"a": structure(a), "b": structure(b)},
     }
 
 
-def _repairs(a: Findings, b: Findings) -> dict[str, Any]:
+def _repairs(a: RunIssues, b: RunIssues) -> dict[str, Any]:
     issues = issue_changes(a, b)
     return {
         "issues": issues,

@@ -38,7 +38,7 @@ Issue = dict[str, Any]
 """A row of the table `issues`."""
 
 
-class Findings:
+class RunIssues:
     """Holds a run's issues under keys that another run of the site shares, at any address."""
 
     def __init__(self, run: Run) -> None:
@@ -133,7 +133,7 @@ def target_in(kind: str, detail: str) -> str:
     return "" if kind in _WITHOUT_TARGET else detail.partition(" → ")[0].partition("#")[0]
 
 
-def issue_changes(a: Findings, b: Findings) -> dict[str, list[Issue]]:
+def issue_changes(a: RunIssues, b: RunIssues) -> dict[str, list[Issue]]:
     """Sort the issues of both runs under `CHANGES`, the gravest first."""
     found: dict[str, list[Issue]] = {change: [] for change in CHANGES}
     for key, row in b.issues.items():
@@ -147,7 +147,7 @@ def issue_changes(a: Findings, b: Findings) -> dict[str, list[Issue]]:
     return found
 
 
-def target_changes(a: Findings, b: Findings) -> dict[str, list[Issue]]:
+def target_changes(a: RunIssues, b: RunIssues) -> dict[str, list[Issue]]:
     """Sort the broken targets of both runs. One to which no page refers any more is fixed too."""
     found: dict[str, list[Issue]] = {change: [] for change in CHANGES}
     old, new = ({u: r for u, r in x.faults.items() if r["verdict"] == "broken"} for x in (a, b))
@@ -175,7 +175,7 @@ def read_recheck(given: Mapping[str, object]) -> tuple[dict[str, object], list[s
         defaults, recorded = Policy().recorded(), run.policy.recorded()
         kept = {n: v for n, v in recorded.items() if n not in left_out and v != defaults[n]}
         only_these = {"max_depth": 0, "max_pages": None, "sitemaps": False, "duplicates": "follow"}
-        return {**kept, **only_these, **given}, Findings(run).failed_urls()
+        return {**kept, **only_these, **given}, RunIssues(run).failed_urls()
 
 
 def counts_by_kind(changes: dict[str, list[Issue]]) -> dict[str, dict[str, int]]:

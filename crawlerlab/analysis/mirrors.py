@@ -5,6 +5,7 @@ bands of the text's sketch at the same path, so the work grows with the pages an
 """
 
 import sqlite3
+from collections.abc import Callable
 from typing import Any
 
 from crawlerlab.analysis.references import PREVALENCE_USES
@@ -135,7 +136,7 @@ def _same_text(first: bytes, second: bytes) -> bool:
     return resemblance(first, second) >= LEAST_RESEMBLANCE if sketched else first == second
 
 
-FUNCTIONS = {"authority_of": _authority_of, "same_text": _same_text}
+FUNCTIONS: dict[str, Callable[..., Any]] = {"authority_of": _authority_of, "same_text": _same_text}
 
 
 def mirror_warning(connection: sqlite3.Connection) -> str | None:

@@ -69,8 +69,11 @@ class Chromium:
     path: str
     version: str
 
-    def launch_options(self, given: dict[str, Any], proxy_port: int) -> dict[str, Any]:
-        """Add ours to the user's PLAYWRIGHT_LAUNCH_OPTIONS, which may not name a proxy."""
+    def launch_options(self, given: dict[str, Any], proxy_port: int = 0) -> dict[str, Any]:
+        """Add ours to the user's PLAYWRIGHT_LAUNCH_OPTIONS, which may not name a proxy.
+
+        Without the port of our own proxy, the browser can connect to nothing.
+        """
         proxy = f"--proxy-server=127.0.0.1:{proxy_port}"
         return {
             "executable_path": self.path,

@@ -12,7 +12,7 @@ from crawlerlab.browser.paused import bytes_of
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.requests import LoggedRequest, RequestLog
 from crawlerlab.frontier.observation import HttpResponse, Observation
-from crawlerlab.frontier.page_record import Resource
+from crawlerlab.frontier.page_record import KeptResource
 
 MAX_KEPT_BYTES = 64 * 2**20
 """The most that is kept of one visit. Past it, resources are listed without their bodies."""
@@ -50,7 +50,7 @@ class Evidence:
         """Wait for the bodies that only the page has. They go when it does."""
         await asyncio.gather(*self._reading)
 
-    def resources(self) -> list[Resource]:
+    def resources(self) -> list[KeptResource]:
         log, found = self._log, []
         positions = {entry: place for place, (entry, _) in enumerate(log.rows(), start=1)}
         hops_left = Counter(entry.id for entry in log.entries)
@@ -68,7 +68,7 @@ class Evidence:
                 seconds = round((entry.ended or entry.started) - entry.started, 3)
                 safe = Observation.of(HttpResponse(entry.url, headers=received)).headers
                 found.append(
-                    Resource(
+                    KeptResource(
                         *(positions.get(entry), entry.url, entry.method, entry.status),
                         *(entry.protocol, entry.started_at, seconds),
                         *(_without_secrets(sent), safe, entry.sha512),

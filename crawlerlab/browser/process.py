@@ -174,7 +174,8 @@ def subscribe(session: CDPSession, name: str, handler: Callable[[Event], object]
     Playwright's public wrapper inspects the handler and copies the event each time, so it is passed
     over wherever the object behind it can be found.
     """
-    getattr(session, "_impl_obj", session).on(name, handler)
+    emitter: Any = getattr(session, "_impl_obj", session)
+    emitter.on(name, handler)
 
 
 async def _finished_even_if_cancelled(opening: "asyncio.Future[Page]") -> Page:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
+from crawlerlab.frontier.page_record import KeptResource, StorageName, StoredCookie, Subrequest
 from crawlerlab.web.cookies import without_value
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.limits import MAX_URL_LENGTH
@@ -153,7 +153,7 @@ class Observation:
     storage_names: list[StorageName] = field(default_factory=list)
     quiet: bool | None = None
     """False if a rendered page was still loading when the wait ended. None unless rendered."""
-    resources: list[Resource] = field(default_factory=list)
+    resources: list[KeptResource] = field(default_factory=list)
     resource_bodies: dict[str, bytes] = field(default_factory=dict)
     """The bodies of `resources`, by hash."""
     body: bytes | None = None

@@ -10,7 +10,7 @@ from typing import Any
 
 from crawlerlab.frontier.facts import read_facts
 from crawlerlab.frontier.observation import HttpResponse, Observation
-from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
+from crawlerlab.frontier.page_record import KeptResource, StorageName, StoredCookie, Subrequest
 from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.extract import selectors_of
@@ -43,7 +43,7 @@ class Rendering:
     cookie_names: list[str]
     stored_cookies: list[StoredCookie] = field(default_factory=list)
     storage_names: list[StorageName] = field(default_factory=list)
-    resources: list[Resource] = field(default_factory=list)
+    resources: list[KeptResource] = field(default_factory=list)
     resource_bodies: dict[str, bytes] = field(default_factory=dict, repr=False)
     quiet: bool = True
     screenshot: bytes | None = field(repr=False)

@@ -49,7 +49,7 @@ class StorageName(NamedTuple):
     after_consent: bool
 
 
-class Resource(NamedTuple):
+class KeptResource(NamedTuple):
     """A request and its response, kept as evidence without cookie values or credentials."""
 
     request: int | None

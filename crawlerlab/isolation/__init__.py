@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from typing import TypeVar
 
-from crawlerlab.isolation.scheduling import Job, WorkerPool
+from crawlerlab.isolation.scheduling import QueuedWork, WorkerPool
 from crawlerlab.isolation.worker import WarmUp
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ async def isolated(
     `patience` multiplies the limit on time, for work that is slow by nature. A worker calls
     `warm_up` once beforehand, without limits, so that no page is charged for loading a library.
     """
-    job = Job(work, site, size_bytes, pool.limits.times(patience), warm_up)
+    job = QueuedWork(work, site, size_bytes, pool.limits.times(patience), warm_up)
     result = asyncio.wrap_future(job.result)
     pool.add(job)
     asyncio.get_running_loop().call_soon(pool.wake)  # pages that arrive together travel together
@@ -48,7 +48,7 @@ def isolated_blocking(
     warm_up: WarmUp | None = None,
 ) -> T:
     """Do the same as `isolated`, for a caller that has no event loop."""
-    job = Job(work, site, size_bytes, pool.limits.times(patience), warm_up)
+    job = QueuedWork(work, site, size_bytes, pool.limits.times(patience), warm_up)
     try:
         pool.add(job)
         pool.wake()

@@ -24,7 +24,7 @@ _GATHER_SECONDS = 0.005
 
 
 @dataclass(slots=True, eq=False)
-class Job(Generic[T]):
+class QueuedWork(Generic[T]):
     """A piece of work that waits for a worker."""
 
     work: Callable[[], T]
@@ -56,7 +56,7 @@ class WorkerPool:
     def forget(self) -> None:
         """Start afresh, as a forked process must, since the workers remain its parent's."""
         self._changed = threading.Condition()
-        self._waiting: dict[str, list[Job[Any]]] = {}
+        self._waiting: dict[str, list[QueuedWork[Any]]] = {}
         self._running: dict[str, bool] = {}  # by site: whether its work is heavy
         self._offenders: set[str] = set()
         self._workers: list[Worker] = []
@@ -79,7 +79,7 @@ class WorkerPool:
             for _ in self._workers:
                 threading.Thread(target=self._serve, name="isolation", daemon=True).start()
 
-    def add(self, job: Job[Any]) -> None:
+    def add(self, job: QueuedWork[Any]) -> None:
         """Queue a job. It may wait until `wake` is called."""
         self.start()
         with self._changed:
@@ -126,7 +126,7 @@ class WorkerPool:
     def _is_heavy(self, site: str) -> bool:
         return site in self._offenders or self._waiting[site][0].size_bytes > _LARGE_BYTES
 
-    def _take_batch(self, site: str) -> list[Job[Any]]:
+    def _take_batch(self, site: str) -> list[QueuedWork[Any]]:
         """Take a site's next jobs. A trip to a worker costs about as much as a small page."""
         first, *others = self._waiting.pop(site)
         batch, size_bytes = [first], first.size_bytes
@@ -142,7 +142,7 @@ class WorkerPool:
             self._waiting[site] = rest
         return [job for job in batch if not job.result.cancelled()]
 
-    def _run(self, worker: Worker, batch: list[Job[Any]]) -> list[Job[Any]]:
+    def _run(self, worker: Worker, batch: list[QueuedWork[Any]]) -> list[QueuedWork[Any]]:
         """Run a batch, and return the jobs that are still to do. Only a lone job is ever blamed."""
 
         def is_wanted() -> bool:

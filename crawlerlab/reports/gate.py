@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crawlerlab.analysis.caveats import unchecked
-from crawlerlab.analysis.issue_changes import Findings, Issue
+from crawlerlab.analysis.issue_changes import Issue, RunIssues
 from crawlerlab.analysis.issues import KINDS, SEVERITIES
 from crawlerlab.errors import InputError, suggest
 from crawlerlab.inputs.textfiles import read_lines
@@ -78,8 +78,8 @@ def judge(path: Path, fail_on: str, baseline: Path | None, accept: Path | None) 
     """Return the text for the terminal, and whether the run fails."""
     kinds, accepted = failing_kinds(fail_on), read_accepted(accept) if accept else []
     with ExitStack() as stack:
-        run = Findings(stack.enter_context(Run(path)))
-        known = Findings(stack.enter_context(Run(baseline))).issues if baseline else {}
+        run = RunIssues(stack.enter_context(Run(path)))
+        known = RunIssues(stack.enter_context(Run(baseline))).issues if baseline else {}
         for acceptance in accepted:
             acceptance.patterns = list(map(run.relative, acceptance.patterns))
         failing, passed = [], Counter[str]()
@@ -102,7 +102,7 @@ def judge(path: Path, fail_on: str, baseline: Path | None, accept: Path | None) 
     )
 
 
-def _check_that_it_can_pass(findings: Findings, kinds: set[str]) -> None:
+def _check_that_it_can_pass(findings: RunIssues, kinds: set[str]) -> None:
     """Refuse to pass a run that has not looked."""
     run = findings.run
     if not run.finished:

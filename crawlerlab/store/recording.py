@@ -18,7 +18,7 @@ from crawlerlab.frontier.observation import (
     Hop,
     Observation,
 )
-from crawlerlab.frontier.page_record import Resource, StorageName, StoredCookie, Subrequest
+from crawlerlab.frontier.page_record import KeptResource, StorageName, StoredCookie, Subrequest
 from crawlerlab.frontier.site_inputs import RobotsAnswer, RobotsRevision, SiteInputs, SitemapFile
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.store.visit_writer import OBSERVED_COLUMNS, REQUEST_URLS
@@ -204,7 +204,7 @@ class SiteReader:
             by_seq[seq].storage_names.append(StorageName(*name))
         for seq, _, _, *start, sent, received, sha512 in rows("resource", "x.*", "position"):
             resource = (*start, json.loads(sent), json.loads(received), sha512)
-            by_seq[seq].resources.append(Resource(*resource))
+            by_seq[seq].resources.append(KeptResource(*resource))
         for seq, name in rows("cookie", "name", "name"):
             by_seq[seq].cookie_names.append(name)
         for seq, *facts in rows("fact", ", ".join(PageFacts._fields), "visit_id"):

@@ -79,6 +79,7 @@ def theirs(filters, text):
     return text.splitlines()  # what its diff compares
 
 
+@pytest.mark.filterwarnings("ignore::bs4.XMLParsedAsHTMLWarning")
 @pytest.mark.parametrize(
     ("media_type", "text"), list(zip(FIRST, (PAGE, FEED, DATA), strict=True)), ids=FIRST
 )

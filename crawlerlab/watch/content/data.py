@@ -64,7 +64,8 @@ _WRAPPED = re.compile(
 
 def _json_values(source: str) -> list[Any]:
     """Read one value, or one a line, also inside JSONP or behind a prefix against inclusion."""
-    values, place = [], len(found[0]) if (found := _WRAPPED.match(source)) else 0
+    values: list[Any] = []
+    place = len(found[0]) if (found := _WRAPPED.match(source)) else 0
     end = len(source.rstrip(") \t\r\n;"))
     while place < end or not values:
         value, place = _DECODER.raw_decode(source, place)
