@@ -58,7 +58,7 @@ def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> Non
         if cookies:
             options["cookies"] = "; ".join(filter(None, [*cookies, options.get("cookies")]))
         settings = {**job.settings, "CRAWLERLAB_VISIT_HEADER": VISIT_HEADER}
-        _crawl(replace(job, options=options, settings=settings), run, group)
+        _crawl(replace(job, options=options, settings=settings), run, group, instance.check_running)
     if (coverage := instance.coverage()) is not None:
         attach_lines(run, coverage)
         group.note(f"Lines come from {len(coverage.labels)} records by {coverage.probe}.")
@@ -72,7 +72,9 @@ def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> Non
             )
 
 
-def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
+def _crawl(
+    job: Job, run: Path, group: ProcessGroup, check: Callable[[], None] = lambda: None
+) -> None:
     """Run crawlerlab in a child process. It resumes `run` if that is an unfinished crawl."""
     verb = ["replay", str(job.recording)] if job.recording else ["crawl", "measure"]
     command = [sys.executable, "-m", "crawlerlab", *verb, "-a", f"out={run}"]
@@ -86,7 +88,7 @@ def _crawl(job: Job, run: Path, group: ProcessGroup) -> None:
         command += ["-s", f"{name}={value}"]
     if job.recording:
         remove_run(run)
-    status = group.run(command, secrets, Path.cwd())
+    status = group.run(command, secrets, Path.cwd(), check)
     # Status 1 may only mean that no site gave a page. The runner judges that, over all shards.
     if status and not (status == 1 and _finished_without_a_page(run)):
         raise WorkError(f"The crawler ended with status {status}: {group.last_log_line()}")

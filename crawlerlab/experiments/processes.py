@@ -85,10 +85,21 @@ class ProcessGroup:
         self._children.append(process)
         return process
 
-    def run(self, command: Sequence[str], environment: Mapping[str, str], folder: Path) -> int:
-        """Run a command to its end, and return its exit status."""
+    def run(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        folder: Path,
+        check: Callable[[], None] = lambda: None,
+    ) -> int:
+        """Run a command to its end, and return its exit status. `check` may raise meanwhile."""
         process = self.start(command, environment, folder)
-        self.wait_until(lambda: process.poll() is not None)
+
+        def has_ended() -> bool:
+            check()
+            return process.poll() is not None
+
+        self.wait_until(has_ended)
         return process.returncode
 
     def run_last(self, command: Sequence[str], environment: Mapping[str, str]) -> None:

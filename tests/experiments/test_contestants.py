@@ -78,6 +78,26 @@ def test_a_contestant_that_crashes_fails_its_cell(tmp_path, paths):
     assert "out of memory" in (tmp_path / "log").read_text()
 
 
+def test_an_application_that_crashes_fails_its_cell_without_a_wait(tmp_path):
+    server = """
+import http.server, os, sys
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        os._exit(1) if self.path == "/crash" else super().do_GET()
+
+os.chdir(sys.argv[2])
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+    write(tmp_path, server, "server.py")
+    write(tmp_path, '<a href="/crash">a</a>', "index.html")
+    write(tmp_path, 'start = ["{python}", "{here}/server.py", "{port}", "{here}"]', "own.toml")
+    job = plan(tmp_path, '[[target]]\napp = "own.toml"').cells[0].job
+    failure = do_job(job, tmp_path / "run.sqlite", tmp_path / "log", lambda: False)
+    assert failure.startswith("own stopped")
+    assert "/robots.txt" in (tmp_path / "log").read_text()
+
+
 def test_the_time_budget_ends_a_contestant(tmp_path):
     script = FETCHER + "import time; time.sleep(120)"
     assert contest(tmp_path, ["/"], "max_seconds = 1.5", script) is None

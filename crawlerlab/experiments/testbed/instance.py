@@ -149,6 +149,12 @@ class Instance:
         if self.app.login:
             self.cookies = _log_in(self.app.login.with_secrets("login."), self.origin)
 
+    def check_running(self) -> None:
+        """Raise `WorkError` if one of the application's servers has crashed."""
+        # Status 0 is a start step that left a daemon behind, such as `docker compose up -d`.
+        if any(server.poll() for server in self._servers):
+            raise WorkError(f"{self.app.name} stopped: {self._group.last_log_line()}")
+
     def coverage(self) -> CoverageLog | None:
         """Return the lines of every request so far, or None for an application without a probe.
 
@@ -206,9 +212,7 @@ class Instance:
 
         def healthy() -> bool:
             nonlocal problem
-            # Status 0 is a start step that left a daemon behind, such as `docker compose up -d`.
-            if any(server.poll() for server in self._servers):
-                raise WorkError(f"{self.app.name} stopped: {self._group.last_log_line()}")
+            self.check_running()
             try:
                 with client.open(request, timeout=10) as response:
                     response.read()
