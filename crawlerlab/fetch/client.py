@@ -160,6 +160,7 @@ class Client:
                 probed, seen = await self.network.probe(self._origin(origin))
                 trace.fault, result.detail = seen.fault, result.detail or probed.detail
             excused = await self._is_excused(origin, result, trace, began)
+            excused |= attempts == 1 and self._may_have_met_a_blip(result, began)
             # The bound is for a page that itself brings its server down each time.
             excuses += trace.fault not in _NEVER_A_SITES
             if not (excused and excuses <= MAX_EXCUSES and _may_repeat(request, result, trace)):
@@ -181,6 +182,8 @@ class Client:
             is_news = not pending.trace.reused or origin_of(request.url) not in self._answered
             witness = self._note_own(request.url) if is_news else None
             self.network.outages.note_answer(pending.trace, witness)
+        elif result.error in {"refused", "reset"} and origin_of(request.url) in self._answered:
+            self.network.outages.note_faltering()
         return result, pending.trace
 
     def recall(self, url: str) -> None:
@@ -225,6 +228,11 @@ class Client:
         # It connects now, so a failure to connect has passed too.
         unconnected = trace.connecting or result.error in {"dns", "refused"}
         return origin not in self.lost and (was_away or unconnected)
+
+    def _may_have_met_a_blip(self, result: FetchResult, began: WaitMark) -> bool:
+        """Tell whether a refusal, which gets no retry from a site that was never up, needs one."""
+        is_judged = result.error == "refused" and self.network.policy.outage_seconds is not None
+        return is_judged and self.network.outages.has_faltered_around(began.at)
 
     async def met_outage(self, url: str, errors: set[str | None], began: WaitMark) -> bool:
         """Tell whether a rendered page's own requests failed in an outage, once that is over."""

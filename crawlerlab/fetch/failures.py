@@ -84,6 +84,12 @@ def is_sign_of_life(result: FetchResult, trace: Trace) -> bool:
     return (result.status is not None and not trace.fault) or result.error == "ignored"
 
 
+def is_closed_port(trace: Trace) -> bool:
+    """Tell whether the host itself turned a connection down, which it takes a route to do."""
+    errors = () if trace.proxy or not trace.connecting else trace.connect_errors
+    return any(errno.ECONNREFUSED in _errnos(_cause(error)) for error in errors)
+
+
 def blame_proxy(status: int | None, result: FetchResult, proxy: str) -> None:
     """Turn the proxy's own answer into a failure to connect, which names the proxy."""
     result.status, result.headers, result.body = None, {}, b""

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from crawlerlab.fetch.connections import socket_room
-from crawlerlab.fetch.failures import is_sign_of_life
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, Trace
 from crawlerlab.fetch.outages import Origin, Outages
 from crawlerlab.fetch.pace import HostQueue, Pace, Pacer, Throttle
@@ -90,6 +89,3 @@ class Network:
             return await self.pacer.send(queue, pending), pending.trace
         finally:
             queue.linger()
-
-    async def answers(self, origin: Origin) -> bool:
-        return is_sign_of_life(*await self.probe(origin))

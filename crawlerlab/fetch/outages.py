@@ -20,7 +20,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from crawlerlab.errors import CrawlerlabError, InputError, WorkError
-from crawlerlab.fetch.failures import is_unknown_name
+from crawlerlab.fetch.failures import is_closed_port, is_sign_of_life, is_unknown_name
 from crawlerlab.fetch.messages import FetchResult, Trace
 from crawlerlab.fetch.pace import probe_gap_seconds
 from crawlerlab.fetch.single_flight import SingleFlight
@@ -43,6 +43,8 @@ _GRACE_SECONDS = 0.2
 """How long a busy crawl is given to prove the network without a probe."""
 _BUSY_SECONDS = 1.0
 _SPARE_DESCRIPTORS = 8
+_RESTART_SECONDS = 90.0
+"""How long the server of a one-site crawl is given to open its port again."""
 
 _TROUBLES: dict[Part, str] = {
     "network": "The network seems to be down",
@@ -87,6 +89,8 @@ class Outages:
         self._trusts_witnesses = False
         self._worked_at: defaultdict[Part, float] = defaultdict(lambda: -math.inf)
         self.troubled_at = self._answered_at = self._busy_at = -math.inf
+        self._faltered_at = -math.inf
+        self._closed_origin: str | None = None  # that of the last probe, if its port was closed
         self._checks = SingleFlight(self._check)
         self._news = asyncio.Event()
 
@@ -109,6 +113,14 @@ class Outages:
         if witness:
             _add(self._witnesses, witness)
             self._trusts_witnesses = True
+
+    def note_faltering(self) -> None:
+        """Learn that an origin which was up has dropped or refused a connection."""
+        self._faltered_at = monotonic()
+
+    def has_faltered_around(self, moment: float) -> bool:
+        """Tell whether there may have been an outage too short for any probe to meet."""
+        return self._faltered_at >= moment - _BUSY_SECONDS
 
     async def excuses(
         self, origin: Origin, result: FetchResult, trace: Trace, since: float
@@ -184,7 +196,12 @@ class Outages:
     async def _wait_out(self, outage: Outage, probe: Probe) -> None:
         part, seconds = outage.part, self._network.policy.outage_seconds
         trouble = f"{_TROUBLES[part]} ({outage.detail})" if outage.detail else _TROUBLES[part]
-        logger.warning("%s. Pausing for up to %g s (outage_seconds).", trouble, seconds)
+        remedy, source = _REMEDIES[part], " (outage_seconds)"
+        if part == "network" and (origin := self._lone_closed_origin()):
+            trouble, remedy = f"{origin} was up, but now refuses connections", "Check its server"
+            if seconds and seconds > _RESTART_SECONDS:
+                seconds, source = _RESTART_SECONDS, ""
+        logger.warning("%s. Pausing for up to %g s%s.", trouble, seconds, source)
         try:
             async with asyncio.timeout(seconds):
                 for rounds in count():
@@ -192,13 +209,18 @@ class Outages:
                     if await self._works(part, probe, monotonic(), after_seconds=gap_seconds):
                         break
         except TimeoutError:
-            advice = f"{_REMEDIES[part]}, then run the same command again to go on."
+            advice = f"{remedy}, then run the same command again to go on."
             if part in {"network", "resolver"}:
                 advice += " If it is the sites that are gone, add -a outage_seconds=none."
             await self._stop(WorkError(f"{trouble}, and {seconds:g} s did not mend it. {advice}"))
         logger.warning(
             "The outage is over after %.0f s. Going on.", monotonic() - outage.started_at
         )
+
+    def _lone_closed_origin(self) -> str | None:
+        """Return the origin of a one-site crawl, if it is its server that has stopped."""
+        parties = {party_of(witness.url) for witness in self._controls}
+        return None if self._network.policy.sites or len(parties) > 1 else self._closed_origin
 
     async def _stop(self, failure: CrawlerlabError) -> None:
         """Never return, so that nothing is recorded before the work is cancelled."""
@@ -241,7 +263,7 @@ class Outages:
         try:
             for origin in [each for each in origins if each not in failed][:_PROBES_A_ROUND]:
                 origins.sort(key=origin.__eq__)  # it goes last
-                probes[origin] = asyncio.create_task(self._network.answers(origin))
+                probes[origin] = asyncio.create_task(self._answers(origin))
                 probes[origin].add_done_callback(lambda _: self._news.set())
                 await self._until(is_decided, _NEXT_PROBE_SECONDS)
                 if is_proven():
@@ -252,6 +274,11 @@ class Outages:
         finally:
             for task in probes.values():
                 task.cancel()
+
+    async def _answers(self, origin: Origin) -> bool:
+        result, trace = await self._network.probe(origin)
+        self._closed_origin = origin.url if is_closed_port(trace) else None
+        return is_sign_of_life(result, trace)
 
     async def _is_rid_of(self, fault: str, origin: Origin) -> bool:
         _, trace = await self._network.probe(origin)

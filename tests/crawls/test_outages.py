@@ -149,6 +149,24 @@ def test_a_route_that_is_back_before_the_probe_costs_nothing(farm, listed, crawl
     assert_complete(run, 2)
 
 
+def test_a_server_that_is_back_before_the_probe_costs_no_new_site(farm, listed, crawl, tmp_path):
+    settings = {**MOCKED["settings"], "CONCURRENT_REQUESTS": 1}
+    with fault(tmp_path, "restart"):
+        run = crawl(sites=listed(farm.urls(3, "test")), network="any", settings=settings)
+    assert_complete(run, 3)
+
+
+def test_a_lone_sites_stopped_server_is_named_and_not_awaited_for_long(farm, start_crawl):
+    farm.pages = 1000
+    settings = {"EXTENSIONS": '{"tests.support.faults.Impatient": 0}', "RETRY_TIMES": 0}
+    running = start_crawl(farm.urls(1)[0], settings=settings)
+    farm.wait_for(3)
+    with farm.stopped():
+        run = running.wait()
+    assert (run.status, run.outcomes) == (1, ["pending"])
+    assert f"{farm.port} was up, but now refuses connections, and 0.3 s" in run.err
+
+
 def test_one_site_with_only_ipv6_ends_by_itself(farm, crawl):
     run = crawl(f"http://ipv6.test:{farm.port}/", status=1, **MOCKED)
     assert run.outcomes == ["refused"]

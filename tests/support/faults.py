@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from crawlerlab.fetch import outages
 from tests.support.servers import free_port
 
 BROKEN_MACHINE = {"EXTENSIONS": '{"tests.support.faults.BrokenMachine": 0}'}
@@ -20,12 +21,19 @@ BROKEN_MACHINE = {"EXTENSIONS": '{"tests.support.faults.BrokenMachine": 0}'}
 _REQUEST = re.compile(rb"GET (\S+) .*?\r\nHost: ([^:\r]+)", re.DOTALL)
 
 
+class Impatient:
+    """An extension that shortens the wait for the server of a one-site crawl."""
+
+    def __init__(self):
+        outages._RESTART_SECONDS = 0.3
+
+
 class BrokenMachine:
     """An extension that stands in for the system's resolver and routes, inside the crawl's process.
 
     No name is looked up: each is 127.0.0.1, unless its first word is one of `NAMES`. While the
     folder holds a file `route`, `resolver` or `lies`, that fault is on. With `blip`, the second
-    connection alone has no route.
+    connection alone has no route. With `restart`, the third and the fourth are refused.
     """
 
     NAMES = {
@@ -39,6 +47,8 @@ class BrokenMachine:
         connect, connects = socket.socket.connect, count(1)
 
         def connect_if_routed(self, address):
+            if Path("restart").exists() and next(connects) in {3, 4}:
+                raise OSError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
             is_blip = Path("blip").exists() and next(connects) == 2
             if is_blip or address[0] in {"::1", "127.0.0.2"} or Path("route").exists():
                 raise OSError(errno.ENETUNREACH, os.strerror(errno.ENETUNREACH))
