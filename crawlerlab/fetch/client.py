@@ -323,7 +323,7 @@ class Client:
         result = await self.follow(request, self.jar, is_robots=True)
         body = result.body if result.ok else b""
         answer = RobotsAnswer(result.status, result.error, body, result.detail)
-        if len(body) > _QUICK_ROBOTS_BYTES:  # the longest takes a third of a second to read
+        if len(body) > _QUICK_ROBOTS_BYTES:  # the longest takes half a second to read
             await asyncio.to_thread(lambda: answer.rules)
         self._obey_crawl_delay(origin, answer)
         return answer

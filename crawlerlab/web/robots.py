@@ -4,10 +4,13 @@ import codecs
 import math
 import re
 import string
-from collections.abc import Iterable, Iterator, Mapping
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import accumulate
 from typing import NamedTuple, Self
+from zlib import crc32
 
 from crawlerlab.web.urls import target_of
 
@@ -56,6 +59,16 @@ class _Rule(NamedTuple):
             pieces[-1] += b"$"
         return cls(len(b"*".join(pieces)), allows, pieces[0], tuple(filter(None, pieces[1:])))
 
+    def pack(self) -> bytes:
+        """Write the rule as one line. Its own spaces, stars and line ends are escaped already."""
+        return b"%d %d %s\n" % (self.length, self.allows, b"*".join((self.prefix, *self.pieces)))
+
+    @classmethod
+    def unpack(cls, line: bytes) -> Self:
+        length, allows, pattern = line.split(b" ")
+        prefix, *pieces = pattern.split(b"*")
+        return cls(int(length), allows == b"1", prefix, tuple(pieces))
+
     def matches_after_prefix(self, target: bytes) -> bool:
         # The earliest place for each piece is never worse than a later one: no backtracking.
         position = len(self.prefix)
@@ -65,6 +78,50 @@ class _Rule(NamedTuple):
                 return False
             position += len(piece)
         return True
+
+
+@dataclass(frozen=True, slots=True)
+class _RuleIndex:
+    """Very many rules, each under a few bytes that a URL must contain to match it.
+
+    They are packed, since as objects they take twenty times their file's size in each open site.
+    """
+
+    _lines: bytes
+    _keys: "array[int]"
+    """The checksums of those bytes, in order."""
+    _starts: "array[int]"
+    """Where the lines of each key begin, and where the last ones end."""
+    _key_lengths: frozenset[int]
+
+    @classmethod
+    def of(cls, rules: Iterable[_Rule]) -> Self:
+        """File each rule under that part of its text which the fewest others are filed under."""
+        filed: dict[bytes, list[bytes]] = {}
+        for rule in sorted(rules):
+            keys = [
+                text[max(end - _KEY_BYTES, 0) : max(end, _KEY_BYTES)]
+                for text in (rule.prefix, *rule.pieces)
+                for end in range(len(text), 0, -_KEY_BYTES)
+            ]
+            key = min(keys, key=lambda key: (len(filed.get(key, ())), -len(key)), default=b"")
+            filed.setdefault(key, []).append(rule.pack())
+        order = sorted(filed, key=crc32)
+        blocks = [b"".join(filed[key]) for key in order]
+        return cls(
+            b"".join(blocks),
+            array("I", map(crc32, order)),
+            array("I", accumulate(map(len, blocks), initial=0)),
+            frozenset(map(len, filed)),
+        )
+
+    def candidates(self, target: bytes) -> Iterator[_Rule]:
+        parts = {target[n : n + size] for size in self._key_lengths for n in range(len(target))}
+        for key in map(crc32, parts):
+            first = bisect_left(self._keys, key)
+            if first < len(self._keys) and self._keys[first] == key:
+                start, end = self._starts[first], self._starts[bisect_right(self._keys, key, first)]
+                yield from map(_Rule.unpack, self._lines[start:end].splitlines())
 
 
 @dataclass(slots=True)
@@ -79,10 +136,7 @@ class Robots:
 
     crawl_delay_seconds: float | None = None
     sitemaps: tuple[str, ...] = ()
-    _rules: frozenset[_Rule] = frozenset()
-    _index: Mapping[bytes, list[_Rule]] = field(default_factory=dict, compare=False)
-    """Each of very many rules, under a few bytes that a URL must contain to match it."""
-    _key_lengths: frozenset[int] = field(default=frozenset(), compare=False)
+    _rules: frozenset[_Rule] | _RuleIndex = frozenset()
 
     @classmethod
     def parse(cls, body: bytes, agent: str, *, lenient: bool = True) -> Self:
@@ -95,13 +149,10 @@ class Robots:
         groups = _groups(records, wanted={token, "*"})
         group = groups.get(token) or groups.get("*") or _Group()
         sitemaps = (value for key, value in records if key == b"sitemap" and value)
-        index = _index(group.rules) if len(group.rules) > _FEW_RULES else {}
         return cls(
             max(group.delays_seconds, default=None),
             tuple(dict.fromkeys(url.decode(errors="replace") for url in sitemaps)),
-            frozenset(group.rules),
-            index,
-            frozenset(map(len, index)),
+            _RuleIndex.of(group.rules) if len(group.rules) > _FEW_RULES else frozenset(group.rules),
         )
 
     def allows(self, url: str) -> bool:
@@ -117,24 +168,9 @@ class Robots:
         return best is None or best.allows or target == b"/robots.txt$"
 
     def _candidates(self, target: bytes) -> Iterable[_Rule]:
-        if not self._index:
-            return self._rules
-        parts = {target[n : n + size] for size in self._key_lengths for n in range(len(target))}
-        return chain.from_iterable(self._index[key] for key in parts if key in self._index)
-
-
-def _index(rules: Iterable[_Rule]) -> dict[bytes, list[_Rule]]:
-    """File each rule under that part of its text which the fewest others have been filed under."""
-    index: dict[bytes, list[_Rule]] = {}
-    for rule in rules:
-        keys = [
-            text[max(end - _KEY_BYTES, 0) : max(end, _KEY_BYTES)]
-            for text in (rule.prefix, *rule.pieces)
-            for end in range(len(text), 0, -_KEY_BYTES)
-        ]
-        key = min(keys, key=lambda key: (len(index.get(key, ())), -len(key)), default=b"")
-        index.setdefault(key, []).append(rule)
-    return index
+        return (
+            self._rules.candidates(target) if isinstance(self._rules, _RuleIndex) else self._rules
+        )
 
 
 def _records(body: bytes, *, lenient: bool) -> Iterator[tuple[bytes, bytes]]:

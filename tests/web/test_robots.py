@@ -1,3 +1,4 @@
+import pickle
 import random
 import re
 from random import Random
@@ -141,3 +142,12 @@ def test_the_index_of_many_rules_agrees_with_trying_each(monkeypatch):
             monkeypatch.setattr("crawlerlab.web.robots._FEW_RULES", few)
             verdicts.append(closed(body, *paths))
         assert verdicts[0] == verdicts[1]
+
+
+def test_many_rules_are_kept_packed_and_compare_by_their_meaning():
+    lines = [f"Disallow: /*{number:05}x" for number in range(2_000)]
+    body = "\n".join(["User-agent: *", *lines])
+    robots = parse(body)
+    assert len(pickle.dumps(robots)) < 1.25 * len(body)
+    assert robots == parse("\n".join(["User-agent: *", *reversed(lines)]))
+    assert robots != parse(f"{body}\nAllow: /")
