@@ -78,13 +78,8 @@ def cannot_judge(tables: RunTables) -> str:
 
 
 def summarize_audit(tables: RunTables) -> dict[str, Any]:
-    tables.prepare("_issue", "unchecked_targets", "_fragment", "_declared")
-    query = tables.run.connection.execute
+    tables.prepare("_issue")
     kinds = [found for rank in range(len(KINDS)) if (found := _kind(tables, rank))["total"]]
-    unchecked = query(
-        "SELECT reason, count(*) AS targets, min(url) AS example FROM unchecked_targets"
-        " GROUP BY 1 ORDER BY 2 DESC, 1"
-    )
     return {
         "severities": {
             severity: sum(kind["total"] for kind in kinds if kind["severity"] == severity)
@@ -93,6 +88,19 @@ def summarize_audit(tables: RunTables) -> dict[str, Any]:
         "by_issue": kinds,
         "by_page": _by_page(tables),
         "cannot_judge": cannot_judge(tables),
+        **summarize_unchecked(tables),
+    }
+
+
+def summarize_unchecked(tables: RunTables) -> dict[str, Any]:
+    """Count the targets without a verdict by their reason, and what else was not judged."""
+    tables.prepare("unchecked_targets", "_fragment", "_declared")
+    query = tables.run.connection.execute
+    unchecked = query(
+        "SELECT reason, count(*) AS targets, min(url) AS example FROM unchecked_targets"
+        " GROUP BY 1 ORDER BY 2 DESC, 1"
+    )
+    return {
         "unchecked_targets": [
             {**row, "meaning": UNCHECKED[row["reason"]].replace("`", "")}
             for row in as_objects(unchecked)

@@ -11,6 +11,7 @@ from typing import Any
 
 from crawlerlab.analysis import mirrors
 from crawlerlab.analysis.issues import KINDS
+from crawlerlab.live.folder import as_published
 from crawlerlab.policy import Policy
 from crawlerlab.similarity.sketch import originals
 from crawlerlab.web import targets
@@ -98,6 +99,7 @@ def _anchor_name(fragment: str, decoded: int) -> str | None:
 def register(connection: sqlite3.Connection, policy: Policy) -> None:
     functions: dict[str, Callable[..., Any]] = {
         "anchor_name": _anchor_name,
+        "as_published": lambda text: as_published(text, policy.base_url),
         "fix_for": lambda issue: KINDS[issue].fix,
         "folded": Folding(policy.fold, policy.ignore_parameters),
         "fragment_of": targets.fragment_of,

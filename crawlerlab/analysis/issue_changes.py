@@ -43,7 +43,7 @@ class RunIssues:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self._tables = RunTables(run)
+        self.tables = RunTables(run)
         homes = run.connection.execute(
             "SELECT s.url, u.url FROM site s LEFT JOIN visit v ON v.site_id = s.id AND seq = 1"
             " LEFT JOIN url u ON u.id = final_url_id LIMIT 1"
@@ -59,18 +59,23 @@ class RunIssues:
 
     @cached_property
     def issues(self) -> dict[tuple[str, str, str], Issue]:
-        return {self._key(row): row for row in as_objects(self._tables.select("issues"))}
+        return {self._key(row): row for row in as_objects(self.tables.select("issues"))}
 
     @cached_property
     def faults(self) -> dict[str, Issue]:
         """The targets that are broken or could not be verified."""
-        rows = as_objects(self._tables.select("broken_targets"))
+        rows = as_objects(self.tables.select("broken_targets"))
         return {self.relative(row["url"]): row for row in rows}
 
     @cached_property
     def unjudged_kinds(self) -> set[str]:
         """The kinds of issue that the run may have without showing them."""
-        return set(unjudged_kinds(self._tables))
+        return set(unjudged_kinds(self.tables))
+
+    @property
+    def kinds_left_out(self) -> set[str]:
+        """The kinds of issue that the policy does not look for."""
+        return set() if self.run.policy.sitemaps else _OF_SITEMAPS
 
     def has_read(self, url: str) -> bool:
         """Tell whether the run has seen what is at a relative URL: a page, a redirect or a 404."""
@@ -83,15 +88,15 @@ class RunIssues:
     def could_show(self, key: tuple[str, str, str]) -> bool:
         """Tell whether the run judged this kind of issue, and the target that it is about."""
         kind, _, detail = key
-        policy, target = self.run.policy, target_in(kind, detail)
-        if kind in self.unjudged_kinds or (kind in _OF_SITEMAPS and not policy.sitemaps):
+        target = target_in(kind, detail)
+        if kind in self.unjudged_kinds or kind in self.kinds_left_out:
             return False
         has_died = kind not in _OF_A_DEAD_TARGET and self._verdict(target) == "broken"
         return not (self.has_left(target) or has_died)
 
     def sources(self) -> dict[str, list[str]]:
         """Map each faulty target to the pages that refer to it."""
-        self._tables.prepare("broken_links")
+        self.tables.prepare("broken_links")
         found = defaultdict(list)
         for url, source in self.run.connection.execute("SELECT url, source FROM broken_links"):
             found[self.relative(url)].append(self.relative(source))
@@ -105,7 +110,13 @@ class RunIssues:
             target = target_in(row["issue"], self.relative(row["detail"]))
             if row["issue"] not in _OF_SITEMAPS:
                 urls.update(dict.fromkeys((self.relative(row["url"]), target)))
-        return [url for url in urls if url.startswith("/") or is_web(url)]
+        # The site's own URLs become visits, and a GET says nothing of what only takes a POST.
+        posted = self.run.connection.execute(
+            "SELECT url FROM reference JOIN url ON url.id = url_id WHERE internal GROUP BY 1"
+            " HAVING min(kind = 'form_target' AND text = 'POST')"
+        )
+        left_out = {self.relative(url) for (url,) in posted}
+        return [url for url in urls if url not in left_out and (url.startswith("/") or is_web(url))]
 
     def _key(self, row: Issue) -> tuple[str, str, str]:
         detail = "" if row["issue"] in _ONE_A_PAGE else self.relative(row["detail"])
@@ -118,13 +129,13 @@ class RunIssues:
     def _judged(self) -> set[str]:
         read = "SELECT url FROM sitemap_file WHERE error IS NULL AND status = 200"
         unread = "SELECT url FROM visit JOIN url ON url.id = url_id WHERE error GLOB 'too_*'"
-        self._tables.prepare("_judged")
+        self.tables.prepare("_judged")
         rows = self.run.connection.execute(f"SELECT url FROM _judged UNION {read} EXCEPT {unread}")
         return {self.relative(url) for (url,) in rows}
 
     @cached_property
     def _unchecked(self) -> set[str]:
-        rows = self._tables.select("unchecked_targets")
+        rows = self.tables.select("unchecked_targets")
         return {self.relative(url) for _, url, reason in rows if reason != "other_scheme"}
 
 

@@ -96,7 +96,9 @@ def _copies(pairs: str) -> str:
 
 
 _NOT_DECLARED = "NOT IN ('canonical', 'hreflang')"
-_SECURE_PAGES = "FROM _page WHERE url GLOB 'https:*'"
+# A folder is served over http, and is judged by the address at which it will be published.
+_IS_SECURE = "(url GLOB 'https:*' OR as_published(url) GLOB 'https:*')"
+_SECURE_PAGES = f"FROM _page WHERE {_IS_SECURE}"
 _NOT_WEB = f"NOT {IS_WEB}"
 
 KINDS: dict[str, IssueKind] = {
@@ -125,7 +127,10 @@ KINDS: dict[str, IssueKind] = {
         detail="Insecure address",
         needs_text=True,
         rule=_references(
-            _url_is(f"url GLOB 'http:*' AND site_id IN (SELECT site_id {_SECURE_PAGES})")
+            _url_is(
+                f"url GLOB 'http:*' AND site_id IN (SELECT site_id {_SECURE_PAGES})"
+                f" AND NOT {_IS_SECURE}"
+            )
             + " AND (r.kind = 'form_target' OR is_loaded(r.kind, r.rel))",
             "u.url",
         )
@@ -326,7 +331,8 @@ def _insert(number: int, name: str, kind: IssueKind) -> str:
     return f"""
         INSERT OR IGNORE INTO _issue
         WITH found (url_id, detail, href, answer) AS ({kind.rule})
-        SELECT {number}, url_id, coalesce(detail, ''), '{name}', '{kind.severity}', href, answer
+        SELECT {number}, url_id, coalesce(detail, ''), '{name}', '{kind.severity}',
+            as_published(href), answer
         FROM found {unless_redacted}"""
 
 

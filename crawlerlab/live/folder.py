@@ -16,11 +16,18 @@ from crawlerlab.web.urls import origin_of, path_of
 
 HOST = "folder.localhost"
 
+_SERVED = re.compile(rf"http://{re.escape(HOST)}:\d+(.*)", re.DOTALL)
 _INDEXES = ("index.html", "index.htm")
 _OWN_FILES = re.compile(r"\.sqlite(-\w+|\.lock)?$")
 _TYPES = mimetypes.MimeTypes()  # Python's own table, which is the same on every system
 _TYPES.add_type("application/xhtml+xml", ".xhtml")
 _TEXT = re.compile(r"^text/|xml$|json$|javascript$")
+
+
+def as_published(text: str | None, base_url: str | None) -> str | None:
+    """Turn a served folder's address back into the one at which it will be published."""
+    served = _SERVED.match(text) if text and base_url else None
+    return f"{origin_of(base_url)}{served[1]}" if served and base_url else text
 
 
 def folder_state(folder: str) -> str:
@@ -47,8 +54,9 @@ def serve_folder(folder: str, base_url: str | None, port: int) -> Iterator[tuple
         server.prefix = path_of(base_url) if base_url else "/"
         server.url = f"http://{HOST}:{server.server_port}{server.prefix}"
         if base_url:
-            written = re.escape(f"{origin_of(base_url)}{server.prefix[:-1]}".encode())
-            server.published = re.compile(written + rb"(?:/|(?![\w.:%@~-]))")
+            scheme, _, rest = f"{origin_of(base_url)}{server.prefix[:-1]}".partition(":")
+            written = rf"(?:{scheme}:|(?<![\w:/])){re.escape(rest)}(?:/|(?![\w.:%@~-]))"
+            server.published = re.compile(written.encode())
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield server.url, server.server_port
@@ -76,6 +84,12 @@ class _FolderHandler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path, mark, query = self.path.partition("?")
+        prefix = self.server.prefix
+        if path == "/robots.txt" and prefix != "/" and self._find(f"{prefix}sitemap.xml"):
+            # A crawler looks for a sitemap only at the root, which lies outside this folder.
+            rules = f"Sitemap: {self.server.url}sitemap.xml\n"
+            self._answer(200, {"Content-Type": "text/plain"}, rules.encode())
+            return
         found = self._find(path)
         if found and found.is_dir():
             self._answer(301, {"Location": f"{path}/{mark}{query}"})

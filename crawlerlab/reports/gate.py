@@ -3,14 +3,17 @@
 import fnmatch
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from crawlerlab.analysis.caveats import unchecked
+from crawlerlab.analysis.audit import summarize_unchecked
+from crawlerlab.analysis.caveats import caveats
 from crawlerlab.analysis.issue_changes import Issue, RunIssues
 from crawlerlab.analysis.issues import KINDS, SEVERITIES
 from crawlerlab.errors import InputError, suggest
+from crawlerlab.frontier.vocabulary import CRAWLED_OUTCOMES
 from crawlerlab.inputs.textfiles import read_lines
 from crawlerlab.reports.wording import counted, printable, shortened
 from crawlerlab.store.reader import Run, read_totals
@@ -62,10 +65,14 @@ def read_accepted(path: Path) -> list[Acceptance]:
     return accepted
 
 
+def _names(fail_on: str) -> list[str]:
+    return re.findall(r"[^,\s]+", fail_on.lower())
+
+
 def failing_kinds(names: str) -> set[str]:
     """Return the kinds that `--fail-on` names. A severity stands for the graver ones too."""
     kinds: set[str] = set()
-    for name in re.findall(r"[^,\s]+", names.lower()) or [""]:
+    for name in _names(names) or [""]:
         if name not in KINDS and name not in SEVERITIES:
             known = [*SEVERITIES, *KINDS]
             raise InputError(f"Bad value {name!r} for --fail-on. {suggest(name, known)}")
@@ -93,39 +100,56 @@ def judge(path: Path, fail_on: str, baseline: Path | None, accept: Path | None) 
             elif key[0] in kinds:
                 failing.append(issue | {"url": page, "detail": detail})
         if not failing:
-            _check_that_it_can_pass(run, kinds)
+            _check_that_it_can_pass(run, kinds, set(_names(fail_on)))
         notes = [f"{number:,} {why}." for why, number in passed.items()]
-        notes += _notes(run.run, accept, accepted)
+        notes += _notes(run, accept, accepted)
     verdict = f"Failed: {counted(len(failing), 'issue')}" if failing else "Passed: no issue"
     return "\n".join([*_lines(failing), f"{verdict} under --fail-on {fail_on}.", *notes]), bool(
         failing
     )
 
 
-def _check_that_it_can_pass(findings: RunIssues, kinds: set[str]) -> None:
+def _check_that_it_can_pass(findings: RunIssues, kinds: set[str], named: set[str]) -> None:
     """Refuse to pass a run that has not looked."""
     run = findings.run
     if not run.finished:
         raise InputError(f"{run.path} has not finished, so it cannot pass. Resume the crawl first.")
-    if not read_totals(run.connection).states:
+    if not (totals := read_totals(run.connection)).states:
         raise InputError(f"{run.path} holds no page, so it cannot pass. Repair the crawl first.")
-    if unjudged := sorted(kinds & findings.unjudged_kinds):
+    if failed := _outcomes(totals.outcomes, {*CRAWLED_OUTCOMES, "opted_out"}):
+        raise InputError(
+            f"{run.path} has sites that were not crawled ({failed}), so it cannot pass. "
+            "Crawl again with retry_failed=true, or take them off the list."
+        )
+    if unjudged := sorted((kinds & findings.unjudged_kinds) | (named & findings.kinds_left_out)):
         raise InputError(
             f"{run.path} cannot judge {', '.join(unjudged)}, so it cannot pass. Crawl again with "
             "the inventory spider, or name other kinds after --fail-on."
         )
 
 
-def _notes(run: Run, path: Path | None, accepted: list[Acceptance]) -> list[str]:
-    outcomes = read_totals(run.connection).outcomes
-    cut = ", ".join(f"{n:,} {name}" for name, n in outcomes.items() if name != "exhausted")
-    unused = ", ".join(str(each.line) for each in accepted if not each.is_used)
-    notes = (
-        unchecked(run),
-        cut and f"Not every site was crawled to its end: {cut}.",
-        unused and f"These lines of {path} match no issue now: {unused}.",
+def _outcomes(outcomes: Mapping[str, int], but: set[str]) -> str:
+    return ", ".join(f"{n:,} {name}" for name, n in outcomes.items() if name not in but)
+
+
+def _notes(findings: RunIssues, path: Path | None, accepted: list[Acceptance]) -> list[str]:
+    """Say where an issue could have gone unseen, and which accepted failures are gone."""
+    run, left = findings.run, summarize_unchecked(findings.tables)
+    notes = caveats(run)
+    if unclear := [url for url, row in findings.faults.items() if row["verdict"] == "unverified"]:
+        first = printable(shortened(unclear[0], 300))
+        notes.append(f"No clear answer: {counted(len(unclear), 'target')}, such as {first}")
+    notes += (
+        f"Not checked: {counted(row['targets'], 'target')}. {row['meaning']}"
+        for row in left["unchecked_targets"]
+        if row["reason"] not in {"other_scheme", "not_requested"}
     )
-    return list(filter(None, notes))
+    notes += (f"Not judged: {n:,}. {what}." for what, n in left["unjudged"].items())
+    if cut := _outcomes(read_totals(run.connection).outcomes, {"exhausted"}):
+        notes.append(f"Not every site was crawled to its end: {cut}.")
+    if unused := ", ".join(str(each.line) for each in accepted if not each.is_used):
+        notes.append(f"These lines of {path} match no issue now: {unused}.")
+    return notes
 
 
 def _lines(failing: list[Issue]) -> list[str]:

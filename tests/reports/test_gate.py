@@ -16,7 +16,8 @@ from tests.support.sites import Answer, page
 BASE = "https://example.org/docs/"
 BUILD = {
     "index.html": f'<title>Home</title><a href=a#nope></a><a href="{BASE}gone.html"></a>'
-    "<a href=/docs/sub></a><a href=stays?x[]=1></a><img alt src=logo.png>",
+    "<a href=/docs/sub></a><a href=stays?x[]=1></a><img alt src=logo.png>"
+    "<form method=post action=send></form>",
     "a.html": "<title>A</title><h1>=Oak  <b>table</b></h1><p class=price>1</p><p class=price>2</p>",
     "sub/index.html": "<title>Sub</title><meta name=description content=Below><a href=../a.html>",
 }
@@ -110,6 +111,42 @@ def test_a_run_that_did_not_look_cannot_pass(serve, crawl):
         judge(crawl(site.url).path, "missing_fragment", None, None)
     with pytest.raises(InputError, match="holds no page"):
         judge(crawl(f"{site.url}lost", status=1).path, "error", None, None)
+
+
+def test_a_gate_says_where_it_could_not_see(runs, serve, crawl, tmp_path):
+    site = serve({"/": page("/closed", body="<img src=/x.png>"), "/closed": Answer(status=403)})
+    run = crawl(site.url, audit=True)
+    text, fails = judge(run.path, "error", None, None)
+    assert not fails
+    assert "No clear answer: 1 target, such as /closed" in text
+    assert "Not checked: 1 target. It is an image" in text
+    with pytest.raises(InputError, match="cannot judge orphan"):
+        judge(run.path, "error,orphan", None, None)
+    assert "only an earlier run's failures" in judge(runs["recheck"].path, "error", None, None)[0]
+    closed = serve({"/": Answer(status=500)})
+    (tmp_path / "sites.txt").write_text(f"{site.url}\n{closed.at('other.localhost', '/')}\n")
+    with pytest.raises(InputError, match=r"not crawled \(1 http_error\)"):
+        judge(crawl(sites=tmp_path / "sites.txt").path, "mixed_content", None, None)
+
+
+def test_a_build_is_judged_as_it_will_be_published(crawl, command, tmp_path):
+    files = {
+        "index.html": f"<a href=//example.org/docs/a></a><a href={BASE}b></a>"
+        "<img src=own.png><img src=http://cdn.localhost/x.png>",
+        "sitemap.xml": f"<urlset><url><loc>{BASE}alone.html</loc></url></urlset>",
+        "alone.html": "<title>Alone</title>",
+    }
+    write(tmp_path / "build", files)
+    run = crawl(folder=tmp_path / "build", base_url=BASE, audit=True, sitemaps=True)
+    query = "SELECT issue, href FROM issues WHERE severity = 'error' OR issue = 'orphan'"
+    assert [tuple(row.values()) for row in open_run(run.path).sql(query)] == [
+        ("broken_link", f"{BASE}a"),
+        ("broken_link", f"{BASE}b"),
+        ("mixed_content", "http://cdn.localhost/x.png"),
+        ("orphan", None),
+    ]
+    assert command("export", run.path, "-o", "sitemap.xml").status == 0
+    assert f"<loc>{BASE}alone.html</loc>" in (tmp_path / "sitemap.xml").read_text()
 
 
 def changes(a, b, key="issues", **where):

@@ -13,6 +13,7 @@ from crawlerlab.analysis.audit import pages_without_facts
 from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import InputError
+from crawlerlab.live.folder import as_published
 from crawlerlab.reports.exports.flat import write_lines
 from crawlerlab.reports.wording import XML_DECLARATION, counted, printable, xml_escaped
 from crawlerlab.store.reader import IS_PAGE, SUCCEEDED
@@ -44,7 +45,8 @@ def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
     if table is None:
         tables.prepare("_indexable")
     too_long = path.with_name(f"{path.stem}-too-long.txt")
-    entries = _entries(_urls(tables, table, _SHOULD_BE_INDEXED, IS_WEB), too_long)
+    base_url, listed = tables.run.policy.base_url, _urls(tables, table, _SHOULD_BE_INDEXED, IS_WEB)
+    entries = _entries(((as_published(url, base_url) or url, day) for url, day in listed), too_long)
     parts, count = [], 0
     for number, part in groupby(_numbered(entries), itemgetter(0)):
         parts.append(path.with_name(f"{path.stem}-{number}{path.suffix}"))
@@ -115,7 +117,8 @@ def _write_index(tables: RunTables, path: Path, parts: list[Path]) -> None:
         "SELECT url FROM visit JOIN url ON url.id = final_url_id"
         f" ORDER BY {IS_PAGE} DESC, visit.site_id, seq LIMIT 1"
     ).fetchone()
-    urls = (f"{origin_of(home)}/{quote(part.name)}" for part in parts)
+    root = tables.run.policy.base_url or f"{origin_of(home)}/"
+    urls = (f"{root}{quote(part.name)}" for part in parts)
     entries = (f"<sitemap><loc>{xml_escaped(url)}</loc></sitemap>" for url in urls)
     _write_xml(path, "sitemapindex", entries)
 
