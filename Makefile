@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed  ## Crawl the built-in site
 	$(BIN)/scrapy crawl measure -a strategy=rndbfs
 
-test: .venv/installed tests/node_modules/installed
+test: .venv/installed tests/node_modules/installed tests/.venv/installed
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed
@@ -32,4 +32,10 @@ docs: .venv/installed  ## Rewrite the tables that derive from the code
 tests/node_modules/installed: tests/package.json
 	@command -v npm > /dev/null || { echo "The tests need npm: apt-get install npm"; exit 1; }
 	cd tests && npm install --ignore-scripts --no-package-lock --no-audit --no-fund --loglevel error
+	touch $@
+
+# pywb pins old versions of libraries that we use too, so it has an environment of its own.
+tests/.venv/installed: tests/pywb-requirements.txt
+	$(PYTHON) -m venv tests/.venv
+	tests/.venv/bin/pip install --quiet --requirement $<
 	touch $@

@@ -88,6 +88,12 @@ def _viewport(value: str) -> str:
     return value
 
 
+def _paths(value: str) -> tuple[str, ...]:
+    """Read paths with commas between them. Unlike names, they may hold spaces."""
+    parts = [] if value.lower() == "none" else map(str.strip, value.split(","))
+    return tuple(sorted({text(part) for part in parts if part}))
+
+
 def _locale(value: str) -> str:
     if not re.fullmatch(
         r"[a-z]{2,3}(-[a-z0-9]{2,8})*", tag := value.replace("_", "-"), re.I | re.A
@@ -345,6 +351,18 @@ class Policy:
         several(text),
         "What to measure inside pages: `fingerprinting`, or import paths.",
         Trait.NEEDS_BROWSER,
+    )
+    filter_lists: tuple[str, ...] = option(
+        (),
+        _paths,
+        "Files in Adblock syntax, whose matching rule is recorded for each request.",
+        Trait.NEEDS_BROWSER | Trait.REPLAY,
+    )
+    entities: str | None = option(
+        None,
+        _text,
+        "A file that maps domains to companies, as JSON or CSV.",
+        Trait.NEEDS_BROWSER | Trait.REPLAY | Trait.PATH,
     )
 
     extract: str | None = option(

@@ -12,6 +12,7 @@ from crawlerlab.analysis.issue_changes import (
     target_changes,
 )
 from crawlerlab.analysis.metrics import structure
+from crawlerlab.analysis.tracking_summary import tracking_changes
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
 from crawlerlab.store.coverage import covered_lines
@@ -21,6 +22,7 @@ from crawlerlab.web.urls import Folding
 _SAME_REACH_IF_EXHAUSTED = set(
     "url sites top strata shard preset strategy dive jaw_width topic seed window max_pages"
     " max_depth max_seconds sample wait_seconds viewport screenshots fetch_scripts keep_bodies"
+    " filter_lists"
     " extract check_external check_resources network spider pace settings input_hash".split()
 )
 """These differences do not change the pages of a site that was exhausted with nothing skipped."""
@@ -92,6 +94,7 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
         "overlap": {metric: overlap.described() for metric, overlap in overlaps.items()},
         "changes": {kind: {"total": len(rows), "rows": rows} for kind, rows in found.items()},
         **_repairs(RunIssues(a), RunIssues(b)),
+        "tracking": tracking_changes(a, b),
         "structure": {"a": structure(a), "b": structure(b)},
     }
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from crawlerlab.analysis import mirrors
+from crawlerlab.analysis import mirrors, tracking
 from crawlerlab.analysis.issues import KINDS
 from crawlerlab.live.folder import as_published
 from crawlerlab.policy import Policy
@@ -114,6 +114,7 @@ def register(connection: sqlite3.Connection, policy: Policy) -> None:
         "says_noindex": lambda header: says_noindex((header or "").splitlines()),
         "target_of": target_of,
         **mirrors.FUNCTIONS,
+        **tracking.FUNCTIONS,
     }
     for name, function in functions.items():
         connection.create_function(name, -1, function, deterministic=True)

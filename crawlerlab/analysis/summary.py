@@ -9,6 +9,7 @@ from crawlerlab.analysis.caveats import doubt_about_orphans, unchecked
 from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.mirrors import mirror_warning
 from crawlerlab.analysis.tables import RunTables, as_objects
+from crawlerlab.analysis.tracking_summary import summarize_tracking
 from crawlerlab.store.reader import IS_PAGE, Run, read_totals
 
 MOST_ROWS = 1000
@@ -39,6 +40,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "reference_kinds": as_objects(tables.select("reference_kinds")),
         "broken_targets": _broken_targets(tables),
         **{name: tables.first(name, MOST_ROWS) for name in (*_LISTS, "extracted")},
+        "tracking": summarize_tracking(tables, MOST_ROWS),
         "mirror_warning": mirror_warning(run.connection),
         **_sampling_and_topic(run),
     }

@@ -8,14 +8,14 @@ import re
 import sqlite3
 from typing import Any
 
-from crawlerlab.analysis import faults, functions, issues, mirrors, pages, references
+from crawlerlab.analysis import faults, functions, issues, mirrors, pages, references, tracking
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.inputs.extract import selectors_of
 from crawlerlab.store.reader import Run
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES, **pages.RECIPES, **issues.RECIPES}
 """Maps each derived table to the statements that make it."""
-_RECIPES |= mirrors.RECIPES
+_RECIPES |= mirrors.RECIPES | tracking.RECIPES
 
 
 class RunTables:

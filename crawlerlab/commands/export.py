@@ -12,7 +12,7 @@ class ExportCommand(cli.OfflineCommand):
     summary = "Write a run as a table, workbook, graph, sitemap, URL list or web archive"
 
     def add_flags(self, add: cli.AddArgument) -> None:
-        formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .warc .warc.gz"
+        formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .har .warc .warc.gz"
         add("-o", "--output", metavar="FILE", help=f"its extension is the format: {formats}")
         add("--table", metavar="NAME", help="the table to write, such as links or broken_links")
         add("--redact", action="store_true", help="hash URLs and drop text; FILE may be .sqlite")

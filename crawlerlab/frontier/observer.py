@@ -18,6 +18,7 @@ from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
 from crawlerlab.web.decoding import is_html
+from crawlerlab.web.integrity import INTEGRITY, describe_integrity
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link, with_route
 from crawlerlab.web.page import Page
@@ -117,6 +118,7 @@ class Observer:
         response.refresh_url = page.refresh_url(response.headers.get("refresh"))
         if response.rendering:
             self._add_rendering(response.rendering, found)
+            found.features[INTEGRITY] = describe_integrity(page)
         directives = page.meta("name", "robots", AGENT)
         directives += response.headers.get("x-robots-tag", "").splitlines()
         found.nofollow = bool(directives) and says_nofollow(directives, AGENT)

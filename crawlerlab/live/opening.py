@@ -18,6 +18,7 @@ from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.options import Trait
+from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.live.targets import CONSENT_DEMO, DEMO, FOLDER, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
@@ -83,6 +84,8 @@ def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
     if old.get("input_hash") != new["input_hash"]:
         what = "another build" if new["policy"]["folder"] else "other sites or start URLs"
         return f"holds a run of {what}: the input has changed"
+    if old.get("lists") != new.get("lists"):
+        return "was labelled with other filter_lists or entities (`replay` applies new ones)"
     if missing := set(old.get("credentials", ())) - set(new["credentials"]):
         return f"was crawled with {' and '.join(sorted(missing))}, which must be given again"
     return None
@@ -145,12 +148,16 @@ class OpenedRun:
         self.bad_entries = [entry for entry in inputs.entries if entry.problem]
         if policy.shard:
             notes["layout_hash"] = inputs.layout_hash
+        lists = TrackerLists(policy.filter_lists, policy.entities)
+        if lists.hashes:
+            notes["lists"] = lists.hashes
         manifest = new_manifest(
             spider, policy, input_hash=inputs.hash, **_describe(policy, http), **notes
         )
         with ExitStack() as stack:
             path = choose_path(policy, manifest, folder)
             self.writer = stack.enter_context(RunWriter(path, overwrite=policy.overwrite))
+            self.writer.lists = lists
             self.resumed = not self.writer.is_new
             self.has_work = self.writer.is_new or resume(self.writer, policy, manifest)
             entries = inputs.entries

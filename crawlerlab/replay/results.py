@@ -8,6 +8,7 @@ from typing import Any
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.topic import Topic, is_on_topic
+from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.policy import Policy, describe_differences, differences
 from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.recording import ReplaySource
@@ -38,11 +39,17 @@ def write_replay(
         raise InputError(f"{path} is the recording itself. Give out another name.")
     origin = {"path": str(source.path), **{k: source.manifest.get(k) for k in ("start", "end")}}
     origin["policy"] = source.manifest["policy"]
+    lists = _lists_to_apply(source, policy)
+    hashes = source.manifest.get("lists", {}) | lists.hashes
+    if hashes:
+        origin["lists"] = hashes  # so that a replay under other lists is another replay
     if not policy.overwrite and _holds_already(path, origin, policy):
         return False
     carried = {key: source.manifest[key] for key in _CARRIED_KEYS if key in source.manifest}
     manifest = new_manifest(source.manifest["spider"], policy, replay_of=origin, **carried)
+    manifest |= {"lists": hashes} if hashes else {}
     with RunWriter(path, overwrite=True) as writer:
+        writer.lists = lists
         writer.create(manifest, (site.entry for site in recorded_sites(source.connection)))
         for recorded, replay in recording.replays(policy):
             site = SiteWriter(writer, recorded.id, recorded.entry.site)
@@ -53,6 +60,20 @@ def write_replay(
         _copy_shared_tables(source, writer, policy)
         writer.finish()
     return True
+
+
+def _lists_to_apply(source: Run, policy: Policy) -> TrackerLists:
+    """Read the policy's lists. Where the recording's own files are gone, its labels stay."""
+
+    def to_read(paths: tuple[str, ...], recorded: tuple[str, ...]) -> tuple[str, ...]:
+        if recorded and not paths:
+            raise InputError("A replay cannot remove filter_lists or entities. Name other files.")
+        is_gone = paths == recorded and not any(Path(p).expanduser().exists() for p in paths)
+        return () if is_gone else paths
+
+    new, old = (tuple(filter(None, [each.entities])) for each in (policy, source.policy))
+    filter_lists = to_read(policy.filter_lists, source.policy.filter_lists)
+    return TrackerLists(filter_lists, *to_read(new, old))
 
 
 def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
@@ -68,6 +89,8 @@ def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
             raise InputError(
                 f"{path} has another policy: {describe_differences(changed)}. {remedy}"
             )
+        if earlier.get("lists") != origin.get("lists"):
+            raise InputError(f"{path} was labelled with other lists. {remedy}")
         # A file of start URLs, or a recording that is under way, may have changed since.
         return run.finished and origin["end"] is not None and not policy.starts
 

@@ -79,7 +79,7 @@ def _crawl_names(policy: Policy, spider: str) -> set[str]:
 
 
 def _replay_names(policy: Policy, recorded: Mapping[str, Any]) -> set[str]:
-    names = _ALWAYS_STATED | _differing(policy, recorded)
+    names = _ALWAYS_STATED | _differing(policy, Policy().recorded() | dict(recorded))
     if "preset" in names:
         for preset in filter(None, (policy.preset, recorded["preset"])):
             names.update(PRESETS[preset])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from crawlerlab.analysis.comparison import compare_runs
 from crawlerlab.analysis.issue_changes import CHANGES
 from crawlerlab.analysis.metrics import coverage_curve
 from crawlerlab.analysis.summary import MOST_ROWS
+from crawlerlab.analysis.tracking_summary import CHANGE_COLUMNS
 from crawlerlab.files.writing import atomic_path, check_page_destination, write_text
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
@@ -19,11 +21,12 @@ from crawlerlab.reports.command import without_password
 from crawlerlab.reports.exports.workbook import Sheets, open_workbook, write_blocks
 from crawlerlab.reports.html import render
 from crawlerlab.reports.run_report import coverage_series, describe_run, wrapped
-from crawlerlab.reports.wording import label, printable, shortened, text_table
+from crawlerlab.reports.wording import counted, label, printable, shortened, text_table
 from crawlerlab.store.reader import Run
 
 _Rows = list[list[Any]]
 """The first row is the header."""
+_MOST_LINES = 20
 _ISSUE_COLUMNS = ["site", "url", "issue", "severity", "detail", "href", "answer", "fix"]
 
 
@@ -75,7 +78,12 @@ def _tables(report: Mapping[str, Any]) -> dict[str, _Rows]:
     issues: _Rows = [["Issue", *map(label, CHANGES)]]
     issues += [[kind, *counts.values()] for kind, counts in report["issue_counts"].items()]
     issues.append(["Broken targets", *map(len, report["broken_targets"].values())])
+    tracking: _Rows = []
+    if found := report["tracking"]:
+        tracking.append([f"Tracking on {counted(found['sites'], 'site')}", "Gained", "Lost"])
+        tracking += [[label(f"{kind}s"), *n.values()] for kind, n in found["totals"].items()]
     return {
+        "tracking": tracking,
         "policy": policy,
         "issues": issues,
         "overlap": overlap,
@@ -104,6 +112,9 @@ def _write_workbook(report: Mapping[str, Any], tables: Mapping[str, _Rows], path
         ("Pages", ["change", "site", "url", "detail"], pages),
     ):
         lists[title] = columns, [row | {"change": kind} for kind, rows in groups for row in rows]
+    if tracking := report["tracking"]:
+        lists["Tracking"] = CHANGE_COLUMNS, tracking["rows"]
+        lists["Tracking left out"] = ["site", "reason"], tracking["left_out"]
     with open_workbook(path) as book:
         sheets = Sheets(book)
         write_blocks(
@@ -141,4 +152,18 @@ def _text(report: Mapping[str, Any], tables: Mapping[str, _Rows]) -> str:
     policy = [[shortened(cell, 60) for cell in row] for row in tables["policy"]]
     parts.append(text_table(policy) if policy[1:] else "The policies are the same.")
     parts += [text_table(tables[name]) for name in ("overlap", "changes", "structure", "issues")]
+    if tracking := report["tracking"]:
+        parts += [text_table(tables["tracking"]), *_tracking_text(tracking)]
     return "\n\n".join(parts)
+
+
+def _tracking_text(tracking: Mapping[str, Any]) -> list[str]:
+    parts, rows = [], tracking["rows"]
+    if left_out := tracking["left_out"]:
+        reasons = text_table([*row.values()] for row in left_out[:_MOST_LINES])
+        parts.append(f"These totals leave out {counted(len(left_out), 'site')}:\n{reasons}")
+    if rows:
+        shown = ([shortened(row[key], 60) for key in CHANGE_COLUMNS[:4]] for row in rows)
+        title = f"By site ({min(len(rows), _MOST_LINES)} of {counted(len(rows), 'change')}):"
+        parts.append(f"{title}\n{text_table(islice(shown, _MOST_LINES))}")
+    return parts

@@ -197,6 +197,8 @@ def _conduct(run: Run) -> list[str]:
     waits = (manifest.get("browser") or {}).get("waits", {})
     if seconds := waits.get("requests_seconds"):
         sentences.append(f"A page's open requests were given up to {as_text(seconds)} s.")
+    for files in manifest.get("lists", {}).values():
+        sentences += [f"The SHA-256 of {each['file']} was {each['sha256']}." for each in files]
     if pace := manifest.get("pace"):
         sentences.append(_waits(pace, _on_loopback(run)))
     if limits := manifest.get("limits"):

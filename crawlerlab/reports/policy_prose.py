@@ -166,6 +166,8 @@ def _loading(policy: Policy) -> list[str]:
 
 
 def _vantage(policy: Policy) -> list[str]:
+    lists = ", ".join(PurePath(path).name for path in policy.filter_lists)
+    entities = PurePath(policy.entities or "").name
     sentences = {
         "The browser did not identify itself as a crawler or as automated (identity browser).": (
             policy.identity == "browser"
@@ -179,6 +181,8 @@ def _vantage(policy: Policy) -> list[str]:
             policy.dwell_seconds
         ),
         f"Pages ran with instruments ({as_text(policy.instruments)}).": policy.instruments,
+        f"Requests were matched against {lists} (filter_lists), and none was blocked.": lists,
+        f"Domains were mapped to companies by {entities} (entities).": entities,
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from crawlerlab.analysis import mirrors
+from crawlerlab.analysis import mirrors, tracking
 from crawlerlab.analysis.caveats import caveats, not_recorded_share
 from crawlerlab.analysis.metrics import HARVEST_DEFINITION, METRICS, frequencies
 from crawlerlab.analysis.summary import summarize
@@ -17,6 +17,7 @@ from crawlerlab.frontier import vocabulary
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import repeat_command, secret_names, shown_policy
 from crawlerlab.reports.html import render
+from crawlerlab.reports.inclusion_chart import inclusion_chart
 from crawlerlab.reports.methods import methods_statement, period, subject_of
 from crawlerlab.reports.wording import label, number, percent, printable, shortened, text_table
 from crawlerlab.store.reader import Run
@@ -86,11 +87,14 @@ def _page(run: Run, report: Mapping[str, Any]) -> str:
         name: charts.histogram(frequencies(run, name), label(name), "Pages")
         for name in ("images", "external_links", "elements", "bytes")
     }
+    inclusions = (report["tracking"] or {}).get("inclusions", {"rows": []})
     return render(
         "run.html",
         **report,
         curves=_curves(report),
         histograms=histograms,
+        inclusion_chart=inclusion_chart(inclusions["rows"]),
+        lasting_definition=tracking.TABLES["lasting_cookies"],
         vocabulary=vocabulary,
         mirror_definition=mirrors.DEFINITION,
         harvest_definition=HARVEST_DEFINITION,
@@ -126,6 +130,17 @@ def _prevalence(row: Mapping[str, Any]) -> tuple[str, ...]:
     return *shares, row["domain"]
 
 
+def _tracking(found: Mapping[str, Any] | None) -> dict[str, str]:
+    if not found:
+        return {}
+    return {
+        "Top third parties (sites, pages, domain)": text_table(
+            map(_prevalence, found["third_parties"]["rows"][:5])
+        ),
+        "Consent banners (result, sites)": text_table(found["consent_results"].items()),
+    }
+
+
 def _text(report: Mapping[str, Any]) -> str:
     totals = report["totals"]
     figures = [(title, totals[name]) for name, title in TOTALS.items() if totals[name] is not None]
@@ -157,6 +172,7 @@ def _text(report: Mapping[str, Any]) -> str:
         "Top third-party scripts (sites, pages, domain)": text_table(
             _prevalence(row) for row in report["script_domains"]["rows"][:5]
         ),
+        **_tracking(report["tracking"]),
         "Mirrors (host, original)": text_table(
             (row["host"], row["original_host"]) for row in report["mirrors"]["rows"][:5]
         ),

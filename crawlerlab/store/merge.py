@@ -25,6 +25,7 @@ _SOURCES = {
     "input_hash": "site lists",
     "layout_hash": "copies of the list, whose lines differ. Crawl every shard from the same file",
     "spider": "spiders",
+    "lists": "filter lists or maps of companies",
 }
 
 

@@ -9,6 +9,7 @@ from crawlerlab.errors import WorkError
 from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.visits import Settled
 from crawlerlab.store.site_writer import SiteWriter
+from crawlerlab.web.urls import is_web
 
 OBSERVED_COLUMNS = (
     "status error detail fetched_at content_type title elements tree_depth images forms nofollow"
@@ -148,6 +149,12 @@ class VisitWriter:
                 site.insert(table, [(self.id, *row) for row in rows])
 
     def _request_row(self, request: Subrequest) -> tuple[object, ...]:
+        lists, frame = self._run.lists, request.frame or ""
+        if "filter_lists" in lists.hashes:
+            frame = frame if is_web(frame) else self.observation.final_url
+            request = request._replace(filter=lists.filter_of(request.url, frame, request.kind))
+        if "entities" in lists.hashes:
+            request = request._replace(entity=lists.entity_of(request.url))
         return tuple(
             self._writer.url_id(value) if value and name in REQUEST_URLS else value
             for name, value in request._asdict().items()

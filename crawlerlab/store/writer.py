@@ -10,6 +10,7 @@ from typing import Any, Self
 from crawlerlab.errors import WorkError
 from crawlerlab.files.database import unwritable
 from crawlerlab.inputs.entries import Entry
+from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.store.format import RUN_FILE, now, read_manifest, write_manifest
 from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED
 from crawlerlab.web.domains import party_of
@@ -27,6 +28,8 @@ class RunWriter:
         self.failed = False
         self.before_commit: set[Callable[[], None]] = set()
         """Each completes a visit that is half written, so that none is committed in part."""
+        self.lists = TrackerLists()
+        """These label each request that is written."""
         self._lock = RUN_FILE.lock(path)
         try:
             self._open(overwrite)

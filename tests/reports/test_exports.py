@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+import zlib
 from xml.etree import ElementTree
 
 import networkx
@@ -43,12 +44,24 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
         INSERT INTO fingerprinter VALUES (1, 1, 1, 1, 'canvas', 0);
         INSERT INTO measurement VALUES (1, 'words', '3'), (1, 'language', '"en"');
     """
+    tracked = f"""
+        INSERT INTO url VALUES (900000, 1, 'http://a.test/tag.js');
+        INSERT INTO subrequest VALUES
+        (1, 2, 900000, 'GET', 'script', 200, 1, 1, 1, NULL, NULL, 1, NULL, 1, '||a.test^', 'A');
+        INSERT INTO stored_cookie VALUES (1, 2, 'u', 'a.test', '/', 1, 9e9, 0, 0, NULL, 0, 1);
+        INSERT INTO resource
+        VALUES (1, 2, 2, 'http://a.test/tag.js', 'GET', 200, 'h2', '', 0.5, '{{}}', '{{}}', 'cd');
+        INSERT INTO resource_body VALUES ('cd', x'{zlib.compress(b"track()").hex()}');
+        INSERT INTO feature VALUES (1, 'integrity', '[["http://a.test/tag.js", "script", true]]');
+        INSERT INTO robots_revision VALUES (1, 1, 1, 'http://a.test', 200, NULL, x'23', NULL);
+        UPDATE manifest SET value = json_set(value, '$.entities', 'map.csv') WHERE key = 'policy';
+    """
     mirrored = """
         UPDATE url SET url = 'http://s' || site_id || '.test/' || (id % 100)
         WHERE id BETWEEN 1000000 AND 1999999;
         UPDATE visit SET digest = x'00' WHERE id >= 1000000;
     """
-    path = edited(awkward, rendered + more_pages(200, sites=2) + mirrored)
+    path = edited(awkward, rendered + tracked + more_pages(200, sites=2) + mirrored)
     with Run(path) as run:
         tables = RunTables(run)
         expected = {name: tables.select(name).fetchall() for name in tables.names}
@@ -61,7 +74,7 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
         assert len(read_csv(tmp_path / "table.csv")) == len(lines) == len(parquet) == len(rows)
         if name != "measurements":
             assert [tuple(row.values()) for row in parquet] == rows
-        if name not in {"robots", "screenshots"}:
+        if name not in {"robots", "robots_revisions", "screenshots"}:
             assert [tuple(json.loads(line).values()) for line in lines] == rows
 
 

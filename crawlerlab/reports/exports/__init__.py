@@ -7,7 +7,7 @@ from crawlerlab.analysis.caveats import caveats
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.errors import InputError, suggest
 from crawlerlab.files.writing import atomic_path
-from crawlerlab.reports.exports import flat, graph, redaction, urls, warc, workbook
+from crawlerlab.reports.exports import flat, graph, har, redaction, urls, warc, workbook
 from crawlerlab.store.reader import Run
 
 Writer = Callable[[RunTables, str | None, Path], str]
@@ -22,11 +22,12 @@ _WRITERS: dict[str, Writer] = {
     ".graphml": graph.write_graphml,
     ".xml": urls.write_sitemap,
     ".txt": urls.write_url_list,
+    ".har": har.write_har,
     ".warc": warc.write_warc,
     ".warc.gz": warc.write_warc,
 }
 _RUN_ENDINGS = (".sqlite", ".sqlite3", ".db")
-_WHOLE_RUN_ENDINGS = (".graphml", ".warc", ".warc.gz", *_RUN_ENDINGS)
+_WHOLE_RUN_ENDINGS = (".graphml", ".har", ".warc", ".warc.gz", *_RUN_ENDINGS)
 
 
 def export(source: Path, output: Path, table: str | None = None, *, redact: bool = False) -> str:

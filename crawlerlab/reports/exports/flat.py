@@ -19,6 +19,10 @@ _INTEGERS = set(
     " click_depth indexable inlinks words"
     " compared_pages near_duplicates of_pages_without of_sites_without pages_without sites_without"
     " pages parent_seq position rank scripts seq sites status third_party tree_depth urls"
+    " responding_sites listed_sites mapped domains requests domains_before domains_after days"
+    " cookies_before cookies_after sites_before sites_after landing_sites inner_sites"
+    " inner_only_sites protected_elements protecting_sites"
+    " quiet after_consent after_seq expires secure http_only partitioned request"
     " calls".split()
 )
 """These are listed, since SQLite does not type a view's columns and the first rows may be null."""
@@ -71,6 +75,7 @@ def write_parquet(tables: RunTables, table: str | None, path: Path) -> str:
     cursor = tables.select(table)
     columns = columns_of(cursor)
     types = dict.fromkeys(("seconds", "response_seconds", "shared_paths"), arrow.float64())
+    types |= dict.fromkeys(("share", "low", "high"), arrow.float64())
     types |= dict.fromkeys(_INTEGERS, arrow.int64()) | dict.fromkeys(_BINARY, arrow.binary())
     is_measured = table == "extracted"  # a spider's measurements may be of any type
     types = {} if is_measured else types

@@ -13,6 +13,8 @@ from crawlerlab.analysis.audit import is_audit, summarize_audit
 from crawlerlab.analysis.caveats import caveats, doubt_about_orphans, unchecked
 from crawlerlab.analysis.summary import totals
 from crawlerlab.analysis.tables import RunTables
+from crawlerlab.analysis.tracking import TABLES as TRACKING_TABLES
+from crawlerlab.analysis.tracking_summary import tracking_tables
 from crawlerlab.files.writing import inert
 from crawlerlab.reports.command import repeat_command
 from crawlerlab.reports.exports.flat import textual_rows
@@ -155,6 +157,7 @@ def write_workbook(tables: RunTables, table: str | None, path: Path) -> str:
         summary = None if table else book.add_worksheet("Summary")
         contents = []
         names = [*(_AUDIT_TABLES if is_audit(tables.run) else ()), *_CLIENT_TABLES]
+        names += tracking_tables(tables.run)
         if not table and tables.count("extracted"):
             names.insert(names.index("pages"), "extracted")
         for name in [table] if table else names:
@@ -224,7 +227,6 @@ def _audit_blocks(audit: Mapping[str, Any]) -> dict[str, list[tuple[str, object]
 
 
 def _described(sheet_name: str, rows: int) -> str:
-    meanings = {
-        label(table): text for table, text in (_AUDIT_TABLES | _CLIENT_TABLES | _EXTRACTED).items()
-    }
+    tables = _AUDIT_TABLES | _CLIENT_TABLES | _EXTRACTED | TRACKING_TABLES
+    meanings = {label(table): text for table, text in tables.items()}
     return f"{counted(rows, 'row')}. {meanings.get(sheet_name, '')}".strip()
