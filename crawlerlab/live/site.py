@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from time import monotonic
 
 from crawlerlab.errors import WorkError
@@ -44,6 +45,7 @@ _MOST_TELLING_FAILURES = (
     "ignored",
 )
 """Which error to report when none of a bare domain's URLs answers."""
+_MANY_LINKS = 10 * SLICE_LINKS
 _ROBOTS_LIFETIME_SECONDS = 24 * 3600  # RFC 9309, section 2.4
 
 
@@ -145,7 +147,9 @@ class SiteCrawl:
         outages, party = self._context.network.outages, frontier.rules.scope.party
         if out_of_time and await outages.excuses_silence(party, self._progress_at):
             return False
-        outcome = frontier.close(out_of_time=out_of_time)
+        close = partial(frontier.close, out_of_time=out_of_time)
+        listed = sum(len(file.urls) for file in self._inputs.sitemaps or ())
+        outcome = await in_background(close) if listed > _MANY_LINKS else close()
         await self._write_many_skips(frontier)
         self._writer.close(frontier, outcome)
         return True
@@ -192,7 +196,7 @@ class SiteCrawl:
         visit.finish()
 
     async def _write_many_skips(self, frontier: Frontier) -> None:
-        if len(frontier.skips) > 10 * SLICE_LINKS:
+        if len(frontier.skips) > _MANY_LINKS:
             await in_turns(self._writer.skip_work(frontier.skips.drain()))
 
     async def _renew_robots(self, frontier: Frontier, origins: list[str]) -> None:

@@ -4,9 +4,12 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from typing import TypeVar
 
 from crawlerlab.fetch.sitemaps import FetchedSitemap
 from crawlerlab.frontier.site_inputs import SitemapFile
+
+T = TypeVar("T")
 
 TURN_SECONDS = 0.01
 """A request needs a dozen rounds of the event loop, so no site may take long in any of them."""
@@ -23,20 +26,19 @@ async def in_turns(work: Iterable[object]) -> None:
         await asyncio.sleep(0)
 
 
-async def in_background(work: Callable[[], object]) -> None:
+async def in_background(work: Callable[[], T]) -> T:
     """Do work that cannot be cut up in a thread, for which the program does not wait on Ctrl-C."""
-    done: Future[None] = Future()
+    done: Future[T] = Future()
     done.set_running_or_notify_cancel()
 
     def run() -> None:
         try:
-            work()
-            done.set_result(None)
+            done.set_result(work())
         except Exception as error:
             done.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    await asyncio.wrap_future(done)
+    return await asyncio.wrap_future(done)
 
 
 class SitemapBudget:
