@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from crawlerlab.web.urls import host_of, resolve
 _KINDS = {"document": "sub_frame", "fetch": "xhr", "eventsource": "xhr", "texttrack": "media"}
 _DOMAIN = re.compile(r"(?:\w+://)?(?:\*?\.)?((?:[\w-]+\.)+[\w-]+|localhost)\.?(?::\d+)?/?")
 _NOT_A_LIST = re.compile(r'\s*(<!doctype|<html|<\?xml|\{|\[\s*[{"])', re.I)
-_HOSTS_LINE = re.compile(r"^(0\.0\.0\.0|127\.0\.0\.1)[ \t]+\S", re.M)
+_HOSTS_LINE = re.compile(r"(0\.0\.0\.0|127\.0\.0\.1)\s+\S")
 
 
 class TrackerLists:
@@ -61,8 +62,8 @@ def _read_filters(paths: Sequence[str]) -> Any:
                 f"The filter list {path} holds no rules in Adblock syntax. "
                 "Name a plain list, such as easyprivacy.txt."
             )
-        syntax = "hosts" if _HOSTS_LINE.search(text) else "standard"
-        rules.add_filter_list("\n".join(lines), format=syntax)
+        for syntax, part in (("hosts", filter), ("standard", filterfalse)):
+            rules.add_filter_list("\n".join(part(_HOSTS_LINE.match, lines)), format=syntax)
     return adblock.Engine(rules, optimize=False)  # optimising would fuse rules
 
 

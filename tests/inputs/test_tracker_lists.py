@@ -41,7 +41,7 @@ def test_a_map_without_companies_is_refused(text, tmp_path):
 def test_rules_heed_kind_party_and_the_exceptions_of_other_lists(tmp_path):
     rules = ["||a.example^$third-party", "||b.example^$subdocument", "/hit?$xmlhttprequest"]
     (tmp_path / "one").write_text("\r\n".join(["[Adblock Plus 2.0]", *rules]))
-    (tmp_path / "two").write_text("@@||a.example/fine\n")
+    (tmp_path / "two").write_text("@@||a.example/fine\n0.0.0.0 d.example\n")
     match = TrackerLists([str(tmp_path / name) for name in ("one", "two")]).filter_of
     page = "https://news.example/"
     assert match("https://a.example/x", page, "image") == rules[0]
@@ -51,6 +51,9 @@ def test_rules_heed_kind_party_and_the_exceptions_of_other_lists(tmp_path):
     assert match("https://b.example/", page, "document") == rules[1]
     assert match("https://b.example/", page, "script") is None
     assert match("https://c.example/hit?1", page, "fetch") == rules[2]
+    assert "d.example" in match("https://www.d.example/", page, "ping")
+    for odd in ("data:,a", "blob:https://e.example/1", "http://[::1]:8/", "http://é.example/\0"):
+        assert match(odd, page, "cspviolationreport") is None
 
 
 @pytest.mark.extra

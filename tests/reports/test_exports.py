@@ -72,7 +72,9 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
         lines = (tmp_path / "table.jsonl").read_text().splitlines()
         parquet = pyarrow.parquet.read_table(tmp_path / "table.parquet").to_pylist()
         assert len(read_csv(tmp_path / "table.csv")) == len(lines) == len(parquet) == len(rows)
-        if name != "measurements":
+        if name == "extracted":  # a measured column may mix types, so Parquet holds it as text
+            assert [tuple(row.values()) for row in parquet] == [tuple(map(str, r)) for r in rows]
+        elif name != "measurements":
             assert [tuple(row.values()) for row in parquet] == rows
         if name not in {"robots", "robots_revisions", "screenshots"}:
             assert [tuple(json.loads(line).values()) for line in lines] == rows
