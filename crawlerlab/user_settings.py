@@ -18,7 +18,7 @@ from crawlerlab.web.masking import Secrets, secrets_in
 logger = logging.getLogger(__name__)
 
 # Each of these is a list of names, in which * stands for any text.
-COMPONENTS = "ADDONS DOWNLOAD_HANDLERS* *ER_MIDDLEWARES* EXTENSIONS* ITEM_PIPELINES*"
+COMPONENTS = "ADDONS* DOWNLOAD_HANDLERS* *ER_MIDDLEWARES* EXTENSIONS* ITEM_PIPELINES*"
 SHAPING = f"""{COMPONENTS} AUTOTHROTTLE_ENABLED AUTOTHROTTLE_*_DELAY AUTOTHROTTLE_TARGET_CONCURRENCY
     CONCURRENT_REQUESTS CONCURRENT_REQUESTS_PER_DOMAIN COOKIES_ENABLED CRAWLERLAB_CHROMIUM
     CRAWLERLAB_PARSE_*
@@ -77,6 +77,12 @@ class SecretText(str):
         return "'(secret)'"
 
 
+class _SecretJson(SecretText):
+    """Is a setting that was given as JSON and holds a secret. `value` marks which parts do."""
+
+    value: Any
+
+
 def is_among(name: str, names: str) -> bool:
     return re.fullmatch("|".join(names.split()).replace("*", ".*"), name) is not None
 
@@ -132,7 +138,8 @@ def read_secrets(settings: BaseSettings) -> None:
             before, after = _plain(value), _map_texts(name, _plain(value), _reveal)
             if after != before or isinstance(after, SecretText):
                 if isinstance(value, str) and not isinstance(after, str):  # it was given as JSON
-                    after = SecretText(json.dumps(after))
+                    marked, after = after, _SecretJson(json.dumps(after))
+                    after.value = marked
                 settings.set(name, after, (settings.getpriority(name) or 0) + 1)
 
 
@@ -175,13 +182,17 @@ def _map_texts(path: str, value: Any, change: Callable[[str, str], str]) -> Any:
         return {key: _map_texts(f"{path}_{key}", item, change) for key, item in value.items()}
     if isinstance(value, list):
         return [_map_texts(f"{path}_{n}", item, change) for n, item in enumerate(value)]
-    if type(value) is int and change is _hide and _hide(path, str(value)) != str(value):
-        return _hide(path, str(value))  # a password may be all digits
+    # A password may be all digits, but the number beside a component is its place.
+    is_number = type(value) is int and not is_among(path, COMPONENTS)
+    if is_number and change is _hide and _is_secret(path, str(value)):
+        return _hide(path, str(value))
     return change(path, value) if isinstance(value, str) else value
 
 
 def _plain(value: Any) -> Any:
     """Return a value as JSON would hold it, with a class as its import path."""
+    if isinstance(value, _SecretJson):
+        return value.value
     if isinstance(value, dict | BaseSettings):
         return {str(_plain(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
