@@ -87,7 +87,8 @@ def _wait(child: "subprocess.Popen[bytes]", path_note: Path) -> None:
                 uri = f"{Path(os.fsdecode(path_note.read_bytes())).as_uri()}?mode=ro"
                 with closing(sqlite3.connect(uri, uri=True, timeout=0)) as connection:
                     (visits,) = connection.execute("SELECT count(*) FROM visit").fetchone()
-                bar.update(visits - bar.n)
+                if visits > bar.n:  # a log that is no terminal would get a line each time
+                    bar.update(visits - bar.n)
 
 
 def _stop_when_input_ends() -> None:

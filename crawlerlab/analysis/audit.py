@@ -12,6 +12,8 @@ MOST_EXAMPLES = 100
 """A summary lists this many issues of a kind, and this many pages. The table has them all."""
 MOST_ISSUES_A_PAGE = 10
 
+_EVIDENCE = "as_published(detail) AS detail, href, answer"
+
 UNCHECKED = {
     **ERRORS,
     **REASONS,
@@ -116,8 +118,8 @@ def _kind(tables: RunTables, rank: int) -> dict[str, Any]:
         "SELECT count(*), count(DISTINCT url_id) FROM _issue WHERE rank = ?", [rank]
     ).fetchone()
     rows = query(
-        "SELECT url, detail, href, answer FROM _issue CROSS JOIN url ON id = url_id"
-        " WHERE rank = ? ORDER BY url_id, detail LIMIT ?",
+        f"SELECT as_published(url) AS url, {_EVIDENCE} FROM _issue CROSS JOIN url ON id = url_id"
+        " WHERE rank = ? ORDER BY url_id, _issue.detail LIMIT ?",
         (rank, MOST_EXAMPLES),
     )
     words = {"issue": name, "severity": kind.severity, "title": kind.title, "fix": kind.fix}
@@ -136,15 +138,16 @@ def _by_page(tables: RunTables) -> dict[str, Any]:
     counts = ", ".join(f"sum(severity = '{name}') AS {name}" for name in SEVERITIES)
     pages = as_objects(
         query(
-            f"SELECT url, n.* FROM (SELECT url_id, {counts} FROM _issue GROUP BY 1"
+            "SELECT as_published(url) AS url, n.*"
+            f" FROM (SELECT url_id, {counts} FROM _issue GROUP BY 1"
             " ORDER BY 2 DESC, 3 DESC, 4 DESC, 1 LIMIT ?) n CROSS JOIN url ON id = url_id"
             " ORDER BY error DESC, warning DESC, notice DESC, url_id",
             [MOST_EXAMPLES],
         )
     )
     issues = (
-        "SELECT issue, severity, detail, href, answer FROM _issue"
-        f" WHERE rank IN {tuple(range(len(KINDS)))} AND url_id = ? ORDER BY rank, detail LIMIT ?"
+        f"SELECT issue, severity, {_EVIDENCE} FROM _issue WHERE rank IN {tuple(range(len(KINDS)))}"
+        " AND url_id = ? ORDER BY rank, _issue.detail LIMIT ?"
     )
     for page in pages:
         page["issues"] = as_objects(query(issues, (page.pop("url_id"), MOST_ISSUES_A_PAGE)))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 
 from crawlerlab.errors import InputError
@@ -16,7 +17,8 @@ from crawlerlab.web.urls import origin_of, path_of
 
 HOST = "folder.localhost"
 
-_SERVED = re.compile(rf"http://{re.escape(HOST)}:\d+(.*)", re.DOTALL)
+_Value = TypeVar("_Value")
+_SERVED = re.compile(rf"http://{re.escape(HOST)}:\d+")
 _INDEXES = ("index.html", "index.htm")
 _OWN_FILES = re.compile(r"\.sqlite(-\w+|\.lock)?$")
 _TYPES = mimetypes.MimeTypes()  # Python's own table, which is the same on every system
@@ -24,10 +26,9 @@ _TYPES.add_type("application/xhtml+xml", ".xhtml")
 _TEXT = re.compile(r"^text/|xml$|json$|javascript$")
 
 
-def as_published(text: str | None, base_url: str | None) -> str | None:
+def as_published(value: _Value, base_url: str | None) -> _Value | str:
     """Turn a served folder's address back into the one at which it will be published."""
-    served = _SERVED.match(text) if text and base_url else None
-    return f"{origin_of(base_url)}{served[1]}" if served and base_url else text
+    return _SERVED.sub(origin_of(base_url), value) if base_url and isinstance(value, str) else value
 
 
 def folder_state(folder: str) -> str:

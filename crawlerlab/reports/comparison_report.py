@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from crawlerlab.analysis.audit import is_audit
 from crawlerlab.analysis.changes import KINDS
 from crawlerlab.analysis.comparison import compare_runs
 from crawlerlab.analysis.issue_changes import CHANGES
@@ -19,6 +20,7 @@ from crawlerlab.inputs.options import as_text
 from crawlerlab.reports import charts
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.exports.workbook import Sheets, open_workbook, write_blocks
+from crawlerlab.reports.gate import issue_lines
 from crawlerlab.reports.html import render
 from crawlerlab.reports.run_report import coverage_series, describe_run, wrapped
 from crawlerlab.reports.wording import counted, label, printable, shortened, text_table
@@ -39,12 +41,13 @@ def report_comparison(first: Path, second: Path, output: Path | None, as_json: b
         report = {"a": describe_run(a), "b": describe_run(b), **compare_runs(a, b)}
         if urls := report["policy_differences"].get("url"):
             urls.update({side: url and without_password(url) for side, url in urls.items()})
-        tables = _tables(report)
+        tables, are_audits = _tables(report), is_audit(a) and is_audit(b)
         if output and is_workbook:
             with atomic_path(output, [a.path, b.path]) as path:
                 _write_workbook(report, tables, path)
         elif output:
             context = {
+                "are_audits": are_audits,
                 "meanings": CHANGES,
                 "tables": tables,
                 "curves": _curves(a, b),
@@ -55,7 +58,10 @@ def report_comparison(first: Path, second: Path, output: Path | None, as_json: b
     if as_json:
         return json.dumps(report, indent=2)
     ending = f"The report is in {output}." if output else "For the URLs, add -o report.html."
-    return f"{_text(report, tables)}\n\n{ending}"
+    parts = [_text(report, tables)]
+    if are_audits and (new := report["issues"]["newly_broken"]):
+        parts.append("\n".join(["Newly broken:", *issue_lines(new, "The workbook has all.")]))
+    return "\n\n".join([*parts, ending])
 
 
 def _tables(report: Mapping[str, Any]) -> dict[str, _Rows]:

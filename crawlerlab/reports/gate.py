@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from crawlerlab.analysis.audit import summarize_unchecked
 from crawlerlab.analysis.caveats import caveats
@@ -22,6 +23,8 @@ FAILED = 3
 """The exit status of `report --fail-on` when it finds such an issue."""
 
 _MOST_LINES = 30
+_REST = "For all: export RUN -o issues.csv --table issues"
+_KEEP = "surrogateescape"
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*|$)|^#.*")
 _ADDRESS = re.compile(r"[/*]|[\w+.-]+:")
 
@@ -46,8 +49,13 @@ class Acceptance:
 
 def _fits(pattern: str, *texts: str) -> bool:
     """Match with `*` as the only wildcard, since URLs hold `?` and brackets."""
-    escaped = re.sub(r"[?\[]", r"[\g<0>]", pattern)
-    return any(fnmatch.fnmatchcase(text, escaped) for text in texts)
+    escaped = re.sub(r"[?\[]", r"[\g<0>]", _readable(pattern))
+    return any(fnmatch.fnmatchcase(_readable(text), escaped) for text in texts)
+
+
+def _readable(url: str) -> str:
+    """Decode what a browser's address bar shows decoded, since people copy from there."""
+    return re.sub(r"(?i)(?:%[89a-f][0-9a-f]|%20)+", lambda m: unquote(m[0], errors=_KEEP), url)
 
 
 def read_accepted(path: Path) -> list[Acceptance]:
@@ -104,9 +112,9 @@ def judge(path: Path, fail_on: str, baseline: Path | None, accept: Path | None) 
         notes = [f"{number:,} {why}." for why, number in passed.items()]
         notes += _notes(run, accept, accepted)
     verdict = f"Failed: {counted(len(failing), 'issue')}" if failing else "Passed: no issue"
-    return "\n".join([*_lines(failing), f"{verdict} under --fail-on {fail_on}.", *notes]), bool(
-        failing
-    )
+    return "\n".join(
+        [*issue_lines(failing, _REST), f"{verdict} under --fail-on {fail_on}.", *notes]
+    ), bool(failing)
 
 
 def _check_that_it_can_pass(findings: RunIssues, kinds: set[str], named: set[str]) -> None:
@@ -152,7 +160,7 @@ def _notes(findings: RunIssues, path: Path | None, accepted: list[Acceptance]) -
     return notes
 
 
-def _lines(failing: list[Issue]) -> list[str]:
+def issue_lines(failing: list[Issue], where_the_rest_is: str) -> list[str]:
     """List the first issues, each in a form that can be pasted into a file of accepted ones."""
     lines = []
     for issue in failing[:_MOST_LINES]:
@@ -160,5 +168,5 @@ def _lines(failing: list[Issue]) -> list[str]:
         answer = f"  # {issue['answer']}" if issue["answer"] else ""
         lines.append(printable("  ".join(filter(None, words)) + answer))
     if rest := failing[_MOST_LINES:]:
-        lines.append(f"… and {len(rest):,} more. For all: export RUN -o issues.csv --table issues")
+        lines.append(f"… and {len(rest):,} more. {where_the_rest_is}")
     return lines

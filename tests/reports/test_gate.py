@@ -9,7 +9,7 @@ import pytest
 from crawlerlab import InputError, open_run
 from crawlerlab.live.folder import serve_folder
 from crawlerlab.reports.comparison_report import report_comparison
-from crawlerlab.reports.gate import judge
+from crawlerlab.reports.gate import Acceptance, judge
 from tests.support.commands import Command, crawl_arguments
 from tests.support.sites import Answer, page
 
@@ -103,6 +103,12 @@ def test_accepted_failures_pass_and_unused_lines_are_named(runs, tmp_path, encod
     accept.write_text("brokenlink /docs/")
     with pytest.raises(InputError, match=r"line 1.*broken_link"):
         judge(runs["before"].path, "error", None, accept)
+
+
+def test_an_address_is_accepted_as_a_browser_shows_it():
+    acceptance = Acceptance(1, None, ["/thé*"])
+    assert acceptance.covers("broken_link", "/", "/th%C3%A9%20vert")
+    assert not acceptance.covers("broken_link", "/", "/th%C3%A8")
 
 
 def test_a_run_that_did_not_look_cannot_pass(serve, crawl):
@@ -226,11 +232,17 @@ def test_the_workbooks_and_pages_hold_the_changes_and_the_values(runs, command, 
     report_comparison(a, b, tmp_path / "changes.xlsx", as_json=False)
     sheet = load_workbook(tmp_path / "changes.xlsx")["Newly broken"]
     assert any(row[4].endswith("/new.html") for row in list(sheet.values)[1:] if row[4])
-    report_comparison(a, b, tmp_path / "changes.html", as_json=False)
+    text = report_comparison(a, b, tmp_path / "changes.html", as_json=False)
+    assert "/docs/new.html  # 404" in text.partition("Newly broken:")[2]
+    changed = (tmp_path / "changes.html").read_text()
+    assert changed.index('<section id="issues"') < changed.index('<section id="policy"')
     assert "Targets: still broken" in (tmp_path / "changes.html").read_text()
     assert command("report", a, "-o", "report.html", "--fail-on", "error").status == 3
     assert "=Oak table" in (tmp_path / "report.html").read_text()
     assert command("export", a, "-o", "audit.xlsx").status == 0
+    assert f"Target: {BASE}gone.html" in (tmp_path / "report.html").read_text()
+    rows = list(load_workbook(tmp_path / "audit.xlsx")["Issues"].values)
+    assert (BASE, f"{BASE}gone.html") in {(row[1], row[4]) for row in rows}
     cells = [cell for row in load_workbook(tmp_path / "audit.xlsx")["Extracted"] for cell in row]
     assert {cell.data_type for cell in cells if cell.value == "=Oak table"} == {"s"}
     assert command("export", a, "-o", "x.parquet", "--table", "extracted").status == 0

@@ -46,7 +46,7 @@ def write_sitemap(tables: RunTables, table: str | None, path: Path) -> str:
         tables.prepare("_indexable")
     too_long = path.with_name(f"{path.stem}-too-long.txt")
     base_url, listed = tables.run.policy.base_url, _urls(tables, table, _SHOULD_BE_INDEXED, IS_WEB)
-    entries = _entries(((as_published(url, base_url) or url, day) for url, day in listed), too_long)
+    entries = _entries(((as_published(url, base_url), day) for url, day in listed), too_long)
     parts, count = [], 0
     for number, part in groupby(_numbered(entries), itemgetter(0)):
         parts.append(path.with_name(f"{path.stem}-{number}{path.suffix}"))

@@ -16,6 +16,7 @@ from crawlerlab.analysis.tables import RunTables
 from crawlerlab.analysis.tracking import TABLES as TRACKING_TABLES
 from crawlerlab.analysis.tracking_summary import tracking_tables
 from crawlerlab.files.writing import inert
+from crawlerlab.live.folder import as_published
 from crawlerlab.reports.command import repeat_command
 from crawlerlab.reports.exports.flat import textual_rows
 from crawlerlab.reports.methods import methods_statement, subject_of
@@ -162,6 +163,8 @@ def write_workbook(tables: RunTables, table: str | None, path: Path) -> str:
             names.insert(names.index("pages"), "extracted")
         for name in [table] if table else names:
             columns, cells = textual_rows(tables, name)
+            if base_url := tables.run.policy.base_url:
+                cells = (tuple(as_published(cell, base_url) for cell in row) for row in cells)
             linked = name not in _TOO_LONG_FOR_HYPERLINKS
             contents += sheets.add_table(label(name), columns, cells, hyperlinks=linked)
         _write_summary(book, sheets, summary or book.add_worksheet("Summary"), tables, contents)
