@@ -79,7 +79,7 @@ def _read_companies(path: str) -> dict[str, str]:
     companies: dict[str, str] = {}
     for written, company in pairs:
         if (domain := _domain(written)) and company:
-            companies.setdefault(domain, company)
+            companies.setdefault(domain, " ".join(company.split()))
     if not companies:
         raise InputError(
             f"{path} maps no domain to a company. Give Disconnect's or DuckDuckGo's JSON, "

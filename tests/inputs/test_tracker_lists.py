@@ -17,6 +17,7 @@ MAPS = {
     "plain json": {"ads.example": ACME},
     "csv": f'domain,company\nads.example,"{ACME}"\n',
     "csv from a spreadsheet": f"\ufeffCompany;Domain\r\n{ACME};ADS.example \r\n;\r\n",
+    "csv with a no-break space": 'ads.example,"Acme,\xa0Inc."\n',
     "tsv": f"# ours\n*.ads.example\t{ACME}\n",
 }
 
