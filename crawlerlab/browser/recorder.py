@@ -35,6 +35,8 @@ class Recorder:
         self.recording = False
         """Set from the arrival of a document until its snapshot."""
         self.windows: list[str] = []
+        self.redirects: dict[str, str] = {}
+        """Where the scripts that `scripts` has listed ended, if they were redirected."""
         self._parsed_scripts: dict[str, Mapping[str, Any]] = {}
         self._lookups: dict[str, asyncio.Task[bool]] = {}
         if len(self._sources) > _KNOWN_SOURCES:
@@ -92,11 +94,10 @@ class Recorder:
     def _external(self, end: LoggedRequest, source: Script, scope: Scope) -> Script:
         """Describe a script by the URL that was asked for, and its party by its final URL."""
         url, final_url = _hops(end)[0].url, end.final_url or end.url
-        return self._fetched.get(final_url, source)._replace(
-            url=url,
-            third_party=not scope.owns(final_url),
-            final_url=None if final_url == url else final_url,
-        )
+        if final_url != url:
+            self.redirects[url] = final_url
+        script = self._fetched.get(final_url, source)
+        return script._replace(url=url, third_party=not scope.owns(final_url))
 
     async def execution(self) -> bytes:
         """Return the code that has run since the last call, and reset V8's counts."""

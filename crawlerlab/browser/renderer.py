@@ -261,6 +261,7 @@ class Renderer:
             raise LimitError("too_large")
         result.rendering = Rendering(
             scripts=tab.recorder.scripts(scope),
+            script_redirects=tab.recorder.redirects,
             cookie_names=await self.context.pull_cookies(),
             stored_cookies=self.context.storage.cookies(),
             storage_names=self.context.storage.names(),

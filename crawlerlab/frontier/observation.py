@@ -140,6 +140,8 @@ class Observation:
     nofollow: bool = False
     links: list[Link] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
+    script_redirects: dict[str, str] = field(default_factory=dict)
+    """Where each redirected script ended, by its URL. Programs unpack a `Script` as four values."""
     facts: "PageFacts | None" = None
 
     features: dict[str, bytes] = field(default_factory=dict)

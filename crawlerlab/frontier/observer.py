@@ -40,6 +40,7 @@ class Rendering:
     """What a browser has seen of a page besides its DOM."""
 
     scripts: list[Script]
+    script_redirects: dict[str, str] = field(default_factory=dict)
     requests: list[Subrequest] = field(default_factory=list)
     cookie_names: list[str]
     stored_cookies: list[StoredCookie] = field(default_factory=list)
@@ -145,7 +146,7 @@ class Observer:
             rendering.storage_names,
         )
         found.resources, found.resource_bodies = rendering.resources, rendering.resource_bodies
-        found.quiet = rendering.quiet
+        found.quiet, found.script_redirects = rendering.quiet, rendering.script_redirects
         found.screenshot = rendering.screenshot if self._policy.screenshots else None
         if rendering.execution is not None:
             found.features[EXECUTED] = rendering.execution

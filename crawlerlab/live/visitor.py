@@ -42,6 +42,7 @@ class Visitor:
         self._access = access
         self._wants: Wants = "body" if self._policy.keep_bodies else "html"
         self._scripts: dict[str, Script] = {}
+        self._script_redirects: dict[str, str] = {}
         self._script_jar: Jar | None = None
         self._script_requests = SingleFlight(self._fetch_script)
         self._forms = None
@@ -92,6 +93,7 @@ class Visitor:
     def remember(self, visit: Visit, observation: Observation) -> None:
         """Learn from a stored visit which scripts have been fetched."""
         self._scripts.update({script.url: script for script in observation.scripts if script.url})
+        self._script_redirects |= observation.script_redirects
         if self._forms:
             self._forms.note(visit, observation)
 
@@ -131,6 +133,11 @@ class Visitor:
             self._scripts[script.url] if script.url and not script.sha512 else script
             for script in observation.scripts
         ]
+        observation.script_redirects = {
+            script.url: self._script_redirects[script.url]
+            for script in observation.scripts
+            if script.url in self._script_redirects
+        }
 
     async def _fetch_script(self, url: str, seq: int, jar: Jar) -> None:
         third_party = is_web(url) and not self._frontier.rules.scope.owns(url)
@@ -141,7 +148,8 @@ class Visitor:
             script = hash_script(url, result.body, third_party=third_party) if result.ok else script
             if result.url != url:
                 third_party = not self._frontier.rules.scope.owns(result.url)
-                script = script._replace(final_url=result.url, third_party=third_party)
+                script = script._replace(third_party=third_party)
+                self._script_redirects[url] = result.url
         self._scripts[url] = script
 
     async def _script_refusal(self, url: str) -> str | None:

@@ -85,6 +85,7 @@ class SiteReader:
     outcome: str
     _links: dict[int, Link] = field(default_factory=dict, repr=False)
     _scripts: dict[int, Script] = field(default_factory=dict, repr=False)
+    _script_redirects: dict[int, tuple[str, str]] = field(default_factory=dict, repr=False)
 
     def visit_count(self) -> int:
         sql = "SELECT count(*) FROM visit WHERE site_id = ?"
@@ -142,6 +143,9 @@ class SiteReader:
         links = [list(map(self._links.__getitem__, ids)) for ids in link_ids]
         scripts = [list(map(self._scripts.__getitem__, ids)) for ids in script_ids]
         visits = list(map(_visit, rows, headers, links, scripts))
+        if redirects := self._script_redirects:
+            for visit, ids in zip(visits, script_ids, strict=True):
+                visit.observation.script_redirects = dict(filter(None, map(redirects.get, ids)))
         by_seq = {visit.seq: visit.observation for visit in visits}
         self._add_extras(by_seq, block)
         self._add_consent_and_calls(by_seq, block)
@@ -167,7 +171,9 @@ class SiteReader:
         rows = self._new_rows(_SCRIPTS, script_ids, scripts)
         for number, url, digest, size, third_party, final_url in rows:
             sha512 = digest.hex() if digest else None
-            scripts[number] = Script(url, sha512, size, third_party == 1, final_url)
+            scripts[number] = Script(url, sha512, size, third_party == 1)
+            if final_url:
+                self._script_redirects[number] = url, final_url
 
     def _new_rows(self, sql: str, ids: list[list[int]], known: dict[int, Any]) -> Iterable[Any]:
         if len(known) > _MAX_CACHED_ROWS:

@@ -38,7 +38,7 @@ class SiteWriter:
             run.connection.execute("SELECT url, id FROM url WHERE site_id = ?", [site_id])
         )
         self._reference_ids: dict[Link, int] = {}
-        self._script_ids: dict[Script, int] = {}
+        self._script_ids: dict[tuple[Script, str | None], int] = {}
 
     def begin(self, start_url: str, starts: Sequence[str] = ()) -> None:
         """Record the start URL that answered, and any further ones."""
@@ -130,20 +130,23 @@ class SiteWriter:
             "INSERT INTO link SELECT ?, key + 1, value FROM json_each(?)", (visit_id, str(ids))
         )
 
-    def add_scripts(self, visit_id: int, scripts: Iterable[Script]) -> None:
+    def add_scripts(
+        self, visit_id: int, scripts: Iterable[Script], redirects: Mapping[str, str]
+    ) -> None:
         known = self._script_ids
         if len(known) > _MAX_CACHED_ROWS:
             known.clear()
         rows = []
         for position, script in enumerate(scripts, start=1):
-            if script not in known:
-                known[script] = self._next_id("script")
+            final_url = script.url and redirects.get(script.url)
+            if (key := (script, final_url)) not in known:
+                known[key] = self._next_id("script")
                 url_id = script.url and self.url_id(script.url)
                 digest = script.sha512 and bytes.fromhex(script.sha512)
-                final_url_id = script.final_url and self.url_id(script.final_url)
+                final_url_id = final_url and self.url_id(final_url)
                 row = (url_id, digest, script.bytes, script.third_party, final_url_id)
-                self.insert("script", [(known[script], *row)])
-            rows.append((visit_id, position, known[script]))
+                self.insert("script", [(known[key], *row)])
+            rows.append((visit_id, position, known[key]))
         self.insert("script_use", rows)
 
     def add_resource_bodies(self, bodies: Mapping[str, bytes]) -> None:

@@ -94,7 +94,8 @@ class VisitWriter:
     def write_scripts(self) -> None:
         if self._is_due("scripts"):
             with self._run.writing():
-                self._writer.add_scripts(self.id, self.observation.scripts)
+                found = self.observation
+                self._writer.add_scripts(self.id, found.scripts, found.script_redirects)
 
     def write_coverage(self) -> None:
         if self._is_due("coverage"):

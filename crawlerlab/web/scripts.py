@@ -25,8 +25,6 @@ class Script(NamedTuple):
     """The hash of its source, or None if it was not fetched or the fetch failed."""
     bytes: int | None
     third_party: bool
-    final_url: str | None = None
-    """Where its redirects ended, or None if it had none."""
 
 
 def hash_script(url: str | None, source: bytes, *, third_party: bool = False) -> Script:

@@ -119,6 +119,7 @@ def test_items_go_to_a_feed_one_of_each_kind_a_visit(serve, crawl, tmp_path):
     assert items[0]["url"] == site.url
     assert items[1]["links"][0]["href"] == "/a"
     assert items[2]["scripts"][0]["bytes"] == 1
+    assert list(items[2]["scripts"][0]) == ["url", "sha512", "bytes", "third_party"]  # as released
     assert (items[7]["links"], items[7]["scripts"]) == (1, 1)
 
 

@@ -133,16 +133,23 @@ def test_cookies_are_those_of_the_moment_of_issue(serve, crawl):
     assert (cookies["/sibling"], cookies["/later"]) == (None, "a=1; b=2")
 
 
-def test_a_script_belongs_to_the_party_at_which_its_redirects_end(serve, crawl):
+def test_a_script_belongs_to_the_party_at_which_its_redirects_end(serve, crawl, command):
     site = serve(
         {
             "/robots.txt": "User-agent: *\nDisallow: /loader.js",
-            "/": "<script src=/loader.js></script>",
+            "/": "<script src=/loader.js></script><a href=/next>next</a>",
+            "/next": "<script src=/loader.js></script>",
             "/loader.js": redirect("http://other.localhost:{port}/tag.js"),
             "/tag.js": "track()",
         }
     )
-    run = crawl(site.url, robots="pages")
-    assert run.rows("SELECT url, final_url, third_party, bytes FROM scripts") == [
-        (f"{site.url}loader.js", site.at("other.localhost", "/tag.js"), 1, 7)
-    ]
+    sql = "SELECT url, final_url, third_party, bytes FROM scripts"
+    row = (f"{site.url}loader.js", site.at("other.localhost", "/tag.js"), 1, 7)
+    run = crawl(site.url, robots="pages", max_pages=1)
+    assert run.rows(sql) == [row]
+    run = crawl(site.url, robots="pages", max_pages=2, out=run.path)
+    assert run.rows(sql) == [row, row]
+    replayed = run.path.with_name("replayed.sqlite")
+    assert command("replay", run.path, "-a", f"out={replayed}").status == 0
+    run.path = replayed
+    assert run.rows(sql) == [row, row]
