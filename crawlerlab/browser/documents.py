@@ -8,7 +8,7 @@ from importlib.resources import files
 from urllib.parse import unquote
 
 from crawlerlab.fetch.messages import FetchResult
-from crawlerlab.web.decoding import decode, media_type
+from crawlerlab.web.decoding import decode, is_html, media_type
 from crawlerlab.web.links import with_fragment
 from crawlerlab.web.urls import origin_of, resolve
 
@@ -17,6 +17,8 @@ KEY = f"_{secrets.token_hex(8)}"
 
 MARK = f"\n//# sourceURL={KEY}"
 
+_TRAILER_BYTES = 8192
+"""How much may follow `</html>`. Caches and CDNs append comments and scripts."""
 _NOT_SHOWN = {"content-disposition", "refresh", "report-to", "nel"}
 _SANDBOX = re.compile(r"(?:^|[;,])\s*sandbox(?![\w-])(?![^;,]*allow-scripts)", re.IGNORECASE)
 
@@ -31,6 +33,30 @@ def headers_to_show(result: FetchResult) -> dict[str, str]:
         relaxed = _SANDBOX.sub(r"\g<0> allow-scripts", policy)
         headers["content-security-policy"] = f"{relaxed}, script-src 'none'"
     return headers
+
+
+def has_end_tag(body: bytes) -> bool:
+    return b"</html>" in body[-_TRAILER_BYTES:].lower()
+
+
+def may_be_cut(result: FetchResult, *, was_dropped: bool, expects_end_tag: bool) -> bool:
+    """Whether a body may have ended early. The browser does not say, so this goes by signs.
+
+    The proxy sees a connection end, but not the reset of an HTTP/2 stream. The only sign of that is
+    a missing `</html>`, which says something only on a site that writes one.
+    """
+    headers, body = result.headers, result.body
+    has_length = "content-length" in headers and "content-encoding" not in headers
+    if has_length or result.error or not body or has_end_tag(body):
+        return False
+    is_framed = bool(headers.keys() & {"content-length", "transfer-encoding"})
+    if was_dropped and (is_framed or "content-encoding" in headers):
+        return True
+    may_be_http2 = result.url.startswith("https:") and not (
+        headers.keys() & {"connection", "transfer-encoding"}
+    )
+    is_page = result.ok and is_html(headers.get("content-type"), body)
+    return may_be_http2 and is_page and expects_end_tag and b"<html" in body.lower()
 
 
 def address(href: str, result: FetchResult) -> str:

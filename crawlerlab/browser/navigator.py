@@ -15,7 +15,7 @@ from urllib.parse import unquote
 
 from playwright.async_api import CDPSession
 
-from crawlerlab.browser.documents import MARK, headers_to_show
+from crawlerlab.browser.documents import MARK, has_end_tag, headers_to_show, may_be_cut
 from crawlerlab.browser.evidence import Evidence
 from crawlerlab.browser.paused import PausedRequest
 from crawlerlab.browser.process import Browser, Event, quietly, subscribe
@@ -81,6 +81,7 @@ class Navigator:
     _entry: LoggedRequest | None = None
     _load: _Load = field(default_factory=_Load)
     _is_blank: bool = True
+    _had_end_tag: bool = False
     _fragment: str = ""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -170,6 +171,7 @@ class Navigator:
         if not (self._held and _same(self._held.url, url)):
             await self._begin(url)
         held, self._held, load = self._held, None, self._load
+        self._had_end_tag = has_end_tag(result.body)
         self.log.forget_open_requests()
         self.listen()
         if isinstance(held, PausedRequest):
@@ -221,7 +223,10 @@ class Navigator:
             if isinstance(held := self._held, PausedRequest) and held.status:
                 await self._read_head(held, entry, cookies_seen, result)
                 await self._read_body(held, entry, request, options, result)
-                unsure = held.status == 407 or self._may_be_cut(result, sent_at)
+                was_dropped = self.account.dropped_since(result.url, sent_at)
+                unsure = held.status == 407 or may_be_cut(
+                    result, was_dropped=was_dropped, expects_end_tag=self._had_end_tag
+                )
                 return None if unsure and request.method == "GET" else result
         return self._failure(result)
 
@@ -299,18 +304,6 @@ class Navigator:
         if self.evidence and result.body and result.whole and not result.error:
             self.evidence.keep(entry, result.body)
         self.log.end(entry)
-
-    def _may_be_cut(self, result: FetchResult, sent_at: float) -> bool:
-        """Whether a body may have ended early. The browser does not say, but its proxy can."""
-        headers = result.headers
-        has_length = "content-length" in headers and "content-encoding" not in headers
-        if has_length or result.error or not result.body:
-            return False
-        ends_by_closing = "close" in headers.get("connection", "").lower() or not (
-            headers.keys() & {"content-length", "transfer-encoding"}
-        )
-        was_dropped = self.account.dropped_since(result.url, sent_at) and not ends_by_closing
-        return was_dropped and b"</html>" not in result.body[-1024:].lower()
 
     async def _arrival(self) -> None:
         while not (self._held or self._load.failure):

@@ -5,7 +5,10 @@ import socket
 from base64 import b64encode
 
 import psutil
+import pytest
 
+from crawlerlab.browser.documents import may_be_cut
+from crawlerlab.fetch.messages import FetchResult
 from tests.browser.hard_pages import ANYWHERE, greet, running, script, setting
 from tests.support.sites import Answer, Raw, page, redirect
 
@@ -26,6 +29,11 @@ EVERY_WAY = """<script src=/closed/manager.js></script><img src=/bounce>
 CUT = (
     b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n3\r\n<p>\r\n"
 )
+CLOSES = b"Connection: close\r\n"
+CUT_GZIP = (
+    b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Encoding: gzip\r\n%b"
+    b"Content-Length: 5000\r\n\r\n%b"
+) % (CLOSES, gzip.compress(b"<p>text" * 700, compresslevel=0)[:2000])
 
 
 def proxy_answers(process, site):
@@ -50,7 +58,7 @@ def test_the_rules_reach_workers_sockets_and_prefetches(serve, start_crawl, comm
     site = serve(
         {
             "/robots.txt": "User-agent: *\nDisallow: /closed/",
-            "/": page("/loading", "/cut", "/large", body=EVERY_WAY),
+            "/": page("/loading", "/cut", "/closing", "/packed", "/large", body=EVERY_WAY),
             **{f"/{who}.js": script(TRIES.replace("WHO", who)) for who in workers},
             "/bounce": redirect("/closed/hop"),
             "/bomb.js": script(gzip.compress(b" " * 10**7), **{"Content-Encoding": "gzip"}),
@@ -58,6 +66,8 @@ def test_the_rules_reach_workers_sockets_and_prefetches(serve, start_crawl, comm
             "/loading": try_the_proxy,
             "/slow": Answer(delay=60),
             "/cut": Answer(Raw(CUT), close=True),
+            "/closing": Answer(Raw(CUT.replace(b"OK\r\n", b"OK\r\n" + CLOSES)), close=True),
+            "/packed": Answer(Raw(CUT_GZIP), close=True),
             "/large": Answer(gzip.compress(b" " * 10**7), headers={"Content-Encoding": "gzip"}),
         }
     )
@@ -93,12 +103,27 @@ def test_the_rules_reach_workers_sockets_and_prefetches(serve, start_crawl, comm
     assert errors.items() >= (expected | {"bomb.js": "too_large", "slow": "unfinished"}).items()
     assert run.rows("SELECT error, quiet FROM pages WHERE seq > 1 ORDER BY seq") == [
         (None, 0),
-        ("incomplete", None),
+        *[("incomplete", None)] * 3,
         ("too_large", None),
     ]
     report = " ".join(command("report", run.path, "--json").out.split())
     assert "of 2 rendered pages were cut off" in report
     assert "robots=pages loads it" in report
+
+
+@pytest.mark.parametrize(
+    ("body", "expects_end_tag", "is_doubted"),
+    [
+        (b"<html><p>half", True, True),
+        (b"<html><p>minified", False, False),
+        (b"<p>a fragment", True, False),
+        (b"<HTML></HTML><!--" + b"cached " * 300 + b"-->", True, False),
+    ],
+)
+def test_an_http2_page_is_doubted_only_if_its_site_ends_others(body, expects_end_tag, is_doubted):
+    result = FetchResult("https://site.localhost/")
+    result.status, result.headers, result.body = 200, {"content-type": "text/html"}, body
+    assert may_be_cut(result, was_dropped=False, expects_end_tag=expects_end_tag) == is_doubted
 
 
 def test_robots_pages_loads_closed_resources_and_blocked_cookies_stay_blocked(serve, crawl):
