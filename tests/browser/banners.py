@@ -103,6 +103,8 @@ BODIES = {
     "dead": banner("<button>Accept all</button><button>Reject all</button>"),
     "japanese": banner(button("同意する", "accepted"), "当サイトでは Cookie を使用しています。"),
     "none": NO_BANNER,
+    "wide": "<a href=//shop.wide.localhost:{port}/>Shop</a><a href=/gone>Gone</a>" + SECOND_LAYER,
+    "shop.wide": SECOND_LAYER,
 }
 
 

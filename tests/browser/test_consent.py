@@ -85,6 +85,14 @@ def test_what_could_not_be_answered_is_no_rejection(study, server):
     assert result.rows("SELECT * FROM stored_cookies WHERE after_consent") == []
 
 
+def test_a_subdomain_that_asks_again_is_answered_too(study, server):
+    result, rows = study(["wide"], "accept", rules=False)
+    assert sorted(result.column("SELECT status FROM pages")) == [200, 200, 200, 200, 404]
+    assert rows == {"wide": (1, None, "accept", "answered", "words")}
+    expected = {("accepted", "/"), ("accepted", "/inner")}
+    assert banners.told(server) == {"wide": expected, "shop.wide": expected}
+
+
 def test_consent_is_renewed_on_resume_and_replayed(study, server, tmp_path, command):
     out = tmp_path / "resumed.sqlite"
     study(["klaro", "frame"], "accept", max_pages=1, out=out)

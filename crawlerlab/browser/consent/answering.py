@@ -70,12 +70,13 @@ class Answering:
             return await self._answer_by_words(banner)
         return self.failure("The rule did not work") if known else self._ending("no_banner")
 
-    async def glance(self) -> ConsentAnswer:
+    async def glance(self, *, only_certain: bool) -> ConsentAnswer:
         """Answer a banner only if its words show it at once, which costs a page little."""
         banner = None
         with suppress(Error):
             banner = await self._banner()
-        return await self.run(0) if banner else self._ending("no_banner")
+        is_due = banner and (banner.is_certain or not only_certain)
+        return await self.run(0) if is_due else self._ending("no_banner")
 
     def failure(self, cause: str) -> ConsentAnswer:
         return self._ending("failed", cause)

@@ -10,6 +10,7 @@ from crawlerlab.browser.consent.page import BannerPage
 from crawlerlab.browser.context import SiteContext
 from crawlerlab.browser.process import quietly
 from crawlerlab.frontier.observation import ConsentAnswer, Observation
+from crawlerlab.web.urls import is_web, origin_of
 
 BANNER_SECONDS = 3.0
 """The least time that a site's first page is given to show a banner."""
@@ -19,7 +20,7 @@ ANSWER_SECONDS = 45.0
 
 
 class SiteConsent:
-    """Answers a site's banner once, and again only where a new browser has forgotten the answer."""
+    """Answers a site's banner once, and again only where a new browser or another origin asks."""
 
     def __init__(
         self,
@@ -35,6 +36,8 @@ class SiteConsent:
         self._recorded: ConsentAnswer | None = None
         self._latest: ConsentAnswer | None = None
         self._answered_in: Page | None = None
+        self._answered_at: set[str] = set()
+        """The origins that took the answer. One kept in local storage reaches no other."""
         self._renew_at: str | None = None
 
     @property
@@ -53,33 +56,39 @@ class SiteConsent:
     def is_due(self, page: Page) -> bool:
         """Whether to look for a banner. One that could not be answered is not tried again."""
         gave_up = self._latest is not None and self._latest.result in {"no_button", "failed"}
-        return not gave_up and page is not self._answered_in
+        is_settled = page is self._answered_in and _origin(page) in self._answered_at
+        return not (gave_up or is_settled)
 
     async def answer(self, page: Page, shown: asyncio.Event) -> None:
         """Look for the banner and answer it. `shown` is clear while another document loads."""
         banners = await BannerPage.on(page, shown)
         answering = Answering(banners, self._choice, self._autoconsent, self._mark)
-        answer = None
+        answer, origin = None, _origin(page)
         try:
             async with asyncio.timeout(self._wait_seconds + ANSWER_SECONDS):
                 had_none = self._latest is not None and self._latest.result == "no_banner"
-                answer = await (
-                    answering.glance() if had_none else answering.run(self._wait_seconds)
-                )
+                if had_none or page is self._answered_in:
+                    answer = await answering.glance(only_certain=self.is_answered)
+                else:
+                    answer = await answering.run(self._wait_seconds)
         except TimeoutError:
             answer = answering.failure("It took too long")
         except Error as error:
             answer = answering.failure(error.message.partition("\n")[0][:200])
         finally:
-            self._note(answer or answering.failure("The page left or failed"), page)
+            self._note(answer or answering.failure("The page left or failed"), page, origin)
         await quietly(banners.close())
 
     async def _mark(self) -> None:
         if not self.is_answered:
             await self._context.mark_consent()
 
-    def _note(self, answer: ConsentAnswer, page: Page) -> None:
-        if answer.result == "no_banner" and self.is_answered:  # the new tab has kept the answer
+    def _note(self, answer: ConsentAnswer, page: Page, origin: str) -> None:
+        if page is not self._answered_in:
+            self._answered_at = {origin}
+        elif answer.result == "answered":
+            self._answered_at.add(origin)
+        if answer.result == "no_banner" and self.is_answered:  # the answer has been kept
             self._answered_in = page
         else:
             self._latest = answer
@@ -102,3 +111,8 @@ class SiteConsent:
         """Return, once after resuming, the page on which to give the site's answer again."""
         url, self._renew_at = self._renew_at, None
         return None if self.is_answered else url
+
+
+def _origin(page: Page) -> str:
+    """Return a page's origin. The tab is blank after an answer that was not a page."""
+    return origin_of(page.url) if is_web(page.url) else ""
