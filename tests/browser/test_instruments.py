@@ -44,10 +44,12 @@ WRITER = """<script src=http://other.localhost:{port}/writer.js></script>
 def test_fingerprinting_is_told_from_drawing(serve, crawl, command, tmp_path):
     framed = "<iframe src=http://other.localhost:{port}/frame></iframe>"
     routes = {
-        "/": page("/fingerprint", "/chart", body=framed + WRITER),
+        "/": page("/fingerprint", "/chart", "/frozen", "/forged", body=framed + WRITER),
         "/frame": "".join(f"<script src=/{name}.js></script>" for name in PROBES),
         "/fingerprint": FINGERPRINT,
         "/chart": CHART,
+        "/frozen": "<script>Object.freeze(Error); document.title = typeof document.cookie</script>",
+        "/forged": "<script>Map.prototype.forEach = f => f(1, '[9]'); document.cookie</script>",
         "/writer.js": Answer("document.cookie = 'id=' + document.cookie.length", headers=SCRIPT),
         **{f"/{n}.js": Answer(CANVAS % code, headers=SCRIPT) for n, (code, _) in PROBES.items()},
         "*": lambda seen: from_npm(seen.target) if "/npm/" in seen.target else Answer("", 404),
@@ -80,6 +82,12 @@ def test_fingerprinting_is_told_from_drawing(serve, crawl, command, tmp_path):
     assert result.column(sql) == [50]
     measured = result.rows("SELECT name, value FROM measurements WHERE seq = 1")
     assert measured == [("cookie_writers", f'["{site.at("other.localhost", "/writer.js")}"]')]
+    faults = dict(result.rows("SELECT seq, value FROM measurements WHERE name LIKE '%_fault'"))
+    assert list(faults) == [4, 5]
+    assert "TypeError" in faults[4]
+    assert "tampered" in faults[5]
+    assert result.err.count("are incomplete") == 2
+    assert result.column("SELECT title FROM pages WHERE seq = 4") == ["string"]
 
     assert command("replay", result.path, "-a", "out=again.sqlite").status == 0
     for sql in ("SELECT * FROM api_calls", "SELECT * FROM fingerprinters"):

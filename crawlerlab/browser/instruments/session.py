@@ -106,11 +106,15 @@ class InstrumentSession:
         """Have each instrument add its readings, in an order that timing does not affect."""
         readings: list[list[Reading]] = [[] for _ in self._instruments]
         for text, times in sorted(self._counts.items()):
-            number, script, frame, value = json.loads(text)
-            script, frame = script and _url(script), _url(frame)
+            try:
+                number, script, frame, value = json.loads(text)
+                own, script, frame = readings[number], script and _url(script), _url(frame)
+            except (ValueError, TypeError, LookupError, AttributeError):
+                self._fault = self._fault or "The page has tampered with the readings"
+                continue
             source = next((url for url in (script, frame) if url and is_web(url)), None)
             third_party = source is not None and not owns(source)
-            readings[number].append(Reading(value, script, frame, third_party, times))
+            own.append(Reading(value, script, frame, third_party, times))
         for instrument, own in zip(self._instruments, readings, strict=True):
             instrument.record(own, observation)
         if self._fault:
