@@ -5,18 +5,16 @@ to repair, the detail, the `href` as written and the target's answer. Rows that 
 two count once.
 """
 
-import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
 from crawlerlab.analysis.references import HREF, IS_WEB
+from crawlerlab.files.database import MATERIALIZED
 
 Severity = Literal["error", "warning", "notice"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "notice")
 """The gravest comes first."""
-
-_MATERIALIZED = "MATERIALIZED" if sqlite3.sqlite_version_info >= (3, 35) else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +35,7 @@ class IssueKind:
 def _references(where: str, detail: str, joins: str = "", answer: str = "NULL") -> str:
     """Make a rule that judges each distinct reference once, and then finds the pages with it."""
     return f"""
-        WITH flagged AS {_MATERIALIZED} (
+        WITH flagged AS {MATERIALIZED} (
             SELECT r.id, {detail} AS detail, {HREF} AS href, {answer} AS answer
             FROM reference r LEFT JOIN url u ON u.id = r.url_id {joins}
             WHERE r.action IS NULL AND ({where})

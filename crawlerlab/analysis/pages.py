@@ -1,5 +1,6 @@
 """Defines the tables of a site's pages, each once, with what an audit knows of them."""
 
+from crawlerlab.files.database import MATERIALIZED
 from crawlerlab.store.reader import IS_PAGE
 
 RECIPES: dict[str, str] = {}
@@ -60,9 +61,9 @@ FROM _declared d JOIN url u ON u.id = d.url_id JOIN _page p ON p.url_id = page_i
 WHERE kind = 'canonical' ORDER BY page_id, position
 """
 
-RECIPES["_soft_404"] = """
+RECIPES["_soft_404"] = f"""
 CREATE TEMP TABLE _soft_404 AS
-WITH judged AS MATERIALIZED (
+WITH judged AS {MATERIALIZED} (
     SELECT p.url_id AS page_id, not_found_message(title, headings, opening) AS message
     FROM fact CROSS JOIN _page p USING (visit_id) CROSS JOIN visit v ON v.id = visit_id
     WHERE opening IS NOT NULL

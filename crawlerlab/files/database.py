@@ -12,6 +12,9 @@ from filelock import FileLock, Timeout
 
 from crawlerlab.errors import InputError
 
+MATERIALIZED = "MATERIALIZED" if sqlite3.sqlite_version_info >= (3, 35) else ""
+"""This word has SQLite work out a `WITH` table only once. It is an error before 3.35."""
+
 _BUSY_SECONDS = 30
 _READER_SECONDS = 5
 """How long a writer waits for the readers of a closed file, which keep it from beginning a log."""
