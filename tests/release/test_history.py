@@ -57,6 +57,16 @@ def test_a_change_is_told_from_the_stored_baseline(history, sweep):
     assert query(history, CHANGES)[:-1] == before
 
 
+def test_no_digest_of_an_earlier_reader_can_pass_for_one_of_today(history):
+    digests = "SELECT baseline_digest, baseline_digest = latest_digest FROM pages ORDER BY 1"
+    before = query(history, digests)
+    with writing(history):
+        pass
+    after = query(history, digests)
+    assert [row[1] for row in after] == [row[1] for row in before]
+    assert {row[0] for row in after} & {row[0] for row in before} <= {None}
+
+
 def test_an_upgraded_history_has_the_tables_of_a_new_one(history, tmp_path):
     layout = """SELECT m.type, m.name, c.* FROM sqlite_master AS m
         LEFT JOIN pragma_table_info(m.name) AS c ORDER BY m.name, cid"""
