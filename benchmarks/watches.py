@@ -1,6 +1,7 @@
 """Times whole sweeps over many watches on loopback, and then the dashboard's overview of them.
 
-Exits with 1 if a sweep takes 60 s or more, or the overview costs 1.5 times that of 100 watches.
+Exits with 1 if a sweep takes 60 s or more, or costs over 1.2 times the processor time of release
+1.0's, workers included, or if the overview costs 1.5 times that of 100 watches.
 
     python -m benchmarks.watches [--watches 5000]
 
@@ -22,16 +23,17 @@ from pathlib import Path
 
 from aiohttp import web
 
-from benchmarks.support import CRAWLERLAB, Verdicts, cost_of
+from benchmarks.support import CRAWLERLAB, Cost, Verdicts, as_released, cost_of
 from crawlerlab.watch.dashboard.access import AccessControl
 from crawlerlab.watch.dashboard.app import create_app
 from crawlerlab.watch.dashboard.context import SweepRunner, Workspace
 from crawlerlab.watch.store.database import amending
 from crawlerlab.watch.store.records import load_records, save_record
 
-SWEEP = (*CRAWLERLAB, "crawl", "watch", "-a", "recheck=all", "-a", "network=local")
+SWEEP = [*CRAWLERLAB, "crawl", "watch", "-a", "recheck=all", "-a", "network=local"]
 HOSTS = 50
 LIMIT_SECONDS = 60
+SWEEP_RATIO = 1.2
 PAGE_ROWS = 100
 OVERVIEW_RATIO = 1.5
 WORDS = "oak elm ash birch maple table chair shelf price order return delivery terms stock".split()
@@ -56,6 +58,15 @@ class Shop:
         return web.Response(text=html, content_type="text/html", headers={"ETag": f'"{price}"'})
 
 
+def sweep(command: list[str], folder: Path, changes: int, count: int) -> Cost:
+    cost = cost_of(*command, folder=str(folder))
+    with closing(sqlite3.connect(folder / "watch.sqlite")) as history:
+        found = history.execute(TOTALS).fetchone()
+    if found != (changes, 0, count):
+        sys.exit(f"Changes, failures and checks are {found}, not {(changes, 0, count)}.")
+    return cost
+
+
 async def measure(count: int, folder: Path, verdicts: Verdicts) -> None:
     shop, app = Shop(), web.Application()
     app.router.add_get(r"/{number:\d+}", shop.page)
@@ -65,22 +76,24 @@ async def measure(count: int, folder: Path, verdicts: Verdicts) -> None:
     await web.SockSite(runner, listener, backlog=1024).start()
     port = listener.getsockname()[1]
     urls = (f"http://shop{number % HOSTS}.localhost:{port}/{number}" for number in range(count))
+    released = folder / "released"
+    released.mkdir()
     (folder / "watches.toml").write_text("".join(f'[[watch]]\nurl = "{url}"\n' for url in urls))
-    for name, shop.validates, shop.changed_every, changes in (
-        ("first sweep", False, 0, 0),
-        ("all answer 304", True, 0, 0),
-        ("all differ in bytes, a tenth in text", False, 10, len(range(0, count, 10))),
+    shutil.copy(folder / "watches.toml", released)
+    for name, shop.round, shop.validates, shop.changed_every, changes in (
+        ("first sweep", 1, False, 0, 0),
+        ("all are sent again unchanged", 1, False, 0, 0),
+        ("all answer 304", 1, True, 0, 0),
+        ("all differ in bytes, a tenth in text", 2, False, 10, len(range(0, count, 10))),
     ):
-        shop.round += 1
-        cost = await asyncio.to_thread(cost_of, *SWEEP, folder=str(folder))
-        with closing(sqlite3.connect(folder / "watch.sqlite")) as history:
-            found = history.execute(TOTALS).fetchone()
-        if found != (changes, 0, count):
-            sys.exit(f"Changes, failures and checks are {found}, not {(changes, 0, count)}.")
+        before = await asyncio.to_thread(sweep, as_released(SWEEP), released, changes, count)
+        cost = await asyncio.to_thread(sweep, SWEEP, folder, changes, count)
+        ratio = cost.cpu_seconds / before.cpu_seconds
         verdicts.hold(
-            cost.wall_seconds < LIMIT_SECONDS,
-            f"{name}: {cost.wall_seconds:.1f} s < {LIMIT_SECONDS} s "
-            f"({cost.cpu_seconds:.1f} s of CPU, {cost.peak_megabytes:.0f} MB, {changes} changes)",
+            cost.wall_seconds < LIMIT_SECONDS and ratio <= SWEEP_RATIO,
+            f"{name}: {cost.wall_seconds:.1f} s < {LIMIT_SECONDS} s, and {ratio:.2f} <= "
+            f"{SWEEP_RATIO} times the release's CPU ({cost.cpu_seconds:.1f} and "
+            f"{before.cpu_seconds:.1f} s; {cost.peak_megabytes:.0f} MB, {changes} changes)",
         )
     await runner.cleanup()
 

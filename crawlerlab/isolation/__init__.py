@@ -27,13 +27,15 @@ async def isolated(
     size_bytes: int,
     patience: float = 1,
     warm_up: WarmUp | None = None,
+    room: int = 1,
 ) -> T:
     """Do work in a worker, on `size_bytes` of input from `site`. Cancelling it ends the worker.
 
-    `patience` multiplies the limit on time, for work that is slow by nature. A worker calls
-    `warm_up` once beforehand, without limits, so that no page is charged for loading a library.
+    `patience` multiplies the limit on time, for work that is slow by nature, and `room` that on
+    memory. A worker calls `warm_up` once beforehand, without limits, so that no page is charged
+    for loading a library.
     """
-    job = QueuedWork(work, site, size_bytes, pool.limits.times(patience), warm_up)
+    job = QueuedWork(work, site, size_bytes, pool.limits.times(patience, room), warm_up)
     result = asyncio.wrap_future(job.result)
     pool.add(job)
     asyncio.get_running_loop().call_soon(pool.wake)  # pages that arrive together travel together
@@ -46,9 +48,10 @@ def isolated_blocking(
     size_bytes: int,
     patience: float = 1,
     warm_up: WarmUp | None = None,
+    room: int = 1,
 ) -> T:
     """Do the same as `isolated`, for a caller that has no event loop."""
-    job = QueuedWork(work, site, size_bytes, pool.limits.times(patience), warm_up)
+    job = QueuedWork(work, site, size_bytes, pool.limits.times(patience, room), warm_up)
     try:
         pool.add(job)
         pool.wake()

@@ -16,6 +16,9 @@ from crawlerlab.web.limits import LimitError
 T = TypeVar("T")
 
 WORKERS = 3
+ANY_SITE = "*"
+"""Small jobs of many sites travel together under this name, which is never blamed."""
+
 _LARGE_BYTES = 8 * 2**20
 _BATCH_BYTES = 2**20
 _BATCH_JOBS = 32
@@ -160,7 +163,7 @@ class WorkerPool:
                 for job in batch:
                     job.alone, job.has_crashed = True, has_crashed and len(batch) == 1
                 return batch
-            if has_crashed or isinstance(error, LimitError):
+            if first.site != ANY_SITE and (has_crashed or isinstance(error, LimitError)):
                 self._offenders.add(first.site)
             outcomes = [(None, _explained(error))]
         for job, (value, failure) in zip(batch, outcomes, strict=False):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Self
@@ -33,8 +33,10 @@ class WorkLimits:
     cpu_seconds: float = MAX_PARSE_SECONDS
     megabytes: int = MAX_PARSE_MEGABYTES
 
-    def times(self, patience: float) -> Self:
-        return self if patience == 1 else replace(self, cpu_seconds=self.cpu_seconds * patience)
+    def times(self, patience: float, room: int = 1) -> Self:
+        if patience == room == 1:
+            return self
+        return type(self)(self.cpu_seconds * patience, self.megabytes * room)
 
     def out_of_time(self) -> LimitError:
         detail = f"reading it takes more than {self.cpu_seconds:g} s of processor time"

@@ -18,6 +18,7 @@ class WatchSpider(PacedSpider):
     def configure(self, options: dict[str, object]) -> None:
         require("rapidfuzz", extra="watch", purpose="Watching")
         from crawlerlab.files.database import BusyError
+        from crawlerlab.watch import reading  # noqa: F401 (the workers inherit it)
         from crawlerlab.watch.invocation import read_invocation
         from crawlerlab.watch.schedule import requested
         from crawlerlab.watch.store.database import writing

@@ -16,7 +16,7 @@ from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.diff.comparison import Comparison, cluster
 from crawlerlab.watch.fetcher import HttpFetcher, failure_of
 from crawlerlab.watch.options import Watch
-from crawlerlab.watch.reading import compare_captures, digest_of
+from crawlerlab.watch.reading import compare_captures, digest_of, unshown_change
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import Archive, PageState
 
@@ -74,12 +74,11 @@ def _xml_ends_early(capture: Capture) -> bool:
 
 def is_error_page(new: Capture, stored: Capture | None) -> bool:
     """Tell whether a web page replaces a PDF or the like, or is small and headed as an error."""
-    if format_of(new) != "html" or not new.body.lstrip().startswith(b"<"):
-        return False
-    if stored and format_of(stored) in ("pdf", "image", "json", "binary"):
-        return True
+    was_file = stored and stored != new and format_of(stored) in ("pdf", "image", "json", "binary")
     heading = len(new.body) <= _LARGEST_ERROR_PAGE_BYTES and _HEADING.search(new.body)
-    return bool(heading and _ERROR_HEADING.fullmatch(heading[2].decode("latin-1").strip()))
+    is_headed = heading and _ERROR_HEADING.fullmatch(heading[2].decode("latin-1").strip())
+    is_suspect = bool(was_file or is_headed)
+    return is_suspect and format_of(new) == "html" and new.body.lstrip().startswith(b"<")
 
 
 def _is_prefix(new: Capture, stored: Capture) -> bool:
@@ -161,7 +160,7 @@ class PageChecker:
         capture = Capture(answer.url, content_type, answer.body, screenshot)
         if not self.watch.expect and is_error_page(capture, stored):  # `expect` knows better.
             return replace(answer, error="error_page"), None
-        if stored and not rendered and is_cut(capture, stored):
+        if stored and stored != capture and not rendered and is_cut(capture, stored):
             return replace(answer, error="incomplete"), None
         return answer, capture
 
@@ -185,14 +184,17 @@ class PageChecker:
         if digest == state.baseline_digest:
             return Verdict(updated, moved=moved)
         rebased = replace(updated, baseline=version, baseline_digest=digest)
-        if (old := self.archive.load(state.baseline)) is None:
+        if version == state.baseline or (old := self.archive.load(state.baseline)) is None:
             return Verdict(rebased)
         try:
             old_digest = await digest_of(old, replace(self.watch, may_be_empty=True))
-            change = await compare_captures(old, capture, self.watch)
-        except UnusableError:  # Today's rules may find nothing in the old version.
-            return Verdict(rebased)
-        updated = replace(updated, baseline_digest=old_digest)
+            differs = old_digest != digest
+            change = await compare_captures(old, capture, self.watch) if differs else None
+            updated = replace(updated, baseline_digest=old_digest)
+        except UnusableError as error:
+            if not known:  # New rules may find nothing in the old version.
+                return Verdict(rebased)
+            change = unshown_change(f"the version before can no longer be read: {error}")
         if change and change.matters:
             return Verdict(rebased, moved=True, change=change, old_version=state.baseline)
         return Verdict(updated, moved=moved and change is not None)

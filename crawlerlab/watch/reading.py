@@ -4,11 +4,12 @@ import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from crawlerlab.isolation import isolated, isolated_blocking
+from crawlerlab.isolation.scheduling import ANY_SITE
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import format_of, read_picture, read_view
+from crawlerlab.watch.content.reader import MAX_PIXELS, format_of, read_picture, read_view
 from crawlerlab.watch.content.view import Capture, View
 from crawlerlab.watch.diff.comparison import Comparison, Finding, compare
 from crawlerlab.watch.diff.text import Edit, compare_lines
@@ -20,6 +21,13 @@ T = TypeVar("T")
 
 PATIENCE = 12
 """A long document or a large difference may take this many times as long as a web page."""
+
+_PICTURE_ROOM = 3
+"""Comparing two of the largest pictures takes up to this many times a web page's memory."""
+
+_SMALL_BYTES = 128 * 1024
+_SMALL_PATIENCE = 0.2
+_slow_sites: set[str] = set()
 
 
 async def digest_of(capture: Capture, watch: Watch) -> str:
@@ -33,22 +41,40 @@ async def lines_of(capture: Capture, watch: Watch) -> list[str]:
 
 
 async def _read(reader: Callable[[Capture, Watch], T], capture: Capture, watch: Watch) -> T:
-    work, site = partial(reader, capture, rules_of(watch)), party_of(capture.url)
+    """Read a response. A trip to a worker costs as much as a small page, so those share one.
+
+    A page that would keep the others waiting is read again in its own site's turn.
+    """
+    work, demands = partial(reader, capture, rules_of(watch)), _demands([capture])
+    is_small = demands["size_bytes"] <= _SMALL_BYTES and not capture.screenshot
+    if is_small and demands["site"] not in _slow_sites:
+        try:
+            return await isolated(work, ANY_SITE, len(capture.body), _SMALL_PATIENCE, _warm_up)
+        except LimitError:
+            _slow_sites.add(demands["site"])
     patience = PATIENCE / 4 if format_of(capture) == "html" else PATIENCE
     try:
-        return await isolated(work, site, len(capture.body), patience)
+        return await isolated(work, patience=patience, **demands)
     except LimitError as error:
         raise _unusable(error) from None
 
 
+def _warm_up() -> None:
+    """Have a worker import this module, and so the readers, before its time counts."""
+
+
 async def compare_captures(old: Capture, new: Capture, watch: Watch) -> Comparison | None:
     """Compare two responses whose digests differ. Past a limit, that alone counts as a change."""
-    work, site = partial(_compare, old, new, rules_of(watch)), party_of(new.url)
+    work = partial(_compare, old, new, rules_of(watch))
     try:
-        return await isolated(work, site, len(old.body) + len(new.body), PATIENCE)
+        return await isolated(work, patience=PATIENCE, **_demands([old, new]))
     except LimitError as error:
-        line = f"* it changed, but the difference is past a limit: {error.detail or error.reason}"
-        return Comparison([Finding("content", line, (line,))], 1.0, matters=True)
+        return unshown_change(f"the difference is past a limit: {error.detail or error.reason}")
+
+
+def unshown_change(reason: str) -> Comparison:
+    line = f"* it changed, but {reason}"
+    return Comparison([Finding("content", line, (line,))], 1.0, matters=True)
 
 
 def differences(
@@ -68,11 +94,18 @@ def redrawn(captures: Sequence[Capture]) -> bytes:
 
 def _blocking(work: Callable[[], T], captures: Sequence[Capture | None]) -> T:
     present = [capture for capture in captures if capture]
-    site = party_of(present[0].url) if present else ""
     try:
-        return isolated_blocking(work, site, sum(len(each.body) for each in present), PATIENCE)
+        return isolated_blocking(work, patience=PATIENCE, **_demands(present))
     except LimitError as error:
         raise _unusable(error) from None
+
+
+def _demands(captures: Sequence[Capture]) -> dict[str, Any]:
+    """Describe the work to the pool. A small file can hold many pixels, so any image is large."""
+    site = party_of(captures[-1].url) if captures else ""
+    if any(format_of(capture) == "image" for capture in captures):
+        return {"site": site, "size_bytes": MAX_PIXELS, "room": _PICTURE_ROOM}
+    return {"site": site, "size_bytes": sum(len(capture.body) for capture in captures)}
 
 
 def _unusable(error: LimitError) -> UnusableError:

@@ -131,7 +131,7 @@ class Sweep:
             self._totals.crashed += 1
             result = Result(failure=f"the check raised {type(error).__name__}")
         with self._connection:
-            events = self._commit(checker, record, result)
+            events = self._commit(checker, record, result, known)
         self._totals.checked += 1
         if result.failure:
             self._totals.failed += 1
@@ -141,15 +141,19 @@ class Sweep:
             told = {key: getattr(event, key) for key in ("url", "kind", "score", "summary", "diff")}
             self._totals.changes.append({"watch": watch.label, "at": iso(checker.now), **told})
 
-    def _commit(self, checker: PageChecker, record: Record, result: Result) -> list[Event]:
+    def _commit(
+        self, checker: PageChecker, record: Record, result: Result, known: dict[str, PageState]
+    ) -> list[Event]:
         """Store the new baselines, the changes and their alerts. The caller holds a transaction."""
         watch, archive, now = checker.watch, checker.archive, checker.now
         events = [*_note_health(watch, record, result), *result.events, *result.changes()]
         if not result.failure:  # So a mistyped URL costs no baseline.
-            archive.set_pages(verdict.state for verdict in result.verdicts)
-            for verdict in result.verdicts:
-                latest = verdict.state.latest if verdict.moved else None
-                archive.mark_notable([verdict.old_version, verdict.state.baseline, latest])
+            states = [verdict.state for verdict in result.verdicts]
+            if not known or states != list(known.values()):
+                archive.set_pages(states)
+                for verdict in result.verdicts:
+                    latest = verdict.state.latest if verdict.moved else None
+                    archive.mark_notable([verdict.old_version, verdict.state.baseline, latest])
             archive.mark_notable(event.old_version or event.new_version for event in result.events)
             if record.succeeded_at is not None and record.source == watch.source:
                 add_check(self._connection, record.id, now, now - record.succeeded_at, result.moved)

@@ -1,7 +1,9 @@
 """Any edit of visible text is reported, whatever the format, the encoding and the damage."""
 
 import json
+import sqlite3
 import ssl
+from contextlib import closing
 from html import escape
 
 import pytest
@@ -10,12 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlerlab.fetch.messages import FetchResult
+from crawlerlab.isolation import pool
+from crawlerlab.isolation.worker import WorkLimits
+from crawlerlab.watch import reading
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.watch.content.reader import read_view
+from crawlerlab.watch.content.reader import MAX_PIXELS, read_view
 from crawlerlab.watch.content.view import Capture
 from crawlerlab.watch.diff.comparison import compare
 from tests.support.sites import Answer
-from tests.watch.helpers import HOME, view, watch
+from tests.watch.helpers import HOME, png, view, watch
 
 FEED = "<rss><channel><item><title>%s</title></item></channel></rss>"
 DOCUMENTS = {
@@ -131,6 +136,33 @@ def test_a_cut_or_an_error_page_in_place_of_whole_data_is_no_change(lab, media_t
     answers = (whole, whole[:12], whole, "<html><title>502 Bad Gateway</title>", whole)
     assert lab.serve(*map(served, answers)) == [[]] * 5
     assert lab.sweep(served(whole.replace("b", "x"))) == ["changed"]
+
+
+def test_a_baseline_that_can_no_longer_be_read_hides_no_change(lab):
+    lab.write("select = '/html/body/p'")
+    lab.sweep("<p>a</p>")
+    with closing(sqlite3.connect(lab.history_path)) as history, history:
+        history.execute("UPDATE versions SET content_type = 'text/xml'")
+    assert lab.serve("<p>b", "<p>b") == [["changed"], []]
+    assert "can no longer be read" in lab.rows()[0]["diff"]
+
+
+def test_a_small_page_that_is_slow_to_read_is_read_in_its_own_turn(lab, monkeypatch):
+    monkeypatch.setattr(reading, "_SMALL_PATIENCE", 1e-9)
+    monkeypatch.setattr(reading, "_slow_sites", set())
+    assert lab.serve("<p>a", "<p>b") == [[], ["changed"]]
+    assert len(reading._slow_sites) == 1
+
+
+def test_the_largest_pictures_fit_in_a_worker(lab, monkeypatch):
+    """The pictures and the limit on memory are both an eighth of the real ones."""
+    monkeypatch.setattr(pool, "limits", WorkLimits(megabytes=WorkLimits().megabytes // 8))
+    size = (2500, MAX_PIXELS // 8 // 2500)
+    bodies = [png(box, size, compress_level=1) for box in (None, (0, 0, 250, 2500))]
+    answers = [FetchResult(HOME, 200, {"content-type": "image/png"}, body) for body in bodies]
+    assert lab.serve(*answers) == [[], ["changed"]]
+    assert "10.00% of the pixels differ" in lab.rows()[0]["diff"]
+    assert reading.redrawn([Capture(HOME, "image/png", body) for body in bodies])
 
 
 def test_a_post_to_an_https_site_alerts_by_mail_and_webhook(serve, crawl, tmp_path, hook, mailbox):

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 from crawlerlab.watch.content.view import Capture
 
+_COMPRESSION_LEVEL = 4
+"""The usual level, 6, takes half as long again over a page, and saves 3% more."""
+
 
 @dataclass(frozen=True)
 class PageState:
@@ -55,6 +58,7 @@ class Archive:
     def __init__(self, connection: sqlite3.Connection, watch_id: int) -> None:
         self._connection = connection
         self._watch_id = watch_id
+        self._last_loaded: tuple[int | None, Capture | None] = (None, None)
 
     def pages(self) -> dict[str, PageState]:
         rows = self._connection.execute("SELECT * FROM pages WHERE watch_id = ?", (self._watch_id,))
@@ -75,7 +79,10 @@ class Archive:
         return [Version(*row) for row in rows]
 
     def load(self, version: int | None) -> Capture | None:
-        return load_capture(self._connection, version)
+        """Load a version. The last one is kept, since a check asks for it more than once."""
+        if version != self._last_loaded[0]:
+            self._last_loaded = (version, load_capture(self._connection, version))
+        return self._last_loaded[1]
 
     def add(self, url: str, capture: Capture, at: float) -> int:
         """Commit a version at once, to save memory. It has no effect until a page refers to it."""
@@ -90,7 +97,7 @@ class Archive:
 
     def _store(self, content: bytes) -> str:
         name = hashlib.sha256(content).hexdigest()
-        row = (name, zlib.compress(content))
+        row = (name, zlib.compress(content, _COMPRESSION_LEVEL))
         self._connection.execute("INSERT OR IGNORE INTO bodies VALUES (?, ?)", row)
         return name
 
@@ -103,10 +110,14 @@ class Archive:
 
     def mark_notable(self, versions: Iterable[int | None]) -> None:
         query = "UPDATE versions SET notable = 1 WHERE id = ?"
-        self._connection.executemany(query, ((version,) for version in versions))
+        self._connection.executemany(query, ((version,) for version in versions if version))
 
     def prune(self, keep: int | None) -> None:
         """Leave each page its newest `keep` notable versions, its baseline and its latest."""
+        query = "SELECT count(*), total(notable) FROM versions WHERE watch_id = ?"
+        count, notable = self._connection.execute(query, (self._watch_id,)).fetchone()
+        if count == notable and count <= (keep or count):
+            return
         deleted = self._connection.execute(
             """SELECT id, body, screenshot FROM versions WHERE id IN (
                 SELECT id FROM (
