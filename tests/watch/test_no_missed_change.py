@@ -119,6 +119,22 @@ def test_rules_that_leave_nothing_fail_the_check_unless_that_is_expected(lab, ke
     assert view("<p>a", f"{keys}\nmay_be_empty = true").lines == []
 
 
+@pytest.mark.parametrize(
+    ("source", "keys"),
+    [
+        ('{"time": %d, "price": %d}', r"""ignore = '"time": \d+'"""),
+        ('{"time" : %d, "price": %d}', r"""ignore = '"time"\s*:\s*\d+'"""),
+        ('{"time": %d, "price": %d}', r"ignore = 'time: \d+'"),
+        ("<rss><pubDate>%d</pubDate><price>%d</price></rss>", "remove = '//pubdate'"),
+        ("<rss><pubDate>%d</pubDate><price>%d</price></rss>", "remove = 'pubDate'"),
+        ("<rss><time>%d</time><ourPrice>%d</ourPrice></rss>", "select = 'ourprice'"),
+    ],
+)
+def test_rules_for_data_that_was_once_read_as_a_page_still_work(lab, source, keys):
+    lab.write(keys)
+    assert lab.serve(source % (1, 5), source % (2, 5), source % (3, 6)) == [[], [], ["changed"]]
+
+
 def test_a_line_that_appears_after_an_empty_baseline_is_a_change(lab):
     lab.write("only_lines = 'stock'\nmay_be_empty = true")
     lab.sweep("<p>none")

@@ -5,7 +5,7 @@ import hashlib
 import io
 import logging
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from crawlerlab.errors import require
 from crawlerlab.watch.content import UnusableError
@@ -30,6 +30,7 @@ _IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DO
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[-\d"\[\]{])')
 _PAGE_START = re.compile(rb"\s*<(?:!doctype html|html)\b", re.IGNORECASE)
 _XML_ROOTS = {b"rss", b"feed", b"rdf:RDF", b"urlset", b"sitemapindex"}
+_QUOTED_KEY = re.compile(r'"(?:\\s|\\? )?[*+?]?\\?:')
 _IF_EXPECTED = "if that is to be expected, set may_be_empty = true"
 
 
@@ -134,8 +135,13 @@ def _filtered(capture: Capture, watch: Watch) -> View:
 def _read(capture: Capture, watch: Watch) -> View:
     kind, body = format_of(capture), capture.body
     wants_json = any(selector.language == "json" for selector in watch.select)
-    if kind == "json" and watch.select and not wants_json and is_html(capture.content_type, body):
-        kind = "html"
+    # Release 1.0 read all that is called HTML as a page, and rules were written to suit that.
+    is_called_html = kind in ("json", "xml") and is_html(capture.content_type, body)
+    if kind == "json" and is_called_html and not wants_json:
+        if watch.select:
+            kind = "html"
+        elif _quotes_json_keys(watch):
+            return View([tidy(capture.text)])
     if kind == "json" or (wants_json and kind in ("html", "text")):
         return View(json_lines(_json_sources(capture), watch))
     if kind == "html" or (kind == "text" and watch.select):
@@ -143,7 +149,10 @@ def _read(capture: Capture, watch: Watch) -> View:
         assert root is not None  # The parser always makes an html element.
         return read_html(root, watch)
     if kind == "xml":
-        return View(xml_lines(parse_xml(capture), watch))
+        document = parse_xml(capture)
+        if is_called_html:
+            _lower_selected_tags(document, watch)
+        return View(xml_lines(document, watch))
     if watch.select:
         raise UnusableError(f"select cannot search a response of the format {kind}")
     if kind == "image":
@@ -156,6 +165,21 @@ def _read(capture: Capture, watch: Watch) -> View:
     lines = text_lines(text)
     # A scanned PDF has no text, so like any other opaque file it is compared as bytes.
     return View(lines or [f"{len(body):,} bytes, SHA-256 {hashlib.sha256(body).hexdigest()}"])
+
+
+def _quotes_json_keys(watch: Watch) -> bool:
+    """Tell whether a rule looks for a key as the source of JSON spells it, as in `"time":`."""
+    rules = (*watch.expect, *watch.only_lines, *watch.ignore_lines, *watch.ignore, *watch.triggers)
+    return any(_QUOTED_KEY.search(rule.pattern) for rule in rules)
+
+
+def _lower_selected_tags(document: Any, watch: Watch) -> None:
+    """Let a selector find `pubDate` as `pubdate`, as it would in a page."""
+    words = set(re.findall(r"[\w-]+", " ".join(s.written for s in (*watch.select, *watch.remove))))
+    for element in document.iter("*") if words else ():
+        name = element.tag.rpartition("}")[2]
+        if name not in words and name.lower() in words:
+            element.tag = name.lower()
 
 
 def _json_sources(capture: Capture) -> list[str]:
