@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from crawlerlab.similarity.features import UNSPACED
-from crawlerlab.similarity.sketch import sketch_of
+from crawlerlab.similarity.sketch import sketch_of, words_of
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
@@ -31,7 +30,6 @@ _WANTED = (
     " main, img:not([alt]), form[action], [formaction]))"
 )
 _SOCIAL_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.I)
 
@@ -135,9 +133,7 @@ def _take_words(node: LexborNode) -> list[bytes]:
     """Take an element out of its tree, so that no word counts twice, and return its words."""
     text = node.text(separator=" ")
     node.decompose(recursive=False)
-    if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", text.replace("\xa0", " "))
-    return text.encode(errors="replace").split()
+    return words_of(text)
 
 
 def _needs_alt(attributes: Attributes) -> bool:

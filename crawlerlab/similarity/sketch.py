@@ -4,10 +4,12 @@ It is one-permutation MinHash (Li, Owen and Zhang, 2012) over runs of three word
 where the `minhash` measure takes 128. Each bin keeps a byte of its least hash, or 0 if it has none.
 """
 
+import re
 from collections.abc import Sequence
 from zlib import crc32
 
 from crawlerlab.similarity import digest
+from crawlerlab.similarity.features import UNSPACED
 from crawlerlab.web.page import Page
 
 TEXT_SKETCH = "text sketch"
@@ -18,8 +20,17 @@ LEAST_RUNS = 20
 """A text with fewer distinct runs of words says too little to resemble another."""
 
 _MAX_WORDS = 20_000
+_MAX_CHARACTERS = 20 * _MAX_WORDS
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _BAND_BINS = 6
 """Texts are compared if they agree on one band. At a resemblance of 0.8, 99.8% of pairs do."""
+
+
+def words_of(text: str) -> list[bytes]:
+    """Split a text at its spaces. In a script that has none, each character is a word."""
+    if not text.isascii():
+        text = _UNSPACED.sub(r" \g<0> ", text.replace("\xa0", " "))
+    return text.encode(errors="replace").split()
 
 
 def sketch_of(words: Sequence[bytes]) -> bytes | None:
@@ -35,8 +46,8 @@ def sketch_of(words: Sequence[bytes]) -> bytes | None:
 
 def text_sketch(page: Page) -> bytes:
     """Sketch the visible text. Too little text gives its digest instead, and none the body's."""
-    text = page.text.encode(errors="replace")
-    return sketch_of(text.split(None, _MAX_WORDS)[:_MAX_WORDS]) or digest(text or page.body)
+    words = words_of(page.text[:_MAX_CHARACTERS])[:_MAX_WORDS]
+    return sketch_of(words) or digest(page.text.encode(errors="replace") or page.body)
 
 
 def resemblance(first: bytes, second: bytes) -> float:

@@ -1,6 +1,7 @@
 from random import Random
 
-from crawlerlab.similarity.sketch import originals, resemblance, sketch_of
+from crawlerlab.similarity.sketch import originals, resemblance, sketch_of, text_sketch
+from tests.similarity.pages import page
 
 
 def runs(words):
@@ -24,6 +25,18 @@ def test_the_estimate_is_near_the_exact_share():
         errors.append(resemblance(sketch_of(first), sketch_of(second)) - exact)
     assert abs(sum(errors)) / len(errors) < 0.02
     assert max(map(abs, errors)) < 0.15
+
+
+def test_a_shared_menu_does_not_outweigh_an_article_without_spaces():
+    def chinese(seed, length):
+        return "".join(map(chr, Random(seed).choices(range(0x4E00, 0x5000), k=length)))
+
+    menu = "<meta charset=utf-8>" + "".join(f"<li>{chinese(n, 2)}" for n in range(40))
+    first, edit, other = (
+        text_sketch(page(f"{menu}<p>{chinese(seed, length)}"))
+        for seed, length in [("A", 600), ("A", 590), ("B", 600)]
+    )
+    assert resemblance(first, other) < 0.2 < 0.9 < resemblance(first, edit)
 
 
 def test_copies_are_found_among_texts_that_share_half_their_words():
