@@ -25,11 +25,18 @@ _PATH_LEVELS = 8
 """What follows this many segments of a URL's path is one node of a prefix tree."""
 
 
+def _label(button: LexborNode) -> str:
+    """Return what a button says. The `value` of a `button` element is data, and is not shown."""
+    if button.tag == "button":
+        return button.text()
+    return button.attributes.get("alt") or button.attributes.get("value") or ""
+
+
 def _control(node: LexborNode) -> tuple[str | None, str, str]:
     attributes = node.attributes
     kind = (attributes.get("type") or ("text" if node.tag == "input" else "")).lower()
-    label = attributes.get("value") or node.text(deep=False) if is_button(node) else ""
-    return node.tag, kind, attributes.get("name") or " ".join(label.split())
+    name = attributes.get("name") or (" ".join(_label(node).split()) if is_button(node) else "")
+    return node.tag, kind, name
 
 
 class ControlsMeasure(JaccardMeasure):

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
+from crawlerlab.similarity import DIGEST_BYTES
 from crawlerlab.similarity.equality import EqualityMeasure
 from crawlerlab.similarity.features import (
     elements,
@@ -153,7 +154,13 @@ class DaggerMeasure(IndexedMeasure[DaggerPage]):
                 levels.append(Counter())
             levels[depth][tag] += 1
             depths += [depth + 1] * children
-        return self._text.fingerprint(page) + pack_json(levels)
+        return self._minima(page) + pack_json(levels)
+
+    def _minima(self, page: Page) -> bytes:
+        """Having no text is not having close text, so such a page's minima stand for its tags."""
+        if page.text:
+            return self._text.fingerprint(page)
+        return tree_digest(page) * (_MINIMA_BYTES // DIGEST_BYTES)
 
     def load(self, fingerprint: bytes) -> DaggerPage:
         levels = unpack_json(fingerprint[_MINIMA_BYTES:])

@@ -6,18 +6,20 @@ from collections import Counter
 from difflib import SequenceMatcher
 from fractions import Fraction
 from functools import cache
+from hashlib import md5
 from itertools import product
 from random import Random
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from datasketch import MinHash
 
 from crawlerlab import similarity
 from crawlerlab.similarity import addressed, indexed, load_measure
 from crawlerlab.similarity.addressed import gestalt_distance
 from crawlerlab.web.page import Page
-from tests.similarity.pages import distance, page, same
+from tests.similarity.pages import page, same
 from tests.similarity.test_search import check_against_a_plain_scan
 
 HOME = "http://site.localhost"
@@ -135,8 +137,24 @@ def prefix_tree(model, tag):
 
 
 @cache
-def text_distance(name, a, b):
-    return distance(name, a.page(), b.page())
+def shingles(model):
+    words = model.page().text.split()
+    return {" ".join(words[at : at + 3]).encode() for at in range(max(1, len(words) - 2))}
+
+
+@cache
+def simhash(model):
+    """The bits that are set in the hashes of most shingles."""
+    hashes = [int.from_bytes(md5(shingle).digest()) for shingle in shingles(model)]
+    return {bit for bit in range(64) if sum(each >> bit & 1 for each in hashes) > len(hashes) / 2}
+
+
+@cache
+def minhash(model):
+    minima = MinHash(num_perm=128, seed=1, scheme="affine32")
+    for shingle in shingles(model):
+        minima.update(shingle)
+    return minima
 
 
 def dagger(a, b):
@@ -146,7 +164,8 @@ def dagger(a, b):
         for level in range(1, depth + 1)
     ]
     structure = max(differing(tags(a), tags(b)), sum(levels) / depth)
-    return min(text_distance("minhash", a, b), structure)
+    has_text = {b""} not in (shingles(a), shingles(b))
+    return min(1 - minhash(a).jaccard(minhash(b)), structure) if has_text else structure
 
 
 def ligre(a, b):
@@ -168,7 +187,7 @@ TWINS = {
     "dagger": dagger,
     "ligre": ligre,
     "eots": lambda a, b: prefix_tree(a, "a") != prefix_tree(b, "a"),
-    "fetterly": lambda a, b: text_distance("simhash", a, b) if a.url == b.url else math.inf,
+    "fetterly": lambda a, b: len(simhash(a) ^ simhash(b)) if a.url == b.url else math.inf,
     "webexplor": lambda a, b: gestalt(tags(a), tags(b)) if a.url == b.url else math.inf,
 }
 
@@ -259,7 +278,17 @@ def test_the_port_and_scripts_make_no_difference(name):
 def test_controls_are_told_apart_by_name_or_else_by_label():
     assert same("controls", "<input name=q value=1>", "<p><input type=TEXT name=q value=2>")
     assert not same("controls", "<button>Save</button>", "<button>Delete</button>")
+    assert not same("controls", "<button><b>Save</b></button>", "<button><b>Delete</b></button>")
+    assert same("controls", "<button value=1>Delete</button>", "<button value=2>Delete</button>")
+    assert not same("controls", "<input type=image alt=Save>", "<input type=image alt=Delete>")
+    assert not same("controls", "<input type=submit value=Save>", "<input type=submit value=Go>")
     assert not same("controls", "<h1>No controls</h1>", "<p>None either")
+
+
+def test_dagger_judges_pages_without_text_by_their_tags():
+    gallery = "<a href=/a><img></a>" * 40
+    assert not same("dagger", gallery, "<form><input></form>")
+    assert same("dagger", gallery, gallery + "<hr>")
 
 
 def test_a_link_to_the_page_itself_is_the_same_on_every_page():
