@@ -1,11 +1,12 @@
 """The cost of a page at 1,000 and at 10,000 pages of a wiki, for the measures that search states.
 
-python -m benchmarks.techniques.growth [MEASURE ...]
+python -m benchmarks.techniques.growth [--crowded] [MEASURE ...]
 """
 
 import argparse
 import time
 from collections import Counter
+from collections.abc import Callable
 from random import Random
 
 from benchmarks.support import Verdicts
@@ -53,17 +54,23 @@ def wiki_page(number: int) -> Page:
     return Page(f"http://wiki.localhost/wiki/{number}", html.encode())
 
 
+def crowded_page(number: int) -> Page:
+    """Draw a page of the wiki with form fields of its own, at the same URL as all the others."""
+    fields = "".join(f"<input name=f{n}>" for n in Random(number).sample(range(100), 5))
+    return Page("http://wiki.localhost/", wiki_page(number).body + fields.encode())
+
+
 def _searches(name: str) -> bool:
     measure = load_measure(name)
     return issubclass(measure, DistanceMeasure) and not measure.needs_screenshot
 
 
-def _costs(name: str) -> tuple[int, float, float]:
+def _costs(name: str, draw: Callable[[int], Page]) -> tuple[int, float, float]:
     """Return the states at the end, and the milliseconds a page just before either size."""
     measure, states = load_measure(name)(), 0
     milliseconds: Counter[int] = Counter()
     for seq in range(1, PAGES + 1):
-        page = wiki_page(seq)
+        page = draw(seq)
         start = time.process_time()
         states += measure.match(measure.fingerprint(page), seq) is None
         milliseconds[(seq - 1) // TIMED_PAGES] += 1000 * (time.process_time() - start) / TIMED_PAGES
@@ -74,9 +81,10 @@ def _costs(name: str) -> tuple[int, float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("measures", nargs="*", default=list(filter(_searches, MEASURES)))
-    verdicts = Verdicts()
-    for name in parser.parse_args().measures:
-        states, early, late = _costs(name)
+    parser.add_argument("--crowded", action="store_true", help="one URL, and many different forms")
+    given, verdicts = parser.parse_args(), Verdicts()
+    for name in given.measures:
+        states, early, late = _costs(name, crowded_page if given.crowded else wiki_page)
         claim = f"| `{name}` | {states:,} | {early:.2f} | {late:.2f} | {late / early:.1f} |"
         verdicts.hold(late <= MAX_RATIO * early, claim)
     return int(verdicts.failed)
