@@ -3,6 +3,7 @@
 import logging
 import sys
 import traceback
+from typing import Any
 
 from pydispatch import dispatcher
 from scrapy import Request, signals
@@ -41,6 +42,25 @@ def lift_download_limit(engine: ExecutionEngine) -> None:
         engine.scraper.slot.max_active_size = sys.maxsize
 
 
+def skip_unheard_signals(crawler: Crawler) -> None:
+    """Return at once from a signal that has no receiver, as most of each request's have none."""
+    manager, send = crawler.signals, crawler.signals.send_catch_log
+
+    def send_if_heard(signal: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
+        is_heard = _is_heard(kwargs.get("sender", manager.sender), signal)
+        return send(signal, **kwargs) if is_heard else []
+
+    manager.send_catch_log = send_if_heard  # type: ignore[method-assign]
+
+
+def _is_heard(sender: object, signal: object) -> bool:
+    for each in (sender, dispatcher.Any):
+        receivers = dispatcher.connections.get(id(each))
+        if receivers and (receivers.get(signal) or receivers.get(dispatcher.Any)):
+            return True
+    return False
+
+
 def requests_in_progress(engine: ExecutionEngine) -> set[Request]:
     return engine._slot.inprogress if engine._slot else set()
 
@@ -53,7 +73,7 @@ def is_closing(engine: ExecutionEngine) -> bool:
 def watches_items(crawler: Crawler) -> bool:
     """Whether anything but the pipelines would see an item: a feed, an extension or the log."""
     return (
-        any(True for _ in dispatcher.getAllReceivers(crawler.signals.sender, signals.item_scraped))
+        _is_heard(crawler.signals.sender, signals.item_scraped)
         or type(crawler.engine.scraper.itemproc) is not ItemPipelineManager
         or crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
     )

@@ -95,6 +95,7 @@ EXTENSIONS = {
     "crawlerlab.stats.LeanCoreStats": 0,
     "scrapy.extensions.corestats.CoreStats": None,
 }
+STATS_CLASS = "crawlerlab.stats.LeanStatsCollector"
 DOWNLOADER_STATS = False  # the run file has them all
 
 # Both would listen on a port and run Python for whoever connects.

@@ -5,9 +5,15 @@ from typing import Self
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.corestats import CoreStats
-from scrapy.statscollectors import StatsCollector
+from scrapy.statscollectors import MemoryStatsCollector, StatsCollector
 
 from crawlerlab.fetch.messages import FetchResult
+
+
+class LeanStatsCollector(MemoryStatsCollector):
+    """Counts without Scrapy's look-out for a deprecated argument, which costs more than a count."""
+
+    __getattribute__ = object.__getattribute__
 
 
 class LeanCoreStats(CoreStats):

@@ -15,6 +15,7 @@ _TARGETS_AT_A_TIME = 200
 
 # A resource is embedded, not followed, so a visit tells nothing of it unless it is linked too.
 # Of the ways in which pages refer to a URL, the first in order decides: a link before an image.
+# SQLite stops at the first false term of a WHEN, but works out every term of a THEN or an ELSE.
 _UNCHECKED = f"""
     INSERT OR IGNORE INTO temp.unchecked
     SELECT party_of(url), url, internal, accept_header(kind, rel) AS accept,
@@ -23,9 +24,9 @@ _UNCHECKED = f"""
     WHERE (url GLOB 'http://*' OR url GLOB 'https://*') AND action IS NULL
     AND CASE WHEN NOT internal THEN :external
         WHEN :resources THEN kind NOT IN {tuple(sorted(NAVIGATION_KINDS))}
-        ELSE :audit AND kind IN ('canonical', 'hreflang')
+        WHEN :audit AND kind IN ('canonical', 'hreflang')
             AND url_id NOT IN (SELECT final_url_id FROM visit UNION SELECT url_id FROM skip)
-            AND may_visit(site_id, url) END
+        THEN may_visit(site_id, url) END
     AND url NOT IN (SELECT url FROM target_check) AND url_id NOT IN (SELECT url_id FROM visit)
     AND is_requested(kind, rel) AND NOT (kind = 'form_target' AND logs_out(url))
     UNION ALL

@@ -26,6 +26,7 @@ REQUEST_URLS = {
 """The fields of a request that are stored as pointers into `url`, with their columns."""
 
 _NOT_COLUMNS = ("final_url", "hops", "measurements", "headers")
+_COVERAGE_COLUMNS = ("seconds", "links_so_far", "scripts_so_far", "lines_so_far")
 
 _json = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
@@ -66,12 +67,14 @@ class VisitWriter:
 
     def write_page(self) -> None:
         """Write the visit's own row, with all else that was observed but links and scripts."""
-        if self.id:
-            return
+        if not self.id:
+            self._insert_page((0, 0, 0))
+
+    def _insert_page(self, coverage: tuple[object, ...]) -> None:
         page, site = self.page, self._writer
         row = {name: value for name, value in page.items() if name not in _NOT_COLUMNS}
         row.update(site_id=site.id, headers=_json(page["headers"]), digest=self.observation.digest)
-        row.update(seconds=0, links_so_far=0, scripts_so_far=0)
+        row.update(zip(_COVERAGE_COLUMNS, coverage, strict=False))
         with self._run.writing() as connection:
             row.update(
                 url_id=site.url_id(row.pop("url")), final_url_id=site.url_id(page["final_url"])
@@ -108,6 +111,9 @@ class VisitWriter:
 
     def finish(self) -> None:
         """Write the parts that no pipeline has asked for."""
+        if not self.id:  # the coverage can go into the row at once
+            self._insert_page(self.coverage)
+            self._written.add("coverage")
         self.write_links()
         self.write_scripts()
         self.write_coverage()
