@@ -30,8 +30,9 @@ _SOURCE_KINDS = {
 # A URL may hold commas: only a space or a last comma ends it. Its descriptors are passed over.
 _SRCSET_URL = re.compile(r"([^\t\n\f\r ,][^\t\n\f\r ]*)(?:(?<=,)|(?:[^,(]+|\([^)]*\)?)*)")
 
-# The pages of a folder share most of their paths, and these mean the same on each.
-_PLAIN_PATH = re.compile(r"[\w./%-]{1,200}#?", re.ASCII)
+# The pages of a folder share most of their paths, and these mean the same on each. One that
+# starts with a slash means the same in every folder.
+_PLAIN_PATH = re.compile(r"[\w./%-]{1,200}(?:\?[\w=&.%+-]{0,200})?#?", re.ASCII)
 _resolve_path = lru_cache(maxsize=8192)(resolve)
 
 
@@ -57,6 +58,7 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
     def __init__(self, base: str, encoding: str, party: str) -> None:
         self._base, self._encoding, self._party = base, encoding, party
         self._folder = is_web(base) and len(base) < 500 and resolve(".", base)
+        self._root = self._folder and _resolve_path("/", self._folder)
         self._characters = 0
         self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
@@ -86,7 +88,7 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
         if self._folder and _PLAIN_PATH.fullmatch(reference):
-            url = _resolve_path(reference, self._folder)
+            url = _resolve_path(reference, self._root if reference[0] == "/" else self._folder)
         else:
             url = resolve(reference, self._base, self._encoding)
         internal = url is not None and (

@@ -141,3 +141,11 @@ def test_elements_and_levels_are_counted_without_comments(depth):
 @pytest.mark.parametrize("body", [b"<meta", b" " * 1019 + b"<meta name=a>"])
 def test_a_meta_tag_may_be_cut_where_the_search_for_an_encoding_ends(body):
     assert Page(URL, body).encoding == "cp1252"
+
+
+def test_pages_that_share_an_href_each_resolve_it_against_their_own_address():
+    hrefs = "/a a ../a /../a //b.test/a /a?x=1 a?x=1 .?x ?x=1 /a?# a?x#y /%2e%2e/a // /".split()
+    body = "".join(f'<a href="{href}">x</a>' for href in hrefs).encode()
+    for origin in ("http://a.test", "https://a.test", "http://me@a.test:81"):
+        for url in (f"{origin}/", f"{origin}/b/c?d=1", f"{origin}/b/e/"):
+            assert [link.url for link in Page(url, body).links] == [resolve(h, url) for h in hrefs]
