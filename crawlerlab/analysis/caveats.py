@@ -70,7 +70,7 @@ def _passing_failures(run: Run) -> list[str]:
 
 
 def _gaps_in_rendering(run: Run) -> list[str]:
-    """Count the rendered pages that were cut off, and the requests that robots.txt closed."""
+    """Count the pages that were cut off or failed an instrument, and what robots.txt closed."""
     query, notes = run.connection.execute, []
     cut, rendered = query("SELECT count(nullif(quiet, 1)), count(quiet) FROM visit").fetchone()
     if cut:
@@ -86,6 +86,12 @@ def _gaps_in_rendering(run: Run) -> list[str]:
             f"robots.txt closed {closed:,} of the requests that pages made, on {pages:,} of "
             f"{rendered:,} rendered pages. What those would have loaded is missing too; "
             "robots=pages loads it."
+        )
+    (faults,) = query("SELECT count(*) FROM measurement WHERE name = 'instrument_fault'").fetchone()
+    if faults:
+        notes.append(
+            f"An instrument failed on {faults:,} of {rendered:,} rendered pages (the measurement "
+            "instrument_fault), so its findings may be too few."
         )
     return notes
 

@@ -87,6 +87,7 @@ def test_fingerprinting_is_told_from_drawing(serve, crawl, command, tmp_path):
     assert "TypeError" in faults[4]
     assert "tampered" in faults[5]
     assert result.err.count("are incomplete") == 2
+    assert "An instrument failed on 2 of 5" in json.dumps(report_of(result.path))
     assert result.column("SELECT title FROM pages WHERE seq = 4") == ["string"]
 
     assert command("replay", result.path, "-a", "out=again.sqlite").status == 0

@@ -79,6 +79,9 @@ def test_text_past_the_cell_limit_is_kept_whole(awkward, edited, tmp_path):
     title = "=" + "🦓" * 17_000 + "end"
     book = workbook(edited(awkward, f"UPDATE visit SET title = '{title}' WHERE seq = 1"), tmp_path)
     assert xlsx.LONG_TEXTS in column(book["Pages"], "Title")[0].value
-    assert "".join(cell.value for cell in column(book[xlsx.LONG_TEXTS], "Text")) == title
+    whole = {}
+    for sheet, *_, part in list(book[xlsx.LONG_TEXTS].values)[1:]:
+        whole[sheet] = whole.get(sheet, "") + part
+    assert whole == {"Pages": title, "Page facts": title}
     texts = (str(value) for sheet in book for row in sheet.values for value in row)
     assert max(len(text.encode("utf-16-le")) // 2 for text in texts) <= 32_767
