@@ -71,6 +71,7 @@ class Race:
 
     def run(self, crawler: str, crawlee: str | None, verdicts: Verdicts) -> None:
         command = commands(self.site.url, crawlee)[crawler]
+        (self.folder / "run.sqlite").unlink(missing_ok=True)  # It may be of a newer format.
         cost = cost_of(*command, folder=str(self.folder), statuses=(0, 8))  # 8: wget's 404
         self.costs.setdefault(crawler, []).append(cost)
         pages = set(self.site.take_pages())

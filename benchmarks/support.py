@@ -50,7 +50,9 @@ def _release_folder() -> tempfile.TemporaryDirectory[str]:
     folder, checkout = tempfile.TemporaryDirectory(), Path(__file__).parent.parent
     archive = subprocess.check_output(["git", "-C", checkout, "archive", RELEASE, "crawlerlab"])
     subprocess.run(["tar", "-x", "-C", folder.name], input=archive, check=True)
-    subprocess.run([sys.executable, "-m", "compileall", "-q", folder.name], check=True)
+    # Where Python may write no bytecode, either side would otherwise compile at every start.
+    both = folder.name, checkout / "crawlerlab"
+    subprocess.run([sys.executable, "-m", "compileall", "-q", *both], check=True)
     return folder
 
 
