@@ -155,8 +155,8 @@ def test_an_ignored_request_is_no_fault_of_the_site(serve, crawl, command):
         assert crawl(url, settings=IGNORING, status=1).outcomes == ["ignored"]
 
 
+@pytest.mark.extra
 def test_a_watch_names_the_middleware_that_ignored_it(serve, command, tmp_path):
-    pytest.importorskip("rapidfuzz")
     (tmp_path / "watches.toml").write_text(f'[[watch]]\nurl = "{serve({}).url}secret"\n')
     flags = [f"-s{name}={value}" for name, value in IGNORING.items()]
     assert "middlewares ignored the request" in command("crawl", "watch", LOCAL, *flags).err

@@ -3,16 +3,14 @@ import pytest
 from crawlerlab.inputs.options import read_options
 from crawlerlab.inputs.values import names_variable, secret
 from crawlerlab.policy import Policy
-from tests.watch.helpers import watch
 
 SPELLINGS = ["env:WORD", "${WORD}"]
 
 
 @pytest.mark.parametrize("written", SPELLINGS)
-def test_both_spellings_of_a_secret_work_in_options_and_watch_lists(monkeypatch, written):
+def test_both_spellings_of_a_secret_work_in_options(monkeypatch, written):
     monkeypatch.setenv("WORD", "a=${HOME}\n")
     assert read_options(Policy, {"cookies": written}) == {"cookies": "a=${HOME}"}
-    assert watch(f'headers = {{ X = "{written}" }}').headers == (("X", "a=${HOME}"),)
 
 
 @pytest.mark.parametrize("written", SPELLINGS)

@@ -201,3 +201,9 @@ def test_an_invalid_edit_is_not_written(tmp_path):
 def test_the_manual_names_every_key():
     manual = (Path(__file__).parents[2] / "docs" / "watch-list.md").read_text()
     assert [key for key in WATCH_KEYS if f"`{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize("written", ["env:WORD", "${WORD}"])
+def test_both_spellings_of_a_secret_work(monkeypatch, written):
+    monkeypatch.setenv("WORD", "a=${HOME}\n")
+    assert watch(f'headers = {{ X = "{written}" }}').headers == (("X", "a=${HOME}"),)
