@@ -24,6 +24,7 @@ from crawlerlab.inputs.values import (
     several,
     text,
 )
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.urls import is_web, resolve
 
@@ -92,6 +93,11 @@ def _paths(value: str) -> tuple[str, ...]:
     """Read paths with commas between them. Unlike names, they may hold spaces."""
     parts = [] if value.lower() == "none" else map(str.strip, value.split(","))
     return tuple(sorted({text(part) for part in parts if part}))
+
+
+def _sources(value: str) -> tuple[str, ...]:
+    names = several(choice("all", *SOURCES))(value)
+    return tuple(sorted(SOURCES)) if "all" in names else names
 
 
 def _locale(value: str) -> str:
@@ -255,6 +261,12 @@ class Policy:
     sitemaps: bool = option(
         False, boolean, "When the links run out, visit the URLs in the sitemaps.", Trait.REPLAY_OFF
     )
+    discover: tuple[str, ...] = option(
+        (),
+        _sources,
+        f"Also visit the URLs that the site mentions in any of `{','.join(SOURCES)}`, or in `all`.",
+        Trait.PUBLIC,
+    )
 
     robots: str = option(
         "obey",
@@ -298,6 +310,12 @@ class Policy:
     render: bool = option(False, boolean, "Load pages in Chromium, and run their JavaScript.")
     clicks: bool = option(
         False, boolean, "Click what reacts to clicks. It turns `render` on.", Trait.NEEDS_BROWSER
+    )
+    events: str = option(
+        "click",
+        choice("click", "all"),
+        "With `clicks`: only `click`, or act in `all` ways, such as by hovering and typing.",
+        Trait.PUBLIC,
     )
     forms: str = option(
         "none", choice("none", "get", "all"), "Submit forms: `none`, `get` or `all`.", Trait.PUBLIC
@@ -448,6 +466,8 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
     if draft.strategy in {"bfs", "rndbfs"} and not changes_state:
         values.setdefault("window", 32)
     policy = Policy(**values)
+    if chosen.get("events") == "all" and not policy.clicks and policy.preset != "thorough":
+        raise InputError("events=all adds to clicking. Add -a clicks=true.")
     _check_together(policy)
     return policy
 
