@@ -3,7 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crawlerlab.errors import InputError, WorkError
+from crawlerlab.experiments.testbed.apps.documents import documents
 from crawlerlab.experiments.testbed.description import read_app
+from crawlerlab.experiments.testbed.instance import golden_folder
 from tests.experiments.helpers import get, listening, need_php, started, write
 from tests.support.programs import need
 
@@ -162,6 +164,18 @@ def test_a_built_in_application_serves_its_documents(tmp_path, name, path, text,
         assert status == 200
         assert text in page
         assert any(file in ran for ran, _ in instance.coverage()[1])
+
+
+def test_roundup_serves_its_documents_to_a_user_and_keeps_mail_in_a_file(tmp_path):
+    pytest.importorskip("roundup")
+    with started("roundup", tmp_path) as instance:
+        status, page = get(instance, "/issue60", 1)
+        assert status == 200
+        assert documents()[59]["title"] in page
+        assert "Logout" in page
+        assert any("templating.py" in ran for ran, _ in instance.coverage()[1])
+    mail = golden_folder(instance.app) / "state/tracker/mail.log"
+    assert "TO: author2@testbed.invalid" in mail.read_text()
 
 
 def test_two_applications_whose_files_read_the_same_keep_their_own_state(tmp_path):
