@@ -1,0 +1,389 @@
+"""Finds the URLs in JavaScript without running it: in calls, routes, strings and comments."""
+
+import json
+import re
+from collections import ChainMap, deque
+from collections.abc import Callable, Iterator
+
+import tree_sitter_javascript
+from selectolax.lexbor import LexborHTMLParser
+from tree_sitter import Language, Node, Parser
+
+from crawlerlab.web.calls import FORM, JSON, METHODS, ApiCall, form_encoded
+from crawlerlab.web.discovery import Mention, text
+from crawlerlab.web.discovery.constants import (
+    FormText,
+    JsonText,
+    Scope,
+    callee_of,
+    filled,
+    is_sum,
+    key_of,
+    member_of,
+    parts_of,
+    source_of,
+    terms_of,
+    text_of,
+    value_of,
+)
+from crawlerlab.web.discovery.guesses import from_template, guess
+
+_JAVASCRIPT = Language(tree_sitter_javascript.language())
+_FUNCTIONS = frozenset(
+    "arrow_function function_declaration function_expression generator_function"
+    " generator_function_declaration method_definition".split()
+)
+_LITERALS = frozenset({"string", "string_fragment", "escape_sequence"})
+# Functions that take URLs, as `name` or `object.name`, with the positions of those arguments.
+_TAKES_URL = {
+    **dict.fromkeys(
+        "import EventSource Worker SharedWorker Audio serviceWorker.register addModule open"
+        " window.open top.open parent.open self.open location.assign location.replace".split(),
+        slice(0, 1),
+    ),
+    **dict.fromkeys(("pushState", "replaceState"), slice(2, 3)),
+    "importScripts": slice(None),
+}
+_TAKES_NO_URL = frozenset(
+    "require define RegExp split replace replaceAll match indexOf lastIndexOf endsWith"
+    " querySelector querySelectorAll __webpack_require__".split()
+)
+_TAKES_CODE = frozenset({"eval", "setTimeout", "setInterval", "Function"})
+_URL_PROPERTIES = frozenset({"href", "src", "action", "formAction", "formaction", "poster"})
+_WINDOWS = frozenset({"", "window", "document", "top", "parent", "self", "globalThis"})
+_JQUERY = frozenset({"$", "jQuery"})
+_CLIENT = re.compile(r"\$|jQuery|ky|superagent|.*(?:axios|http|api)(?:client)?", re.I)
+_VERBS = {name.lower(): name for name in METHODS} | {"getJSON": "GET", "getScript": "GET"}
+_ROUTE_KEYS = frozenset(
+    "component components element Component children loadChildren loadComponent lazy loader"
+    " redirect redirectTo".split()
+)
+_SOURCE_MAP = re.compile(r"/[/*][#@]\s*sourceMappingURL=([^\s*]+)")
+_MARKUP = re.compile(r"<[a-zA-Z][^<>]{0,500}?\s(?:href|src|action|formaction|data|poster)\s*=")
+_REFERENCE = re.compile(r"(?:https?:|(?![\w+.-]+:|%\d?\$?s|\$\d))[^\s<>\"'\\#][^\n<>\"\\]*", re.I)
+_LIBRARY = re.compile(r"node_modules/|webpack/(?:bootstrap|runtime)|\.(?:css|s[ac]ss|less)$")
+
+
+def mentions(source: str) -> Iterator[Mention]:
+    """Yield each URL that a script names, once. Syntax errors hide only what stands near them."""
+    found = _ScriptReader().read(source)
+    used = {mention.href for mention in found if mention.place != "string"}
+    unique: dict[tuple[str, str | None], Mention] = {}
+    for mention in found:
+        if mention.place != "string" or mention.href not in used:
+            key = mention.target or mention.href, mention.action
+            if key not in unique or (unique[key].guessed and not mention.guessed):
+                unique[key] = mention
+    yield from unique.values()
+
+
+def map_mentions(body: bytes) -> Iterator[Mention]:
+    """Yield the URLs in the sources that a source map holds, other than those of libraries."""
+    maps = [json.loads(body.removeprefix(b")]}'"))]
+    for each in maps:
+        match each:
+            case {"sections": list(sections)}:
+                maps += [section.get("map") for section in sections if isinstance(section, dict)]
+            case {"sources": list(names), "sourcesContent": list(sources)}:
+                for name, source in zip(names, sources, strict=False):
+                    if isinstance(source, str) and not _LIBRARY.search(str(name)):
+                        # The imports of a source were resolved when it was bundled.
+                        yield from (
+                            mention._replace(guessed=True)
+                            for mention in mentions(source)
+                            if mention.place not in {"import", "source map"}
+                        )
+
+
+class _ScriptReader:
+    """Walks a script in the order of its text, and keeps the values of its names.
+
+    A function is read after the code around it, whose constants it may use.
+    """
+
+    def __init__(self) -> None:
+        self._found: list[Mention] = []
+        self._scope: Scope = ChainMap()
+        self._waiting: deque[tuple[Node, Scope]] = deque()
+        self._routes: dict[int, str] = {}  # the path of the parent of each nested route
+        self._opened: dict[str, tuple[int, ApiCall]] = {}  # each XMLHttpRequest not yet sent
+
+    def read(self, source: str) -> list[Mention]:
+        # A handler returns the nodes that are still to be read.
+        handlers: dict[str, Callable[[Node], list[Node]]] = {
+            **dict.fromkeys(_FUNCTIONS, self._function),
+            **dict.fromkeys(("string", "template_string", "binary_expression"), self._string),
+            **dict.fromkeys(("call_expression", "new_expression"), self._call),
+            **dict.fromkeys(("import_statement", "export_statement"), self._import),
+            **dict.fromkeys(("variable_declarator", "assignment_expression"), self._assignment),
+            "augmented_assignment_expression": self._assignment,
+            "object": self._object,
+            "comment": self._comment,
+            "html_comment": self._comment,
+        }
+        self._queue(source)
+        while self._waiting:
+            node, self._scope = self._waiting.popleft()
+            stack = [node]
+            while stack:
+                node = stack.pop()
+                if handler := handlers.get(node.type):
+                    stack += handler(node)[::-1]
+                elif node.named_child_count:
+                    stack += node.named_children[::-1]
+        return self._found
+
+    def _queue(self, source: str) -> None:
+        tree = Parser(_JAVASCRIPT).parse(source.encode(errors="replace"))
+        self._waiting.append((tree.root_node, self._scope))
+
+    def _add(self, mention: Mention | None) -> None:
+        if mention:
+            self._found.append(mention)
+
+    def _address(self, node: Node, place: str) -> None:
+        """Note an expression that is certainly used as a URL."""
+        self._add(_reference(text_of(node, self._scope), place))
+
+    def _function(self, node: Node) -> list[Node]:
+        names = node.child_by_field_name("parameters") or node.child_by_field_name("parameter")
+        scope = self._scope.new_child(dict.fromkeys(re.findall(r"[\w$]+", source_of(names))))
+        self._waiting += [(part, scope) for part in node.named_children if part.named_child_count]
+        return []
+
+    def _comment(self, node: Node) -> list[Node]:
+        comment = (node.text or b"").decode(errors="replace")
+        if named := _SOURCE_MAP.match(comment):
+            self._add(_reference(named[1], "source map"))
+        else:
+            is_manual = comment.startswith("/**")  # its paths are examples
+            found = text.mentions(comment[2:], "comment")
+            self._found += (each for each in found if not is_manual or "://" in each.href)
+        return []
+
+    def _string(self, node: Node) -> list[Node]:
+        if node.type == "binary_expression" and not is_sum(node):
+            return node.named_children
+        self._guess(text_of(node, self._scope))
+        return [term for term in terms_of(node) if term.type not in _LITERALS]
+
+    def _guess(self, value: str) -> None:
+        if _MARKUP.search(value):
+            for element in LexborHTMLParser(f"<table>{value}").css("*"):
+                for name, href in element.attributes.items():
+                    if name in _URL_PROPERTIES or (name, element.tag) == ("data", "object"):
+                        found = _reference(href or "", "markup in a string")
+                        self._add(found and found._replace(guessed=True))
+        elif mention := guess(value, "string"):
+            self._add(mention)
+        elif "://" in value:
+            self._found += (each for each in text.mentions(value, "string") if "://" in each.href)
+
+    def _import(self, node: Node) -> list[Node]:
+        source = node.child_by_field_name("source")
+        if source is None:
+            return node.named_children
+        self._module(source)
+        return []
+
+    def _module(self, node: Node) -> None:
+        """Note an import, unless it is a bare name, which only a bundler or a map resolves."""
+        if text_of(node, self._scope).startswith(("/", "./", "../", "http:", "https:")):
+            self._address(node, "import")
+
+    def _assignment(self, node: Node) -> list[Node]:
+        parts = parts_of(node)
+        if len(parts) != 2:
+            return parts
+        left, right = parts
+        owner, name = member_of(left)
+        value = value_of(right, self._scope)
+        if node.type == "augmented_assignment_expression":
+            before = value_of(left, self._scope)
+            is_text = isinstance(before, str) and node.children[1].type == "+="
+            value = f"{before}{text_of(right, self._scope)}" if is_text else None
+            self._guess(value or "")
+        elif isinstance(value, str) and node.type == "assignment_expression":
+            if name == "location" and source_of(owner) in _WINDOWS:
+                self._add(_reference(value, "location"))
+            elif owner and name in _URL_PROPERTIES:
+                self._add(_property(name, value))
+        # A constructor's `this.base` is read by the methods beside it.
+        is_shared = owner is not None and owner.type == "this" and len(self._scope.maps) > 1
+        if written := source_of(left):
+            self._scope.maps[is_shared][written] = value
+        return parts
+
+    def _object(self, node: Node) -> list[Node]:
+        """Read a route, as React, Vue, Angular and Backbone write them, or a request's options."""
+        parts = parts_of(node)
+        members = {key_of(part): part.child_by_field_name("value") for part in parts}
+        if (table := members.get("routes")) and table.type == "object":
+            for pair in parts_of(table):
+                self._add(guess("/" + re.sub(r"\(.*", "", key_of(pair)).lstrip("/"), "route"))
+        if "path" in members and not _ROUTE_KEYS.isdisjoint(members):
+            path = value_of(members["path"], self._scope)
+            if isinstance(path, str):
+                parent = self._routes.pop(node.id, "")
+                path = path if path.startswith("/") else f"{parent.rstrip('/')}/{path}"
+                self._add(guess(path, "route"))
+                self._routes |= {child.id: path for child in parts_of(members.get("children"))}
+                return [part for part in parts if key_of(part) != "path"]
+        # A bundle's table of modules has their file names as its keys.
+        return [
+            part.named_children[-1] if part.type == "pair" and key_of(part)[:1] != "/" else part
+            for part in parts
+        ]
+
+    def _call(self, node: Node) -> list[Node]:
+        owner, name = callee_of(node)
+        arguments = parts_of(node.child_by_field_name("arguments"))
+        if not arguments:
+            return node.named_children
+        receiver = member_of(owner)[1]
+        rest = [node.named_children[0], *(each for each in arguments if each.type != "string")]
+        known = f"{receiver}.{name}" if f"{receiver}.{name}" in _TAKES_URL else name
+        if name == "import":
+            self._module(arguments[0])
+            return rest
+        if known in _TAKES_URL and not (known == "open" and owner):
+            for argument in arguments[_TAKES_URL[known]]:
+                self._address(argument, known)
+        elif name in _TAKES_NO_URL:
+            return [each for each in rest if each.type != "array" and not is_sum(each)]
+        elif name in {"concat", "join", "atob", "unescape", "decodeURIComponent"}:
+            if isinstance(value := value_of(node, self._scope), str):
+                self._guess(value)
+                return _operands(node)
+        elif name in _TAKES_CODE and arguments[0].type == "string":
+            self._queue(text_of(arguments[0], self._scope))
+            return rest
+        else:
+            before = len(self._found)
+            self._other_call(owner, name, arguments)
+            if name in _VERBS and len(self._found) > before:  # its path may have gained a base
+                return [node.named_children[0], *arguments[1:]]
+        return node.named_children
+
+    def _other_call(self, owner: Node | None, name: str, arguments: list[Node]) -> None:
+        receiver = member_of(owner)[1]
+        if name not in _READ_CALLS and name not in _VERBS:
+            return
+        first, second, third = [*(value_of(a, self._scope) for a in arguments[:3]), None, None][:3]
+        if name in {"setAttribute", "attr", "prop"}:
+            if isinstance(first, str) and first in _URL_PROPERTIES and isinstance(second, str):
+                self._add(_property(first, second))
+        elif name in {"open", "setRequestHeader", "send"}:
+            self._xml_http_request(source_of(owner), name, first, second)
+        elif name == "sendBeacon":
+            self._request(name, first, {"method": "POST", "body": second})
+        elif name == "load":
+            self._add(guess(first.partition(" ")[0], "jQuery") if isinstance(first, str) else None)
+        elif name in _VERBS:
+            self._verb(owner, name, first, second, third)
+        else:
+            options = _options(first if isinstance(first, dict) else second)
+            url = options.get("url", first)
+            is_sure = receiver in _JQUERY or name not in {"ajax", "request"}
+            if is_sure or guess(str(url), ""):
+                place = "jQuery" if name == "ajax" else name
+                self._request(place, url, options, guessed=not is_sure)
+
+    def _verb(self, owner: Node | None, name: str, url: object, *rest: object) -> None:
+        """Read `client.post(url, data)` and its like. A map or a cache has such methods too."""
+        receiver, method = member_of(owner)[1], _VERBS[name]
+        defaults = _options(_options(value_of(owner, self._scope)).get("defaults"))
+        base = defaults.get("baseURL") or self._scope.get(f"{receiver}.defaults.baseURL")
+        if not isinstance(url, str):
+            return
+        if isinstance(base, str) and "://" not in url:
+            url = f"{base.rstrip('/')}/{url.lstrip('/')}"
+        is_client = bool(base or _CLIENT.fullmatch(receiver))
+        is_sure = receiver in _JQUERY or receiver == "axios" or base
+        if is_sure or (guess(url, "") and (is_client or method in {"GET", "POST", "PATCH"})):
+            has_data = receiver in _JQUERY or method in {"POST", "PUT", "PATCH"}
+            options = _options(rest[has_data]) | {"method": method}
+            place = "jQuery" if receiver in _JQUERY else "HTTP client"
+            data = {"data": rest[0]} if has_data else {}
+            self._request(place, url, options | data, guessed=not is_sure)
+
+    def _xml_http_request(self, receiver: str, name: str, first: object, second: object) -> None:
+        if name == "open" and isinstance(first, str) and first.upper() in METHODS:
+            self._opened.pop(receiver, None)
+            if self._request("XMLHttpRequest", second, {"method": first}):
+                self._opened[receiver] = len(self._found) - 1, ApiCall(first.upper())
+        elif receiver in self._opened:
+            position, call = self._opened[receiver]
+            if name == "setRequestHeader" and str(first).lower() == "content-type":
+                call = call._replace(media_type=str(second))
+            elif name == "send":
+                call = _call_with(call.method, call.media_type, first)
+                self._found[position] = self._found[position]._replace(action=call.action)
+            self._opened[receiver] = position, call
+
+    def _request(
+        self, place: str, url: object, options: dict[str, object], *, guessed: bool = False
+    ) -> bool:
+        """Note a request with the options of fetch, jQuery or axios, if its URL is known."""
+        method = str(options.get("method") or options.get("type") or "GET").upper()
+        found = _reference(url, place) if isinstance(url, str) else None
+        if found is None or method not in METHODS:
+            return False
+        data = options.get("body", options.get("data"))
+        query = filled(data if method == "GET" and data else options.get("params") or {})
+        if query := form_encoded(query) if isinstance(query, dict) else "=" in str(query) and query:
+            target = found.target or found.href
+            found = found._replace(target=f"{target}{'&' if '?' in target else '?'}{query}")
+        headers = {key.lower(): value for key, value in _options(options.get("headers")).items()}
+        named = headers.get("content-type") or options.get("contentType")
+        default = FORM if place == "jQuery" else None
+        call = _call_with(method, named if isinstance(named, str) else default, data)
+        self._add(
+            found._replace(
+                action=call.action, guessed=guessed or bool(found.target) or found.guessed
+            )
+        )
+        return True
+
+
+_READ_CALLS = frozenset(
+    "setAttribute attr prop open setRequestHeader send sendBeacon load fetch Request ajax axios"
+    " request $http $fetch".split()
+)
+
+
+def _operands(call: Node) -> list[Node]:
+    """Return what a chain such as `"a".concat(b).concat(c)` is made of, other than its strings."""
+    operands: list[Node] = []
+    node: Node | None = call
+    while (
+        node and node.type == "call_expression" and (node == call or callee_of(node)[1] == "concat")
+    ):
+        operands += parts_of(node.child_by_field_name("arguments"))
+        node = callee_of(node)[0]
+    operands += parts_of(node) if node and node.type == "array" else filter(None, [node])
+    is_list = callee_of(call)[1] == "concat" and node is not None and node.type != "string"
+    return [each for each in operands if is_list or each.type != "string"]
+
+
+def _options(value: object) -> dict[str, object]:
+    return value if isinstance(value, dict) else {}
+
+
+def _call_with(method: str, media_type: str | None, data: object) -> ApiCall:
+    if data is None:
+        return ApiCall(method)
+    is_json = isinstance(data, JsonText | dict | list)
+    usual = JSON if is_json else FORM if isinstance(data, FormText) else "text/plain"
+    return ApiCall.with_value(method, media_type or usual, filled(data))
+
+
+def _reference(value: str, place: str) -> Mention | None:
+    found = from_template(value, place)
+    return found if found and _REFERENCE.fullmatch(found.target or found.href) else None
+
+
+def _property(name: str, value: str) -> Mention | None:
+    """Read `x.href = value`. Any object may have an `action` or a `src`, so a word is no URL."""
+    is_path = re.search(r"[/?]|\.\w", value) or (name == "href" and value.strip())
+    return _reference(value, name) if is_path else None
