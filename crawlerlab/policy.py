@@ -41,6 +41,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "exclude": r"/(cgi|www)-bin(/|$)|\?C=[NMSD][;&]O=[AD]|\?[NMSD]=[AD]$",
     },
     "gwetu": {"sample": "alternate"},
+    "thorough": {
+        "strategy": "explorer",
+        "discover": tuple(sorted(SOURCES)),
+        "forms": "all",
+        "follow_up": True,
+        "events": "all",
+        "sitemaps": True,
+    },
 }
 PRESET_DELAY_SECONDS = {"gwetu": 1.0}
 
@@ -174,7 +182,8 @@ class Policy:
     preset: str | None = option(
         None,
         optional(choice(*PRESETS)),
-        "Take the defaults from a published study: `sok`, `cothey` or `gwetu`.",
+        "Take the defaults from a published study (`sok`, `cothey`, `gwetu`), or find as much as"
+        " possible (`thorough`).",
         Trait.REPLAY | Trait.PUBLIC,
     )
     strategy: str = option("bfs", text, "The order of visits: a name or an import path.", _ORDER)
@@ -320,6 +329,12 @@ class Policy:
     forms: str = option(
         "none", choice("none", "get", "all"), "Submit forms: `none`, `get` or `all`.", Trait.PUBLIC
     )
+    follow_up: bool = option(
+        False,
+        boolean,
+        "With `forms=all`: try a refused form again, and look at listing pages again after an"
+        " accepted one. `explorer` turns it on.",
+    )
     allow_changes: bool = option(
         False, boolean, "Permit `clicks` and `forms=all` on a site that is not loopback.", _CONDUCT
     )
@@ -460,6 +475,8 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
         values = {"render": True, "similarity": "procrawl", **values}
     if draft.consent != "none":
         values.setdefault("render", True)
+    if draft.strategy == "explorer" and draft.forms == "all":
+        values.setdefault("follow_up", True)
     if draft.max_seconds is not None:
         values.setdefault("max_pages", None)
     changes_state = draft.dive or draft.clicks or draft.forms == "all"

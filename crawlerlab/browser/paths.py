@@ -6,11 +6,14 @@ is a CSS selector, or a form's action and target, as in `POST token -> example.o
 
 import json
 import re
+from base64 import b64encode
 from functools import partial
 from typing import NamedTuple, Self
 
 from crawlerlab.browser.renderer import Instruction, Step
-from crawlerlab.web.forms import is_form_action, submissions
+from crawlerlab.web.form_fields import Attempt, FilledField
+from crawlerlab.web.forms import attempt_of, closest, is_form_action, submissions
+from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import host_of, target_of
 
@@ -51,12 +54,23 @@ class ClickPath(NamedTuple):
 def _submit(step: str, seed: int, page: Page) -> Instruction | None:
     action, _, target = step.partition(_SENT_TO)
     page.rendered = True
-    alike = [each for each in submissions(page, seed) if each.link.action == action]
-    if not alike:
-        return None
-    found = max(alike, key=lambda each: _likeness(target, _portless(each.link.url or "")))
-    values = [(field.control, field.value) for field in found.fields if field.control is not None]
+    offered = list(submissions(page, seed, attempt=Attempt(attempt_of(action))))
+    alike = [each for each in offered if each.link.action == action]
+    found = max(alike, key=lambda each: _likeness(target, each.link.url or ""), default=None)
+    if found is None:  # a retry has values that only the refusal could tell
+        link = Link("form", "", f"http://{target}", True, action=action)
+        if not (found := closest(offered, link)):
+            return None
+        found = found.with_values_of(link)
+    values = [(each.control, _entry(each)) for each in found.fields if each.control is not None]
     return "submit", found.form, values, found.button
+
+
+def _entry(field: FilledField) -> str | tuple[str, str, str]:
+    """Return what the page's script puts into a control: a text, or a file in Base64."""
+    if file := field.upload:
+        return file.filename, file.media_type, b64encode(file.body).decode()
+    return field.value
 
 
 def _portless(url: str) -> str:
@@ -64,7 +78,8 @@ def _portless(url: str) -> str:
     return host_of(url) + target_of(url)
 
 
-def _likeness(target: str, other: str) -> tuple[bool, int]:
+def _likeness(target: str, url: str) -> tuple[bool, int]:
     """Score how alike two form targets are, since one may hold a token that is new on each load."""
+    other = _portless(url)
     ours, theirs = (set(re.split("[/;?&]", each)) for each in (target, other))
     return target == other, len(ours & theirs)

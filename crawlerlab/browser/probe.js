@@ -237,7 +237,13 @@
   function enter(control, value) {
     if (TICKED.includes(control.type)) return control.checked || control.click();
     // Through the prototype, or a framework that watches the property would miss the change.
-    if (control.multiple && control.options)
+    if (control.type === "file") {
+      const [name, type, base64] = value;
+      const transfer = new DataTransfer();
+      const bytes = Uint8Array.from(atob(base64), character => character.charCodeAt(0));
+      transfer.items.add(new File([bytes], name, { type }));
+      control.files = transfer.files;
+    } else if (control.multiple && control.options)
       for (const option of control.options) option.selected ||= option.value === value;
     else Reflect.set(Object.getPrototypeOf(control), "value", value, control);
     for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));

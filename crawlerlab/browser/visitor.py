@@ -11,6 +11,7 @@ from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
 from crawlerlab.fetch.client import MAX_EXCUSES, Client
+from crawlerlab.fetch.forms import retry_after
 from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.pace import HostQueue, Pace
@@ -23,8 +24,8 @@ from crawlerlab.frontier.visits import Visit
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.cookies import Cookie, Jar
-from crawlerlab.web.forms import is_form_action
-from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
+from crawlerlab.web.forms import attempt_of, is_form_action
+from crawlerlab.web.links import LOOK_AGAIN, MAX_TEXT_LENGTH, Link
 from crawlerlab.web.urls import resolve
 
 
@@ -89,6 +90,8 @@ class BrowserVisitor(Visitor):
                 result.error, result.observation = observed.error, observed.observation
             observation = self._complete(result)
             await self._add_entries(visit, result, observation)
+            if self._policy.follow_up and is_form_action(visit.action):
+                observation.links += await retry_after(visit, result, self._policy.seed)
             self._renderer.browsing.record(observation, self._frontier.rules.scope.owns)
             self.remember(visit, observation)
         return observation, []
@@ -124,10 +127,13 @@ class BrowserVisitor(Visitor):
         return result
 
     def _path_of(self, visit: Visit) -> ClickPath:
-        if not visit.action:
+        if not visit.action or visit.candidate.link.kind == LOOK_AGAIN:
             return ClickPath(visit.url)
         if is_form_action(visit.action):
-            return self._paths[visit.candidate.source.seq or 0].then_form(visit.action, visit.url)
+            source = visit.candidate.source
+            for _ in range(attempt_of(visit.action)):  # a retry starts where the first try did
+                source = source.parent or source
+            return self._paths[source.seq or 0].then_form(visit.action, visit.url)
         return ClickPath.of_click(visit.url, visit.action)
 
     def _path_to(self, visit: Visit, final_url: str, *, hopped: bool) -> ClickPath:

@@ -9,50 +9,72 @@ from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.isolation import isolated
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.forms import Submission, submissions
+from crawlerlab.web.form_fields import Attempt
+from crawlerlab.web.forms import Submission, attempt_of, closest, is_form_action, submissions
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
+from crawlerlab.web.refusals import REFUSING_STATUSES, next_try
 from crawlerlab.web.urls import origin_of
+
+Get = Callable[[str], Awaitable[FetchResult]]
 
 
 class Forms:
     """Remembers where one site's forms stand, to read their tokens just before they are sent."""
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, *, retries: bool) -> None:
+        self._seed, self._retries = seed, retries
         self._pages: dict[int, str] = {}
+        self._refused_at: dict[int, str] = {}
         self._from_posts: dict[tuple[str | None, str | None], Submission] = {}
 
     def note(self, visit: Visit, observation: Observation) -> None:
         if any(link.action for link in observation.links):
             self._pages[visit.seq] = observation.final_url
+        if any(attempt_of(link.action) for link in observation.links):
+            self._refused_at[visit.seq] = self.page_of(visit)
 
-    async def note_reply(self, visit: Visit, observation: Observation, reply: FetchResult) -> None:
+    def page_of(self, visit: Visit) -> str:
+        """Return the URL of the page on which a visit's form stands."""
+        pages = self._refused_at if attempt_of(visit.action) else self._pages
+        return pages[visit.candidate.source.seq or 0]
+
+    async def note_reply(
+        self, visit: Visit, observation: Observation, reply: FetchResult, get: Get
+    ) -> None:
         """Note a visit that was just made, and keep its forms if no GET brings the page back."""
+        if self._retries and is_form_action(visit.action):
+            form_page = partial(get, self.page_of(visit))
+            observation.links += await retry_after(visit, reply, self._seed, form_page)
         self.note(visit, observation)
-        if visit.seq in self._pages and visit.action and not reply.hops:
-            for found in await self._read(reply):
-                self._from_posts.setdefault(_key(found.link), found)
+        if visit.seq in self._pages and is_form_action(visit.action) and not reply.hops:
+            for shown in await self._read(reply):
+                self._from_posts.setdefault(_key(shown.link), shown)
+            for link in (each for each in observation.links if attempt_of(each.action)):
+                if found := closest(await self._read(reply, attempt_of(link.action)), link):
+                    self._from_posts.setdefault(_key(link), found.with_values_of(link))
 
-    async def _read(self, reply: FetchResult) -> list[Submission]:
+    async def _read(self, reply: FetchResult, attempt: int = 0) -> list[Submission]:
         with suppress(LimitError):
             if reply.ok:
-                work = partial(read_submissions, page_maker(reply), self._seed)
+                work = partial(read_submissions, page_maker(reply), self._seed, attempt)
                 return await isolated(work, party_of(reply.url), len(reply.body))
         return []
 
-    async def request_for(
-        self, visit: Visit, get: Callable[[str], Awaitable[FetchResult]]
-    ) -> FetchRequest:
-        """Build a visit's POST. If it needs fresh tokens, `get` loads the form's page again."""
-        link, page_url = visit.candidate.link, self._pages[visit.candidate.source.seq or 0]
+    async def request_for(self, visit: Visit, get: Get) -> FetchRequest | None:
+        """Build a visit's POST, if it has one. For fresh tokens, `get` loads the form's page."""
+        if not is_form_action(visit.action):
+            return None
+        link, page_url = visit.candidate.link, self.page_of(visit)
         submission = self._from_posts.get(_key(link))
         if submission is None:
             submission = Submission.from_link(link)
             if any(field.withheld for field in submission.fields) or not _is_plain(submission):
-                fresh = await self._read(await get(page_url))
-                submission = next((s for s in fresh if _key(s.link) == _key(link)), submission)
+                fresh = await self._read(await get(page_url), attempt_of(link.action))
+                same = (each for each in fresh if _key(each.link) == _key(link))
+                if found := next(same, None) or closest(fresh, link):
+                    submission = found.with_values_of(link)
         return post(submission, page_url)
 
 
@@ -67,13 +89,44 @@ def post(submission: Submission, page_url: str) -> FetchRequest:
     )
 
 
+async def retry_after(
+    visit: Visit,
+    reply: FetchResult,
+    seed: int,
+    form_page: Callable[[], Awaitable[FetchResult]] | None = None,
+) -> list[Link]:
+    """Return another try at a form, if this reply refuses it.
+
+    Where a refusal does not show the form again, `form_page` loads the page that has it.
+    """
+    refused = reply.status in REFUSING_STATUSES
+    if reply.error or not (reply.ok or refused):
+        return []
+    work = partial(_next_try, visit.candidate.link, seed, refused, page_maker(reply))
+    with suppress(LimitError):
+        found = await isolated(work, party_of(reply.url), len(reply.body))
+        if refused and not found and form_page and (page := await form_page()).ok:
+            work = partial(work, page_maker(page))
+            found = await isolated(work, party_of(reply.url), len(reply.body) + len(page.body))
+        return [found] if found else []
+    return []
+
+
+def _next_try(link: Link, seed: int, refused: bool, *makers: Callable[[], Page]) -> Link | None:
+    pages = [make() for make in makers]
+    pages[0].rendered = (link.action or "").startswith("SUBMIT")
+    return next_try(link, pages[0], pages[-1], seed, refused=refused)
+
+
 def page_maker(reply: FetchResult) -> Callable[[], Page]:
     """Return what a worker calls to parse a reply."""
     return partial(Page, reply.url, reply.body, reply.headers.get("content-type"))
 
 
-def read_submissions(make_page: Callable[[], Page], seed: int) -> list[Submission]:
-    return list(submissions(make_page(), seed))
+def read_submissions(
+    make_page: Callable[[], Page], seed: int, attempt: int = 0
+) -> list[Submission]:
+    return list(submissions(make_page(), seed, attempt=Attempt(attempt)))
 
 
 def _is_plain(submission: Submission) -> bool:

@@ -19,6 +19,7 @@ from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.observer import Observer, PageMeasurer
 from crawlerlab.frontier.rules import LinkRule, LinkRules, Scope, build_chain, check_chain
 from crawlerlab.frontier.samplers import make_sampler
+from crawlerlab.frontier.second_look import SecondLook, offers_retry
 from crawlerlab.frontier.seen import Seen, Skips
 from crawlerlab.frontier.site_inputs import PAUSE, MissingInput, SiteInputs
 from crawlerlab.frontier.strategies import load_strategy
@@ -92,6 +93,7 @@ class Frontier:
         self._max_depth = min(depths, default=None)
         self._strategy = Dive(strategy) if policy.dive else strategy
         self._sampler = make_sampler(policy.sample, policy.seed)
+        self._second_look = SecondLook() if policy.follow_up else None
         self._start_url = start_url
         self._starts = inputs.starts
         self._pending: dict[str, Candidate] = {}
@@ -259,6 +261,7 @@ class Frontier:
 
         duplicate_of = self.seen.find_or_add_state(visit.seq, visit.action, observation)
         follows = duplicate_of is None or self.policy.duplicates == "follow"
+        follows |= self._second_look is not None and offers_retry(observation)
         if follows and self._sampler:
             self._sampler.admit(batch)
         settled = Settled(
@@ -311,6 +314,9 @@ class Frontier:
         else:
             source, depth = Source(next(self._source_numbers), None, None), 0
         self._enter(links, source, depth, settled)
+        if settled and self._second_look:
+            again = self._second_look.after(settled, found_links=bool(source.pending))
+            self._enter(Batch.of(settled.observation, again).links, source, depth, settled)
         self._strategy.add(source, settled)
 
     def _enter(

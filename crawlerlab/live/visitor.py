@@ -49,7 +49,7 @@ class Visitor:
         if self._policy.forms == "all":
             from crawlerlab.fetch.forms import Forms
 
-            self._forms = Forms(self._policy.seed)
+            self._forms = Forms(self._policy.seed, retries=self._policy.follow_up)
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         """Return the observation, and the cookies to merge into the jar when it settles."""
@@ -64,14 +64,13 @@ class Visitor:
             cookies.extend(result.cookies)
             return result
 
-        if self._forms and visit.action:
-            post = await self._forms.request_for(visit, get)
+        if self._forms and (post := await self._forms.request_for(visit, get)):
             request = replace(request, method=post.method, headers=post.headers, body=post.body)
         result = await self._client.follow(request, jar.merged(cookies), check)
         observation = self._complete(result)
         await self._add_entries(visit, result, observation)
         if self._forms:
-            await self._forms.note_reply(visit, observation, result)
+            await self._forms.note_reply(visit, observation, result, get)
         cookies += result.cookies
         del result  # the body need not wait for the scripts
         if self._policy.fetch_scripts:

@@ -18,6 +18,7 @@ _STRATEGIES = {
     "focused": "best-first by topic",
     "shark": "by Shark-Search",
     "novelty": "by expected novelty",
+    "explorer": "by the expected novelty of links, forms, resources and events",
     "curiosity": "by curiosity-driven Q-learning",
     "artemis": "by how much of each click's handlers had not yet run",
     "fish": "by Fish-Search",

@@ -1,108 +1,20 @@
 """Fills in a form's controls, with the page's own values or with seeded ones that suit them."""
 
-import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-Attributes = Mapping[str, str | None]
+from crawlerlab.web.form_values import suitable_value
+from crawlerlab.web.labels import Labels, is_beside, words_of
+from crawlerlab.web.uploads import Upload, upload_for
 
-_WORDS = "alder birch cedar fern harbour juniper lantern meadow orchard pebble river willow".split()
+LAST_ATTEMPT = 2
 
-# What a text field's name says that it holds. The first match wins.
-_HINTS = {
-    "email": re.compile(r"e-?mail|(?<![a-z])mail(?![a-z])"),
-    "url": re.compile(r"(?<![a-z])(url|website|homepage)(?![a-z])"),
-    "tel": re.compile(r"phone|mobile|(?<![a-z])(tel|fax)(?![a-z])"),
-    "postcode": re.compile(r"post(al)?.?code|(?<![a-z])zip"),
-    "date": re.compile(r"(?<![a-z])(date|birthday|dob)(?![a-z])"),
-    "year": re.compile(r"(?<![a-z])year(?![a-z])"),
-    "number": re.compile(
-        r"(?<![a-z])(age|amount|count|number|numeric|price|qty|quantity)(?![a-z])"
-    ),
-}
-_ATOM = re.compile(
-    r"(\[(?:\\.|[^\]\\])+\]|\\.|[^][(){}|?*+^$\\])(?:\{(\d{1,3})(?:,\d*)?\}|([?*+]))?"
-)
-_ALPHABET = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.@/:+#() "
-_LONGEST_TEXT = 2_000
-
-
-def suitable_value(kind: str, attributes: Attributes, seed: int) -> str:
-    """Invent a value for an input type or `textarea`. Like fields get like values."""
-    if kind == "text":
-        hint = " ".join(
-            attributes.get(name) or "" for name in ("name", "autocomplete", "inputmode")
-        )
-        kind = next((found for found, says in _HINTS.items() if says.search(hint.lower())), kind)
-    random = Random(f"{seed} {kind}")
-    if kind in {"number", "range"}:
-        return _number(attributes, random)
-    if moment := _moment(kind, random):
-        return min(max(moment, attributes.get("min") or moment), attributes.get("max") or "~")
-    if patterned := _matching(attributes.get("pattern") or "", random):
-        return patterned
-    word, digits = random.choice(_WORDS), random.randrange(10_000)
-    text = {
-        "email": f"{word}@example.com",
-        "url": f"https://example.com/{word}",
-        "tel": f"20255501{digits % 100:02}",  # a range that is kept for fiction
-        "postcode": f"1{digits:04}",
-        "year": str(2000 + digits % 25),
-        "color": f"#{random.randrange(1 << 24):06x}",
-        "password": f"{word.title()}-{digits:04}-pass!",
-        "textarea": " ".join(random.sample(_WORDS, 6)),
-    }.get(kind, word)
-    shortest = min(int(_read_number(attributes, "minlength", 0)), _LONGEST_TEXT)
-    longest = int(_read_number(attributes, "maxlength", -1))
-    text = text.ljust(shortest, "x") if kind == "url" else text.rjust(shortest, "x")
-    return text[:longest] if longest >= 0 else text
-
-
-def _read_number(attributes: Attributes, name: str, default: float) -> float:
-    try:
-        number = float(attributes.get(name) or "")
-    except ValueError:
-        return default
-    return number if abs(number) < 1e15 else default
-
-
-def _number(attributes: Attributes, random: Random) -> str:
-    step = _read_number(attributes, "step", 1)
-    step = step if step > 1e-9 else 1
-    highest = _read_number(attributes, "max", math.inf)
-    lowest = _read_number(attributes, "min", step * math.floor(min(1, highest / step)))
-    steps = int(max(0, min(8, (highest - lowest) / step)))
-    return f"{lowest + step * random.randint(0, steps):.12g}"
-
-
-def _moment(kind: str, random: Random) -> str | None:
-    date = f"2024-{random.randint(1, 12):02}-{random.randint(1, 28):02}"
-    time = f"{random.randint(9, 16):02}:00"
-    week = f"2024-W{random.randint(1, 52):02}"
-    forms = {"date": date, "month": date[:7], "week": week, "time": time}
-    return f"{date}T{time}" if kind == "datetime-local" else forms.get(kind)
-
-
-def _matching(pattern: str, random: Random) -> str | None:
-    """Make a text that fits a pattern without groups, never running the page's whole pattern."""
-    pattern = pattern.partition("|")[0].removeprefix("^").removesuffix("$")
-    text, position = "", 0
-    while position < len(pattern) < 200 and (atom := _ATOM.match(pattern, position)):
-        if "[" in atom[1][1:] or re.search(r"--|&&|~~|\|\|", atom[1]):
-            return None  # Python warns of such sets
-        try:
-            letters = re.findall(atom[1], _ALPHABET)
-        except re.error:
-            return None
-        count = int(atom[2]) if atom[2] else 5 if atom[3] in {"+", "*"} else 1
-        text += "".join(random.choices(letters[:62], k=count)) if letters else ""
-        position = atom.end()
-    return text if position == len(pattern) else None
-
+DESTROYS = re.compile(r"delet|remov|drop|destroy|deactivat|truncat|uninstall|trash", re.IGNORECASE)
+"""Matches the label of a control that takes something away."""
 
 _TOKEN_NAME = re.compile(
     r"[cx]srf|token|nonce|sectok|sess|(?<![a-z])sid|secret|signature|viewstate|verif|stamp|form_?key",
@@ -122,7 +34,27 @@ class FilledField(NamedTuple):
     control: int | None = None
     """Which of the document's controls gets this value, if we chose it."""
     invented: bool = False
-    is_file: bool = False
+    upload: Upload | None = None
+
+
+class Attempt(NamedTuple):
+    """Says how to fill in a form that was refused before.
+
+    The first retry has new values and ticks the checkboxes. The last leaves out what it can.
+    """
+
+    number: int = 0
+    ours: frozenset[str] = frozenset()
+    """The fields that we filled in before. What the page has in them now is only our echo."""
+    messages: Sequence[LexborNode] = ()
+    """What the refusal said."""
+
+    def advice(self, control: LexborNode, label: str) -> str:
+        """Return the messages that stand beside a control, or that name it."""
+        names = re.findall(r"[^\W\d_]{3,}", f"{control.attributes.get('name') or ''} {label[:20]}")
+        named = re.compile(rf"\b(?:{'|'.join(names[:2]) or '$^'})\b", re.IGNORECASE)
+        own = (m for m in self.messages if is_beside(m, control) or named.search(words_of(m)))
+        return " ".join(map(words_of, own))
 
 
 def kind_of(node: LexborNode) -> str:
@@ -132,7 +64,9 @@ def kind_of(node: LexborNode) -> str:
     return kind or "text" if node.tag == "input" else node.tag or ""
 
 
-def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FilledField]:
+def fill(
+    controls: list[tuple[int, LexborNode]], seed: int, labels: Labels, attempt: Attempt
+) -> Iterator[FilledField]:
     """Yield the fields that controls send. Those that the page left empty get a seeded value."""
     radios: dict[str, list[tuple[int, LexborNode]]] = {}
     for position, node in controls:
@@ -145,6 +79,7 @@ def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FilledFi
         )
         for name, group in radios.items()
     }
+    is_first_text = True
     for position, node in controls:
         kind, attributes = kind_of(node), node.attributes
         name = attributes.get("name") or ""
@@ -152,24 +87,37 @@ def fill(controls: list[tuple[int, LexborNode]], seed: int) -> Iterator[FilledFi
         if kind in {"submit", "image", "button", "reset"}:
             continue
         if kind in {"checkbox", "radio"}:
-            if position in ticked or (
-                kind == "checkbox" and {"checked", "required"} & {*attributes}
-            ):
+            agrees = attempt.number == 1 and not DESTROYS.search(f"{name} {labels.of(node)}")
+            wanted = agrees or {"checked", "required"} & {*attributes}
+            if position in ticked or (kind == "checkbox" and wanted):
                 yield FilledField(name, value if "value" in attributes else "on", control=position)
         elif kind == "select":
             yield from (
                 FilledField(name, v, control=position) for v in _options(node, f"{seed} {name}")
             )
         elif kind == "file":
-            yield FilledField(name, "", is_file=True)
-        elif kind == "hidden" or value or "readonly" in attributes:
+            yield FilledField(name, "", control=position, upload=_upload(node, labels, attempt))
+        elif kind == "hidden" or (value and name not in attempt.ours) or "readonly" in attributes:
             plain = (
                 kind == "hidden" and _PLAIN_WORD.fullmatch(value) and not _TOKEN_NAME.search(name)
             )
             value = "" if kind == "password" else re.sub(r"\r?\n|\r", "\r\n", value)
             yield FilledField(name, value, withheld=not plain)
         else:
-            yield FilledField(name, suitable_value(kind, attributes, seed), False, position, True)
+            label = labels.of(node)
+            label = f"{attempt.advice(node, label)} {label}" if attempt.messages else label
+            needed = is_first_text or kind in {"textarea", "password"} or "required" in attributes
+            value = suitable_value(kind, attributes, seed, label, attempt.number)
+            value = value if needed or attempt.number < LAST_ATTEMPT else ""
+            yield FilledField(name, value, control=position, invented=True)
+            is_first_text = False
+
+
+def _upload(control: LexborNode, labels: Labels, attempt: Attempt) -> Upload:
+    """Choose a file. Where the page names no type, each attempt tries another."""
+    hints = f"{control.attributes.get('name')} {labels.of(control)}"
+    fallback = ("png", "txt", "pdf")[attempt.number]
+    return upload_for(control.attributes.get("accept") or "", f"{hints} {fallback}")
 
 
 def _options(select: LexborNode, seed: str) -> list[str]:

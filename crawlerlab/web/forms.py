@@ -3,20 +3,23 @@
 A GET form is a link to its URL. A POST form is a link with an action, such as
 `POST token&email=fern%40example.com`. A bare name there is a value that only the page knows: it
 may be a secret or change with each session, so it is read afresh when the form is sent.
+Another try after a refusal has its number too, as in `POST retry1 token&email=...`.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from urllib.parse import quote_plus, unquote_plus
 
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.form_fields import FilledField, button_fields, fill, is_token, kind_of
+from crawlerlab.web.form_fields import Attempt, FilledField, button_fields, fill, is_token, kind_of
+from crawlerlab.web.labels import Labels
 from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
 from crawlerlab.web.page import Page
-from crawlerlab.web.urls import is_web, resolve
+from crawlerlab.web.urls import is_web, path_of, resolve
 
 # Whatever is past these limits is left out.
 MAX_FORMS = 200  # in a page
@@ -24,6 +27,8 @@ MAX_BUTTONS = 10  # in a form
 MAX_FIELDS = 1_000  # in a form
 
 _CONTROLS = "input, select, textarea, button"
+_RETRY = re.compile(r"(?:POST|SUBMIT) retry(\d) ")
+_FIRST_ATTEMPT = Attempt()
 _BOUNDARY = "crawlerlab-form-boundary-7d1c4e"
 
 
@@ -57,14 +62,46 @@ class Submission:
         """Return the content type and the body of a POST."""
         if not self.multipart:
             return "application/x-www-form-urlencoded", _query(self.fields, self.encoding).encode()
-        parts = []
-        for each in self.fields:
-            name = each.name.replace('"', "%22").replace("\r", "%0D").replace("\n", "%0A")
-            file = '; filename=""\r\nContent-Type: application/octet-stream' * each.is_file
-            head = f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="{name}"{file}'
-            parts.append(f"{head}\r\n\r\n{each.value}\r\n")
-        body = f"{''.join(parts)}--{_BOUNDARY}--\r\n".encode(self.encoding, "xmlcharrefreplace")
+        body = b"".join(map(self._part, self.fields)) + f"--{_BOUNDARY}--\r\n".encode()
         return f"multipart/form-data; boundary={_BOUNDARY}", body
+
+    def _part(self, each: FilledField) -> bytes:
+        name = each.name.replace('"', "%22").replace("\r", "%0D").replace("\n", "%0A")
+        head = f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="{name}"'
+        if file := each.upload:
+            head += f'; filename="{file.filename}"\r\nContent-Type: {file.media_type}'
+        text = f"{head}\r\n\r\n{each.value}".encode(self.encoding, "xmlcharrefreplace")
+        return text + (file.body if file else b"") + b"\r\n"
+
+    def with_values_of(self, link: Link) -> "Submission":
+        """Put the values that a link records in place of those that were invented just now."""
+        values = {f.name: f.value for f in Submission.from_link(link).fields if not f.withheld}
+        fields = [
+            each._replace(value=values.get(each.name, each.value)) if each.invented else each
+            for each in self.fields
+        ]
+        return replace(self, fields=fields)
+
+
+def attempt_of(action: str | None) -> int:
+    """Return how many times a submission was refused before."""
+    return int(found[1]) if (found := _RETRY.match(action or "")) else 0
+
+
+def closest(offered: Iterable[Submission], link: Link) -> Submission | None:
+    """Find a link's form among a page's, though its values, tokens or a few fields may differ."""
+    names = {each.name for each in Submission.from_link(link).fields}
+
+    def likeness(each: Submission) -> tuple[float, bool, bool]:
+        own = {field.name for field in each.fields if field.name}
+        shared = len(own & names) / len(own | names) if own | names else 1
+        same_path = path_of(each.link.url or "") == path_of(link.url or "")
+        is_alike = shared >= 0.5 and each.link.action and link.text in {each.link.text, ""}
+        score = 1 + same_path + shared if is_alike else 0
+        return score, each.link.url == link.url, each.link.action == link.action
+
+    best = max(offered, key=likeness, default=None)
+    return best if best and likeness(best)[0] else None
 
 
 def is_form_action(action: str | None) -> bool:
@@ -77,10 +114,15 @@ def form_links(page: Page, forms: str, seed: int) -> list[Link]:
     return links if forms == "all" else [link for link in links if not link.action]
 
 
-def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Submission]:
+def submissions(
+    page: Page, seed: int, *, scripted: bool = True, attempt: Attempt = _FIRST_ATTEMPT
+) -> Iterator[Submission]:
     """Yield each way to send each form. With `scripted`, scripts handle those without a target."""
-    for number, (form, controls) in enumerate(_forms(page)):
-        fields = list(fill(controls, seed))
+    if not (forms := _forms(page)):
+        return
+    labels = Labels(page.tree)
+    for number, (form, controls) in enumerate(forms):
+        fields = list(fill(controls, seed, labels, attempt))
         has_target = (form.attributes.get("action") or "").strip() not in {"", "#"}
         by_script = scripted and page.rendered and not has_target
         checkboxes = frozenset(
@@ -91,6 +133,9 @@ def submissions(page: Page, seed: int, *, scripted: bool = True) -> Iterator[Sub
         for position, button in buttons[:MAX_BUTTONS] or [(None, None)]:
             pressed = fields + (button_fields(button) if button else [])
             if link := _link(page, form, button, pressed, by_script):
+                if link.action and attempt.number:
+                    action = link.action.replace(" ", f" retry{attempt.number} ", 1)
+                    link = link._replace(action=action)
                 yield Submission(link, pressed, _encoding(page), number, position, checkboxes)
 
 

@@ -16,6 +16,9 @@ from crawlerlab.web.urls import is_web, origin_of, resolve
 NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click", "entry"})
 """Kinds of link that a crawl may follow. The others are only recorded."""
 
+LOOK_AGAIN = "again"
+"""The kind of link, and the start of the action, of another GET of a page after a write."""
+
 MAX_TEXT_LENGTH = 200
 _MAX_WORDS = MAX_TEXT_LENGTH // 2  # with their spaces, so many words fill that length
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlerlab.web.form_fields import suitable_value
+from crawlerlab.web.form_values import suitable_value
 from crawlerlab.web.forms import Submission, form_links, submissions
 from crawlerlab.web.page import Page
 
@@ -76,7 +76,7 @@ def test_multipart_and_the_pages_encoding():
     word, upload = message_from_bytes(
         f"Content-Type: {content_type}\n\n".encode() + body
     ).get_payload()
-    assert (word.get_payload(decode=True), upload.get_filename()) == (b"\xe9", "")
+    assert (word.get_payload(decode=True), upload.get_filename()) == (b"\xe9", "sample.png")
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ STRATEGIES = {
     "focused": f"{__name__}.best_first.Focused",
     "shark": f"{__name__}.best_first.Shark",
     "novelty": f"{__name__}.novelty.Novelty",
+    "explorer": f"{__name__}.explorer.Explorer",
     "curiosity": f"{__name__}.curiosity.Curiosity",
     "artemis": f"{__name__}.artemis.Artemis",
     "fish": f"{__name__}.best_first.Fish",

@@ -73,8 +73,9 @@ class Novelty(Strategy):
             names_before = len(self._parameters.children)
             entered = self._enter(source, sketch.places, taken.family)
             news = self._findings.add(settled.observation, sketch)
+            reward = self._reward(settled, news, len(self._parameters.children) - names_before)
             for arm in arms:
-                arm.reward += news.reward(len(self._parameters.children) - names_before)
+                arm.reward += reward
             _count_failures(taken, news, entered)
             self._traps.inspect(taken.candidate.url, entered)
             self._traps.learn(taken, entered, found_structure=news.structures > 0)
@@ -126,20 +127,25 @@ class Novelty(Strategy):
     ) -> list[FiledLink]:
         entries = [FiledLink(candidate, parent_family) for candidate in source.pending.values()]
         for entry in entries:
-            link, url = entry.candidate.link, entry.candidate.url
-            path = path_words(url)
-            entry.address = [self._paths.file_link(path, entry)]
-            entry.address += [
-                self._parameters.file_link(each, entry) for each in parameters(link, url)
-            ]
-            place = places.get(checksum(link.href), link.kind)
-            entry.place = self._places.file_link((place, path[:2]), entry)
-            _, *address = dict.fromkeys(chain.from_iterable(entry.address))
-            entry.related = [entry.family, *address]
+            link = entry.candidate.link
+            self._file(entry, places.get(checksum(link.href), link.kind))
             entry.own_offer.append(entry)
             entry.family.offers.append(entry.own_offer)
             self._pending[entry.candidate.identity] = entry
         return entries
+
+    def _file(self, entry: FiledLink, place: Hashable) -> None:
+        """File a link in the three trees."""
+        link, url = entry.candidate.link, entry.candidate.url
+        path = path_words(url)
+        entry.address = [self._paths.file_link(path, entry)]
+        entry.address += [self._parameters.file_link(each, entry) for each in parameters(link, url)]
+        entry.place = self._places.file_link((place, path[:2]), entry)
+        _, *address = dict.fromkeys(chain.from_iterable(entry.address))
+        entry.related = [entry.family, *address]
+
+    def _reward(self, settled: Settled, news: News, parameter_names: int) -> float:
+        return news.reward(parameter_names)
 
     def _mention(self, settled: Settled) -> list[FiledLink]:
         """Count a page's links to what is pending. Returns those whose count has doubled."""

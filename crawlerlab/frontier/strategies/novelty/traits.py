@@ -33,7 +33,7 @@ def checksum(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def _without_numbers(text: str) -> str:
+def without_numbers(text: str) -> str:
     """Mask ids, dates and tokens, which tell records apart but not kinds of page."""
     return _NUMBERS.sub("#", text.lower())
 
@@ -88,11 +88,11 @@ class Sketch(NamedTuple):
 
 
 def _blurred(text: str) -> int:
-    return checksum(_without_numbers(text))
+    return checksum(without_numbers(text))
 
 
 def _words(text: str) -> Words:
-    plain = _without_numbers(unquote_plus(text)).translate(_NO_SPACES)
+    plain = without_numbers(unquote_plus(text)).translate(_NO_SPACES)
     return tuple(filter(None, _SEPARATORS.split(plain)))[:_MOST_WORDS]
 
 
@@ -107,7 +107,7 @@ def parameters(link: Link, url: str) -> list[Words]:
     """List each parameter's name with the words of its value. An action counts as one more."""
     pairs = [pair.partition("=") for pair in target_of(url).partition("?")[2].split("&") if pair]
     found = {("".join(_words(name)), *_words(value)): None for name, _, value in pairs}
-    action = [(f" {link.kind}", _without_numbers(link.action))] if link.action else []
+    action = [(f" {link.kind}", without_numbers(link.action))] if link.action else []
     return [*list(found)[:_MOST_PARAMETERS], *action]
 
 
