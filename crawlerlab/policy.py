@@ -25,6 +25,7 @@ from crawlerlab.inputs.values import (
     text,
 )
 from crawlerlab.web.discovery import SOURCES
+from crawlerlab.web.discovery.following import wanted_extensions
 from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.urls import is_web, resolve
 
@@ -479,6 +480,9 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
         values.setdefault("follow_up", True)
     if draft.max_seconds is not None:
         values.setdefault("max_pages", None)
+    if draft.discover:
+        wanted = wanted_extensions(draft.discover)
+        values.setdefault("skip_extensions", tuple(e for e in _NOT_PAGES if e not in wanted))
     changes_state = draft.dive or draft.clicks or draft.forms == "all"
     if draft.strategy in {"bfs", "rndbfs"} and not changes_state:
         values.setdefault("window", 32)

@@ -57,7 +57,7 @@ class RecordedApp:
             yield visited
 
     def batch(self, visited: Visited, rules: LinkRules) -> Batch:
-        return rules.apply(Batch.of(visited.observation))
+        return rules.apply(Batch.of(visited.observation, discover=rules.policy.discover))
 
     def crawl(self, policy: Policy) -> list[Covered]:
         """What had been covered after each visit."""

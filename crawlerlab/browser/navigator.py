@@ -23,7 +23,6 @@ from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.browser.requests import LoggedRequest, RequestLog, error_of
 from crawlerlab.browser.traffic import Upstream, with_headers
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, SendOptions
-from crawlerlab.web.decoding import may_be_html
 from crawlerlab.web.urls import is_web, resolve
 
 logger = logging.getLogger(__name__)
@@ -291,7 +290,7 @@ class Navigator:
         options: SendOptions,
         result: FetchResult,
     ) -> None:
-        wanted = request.wants == "body" or may_be_html(held.headers.get("content-type"))
+        wanted = request.wants_body(held.headers)
         limit = options.max_bytes if wanted else _UNWANTED_BYTES
         if held.is_redirect or (held.declared_bytes or 0) > limit:
             result.whole = held.is_redirect and not held.declared_bytes

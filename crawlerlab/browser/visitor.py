@@ -83,13 +83,13 @@ class BrowserVisitor(Visitor):
             if self._consent and (url := self._consent.take_renewal()):
                 await self._renderer.load(FetchRequest(url), partial(self._hop_refusal, visit))
             result = await self._load(visit)
-            if result.ok and result.rendering:
-                if self._policy.clicks:
+            if result.ok and (result.rendering or self._policy.discover):
+                if self._policy.clicks and result.rendering:
                     result.rendering.links = self._clicks(visit, result, result.rendering)
                 observed = await self._observe(visit, result)
                 result.error, result.observation = observed.error, observed.observation
             observation = self._complete(result)
-            await self._add_entries(visit, result, observation)
+            await self._add_links(visit, result, observation)
             if self._policy.follow_up and is_form_action(visit.action):
                 observation.links += await retry_after(visit, result, self._policy.seed)
             self._renderer.browsing.record(observation, self._frontier.rules.scope.owns)

@@ -13,7 +13,6 @@ from typing import IO, Any
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, SendOptions
 from crawlerlab.web.codings import undo_codings
-from crawlerlab.web.decoding import may_be_html
 
 BLOCK_BYTES = 2**20
 """A body up to this size stays in memory and never waits."""
@@ -207,8 +206,7 @@ class BodyReader:
 
 def _wanted_part(request: FetchRequest, result: FetchResult) -> tuple[bool, int | None]:
     """Tell whether the body is wanted, and the size at which it is cut and not refused."""
-    is_html = may_be_html(result.headers.get("content-type"))
-    wanted = request.wants == "body" or (request.wants == "html" and is_html)
+    wanted = request.wants_body(result.headers)
     return wanted, request.cut_at_bytes if wanted else _UNWANTED_BYTES
 
 

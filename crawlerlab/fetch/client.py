@@ -34,6 +34,7 @@ RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
 
 _QUICK_ROBOTS_BYTES = 32 * 1024
+_REDIRECT_BODY_BYTES = 2**20
 _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
 _TRANSFER_ERRORS = {*_TRANSIENT_ERRORS, "dns", "tls", "refused", "proxy"}
@@ -99,11 +100,12 @@ class Client:
         max_redirects = max(http.max_redirects, _ROBOTS_REDIRECTS if is_robots else 0)
         hops: list[Hop] = []
         cookies: list[Cookie] = []
+        passed: list[HttpResponse] = []
         asked: set[tuple[str, str, str | None]] = set()
         while True:
             asked.add((request.method, request.url, jar.header(request.url)))
             result = await self._send(request, jar, cookies)
-            result.hops, result.cookies = hops, cookies
+            result.hops, result.cookies, result.passed = hops, cookies, passed
             jar = jar.merged(cookies) if cookies else jar
             hop = result.redirect
             if hop is None or not (http.follow_refresh if result.ok else follow_redirects):
@@ -121,6 +123,9 @@ class Client:
                     result.detail = self._robots[origin_of(location)].detail
             if result.error:
                 return result
+            if "headers" in self.network.policy.discover:
+                body = result.body[:_REDIRECT_BODY_BYTES]
+                passed.append(HttpResponse(result.url, result.status, result.headers, body))
 
     async def _send(self, request: FetchRequest, jar: Jar, cookies: list[Cookie]) -> FetchResult:
         """Send one hop, with its retries, and append the cookies that they set to `cookies`.

@@ -10,9 +10,12 @@ from urllib.parse import quote_from_bytes
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.web.cookies import Cookie, decode_set_cookie
+from crawlerlab.web.decoding import may_be_html
+from crawlerlab.web.discovery.following import may_mention
 from crawlerlab.web.masking import NO_SECRETS, Secrets
 
-Wants = Literal["body", "html", "status"]
+Wants = Literal["body", "mentions", "html", "status"]
+"""Which bodies are needed: all, those in which `discover` may find URLs, pages, or none."""
 
 Fault = Literal[
     "descriptors", "route", "resolver", "proxy", "proxy_login", "proxy_setup", "gateway"
@@ -48,6 +51,13 @@ class FetchRequest:
     is_probe: bool = False
     """A probe tests our own network, so it takes a new connection and passes any cache."""
 
+    def wants_body(self, headers: Mapping[str, str]) -> bool:
+        """Tell from an answer's headers whether all of its body is needed."""
+        if self.wants in {"body", "status"}:
+            return self.wants == "body"
+        is_read = self.wants == "mentions" and may_mention(self.url, headers)
+        return is_read or may_be_html(headers.get("content-type"))
+
 
 @dataclass(frozen=True, slots=True)
 class SendOptions:
@@ -68,6 +78,8 @@ class FetchResult(HttpResponse):
     """The cookies that this response and its hops have set."""
     observation: Observation | None = None
     """Set if the spider has observed the response."""
+    passed: list[HttpResponse] = field(default_factory=list, repr=False)
+    """The answers that redirected to this one, if the policy looks for URLs in them."""
 
 
 @dataclass(slots=True)

@@ -1,10 +1,11 @@
 """The links of one page, on their way through the link rules."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 from crawlerlab.frontier.observation import Observation
+from crawlerlab.web.discovery.following import is_discovered
 from crawlerlab.web.links import NAVIGATION_KINDS, Link
 
 
@@ -25,10 +26,20 @@ class Batch:
     _mentions: dict[str, list[Link]] | None = None
 
     @classmethod
-    def of(cls, observation: Observation, links: Iterable[Link] | None = None) -> Self:
-        """Make a batch of `links`, or else of those that a reader of the page could follow."""
+    def of(
+        cls,
+        observation: Observation,
+        links: Iterable[Link] | None = None,
+        discover: Collection[str] = (),
+    ) -> Self:
+        """Make a batch of `links`, or else of those that a reader of the page could follow.
+
+        After them come those that the sources in `discover` add.
+        """
         batch = cls(observation)
         batch.add(_navigation(observation) if links is None else links)
+        if discover:
+            batch.add(link for link in observation.links if is_discovered(link, discover))
         return batch
 
     def add(self, links: Iterable[Link]) -> None:

@@ -1,7 +1,6 @@
 """Reads the facts that an audit needs from a page, as plain data that is ready to be stored."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.similarity.sketch import sketch_of, words_of
 from crawlerlab.web.domains import belongs_to
-from crawlerlab.web.links import Link
+from crawlerlab.web.links import Link, header_links
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_noindex
 from crawlerlab.web.urls import resolve
@@ -30,8 +29,6 @@ _WANTED = (
     " main, img:not([alt]), form[action], [formaction]))"
 )
 _SOCIAL_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image")
-_HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
-_PARAMETER = re.compile(r';\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.I)
 
 Attributes = dict[str, str | None]
 
@@ -159,8 +156,7 @@ def _form_target(page: Page, node: LexborNode, attributes: Attributes) -> Iterat
 
 def _header_links(page: Page, header: str) -> Iterator[Link]:
     """Yield the canonical URL and the translations that a `Link` header names (RFC 8288)."""
-    for href, parameters in _HEADER_LINK.findall(header):
-        named = {name.lower(): a or b for name, a, b in _PARAMETER.findall(parameters)}
+    for href, named in header_links(header):
         relations = named.get("rel", "").lower().split()
         if "canonical" in relations:
             yield _link(page, "canonical", href, page.url)

@@ -249,7 +249,10 @@ class Frontier:
         if visit.lands:
             self.anchor_scope(observation.final_url)
             self.moved_to = observation.hops[-1].location if observation.hops else None
-        batch = make_batch(self.rules) if make_batch else self.rules.apply(Batch.of(observation))
+        if make_batch:
+            batch = make_batch(self.rules)
+        else:
+            batch = self.rules.apply(Batch.of(observation, discover=self.policy.discover))
         self.skips.visited(visit.candidate.identity)
         self._pass_hops(observation)
         if observation.succeeded:

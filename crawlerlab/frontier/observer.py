@@ -6,7 +6,7 @@ must pickle, and of its changes to a response only `refresh_url`, `error` and `d
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crawlerlab.frontier.facts import read_facts
 from crawlerlab.frontier.observation import HttpResponse, Observation
@@ -18,12 +18,17 @@ from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
 from crawlerlab.web.decoding import is_html
+from crawlerlab.web.discovery.following import may_mention
+from crawlerlab.web.domains import party_of
 from crawlerlab.web.integrity import INTEGRITY, describe_integrity
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link, with_route
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
 from crawlerlab.web.scripts import EXECUTED, HANDLERS, Script
+
+if TYPE_CHECKING:
+    from crawlerlab.web.discovery.reading import Discoverer
 
 AGENT = "crawlerlab"
 """The product token that robots.txt groups and meta tags address."""
@@ -102,6 +107,8 @@ class Observer:
         """Choose how to read a response's body, if at all. This must be quick for any body."""
         if response.ok and is_html(response.headers.get("content-type"), response.body):
             return self._read_html
+        if response.ok and self._policy.discover and may_mention(response.url, response.headers):
+            return self._read_file
         return None
 
     def page_of(self, response: HttpResponse, party: str | None) -> Page:
@@ -135,9 +142,23 @@ class Observer:
             from crawlerlab.web.extraction import extract_values
 
             found.measurements |= extract_values(page.tree, selectors_of(self._policy.extract))
+        if self._policy.discover:
+            discoverer = self._discoverer(response, party)
+            discoverer.read_page(page)
+            found.links += discoverer.links(found.links)
         if self._policy.audit:  # last, since it takes the page apart
             found.facts, more = read_facts(page, response.headers, response.response_seconds)
             found.links += more
+
+    def _read_file(self, response: HttpResponse, party: str | None, found: Observation) -> None:
+        discoverer = self._discoverer(response, party)
+        discoverer.read_file(response.body, response.headers.get("content-type"), None)
+        found.links = discoverer.links()
+
+    def _discoverer(self, response: HttpResponse, party: str | None) -> "Discoverer":
+        from crawlerlab.web.discovery.reading import Discoverer
+
+        return Discoverer(self._policy.discover, response.url, party or party_of(response.url))
 
     def _add_rendering(self, rendering: Rendering, found: Observation) -> None:
         found.requests, found.cookie_names = rendering.requests, list(rendering.cookie_names)

@@ -14,6 +14,7 @@ from crawlerlab.errors import InputError, load_class
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.samplers import Sampler
 from crawlerlab.policy import LINK_RULES, Policy
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import belongs_to, party_of
 from crawlerlab.web.limits import MAX_SEGMENT_REPEATS, MAX_URL_LENGTH
 from crawlerlab.web.links import Link
@@ -141,6 +142,8 @@ class Constraints:
         """Gives the first reason not to follow a URL, or None."""
 
     def apply(self, batch: Batch) -> None:
+        if self._policy.discover and self._policy.forms != "all":
+            batch.refuse(lambda link: "unsafe" if link.action and link.kind in SOURCES else None)
         # Most pages have nothing to refuse, and this finds that out without a Python call a link.
         if self._avoids_logout or any(map(self.url_refusal, map(_URL, batch.links.values()))):
             batch.refuse(self._link_refusal)

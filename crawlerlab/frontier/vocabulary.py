@@ -36,6 +36,7 @@ REASONS = {
     "query": "It has a query, and `queries=false`.",
     "port": "It is on another port, and `any_port=false`.",
     "logout": "It looks like a way to log out, and the crawl is logged in or submits forms.",
+    "unsafe": "It is a discovered call that may change data, which only `forms=all` sends.",
     "too_long": "The URL is past the length limit.",
     "trap": "One segment occurs more than four times in its path.",
     "depth": "It lies deeper than `max_depth`, or than the strategy goes.",

@@ -13,6 +13,7 @@ from crawlerlab.fetch.sitemaps import read_entries
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
+from crawlerlab.live.mentions import add_mentions
 from crawlerlab.store.format import now
 from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.domains import party_of
@@ -40,7 +41,9 @@ class Visitor:
         self._policy = frontier.policy
         self._claim = claim
         self._access = access
-        self._wants: Wants = "body" if self._policy.keep_bodies else "html"
+        self._wants: Wants = "mentions" if self._policy.discover else "html"
+        if self._policy.keep_bodies:
+            self._wants = "body"
         self._scripts: dict[str, Script] = {}
         self._script_redirects: dict[str, str] = {}
         self._script_jar: Jar | None = None
@@ -68,7 +71,7 @@ class Visitor:
             request = replace(request, method=post.method, headers=post.headers, body=post.body)
         result = await self._client.follow(request, jar.merged(cookies), check)
         observation = self._complete(result)
-        await self._add_entries(visit, result, observation)
+        await self._add_links(visit, result, observation)
         if self._forms:
             await self._forms.note_reply(visit, observation, result, get)
         cookies += result.cookies
@@ -113,10 +116,13 @@ class Visitor:
             observation.body = result.body
         return observation
 
-    async def _add_entries(self, visit: Visit, result: FetchResult, found: Observation) -> None:
-        """Follow a sitemap or a feed that the user starts from. One that a page links is a file."""
+    async def _add_links(self, visit: Visit, result: FetchResult, found: Observation) -> None:
+        """Add the links that only the whole visit tells of."""
+        # A sitemap or a feed is followed if the user starts from it. A linked one is a file.
         if visit.candidate.link.kind in {"start", "entry"} and result.ok and not found.is_page:
             found.links += await read_entries(self._client, result)
+        if self._policy.discover:
+            await add_mentions(self._policy, self._frontier.rules.scope.party, visit, result, found)
 
     async def _hash_scripts(self, observation: Observation, seq: int, jar: Jar) -> None:
         # Any visit may be the first to want a script, so all use the first visit's cookies.

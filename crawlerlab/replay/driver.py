@@ -34,7 +34,8 @@ class BatchCache:
                 self._key, self._batches = key, {}
                 self._unsampled = LinkRules(rules.policy, rules.scope, None, rules.chain)
         if (kept := self._batches.get(visit.seq)) is None:
-            kept = self._batches[visit.seq] = self._unsampled.apply(Batch.of(visit.observation))
+            whole = Batch.of(visit.observation, discover=self._unsampled.policy.discover)
+            kept = self._batches[visit.seq] = self._unsampled.apply(whole)
         if not rules.sampler:
             return Batch(visit.observation, kept.links, kept.refused)
         batch = Batch(visit.observation, dict(kept.links), dict(kept.refused))

@@ -8,13 +8,20 @@ from typing import NamedTuple
 import can_ada
 from selectolax.lexbor import LexborNode
 
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, LimitError
 from crawlerlab.web.scripts import is_run
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
 NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click", "entry"})
-"""Kinds of link that a crawl may follow. The others are only recorded."""
+"""Kinds of link that a crawl may follow. The others are only recorded, unless `discover` is on."""
+
+HOST_RELATIONS = frozenset({"dns-prefetch", "preconnect"})
+"""A link with one of these relations names a host, and nothing that could be requested."""
+
+GUESSED = "guessed "
+"""Stands before the place in the `rel` of a discovered link that only looks like a URL."""
 
 LOOK_AGAIN = "again"
 """The kind of link, and the start of the action, of another GET of a page after a write."""
@@ -32,6 +39,8 @@ _SOURCE_KINDS = {
 }
 # A URL may hold commas: only a space or a last comma ends it. Its descriptors are passed over.
 _SRCSET_URL = re.compile(r"([^\t\n\f\r ,][^\t\n\f\r ]*)(?:(?<=,)|(?:[^,(]+|\([^)]*\)?)*)")
+_HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
+_PARAMETER = re.compile(r';\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.I)
 
 # The pages of a folder share most of their paths, and these mean the same on each. One that
 # starts with a slash means the same in every folder.
@@ -51,8 +60,19 @@ class Link(NamedTuple):
     """Whether it belongs to the site's own party."""
     text: str = ""
     rel: str | None = None
+    """The attribute. A discovered link has none, and keeps its `place` and `guessed` here."""
     action: str | None = None
     """What to do at `url` besides getting it, such as a click or a POST."""
+
+    @property
+    def place(self) -> str | None:
+        """Where a source of `discover` found it, such as `comment`. None for any other link."""
+        return (self.rel or "").removeprefix(GUESSED) if self.kind in SOURCES else None
+
+    @property
+    def guessed(self) -> bool:
+        """Whether it only looks like a URL that answers. If it fails, it is no broken link."""
+        return self.kind in SOURCES and (self.rel or "").startswith(GUESSED)
 
 
 class LinkReader(dict[str, tuple[str | None, bool]]):
@@ -118,8 +138,18 @@ def _embedded(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[
     elif tag in _SOURCE_KINDS and not _ignores_source(tag, attributes):
         yield _SOURCE_KINDS[tag], attributes.get("data" if tag == "object" else "src")
         yield "img", attributes.get("poster")
-        for candidate in _SRCSET_URL.finditer(attributes.get("srcset") or ""):
-            yield "img", candidate[1].rstrip(",")
+        for url in srcset_urls(attributes.get("srcset") or ""):
+            yield "img", url
+
+
+def srcset_urls(srcset: str) -> list[str]:
+    return [url.rstrip(",") for url in _SRCSET_URL.findall(srcset)]
+
+
+def header_links(header: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield each reference of a `Link` header (RFC 8288), with its `rel` and `hreflang`."""
+    for href, parameters in _HEADER_LINK.findall(header):
+        yield href, {name.lower(): a or b for name, a, b in _PARAMETER.findall(parameters)}
 
 
 def _ignores_source(tag: str, attributes: Mapping[str, str | None]) -> bool:

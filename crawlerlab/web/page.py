@@ -126,13 +126,21 @@ class Page:
     def refresh_url(self, header: str | None = None) -> str | None:
         """Return the URL to which a `Refresh` header or a meta refresh leads, if it is another."""
         for content in ([header] if header else []) + self.meta("http-equiv", "refresh"):
-            if (match := _REFRESH.match(content)) and int(match[1] or 0) <= MAX_REFRESH_SECONDS:
-                target = match[2]
-                if target.startswith(("'", '"')):
-                    target = target[1:].partition(target[0])[0]
+            if (refresh := parse_refresh(content)) and refresh[0] <= MAX_REFRESH_SECONDS:
+                target = refresh[1]
                 url = resolve(target, self.base_url, self.encoding) if target else None
                 return url if url != self.url.partition("#")[0] else None
         return None
+
+
+def parse_refresh(content: str) -> tuple[int, str] | None:
+    """Return the seconds and the reference of a refresh, or None if it is not valid."""
+    if not (match := _REFRESH.match(content)):
+        return None
+    target = match[2]
+    if target.startswith(("'", '"')):
+        target = target[1:].partition(target[0])[0]
+    return int(match[1] or 0), target
 
 
 def _parse(utf8: bytes) -> LexborHTMLParser:

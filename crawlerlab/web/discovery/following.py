@@ -1,0 +1,60 @@
+"""Says which references and which files each source of `discover` adds to a crawl."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from crawlerlab.web.decoding import media_type
+from crawlerlab.web.links import HOST_RELATIONS, Link
+from crawlerlab.web.urls import path_of
+
+_LOADED_BY = {
+    "style": {"styles"},
+    "script": {"scripts"},
+    "media": {"markup", "documents"},
+    **{kind: {"markup"} for kind in ("img", "canonical", "hreflang")},
+}
+_API_RELATIONS = frozenset(
+    "alternate api-catalog describedby edituri https://api.w.org/ manifest search service"
+    " service-desc service-doc sitemap".split()
+)
+
+_IMAGES = "apng avif bmp gif heic ico jpeg jpg png svg svgz tif tiff webp"
+_FONTS = "otf ttf woff woff2"
+_PLAYED = "avi flac flv m4a m4v mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus swf wav webm wma wmv"
+_DOCUMENTS = "doc docx epub odg odp ods odt pdf pps ppt pptx ps rtf xls xlsx"
+_COMPRESSED = "bz2 gz tar tgz xz zip zst"
+_EXTENSIONS = {
+    "styles": f"{_IMAGES} {_FONTS}",
+    "markup": f"{_IMAGES} {_FONTS} {_PLAYED} jar",
+    "documents": f"{_DOCUMENTS} {_COMPRESSED}",
+}
+_UNREAD_EXTENSIONS = frozenset(
+    f"{_IMAGES} {_FONTS} {_PLAYED} 7z apk bin deb dmg exe iso msi psd rar rpm".split()
+) - {"svg", "svgz"}
+_UNREAD_TYPES = re.compile(r"(?:audio|font|video)/(?!.*mpegurl)|image/(?!svg)|text/event-stream")
+
+
+def may_mention(url: str, headers: Mapping[str, str]) -> bool:
+    """Tell from its headers whether any source may find a URL in a file. Media is left unread."""
+    declared = media_type(headers.get("content-type")) or ""
+    if _UNREAD_TYPES.match(declared):
+        return False
+    is_text = declared.startswith("text/") or declared.endswith(("json", "xml", "script"))
+    return is_text or path_of(url).rpartition(".")[2].lower() not in _UNREAD_EXTENSIONS
+
+
+def wanted_extensions(sources: Collection[str]) -> set[str]:
+    """Return the extensions that the default of `skip_extensions` gives up for these sources."""
+    return {extension for source in sources for extension in _EXTENSIONS.get(source, "").split()}
+
+
+def is_discovered(link: Link, sources: Collection[str]) -> bool:
+    """Tell whether the sources add a link to a crawl: one that they found, or that a page loads."""
+    if link.kind != "link":
+        return link.kind in sources or not _LOADED_BY.get(link.kind, set()).isdisjoint(sources)
+    relations = set((link.rel or "").lower().split())
+    if "scripts" in sources and "modulepreload" in relations:
+        return True
+    if "api" in sources and relations & _API_RELATIONS:
+        return True
+    return "markup" in sources and not (relations and relations <= HOST_RELATIONS)

@@ -1,0 +1,119 @@
+"""Finds the URLs that markup holds outside its links, and the markup that a page hides."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from selectolax.lexbor import LexborNode
+
+from crawlerlab.web.discovery import Mention, headers
+from crawlerlab.web.links import HOST_RELATIONS, srcset_urls
+from crawlerlab.web.urls import resolve
+
+Attributes = Mapping[str, str | None]
+
+_ONE_URL = frozenset(
+    "background cite data datasrc dynsrc href icon longdesc lowsrc manifest pluginspage pluginurl"
+    " poster src usemap xlink:href definitionurl altimg bgsound implementation urn".split()
+)
+# What these name need not answer a GET: it takes a POST, or is a folder or a mere name.
+_UNSURE_URL = frozenset("action formaction codebase classid itemid resource about xml:base".split())
+_URL_LISTS = frozenset({"archive", "attributionsrc", "ping", "profile"})
+_SOURCE_SETS = ("srcset", "imagesrcset")
+_PLUG_IN_FILES = frozenset({"archive", "classid", "code", "data", "object"})
+_URL_NAME = re.compile(
+    r"(?:^|[-_:.])(?:url|uri|href|src|link|action|endpoint|movie|filename)$"
+    r"|(?:^|-)(?:hx|ic)-(?:get|post|put|patch|delete)\b|^routerlink$"
+)
+_NEVER_URLS = re.compile(r"class$|id$|style$|type$|accept$|d$|srcdoc$|pattern$|xmlns|on[a-z]+$")
+_URL_SHAPE = re.compile(
+    r"(?:https?://|\.{0,2}/)[^\s<>\"]*[\w/][^\s<>\"]*"
+    r"|[\w./%-]*\w\.(?:[sx]?html?|php|aspx?|jsp|cgi|json|xml|txt|pdf|css|m?js|png|jpe?g|gif|svg|webp"
+    r"|swf|mp[34])(?:[?#]\S*)?"
+    r"|[\w%-]+/[\w./%-]*\w\.[a-z]{2,5}(?:[?#]\S*)?",
+    re.I,
+)
+_MAX_GUESS_LENGTH = 500
+_DOCTYPE = re.compile(
+    r"""<!doctype\s+\S+\s+(?:system|public\s*(?:"[^"]*"|'[^']*'))\s*["']([^"'>]+)""", re.I
+)
+_PROLOG_CHARACTERS = 4096
+_PROCESSING_INSTRUCTION = re.compile(
+    r"""<(?:!--)?\?[\w:-]+\s[^>]*?\b(?:href|implementation)\s*=\s*["']([^"']+)""", re.I
+)
+_TEMPLATE_TAG = re.compile(r"<(/?)template\b", re.I)
+_RAW_FALLBACKS = frozenset({"iframe", "noembed", "noframes"})
+_MARKUP_TYPE = re.compile(r"html|template|tmpl|handlebars|mustache", re.I)
+
+
+def mentions(tag: str, attributes: Attributes, base: str) -> Iterator[Mention]:
+    """Yield the URLs in an element's attributes. A plug-in's files lie in its `codebase`."""
+    if tag == "link" and HOST_RELATIONS & set((attributes.get("rel") or "").lower().split()):
+        return
+    if tag == "meta" and (header := (attributes.get("http-equiv") or "").strip().lower()):
+        found = headers.mentions({header: attributes.get("content") or ""})
+        yield from (mention._replace(place="meta") for mention in found)
+        return
+    codebase = attributes.get("codebase") if tag in {"applet", "object"} else None
+    folder = codebase and resolve(codebase.rstrip("/") + "/", base)
+    for name, written in attributes.items():
+        if value := (written or "").strip():
+            for mention in _attribute_mentions(tag, name, value, attributes):
+                is_in_folder = folder and name in _PLUG_IN_FILES
+                target = resolve(mention.href, folder) if is_in_folder else None
+                yield mention._replace(target=target)
+
+
+def _attribute_mentions(
+    tag: str, name: str, value: str, attributes: Attributes
+) -> Iterator[Mention]:
+    if name in _ONE_URL or (tag == "applet" and name in _PLUG_IN_FILES - _URL_LISTS):
+        yield Mention(value, name, guessed=tag == "base")
+    elif name in _UNSURE_URL:
+        yield Mention(value, name, guessed=True)
+    elif name in _URL_LISTS:
+        yield from (Mention(url, name, guessed=True) for url in value.replace(",", " ").split())
+    elif name in _SOURCE_SETS:
+        yield from (Mention(url, name) for url in srcset_urls(value))
+    elif not _NEVER_URLS.fullmatch(name):
+        place = "data attribute" if name.startswith("data-") else "attribute"
+        if tag in {"meta", "param"} and name in {"content", "value"}:
+            place, name = tag, attributes.get("name") or attributes.get("property") or ""
+            name = "url" if attributes.get("valuetype") == "ref" else name.lower()
+        yield from (Mention(url, place, guessed=True) for url in _guesses(name, value))
+
+
+def _guesses(name: str, value: str) -> list[str]:
+    """Return what looks like a URL in a value. Less will do if the name announces one."""
+    if name.endswith("srcset"):
+        return srcset_urls(value)
+    if len(value) > _MAX_GUESS_LENGTH:
+        return []
+    is_announced = _URL_NAME.search(name) and re.fullmatch(r"\S*[/.?]\S*", value)
+    if is_announced or _URL_SHAPE.fullmatch(value):
+        return [value]
+    # Some pack settings into one value, such as `name=Mail; action-uri=/mail`.
+    return re.findall(r"(?:ur[il]|src|file)\s*=\s*([^\s;&,'\"]*[/.][^\s;&,'\"]*)", value, re.I)
+
+
+def doctype_mentions(html: str) -> Iterator[Mention]:
+    """Yield the system identifier of the document's type, which is more a name than an address."""
+    if found := _DOCTYPE.search(html, 0, _PROLOG_CHARACTERS):
+        yield Mention(found[1], "doctype", guessed=True)
+
+
+def instruction_mentions(node: LexborNode) -> Iterator[Mention]:
+    """Yield the file of an instruction such as `<?xml-stylesheet?>`. HTML makes some a comment."""
+    if found := _PROCESSING_INSTRUCTION.match(node.html or ""):
+        yield Mention(found[1], "instruction")
+
+
+def hidden_markup(node: LexborNode) -> tuple[str, str] | None:
+    """Return the place and the text of markup that a node holds but that is not in the tree."""
+    tag = node.tag or ""
+    if node.is_comment_node:
+        return "comment", node.comment_content or ""
+    if tag == "template":  # those inside it are opened too, so that nothing is parsed twice
+        return tag, _TEMPLATE_TAG.sub(r"<\1div", node.html or "")
+    if tag == "script" and _MARKUP_TYPE.search(node.attributes.get("type") or ""):
+        return "template", node.text()
+    return (tag, node.text()) if tag in _RAW_FALLBACKS else None
