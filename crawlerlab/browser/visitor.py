@@ -23,6 +23,7 @@ from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.similarity import load_measure
+from crawlerlab.web.calls import is_call
 from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.forms import attempt_of, is_form_action
 from crawlerlab.web.links import LOOK_AGAIN, MAX_TEXT_LENGTH, Link
@@ -80,6 +81,8 @@ class BrowserVisitor(Visitor):
 
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         async with self._turn:
+            if is_call(visit.action):
+                return await self._call(visit), []
             if self._consent and (url := self._consent.take_renewal()):
                 await self._renderer.load(FetchRequest(url), partial(self._hop_refusal, visit))
             result = await self._load(visit)
@@ -95,6 +98,13 @@ class BrowserVisitor(Visitor):
             self._renderer.browsing.record(observation, self._frontier.rules.scope.owns)
             self.remember(visit, observation)
         return observation, []
+
+    async def _call(self, visit: Visit) -> Observation:
+        """Send a call over HTTP, with the browser's cookies, since no tab can navigate to it."""
+        observation, cookies = await super().visit(visit, self._client.jar)
+        self._client.jar = self._client.jar.merged(cookies)
+        self.remember(visit, observation)
+        return observation
 
     async def close(self) -> None:
         await super().close()
@@ -127,7 +137,7 @@ class BrowserVisitor(Visitor):
         return result
 
     def _path_of(self, visit: Visit) -> ClickPath:
-        if not visit.action or visit.candidate.link.kind == LOOK_AGAIN:
+        if not visit.action or is_call(visit.action) or visit.candidate.link.kind == LOOK_AGAIN:
             return ClickPath(visit.url)
         if is_form_action(visit.action):
             source = visit.candidate.source

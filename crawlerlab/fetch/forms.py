@@ -8,6 +8,7 @@ from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
 from crawlerlab.isolation import isolated
+from crawlerlab.web.calls import MULTIPART, ApiCall
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.form_fields import Attempt
 from crawlerlab.web.forms import Submission, attempt_of, closest, is_form_action, submissions
@@ -63,7 +64,9 @@ class Forms:
         return []
 
     async def request_for(self, visit: Visit, get: Get) -> FetchRequest | None:
-        """Build a visit's POST, if it has one. For fresh tokens, `get` loads the form's page."""
+        """Build a visit's POST or call, if any. For fresh tokens, `get` loads the form's page."""
+        if call := ApiCall.from_action(visit.action):
+            return _call_request(visit.candidate.link, call)
         if not is_form_action(visit.action):
             return None
         link, page_url = visit.candidate.link, self.page_of(visit)
@@ -76,6 +79,16 @@ class Forms:
                 if found := next(same, None) or closest(fresh, link):
                     submission = found.with_values_of(link)
         return post(submission, page_url)
+
+
+def _call_request(link: Link, call: ApiCall) -> FetchRequest:
+    """Build a call that a script or an API's description names."""
+    content_type, body = call.media_type, call.body.encode()
+    if content_type == MULTIPART:
+        as_form = link._replace(action=f"POST multipart {call.body.replace(' ', '+')}")
+        content_type, body = Submission.from_link(as_form).encode()
+    headers = {"Content-Type": content_type} if content_type else {}
+    return FetchRequest(link.url or "", call.method, headers, body or None)
 
 
 def post(submission: Submission, page_url: str) -> FetchRequest:

@@ -14,6 +14,7 @@ from crawlerlab.errors import InputError, load_class
 from crawlerlab.frontier.batch import Batch
 from crawlerlab.frontier.samplers import Sampler
 from crawlerlab.policy import LINK_RULES, Policy
+from crawlerlab.web.calls import ApiCall
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import belongs_to, party_of
 from crawlerlab.web.limits import MAX_SEGMENT_REPEATS, MAX_URL_LENGTH
@@ -23,6 +24,7 @@ from crawlerlab.web.urls import host_of, is_web, origin_of, path_of, port_of, ta
 _URL = attrgetter("url")
 _REMEMBERED_URLS = 4096
 _LOGOUT = re.compile(r"(?<![a-z])(?:log|sign)(?:[-_+ ]|%20)?(?:out|off)(?![a-z])|userlogout", re.I)
+_SESSION = re.compile(r"/(?:sessions?|auth|login|tokens?)(?:/[^/]*)?/?$", re.I)
 
 
 class Scope:
@@ -179,7 +181,11 @@ class Constraints:
 
 
 def _posts_logout(link: Link) -> bool:
-    """Tell whether a form logs out. Only a whole name or value counts, unlike `logout_url`."""
+    """Tell whether a form or a call logs out. Only a whole name or value counts."""
+    if call := ApiCall.from_action(link.action):
+        ends_session = call.method == "DELETE" and _SESSION.search(path_of(link.url or ""))
+        words = re.split(r"[^\w +-]+", call.body)
+        return bool(ends_session) or any(_LOGOUT.fullmatch(word.strip()) for word in words)
     fields = (link.action or "").rpartition(" ")[2].split("&") if link.kind == "form" else []
     return any(_LOGOUT.fullmatch(part) for field in fields for part in field.split("="))
 

@@ -1,7 +1,8 @@
 """Requests beyond GET that a script or an API's description names, written as a link's action.
 
 The action is `CALL <method> <media type> <body>`, as in `CALL PUT application/json %7B%7D`. The
-body is percent-encoded, and `-` stands for a part that is absent.
+body is percent-encoded, and `-` stands for a part that is absent. A multipart body is
+written as a query, and divided into parts when it is sent.
 """
 
 import json
@@ -13,6 +14,7 @@ from urllib.parse import quote, unquote, urlencode
 METHODS = frozenset({"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"})
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
 
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+", re.ASCII)
 
@@ -35,12 +37,13 @@ class ApiCall(NamedTuple):
 
     @classmethod
     def with_value(cls, method: str, media_type: str, value: object) -> "ApiCall":
-        """Make a call whose body is `value`, in the notation of the media type."""
+        """Make a call whose body is `value`, as a form or JSON. Other notations send none."""
         if isinstance(value, str):
             return cls(method, media_type, value)
-        if FORM in media_type and isinstance(value, Mapping):
-            return cls(method, FORM, form_encoded(value))
-        return cls(method, media_type, json.dumps(value, separators=(",", ":"), default=str))
+        if media_type.startswith((FORM, MULTIPART)) and isinstance(value, Mapping):
+            return cls(method, media_type, form_encoded(value))
+        is_written = "json" in media_type or media_type.startswith("text/plain")
+        return cls(method, media_type, as_text(value) if is_written else "")
 
     @property
     def action(self) -> str | None:

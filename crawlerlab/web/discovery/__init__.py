@@ -19,3 +19,7 @@ class Mention(NamedTuple):
     """What to request, if that is not `href`: the template with its parameters filled in."""
     action: str | None = None
     """What to send, if it is more than a GET."""
+
+
+class UnreadError(Exception):
+    """A reader has yielded all that it could, and says what it had to leave unread."""
