@@ -5,6 +5,7 @@ to a temporary file. A large body then waits there until earlier ones have been 
 """
 
 import asyncio
+import gc
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
@@ -104,6 +105,7 @@ class BodyBudget:
     def __init__(self, limit_bytes: float = _LOADED_BYTES) -> None:
         self._limit_bytes = limit_bytes
         self._charges: dict[asyncio.Future[Any], int] = {}
+        self._released_bytes = 0
         self._changed = asyncio.Event()
         self._unpacking = asyncio.Lock()
 
@@ -144,12 +146,22 @@ class BodyBudget:
                 or sum(self._charges.values()) + 2 * size_bytes <= self._limit_bytes
             ):
                 self._charges[owner.result] = size_bytes
+                self._collect_released()
                 return
             with owner.waiting():
                 await self._changed.wait()
 
+    def _collect_released(self) -> None:
+        """Free the bodies that a cycle still holds, as the traceback of any failure may.
+
+        The collector goes by the number of objects, to which a body adds only one.
+        """
+        if self._released_bytes >= self._limit_bytes:
+            self._released_bytes = 0
+            gc.collect()
+
     def _release(self, result: asyncio.Future[Any]) -> None:
-        self._charges.pop(result, None)
+        self._released_bytes += self._charges.pop(result, 0)
         self._changed.set()
         self._changed.clear()
 

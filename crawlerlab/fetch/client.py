@@ -126,6 +126,7 @@ class Client:
             if "headers" in self.network.policy.discover:
                 body = result.body[:_REDIRECT_BODY_BYTES]
                 passed.append(HttpResponse(result.url, result.status, result.headers, body))
+            del result  # its body no longer counts against the budget of memory
 
     async def _send(self, request: FetchRequest, jar: Jar, cookies: list[Cookie]) -> FetchResult:
         """Send one hop, with its retries, and append the cookies that they set to `cookies`.
@@ -155,6 +156,7 @@ class Client:
                 queue.pause(pause or back_off_seconds(retries))
                 self.waits.update()
             if self._should_retry(request, result, trace, retries):
+                del result  # its body no longer counts against the budget of memory
                 await asyncio.sleep(back_off_seconds(retries))
                 retries += 1
                 continue

@@ -11,6 +11,7 @@ from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.links import Link, header_links
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_noindex
+from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import resolve
 
 MAX_HEADINGS = 100
@@ -108,7 +109,7 @@ def read_facts(
 
 
 def _tidy(text: str) -> str:
-    return " ".join(text.split())[:MAX_TEXT_LENGTH]
+    return single_spaced(text)[:MAX_TEXT_LENGTH]
 
 
 def _has_main_role(tag: str | None, attributes: Attributes) -> bool:

@@ -39,7 +39,10 @@ async def isolated(
     result = asyncio.wrap_future(job.result)
     pool.add(job)
     asyncio.get_running_loop().call_soon(pool.wake)  # pages that arrive together travel together
-    return await result
+    try:
+        return await result
+    finally:
+        del job, result  # they hold the error, whose traceback holds them and the caller's input
 
 
 def isolated_blocking(
@@ -58,3 +61,4 @@ def isolated_blocking(
         return job.result.result()
     finally:
         job.result.cancel()  # on Ctrl-C
+        del job

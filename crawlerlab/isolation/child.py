@@ -19,6 +19,8 @@ Outcome = tuple[Any, Exception | None]
 """What a job returned, or else what it raised."""
 
 _BATCH_SECONDS = 0.1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGE_BLOCK_BYTES = 4 * 2**20
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
@@ -34,6 +36,7 @@ def prepare(lifeline: Connection, inherited: dict[int, int]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)
+    return_large_blocks()
     # Each thread of a numerical library would count against both limits.
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     if loky := sys.modules.get("loky.process_executor"):
@@ -50,6 +53,20 @@ def prepare(lifeline: Connection, inherited: dict[int, int]) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     threading.Thread(target=_end_with_parent, args=[lifeline], daemon=True).start()
+
+
+def return_large_blocks() -> None:
+    """Have glibc give a large block back to the system as soon as it is freed.
+
+    Once it has seen one, it would put those of up to 32 MiB on its heaps, and keep their space.
+    """
+    if sys.platform == "linux":
+        with suppress(ImportError, AttributeError):  # another C library, or no way to call it
+            import ctypes
+
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+            mallopt(_M_TRIM_THRESHOLD, 4 * _LARGE_BLOCK_BYTES)
 
 
 def _end_with_parent(lifeline: Connection) -> None:

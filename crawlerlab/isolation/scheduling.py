@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from crawlerlab.errors import WorkError
-from crawlerlab.isolation.worker import WarmUp, Worker, WorkLimits, can_fork
+from crawlerlab.isolation.worker import StalledError, WarmUp, Worker, WorkLimits, can_fork
 from crawlerlab.web.limits import LimitError
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ class QueuedWork(Generic[T]):
     alone: bool = False
     """Whether it must have a worker to itself, since a batch that held it has failed."""
     has_crashed: bool = False
+    has_stalled: bool = False
 
     def finish(self, value: Any, error: BaseException | None) -> None:
         with suppress(InvalidStateError):  # it was cancelled
@@ -157,8 +158,12 @@ class WorkerPool:
             outcomes = worker.run([job.work for job in batch], first.limits, is_wanted)
         except Exception as error:
             worker.stop()
+            _drop_tracebacks(error)
             # A worker may also be killed from outside, which says nothing about the page.
             has_crashed = isinstance(error, BrokenExecutor)
+            if isinstance(error, StalledError) and not first.has_stalled:
+                first.has_stalled = True
+                return batch
             if len(batch) > 1 or (has_crashed and not first.has_crashed):
                 for job in batch:
                     job.alone, job.has_crashed = True, has_crashed and len(batch) == 1
@@ -176,9 +181,20 @@ class WorkerPool:
             worker.stop()
 
 
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """Let go of the jobs' input, which a traceback's frames would keep in a cycle."""
+    while error:
+        error = error.with_traceback(None).__context__
+
+
 def _explained(error: Exception) -> Exception:
     if isinstance(error, BrokenExecutor):
         return LimitError("too_complex", "reading it crashed the worker process, twice")
+    if isinstance(error, StalledError):
+        return WorkError(
+            "Two processes that read pages have each stood still for a minute. See whether the "
+            "machine is short of memory or a disk hangs, then run the same command again."
+        )
     if isinstance(error, OSError):
         return WorkError(
             f"Cannot start a process to read pages in: {error}. Free some memory, processes or "

@@ -1,6 +1,8 @@
 """One worker process as its parent sees it: started, watched, and ended past a limit."""
 
 import multiprocessing
+import os
+import signal
 import sys
 import threading
 import warnings
@@ -19,6 +21,9 @@ from crawlerlab.web.limits import MAX_PARSE_MEGABYTES, MAX_PARSE_SECONDS, LimitE
 WarmUp = Callable[[], object]
 
 _POLL_SECONDS = 0.1
+_STALL_POLLS = 600
+_STALL_CPU_SECONDS = 0.1
+"""A worker that has used less than this in so many polls is blocked, and not just slow."""
 _MAX_FORKED_BYTES = 200 * 2**20
 _MAX_KEPT_BYTES = 100 * 2**20
 """A worker that keeps more than this after a job is replaced, which returns the memory."""
@@ -44,6 +49,10 @@ class WorkLimits:
 
     def out_of_memory(self) -> LimitError:
         return LimitError("too_complex", f"reading it takes more than {self.megabytes} MiB")
+
+
+class StalledError(Exception):
+    """A worker has stood still for a minute, which is never blamed on a page."""
 
 
 def can_fork() -> bool:
@@ -118,12 +127,13 @@ class Worker:
     ) -> list[child.Outcome]:
         """Return how the first of the works ended, and as many more as took little time.
 
-        Raises `LimitError` past a limit, and `BrokenExecutor` if the process dies. After any
-        exception the worker must be stopped.
+        Raises `LimitError` past a limit, `BrokenExecutor` if the process dies, and `StalledError`
+        if it blocks. After any exception the worker must be stopped.
         """
         if self._executor is None:  # the program is ending
             raise CancelledError
-        before = self._usage
+        before = progress = self._usage
+        idle_polls = 0  # unlike a clock, they do not pass while this process is suspended too
         future = self._executor.submit(child.run, works, limits.megabytes * 2**20)
         while True:
             try:
@@ -134,25 +144,35 @@ class Worker:
             except TimeoutError:
                 if not is_wanted():
                     raise CancelledError from None
-                self._check(before, limits)
+            now = self._check(before, limits) or progress
+            if now.cpu_seconds - progress.cpu_seconds >= _STALL_CPU_SECONDS:
+                progress, idle_polls = now, 0
+            elif (idle_polls := idle_polls + 1) >= _STALL_POLLS:
+                raise StalledError
         if self._usage.cpu_seconds - before.cpu_seconds > limits.cpu_seconds:
             raise limits.out_of_time()  # the verdict must not depend on when we looked
         if self._usage.resident_bytes - self._kept_bytes > _MAX_KEPT_BYTES:
             self.stop()
+        elif progress is not before and (executor := self._executor):
+            executor.submit(int)  # its queue keeps the last message, which may have been large
         return outcomes
 
-    def _check(self, before: child.Usage, limits: WorkLimits) -> None:
+    def _check(self, before: child.Usage, limits: WorkLimits) -> child.Usage | None:
         if now := child.usage_of(self._process.pid):
             if now.cpu_seconds - before.cpu_seconds > limits.cpu_seconds:
                 raise limits.out_of_time()
             grown = now.resident_bytes - before.resident_bytes  # which only Linux can refuse
             if sys.platform != "linux" and grown > limits.megabytes * 2**20:
                 raise limits.out_of_memory()
+        return now
 
     def stop(self) -> None:
         executor, self._executor = self._executor, None
         if executor:
             self._process.terminate()
+            if sys.platform != "win32" and self._process.pid:
+                with suppress(OSError):  # a suspended process takes the signal only when it goes on
+                    os.kill(self._process.pid, signal.SIGCONT)
             executor.shutdown()
             self._lifeline.close()
 

@@ -28,6 +28,7 @@ from crawlerlab.fetch.connections import check_connections
 from crawlerlab.fetch.messages import FetchResult, PendingFetch, header_bytes, read_headers
 from crawlerlab.fetch.network import Network
 from crawlerlab.isolation import pool
+from crawlerlab.isolation.child import return_large_blocks
 from crawlerlab.isolation.scheduling import WORKERS
 from crawlerlab.middlewares.settling import SettlingMiddleware
 from crawlerlab.policy import Policy
@@ -98,6 +99,7 @@ class PacedSpider(Spider):
         self.network.secrets = default_header_secrets(self.crawler.settings)
         check_connections(self.network.http.connections)
         warn_of_unheeded(self.crawler.settings, policy)
+        return_large_blocks()
         pool.limits = read_work_limits(self.crawler.settings)
         # This loads the list of suffixes once, for the workers too.
         party_of(url if is_web(url := resolve(policy.url or "") or "") else "http://example.org/")

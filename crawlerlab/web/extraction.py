@@ -6,6 +6,7 @@ from functools import cache
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from crawlerlab.web.text import single_spaced
 from crawlerlab.web.xpath import XPathError, XPathTree, is_xpath
 
 MAX_VALUE_LENGTH = 100_000
@@ -30,7 +31,7 @@ def extract_values(tree: LexborHTMLParser, selectors: Mapping[str, str]) -> dict
             found = (xpath := mirror()) and xpath.select(selector.removeprefix("xpath:"))
         else:
             found = list(_select_css(tree, selector.removeprefix("css:")))
-        lines = (" ".join(_text_of(match).split()) for match in found or ())
+        lines = (single_spaced(_text_of(match)) for match in found or ())
         value = "\n".join(filter(None, lines))
         cut = f"{value[:MAX_VALUE_LENGTH]} [cut]" if len(value) > MAX_VALUE_LENGTH else value
         values[name] = cut if found else None

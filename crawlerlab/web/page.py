@@ -14,6 +14,7 @@ from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_ELEMENTS, MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
 from crawlerlab.web.links import REFERRING, Link, LinkReader
 from crawlerlab.web.scripts import Script, find_scripts
+from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import resolve
 
 MAX_TITLE_LENGTH = 1_000
@@ -67,7 +68,7 @@ class Page:
     def title(self) -> str | None:
         for node in self._by_tag["title"]:
             if not _inside(node, "svg"):
-                return " ".join(node.text().split())[:MAX_TITLE_LENGTH]
+                return single_spaced(node.text())[:MAX_TITLE_LENGTH]
         return None
 
     @cached_property
@@ -75,7 +76,9 @@ class Page:
         """The visible text, with single spaces."""
         tree = self.tree.clone()
         tree.strip_tags(_INVISIBLE)
-        return " ".join(tree.text(separator=" ").split())
+        text = tree.text(separator=" ")
+        del tree  # a large page is in memory often enough
+        return single_spaced(text)
 
     @cached_property
     def links(self) -> list[Link]:

@@ -1,6 +1,7 @@
 """TLS, and the budgets for sockets and memory, against real servers but without Scrapy."""
 
 import asyncio
+import gc
 import gzip
 import resource
 import socket
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import weakref
 
 import certifi
 import pytest
@@ -200,6 +202,29 @@ def test_large_answers_take_turns_in_memory_and_hold_up_no_small_one(serve):
         return [task.result().body for _, task in fetches]
 
     assert with_transport(work) == list(map(large_body, range(5)))
+
+
+def test_bodies_that_a_cycle_holds_do_not_pile_up(serve):
+    site = serve({"/": Answer(large_body(0))})
+
+    class Cycle:
+        def __init__(self, body):
+            self.body, self.itself = body, self
+
+    async def work(transport, start):
+        transport._bodies = BodyReader(Spool(), BodyBudget(7 * BLOCK_BYTES))
+        held = weakref.WeakSet()
+        for _ in range(6):
+            pending, task = start(site.url)
+            held.add(Cycle((await task).body))
+            pending.fail("component")
+            assert len(held) <= 2
+
+    gc.disable()
+    try:
+        with_transport(work)
+    finally:
+        gc.enable()
 
 
 def test_no_room_for_a_large_answer_is_our_fault(serve, monkeypatch, tmp_path):

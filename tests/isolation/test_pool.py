@@ -1,16 +1,19 @@
 """The pool, on work whose cost is known. It is made of the standard library's own functions."""
 
 import asyncio
+import gc
 import os
 import re
 import signal
 import time
+import weakref
 from contextlib import suppress
 from functools import partial
 
 import pytest
 
-from crawlerlab.isolation import isolated, isolated_blocking, pool
+from crawlerlab.errors import WorkError
+from crawlerlab.isolation import isolated, isolated_blocking, pool, worker
 from crawlerlab.isolation.worker import WorkLimits
 from crawlerlab.web.limits import LimitError
 
@@ -64,3 +67,31 @@ def test_a_worker_that_dies_within_its_answer_hangs_nothing():
     with suppress(LimitError):
         assert len(isolated_blocking(partial(eval, code), "site", 0)) == 40 * 2**20
     assert isolated_blocking(partial(abs, -1), "site", 0) == 1
+
+
+@pytest.mark.parametrize("blocking", [False, True])
+@pytest.mark.parametrize(
+    "work", [(abs, -1), (int, "x"), (bytearray, 60 * 2**20)], ids=["result", "error", "limit"]
+)
+def test_the_input_of_a_job_is_freed_without_the_collector(work, blocking):
+    async def do():
+        job = partial(*work)
+        with suppress(LimitError, ValueError):
+            isolated_blocking(job, "site", 0) if blocking else await isolated(job, "site", 0)
+        return weakref.ref(job)
+
+    gc.disable()
+    try:
+        held = asyncio.run(do())
+        isolated_blocking(int, "site", 0)  # it begins when the pool is done with the other
+        assert held() is None
+    finally:
+        gc.enable()
+
+
+def test_a_worker_that_blocks_is_replaced_and_no_site_is_blamed(monkeypatch):
+    os.kill(stopped := isolated_blocking(os.getpid, "blocked", 0), signal.SIGSTOP)
+    monkeypatch.setattr(worker, "_STALL_POLLS", 8)
+    assert isolated_blocking(os.getpid, "blocked", 0) != stopped
+    with pytest.raises(WorkError, match="stood still"):
+        isolated_blocking(partial(time.sleep, 1000), "blocked", 0)

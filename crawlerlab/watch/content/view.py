@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.decoding import decode
+from crawlerlab.web.text import single_spaced
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -66,7 +67,7 @@ def tidy(text: str) -> str:
     """Normalise spaces, Unicode and invisible characters, so that look-alike texts are equal."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text)))
-    return " ".join(text.split())
+    return single_spaced(text)
 
 
 def text_lines(text: str) -> list[str]:

@@ -1,0 +1,16 @@
+"""Collapses the white space of a text that may be as long as a whole page."""
+
+_PIECE_CHARACTERS = 2**18
+
+
+def single_spaced(text: str) -> str:
+    """Return `" ".join(text.split())`, whose list of words would take twelve times the memory."""
+    if len(text) <= _PIECE_CHARACTERS:
+        return " ".join(text.split())
+    pieces: list[str] = []
+    for start in range(0, len(text), _PIECE_CHARACTERS):
+        if words := text[start : start + _PIECE_CHARACTERS].split():
+            if pieces and (text[start - 1].isspace() or text[start].isspace()):
+                pieces.append(" ")
+            pieces.append(" ".join(words))
+    return "".join(pieces)
