@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
@@ -13,7 +13,7 @@ from crawlerlab.errors import InputError, load_class
 from crawlerlab.frontier.rules import LinkRule
 from crawlerlab.inputs.options import as_text
 from crawlerlab.inputs.values import secret
-from crawlerlab.web.masking import Secrets, secrets_in
+from crawlerlab.web.masking import Secrets, is_secret_name, secrets_in
 
 logger = logging.getLogger(__name__)
 
@@ -60,9 +60,7 @@ IGNORED = {
 }
 """The settings that have no effect on our spiders, each with what to use instead."""
 
-_SECRET_NAME = re.compile(
-    r"PASS(?!I)|PWD|SECRET|TOKEN|KEYS?(_|$)|AUTH(?!ORS?(_|$))|COOKIE|CREDENTIAL|SESSION|DSN|HOOK"
-)
+_LIST_WITH_VARIABLE = re.compile(r"(^|,)env:\w+,|,env:\w+$")
 _SECRET_TEXT = re.compile(
     r"(//|^(?!mailto)[\w.-]+:)[^/@\s]+@|//[^/:\s]+:(?!\d+/)\S+@"
     r"|(key|token|secret|password)=|^(Bearer|Basic) ",
@@ -134,7 +132,7 @@ def chosen_settings(settings: BaseSettings) -> dict[str, str]:
 def read_secrets(settings: BaseSettings) -> None:
     """Replace each `env:NAME` in the user's settings by that variable, and mark the secrets."""
     for name, value in chosen_values(settings).items():
-        if not name.startswith("CRAWLERLAB_") and not is_among(name, COMPONENTS):
+        if _takes_secrets(name):
             before, after = _plain(value), _map_texts(name, _plain(value), _reveal)
             if after != before or isinstance(after, SecretText):
                 if isinstance(value, str) and not isinstance(after, str):  # it was given as JSON
@@ -143,8 +141,32 @@ def read_secrets(settings: BaseSettings) -> None:
                 settings.set(name, after, (settings.getpriority(name) or 0) + 1)
 
 
+def move_secrets(given: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return settings for `-s` with `env:NAME` in place of each secret, and those variables."""
+    variables: dict[str, str] = {}
+
+    def move(path: str, text: str) -> str:
+        if _LIST_WITH_VARIABLE.search(text):
+            return ",".join(move(path, item) for item in text.split(","))
+        if re.fullmatch(r"env:\w+", text) or not _is_secret(path, text):
+            return text
+        variables[name := f"SETTING_{len(variables)}_{path}"] = text
+        return f"env:{name}"
+
+    settings = dict(given)
+    for name in filter(_takes_secrets, given):
+        before = _plain(given[name])
+        if (after := _map_texts(name, before, move)) != before:
+            settings[name] = after if isinstance(after, str) else json.dumps(after)
+    return settings, variables
+
+
+def _takes_secrets(name: str) -> bool:
+    return not name.startswith("CRAWLERLAB_") and not is_among(name, COMPONENTS)
+
+
 def _reveal(path: str, text: str) -> str:
-    if re.search(r"(^|,)env:\w+,|,env:\w+$", text):  # a list, as `-s` spells it
+    if _LIST_WITH_VARIABLE.search(text):  # a list, as `-s` spells it
         return SecretText(",".join(_reveal(path, item) for item in text.split(",")))
     if not re.fullmatch(r"env:\w+", text):
         return text if _hide(path, text) == text else SecretText(text)
@@ -167,7 +189,7 @@ def default_header_secrets(settings: BaseSettings) -> Secrets:
 def _is_secret(path: str, text: str) -> bool:
     """Tell whether a text looks secret, by itself or by the name under which it stands."""
     is_plain = path in f"{SHAPING} HTTPPROXY_AUTH_ENCODING".split()
-    by_name = _SECRET_NAME.search(path) and not is_plain
+    by_name = is_secret_name(path) and not is_plain
     return bool(text and (by_name or isinstance(text, SecretText) or _SECRET_TEXT.search(text)))
 
 
@@ -184,8 +206,8 @@ def _map_texts(path: str, value: Any, change: Callable[[str, str], str]) -> Any:
         return [_map_texts(f"{path}_{n}", item, change) for n, item in enumerate(value)]
     # A password may be all digits, but the number beside a component is its place.
     is_number = type(value) is int and not is_among(path, COMPONENTS)
-    if is_number and change is _hide and _is_secret(path, str(value)):
-        return _hide(path, str(value))
+    if is_number and change is not _reveal and _is_secret(path, str(value)):
+        return change(path, str(value))
     return change(path, value) if isinstance(value, str) else value
 
 

@@ -26,6 +26,7 @@ from crawlerlab.user_settings import (
     chosen_settings,
     chosen_values,
     is_among,
+    move_secrets,
 )
 
 
@@ -60,6 +61,9 @@ class ScrapySide:
             return "Set render = true."
         policy = replace(policy, **policy_settings(settings))
         return why_unheeded(name, settings, policy, replay=replay)
+
+    def move_secrets(self, given: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+        return move_secrets(given)
 
     def check_browser(self, named: str | None) -> None:
         from crawlerlab.browser.chromium import find_chromium

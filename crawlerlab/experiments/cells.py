@@ -27,6 +27,8 @@ class Job:
     options: dict[str, str] = field(repr=False)
     """They are written as after `-a`. Secrets are among them, so they are never shown."""
     settings: dict[str, str] = field(repr=False)
+    variables: dict[str, str] = field(default_factory=dict, repr=False)
+    """These hold the secrets of the settings, which name them as `env:NAME`."""
     recording: Path | None = None
     app_file: Path | None = None
     app_digest: str | None = None

@@ -78,7 +78,7 @@ def _crawl(
     """Run crawlerlab in a child process. It resumes `run` if that is an unfinished crawl."""
     verb = ["replay", str(job.recording)] if job.recording else ["crawl", "measure"]
     command = [sys.executable, "-m", "crawlerlab", *verb, "-a", f"out={run}"]
-    secrets = {}
+    secrets = dict(job.variables)
     for name, value in job.options.items():
         if name in SECRET_OPTIONS:  # a command line is open to every user of the machine
             secrets[variable := f"EXPERIMENT_{name.upper()}"] = value

@@ -161,12 +161,14 @@ class _Design:
             options |= {"network": "local", "exclude": as_text(exclude)}
         strategy, similarity = (other.name, "") if other else (policy.strategy, policy.similarity)
         identity = _identity(target, policy, point, settings, other)
+        settings, variables = self.crawler.move_secrets(settings)
         for repeat in range(self.repeats):
             seed = str(policy.seed + repeat)
             job = Job(
                 name=_name((target.name, strategy, similarity, f"r{repeat}"), identity),
                 options={**options, "seed": seed},
                 settings=settings,
+                variables=variables,
                 recording=target.recording,
                 app_file=target.app.file if target.app else None,
                 app_digest=target.app_digest,

@@ -21,6 +21,9 @@ _PLAIN_HEADER = re.compile(
     r"|cache-control|connection|x-requested-with|x-real-ip|range",
     re.IGNORECASE,
 )
+_SECRET_NAME = re.compile(
+    r"PASS(?!I)|PWD|SECRET|TOKEN|KEYS?(_|$)|AUTH(?!ORS?(_|$))|COOKIE|CREDENTIAL|SESSION|DSN|HOOK"
+)
 _WORD = re.compile(r"[A-Za-z]{,11}|[0-9]{,7}|.{,5}", re.DOTALL)
 _SCHEME = re.compile(r"([A-Za-z-]+) +(\S+)")
 _MASK = re.compile(r"MASKED-[A-Za-z0-9_]+-(?:SECRET|QUOTED)")
@@ -108,6 +111,11 @@ class Secrets:
 
 
 NO_SECRETS = Secrets()
+
+
+def is_secret_name(name: str) -> bool:
+    """Tell whether a setting, a header or a field is named as secrets are."""
+    return _SECRET_NAME.search(name.upper().replace("-", "_")) is not None
 
 
 def secrets_in(headers: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from crawlerlab.commands.experiment import ScrapySide
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.jobs import do_job
 from crawlerlab.experiments.plan import read_plan
+from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.results import write_results
 from crawlerlab.experiments.values import either_pattern
 from tests.experiments.helpers import ROOT, plan, rows, write
@@ -178,3 +179,29 @@ def test_an_option_given_as_a_setting_is_the_one_that_the_row_states(tmp_path):
 def test_a_password_in_a_url_becomes_a_secret(tmp_path):
     (cell,) = plan(tmp_path, '[[target]]\nurl = "http://me:hunter2@a.localhost/"').cells
     assert [key for key, value in cell.job.options.items() if "hunter2" in value] == ["auth"]
+
+
+def test_a_secret_in_a_setting_reaches_the_crawl_but_not_its_command_line(
+    tmp_path, serve, monkeypatch
+):
+    site, commands, start = serve({"/": "a"}), [], ProcessGroup.start
+
+    def note(group, command, *rest):
+        commands.append(" ".join(command))
+        return start(group, command, *rest)
+
+    monkeypatch.setattr(ProcessGroup, "start", note)
+    monkeypatch.setenv("OTHER", "named-42")
+    headers = '{ X-Token = "hunter2-a", X-Key = "env:OTHER", Accept-Language = "de" }'
+    (cell,) = plan(
+        tmp_path,
+        f'[settings]\nDEFAULT_REQUEST_HEADERS = {headers}\nMAIL_PASS = "hunter2-b"\n'
+        'STORE = { url = "db://me:hunter2@host", password = 20261225 }\n'
+        f'[[target]]\nurl = "{site.url}"\nnetwork = "local"',
+    ).cells
+    assert do_job(cell.job, tmp_path / "run.sqlite", tmp_path / "log", lambda: False) is None
+    (command,) = commands
+    assert "hunter2" not in command
+    assert "20261225" not in command
+    sent = [site.requests[-1].headers[name] for name in ("X-Token", "X-Key", "Accept-Language")]
+    assert sent == ["hunter2-a", "named-42", "de"]
