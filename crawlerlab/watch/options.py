@@ -13,12 +13,17 @@ from crawlerlab.watch.alerts.channels import Channel, channel_at
 from crawlerlab.watch.content.filters import Filter, parse_filter
 from crawlerlab.watch.content.selectors import Selector, element_selector, parse_selector
 from crawlerlab.watch.times import DAY, MINUTE, WEEK, parse_duration
+from crawlerlab.web.masking import is_secret_name
 
 TREE_KINDS = ("structure", "attribute", "behaviour", "type")
 KINDS = ("content", *TREE_KINDS, "visual")
 SCORES = ("words", "jaccard", "cosine", "johnson", "proportional", "tree", "visual")
 
 _LONGEST_SECONDS = 3650 * DAY
+_FIELD = re.compile(
+    r"""(?<![\w-])(?P<name>[\w-]+)(?:\]?=[^&]*|"\s*:\s*(?:"(?:[^"\\]|\\.)*"|\d+))"""
+)
+"""A field of a form or of JSON, with its value."""
 
 Patterns = tuple[re.Pattern[str], ...]
 
@@ -38,10 +43,18 @@ def _selectors(parse: read.Parser) -> read.Parser:
     return read.list_of(lambda value: parse(read.string(value)))
 
 
-def _body(value: Any) -> str:
+class _PostBody(str):
+    """Is the body as it is sent. `question` is the body as it is written, less its secrets."""
+
+    question = ""
+
+
+def _body(value: Any) -> _PostBody:
     if not isinstance(value, str):
         raise ValueError("must be text in quotes.")
-    return read.secret(value)
+    body = _PostBody(read.secret(value))
+    body.question = _FIELD.sub(lambda f: f["name"] if is_secret_name(f["name"]) else f[0], value)
+    return body
 
 
 def _channel(value: Any) -> Channel:
@@ -60,7 +73,7 @@ class Watch:
     render: bool = _key(read.toml_boolean, False)
     headers: tuple[tuple[str, str], ...] = _key(read.headers, (), secret=True)
     method: str = _key(read.choice("get", "post"), "get")
-    body: str = _key(_body, "", secret=True)
+    body: _PostBody = _key(_body, _PostBody(), secret=True)
     validators: bool = _key(read.toml_boolean, True)
 
     crawl: str = _key(read.choice("page", "site", "sitemap"), "page")
@@ -119,7 +132,8 @@ class Watch:
     @cached_property
     def source(self) -> str:
         """Hash the keys whose change makes the stored responses unfit to compare with new ones."""
-        sent = [self.body] if self.method == "post" else []  # a GET keeps the hash that is stored
+        # A GET keeps the hash that is stored.
+        sent = [self.body.question] if self.method == "post" else []
         return _fingerprint(self.url, self.crawl, self.render, self.needs_screenshot, *sent)
 
     @cached_property

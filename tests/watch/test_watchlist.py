@@ -207,3 +207,17 @@ def test_the_manual_names_every_key():
 def test_both_spellings_of_a_secret_work(monkeypatch, written):
     monkeypatch.setenv("WORD", "a=${HOME}\n")
     assert watch(f'headers = {{ X = "{written}" }}').headers == (("X", "a=${HOME}"),)
+
+
+@pytest.mark.parametrize(
+    "body", ["q=QUERY&s=${WORD}", "api_key=WORD&q=QUERY", '{"in": {"token": "WORD", "q": "QUERY"}}']
+)
+def test_a_new_secret_in_a_body_keeps_the_baseline(monkeypatch, body):
+    def source(query, word):
+        monkeypatch.setenv("WORD", word)
+        written = body.replace("QUERY", query).replace("=WORD", f"={word}")
+        found = watch(f"method = 'post'\nbody = '{written}'".replace('"WORD"', f'"{word}"'))
+        assert word in found.body
+        return found.source
+
+    assert source("oak", "old") == source("oak", "new") != source("elm", "new")
