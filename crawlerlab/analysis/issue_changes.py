@@ -102,8 +102,11 @@ class RunIssues:
             found[self.relative(url)].append(self.relative(source))
         return found
 
-    def failed_urls(self) -> list[str]:
-        """List what must be requested to judge the issues and faults again, as relative URLs."""
+    def failed_urls(self) -> dict[str, bool]:
+        """List what must be requested to judge the issues and faults again, as relative URLs.
+
+        Each says whether to visit it. What was only checked is checked again, by the same rules.
+        """
         urls = dict.fromkeys(self.faults)
         urls.update(dict.fromkeys(page for pages in self.sources().values() for page in pages))
         for row in self.issues.values():
@@ -116,7 +119,16 @@ class RunIssues:
             " HAVING min(kind = 'form_target' AND text = 'POST')"
         )
         left_out = {self.relative(url) for (url,) in posted}
-        return [url for url in urls if url not in left_out and (url.startswith("/") or is_web(url))]
+        rows = self.run.connection.execute(
+            "SELECT url FROM target_check WHERE verdict != 'ok'"
+            " EXCEPT SELECT url FROM visit JOIN url ON url.id IN (url_id, final_url_id)"
+        )
+        checked = {self.relative(url) for (url,) in rows}
+        return {
+            url: is_web(url) or url not in checked
+            for url in urls
+            if url not in left_out and (url.startswith("/") or is_web(url))
+        }
 
     def _key(self, row: Issue) -> tuple[str, str, str]:
         detail = "" if row["issue"] in _ONE_A_PAGE else self.relative(row["detail"])
@@ -172,7 +184,7 @@ def target_changes(a: RunIssues, b: RunIssues) -> dict[str, list[Issue]]:
     return found
 
 
-def read_recheck(given: Mapping[str, object]) -> tuple[dict[str, object], list[str]]:
+def read_recheck(given: Mapping[str, object]) -> tuple[dict[str, object], dict[str, bool]]:
     """Return the options of a crawl with `recheck`, and the URLs that it requests again.
 
     The earlier run gives the target and whatever else decides what a page shows.

@@ -91,7 +91,7 @@ class Crawl:
         policy = network.policy
         if not (policy.check_external or policy.check_resources or policy.audit):
             return
-        self.checks = CheckList(writer, policy)
+        self.checks = CheckList(writer, policy, self._context.failed_checks)
         url = None if policy.sites else next(recorded_sites(writer.connection)).start_url
         home = Target(url, named_by="user", credentials=self._context.credentials) if url else None
         await check_targets(network, self.checks, home)

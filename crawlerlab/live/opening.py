@@ -5,7 +5,7 @@ import logging
 import math
 import re
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from datetime import datetime
 from itertools import count
@@ -137,13 +137,17 @@ class OpenedRun:
         policy: Policy,
         http: HttpSettings,
         folder: Path,
-        failures: Sequence[str] = (),
+        failures: Mapping[str, bool],
         **notes: object,
     ) -> None:
-        """Open it. `failures` are URLs to `recheck`, and `notes` further keys for the manifest."""
+        """Open it. `notes` are further keys for the manifest.
+
+        `failures` are the URLs to `recheck`, each with whether it is visited or only checked.
+        """
         self.credentials = Credentials(policy)
-        inputs = read_run_targets(policy, failures)
+        inputs = read_run_targets(policy, list(failures))
         self.starts = inputs.starts
+        self.failed_checks: list[str] = []
         self.demo_url: str | None = None
         self.bad_entries = [entry for entry in inputs.entries if entry.problem]
         if policy.shard:
@@ -171,7 +175,10 @@ class OpenedRun:
                 entries = listed if policy.sites else [Entry(name, (url,))]
                 self.demo_url = url if policy.is_demo else None
             if failures and self.has_work:
-                self.starts = [resolve(url, entries[0].urls[0]) or url for url in failures]
+                self.starts = []
+                for url, is_visited in failures.items():
+                    urls = self.starts if is_visited else self.failed_checks
+                    urls.append(resolve(url, entries[0].urls[0]) or url)
             if self.writer.is_new:
                 self.writer.create(manifest, entries)
             self._resources = stack.pop_all()

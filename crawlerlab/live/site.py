@@ -64,6 +64,8 @@ class RunContext:
     make_visitor: Callable[[Client, Frontier, Callable[[str], Awaitable[None]]], Visitor] = Visitor
     open_sites: int | None = None
     """The most sites under way at once, if the connections are not what limits them."""
+    failed_checks: list[str] = field(default_factory=list)
+    """The site's own targets that `recheck` checks again, and does not visit."""
     sitemap_budget: SitemapBudget = field(default_factory=SitemapBudget)
 
 

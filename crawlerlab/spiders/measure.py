@@ -67,7 +67,7 @@ class MeasureSpider(PacedSpider):
             if isinstance(self.start_urls, str) or len(self.start_urls) > 1:
                 raise InputError("start_urls takes a list of one URL. For more: sites or starts.")
             options = {**options, "url": self.start_urls[0]}
-        failures: list[str] = []
+        failures: dict[str, bool] = {}
         if options.get("recheck"):
             from crawlerlab.analysis.issue_changes import read_recheck
 
@@ -122,6 +122,7 @@ class MeasureSpider(PacedSpider):
                 domain_locks=DomainLocks(),
                 credentials=self.opened.credentials,
                 starts=self.opened.starts,
+                failed_checks=self.opened.failed_checks,
                 make_frontier=partial(self._make_frontier, dupefilter),
                 deliver=self._deliver,
                 make_visitor=partial(self._visitor_class(), access=self._access),

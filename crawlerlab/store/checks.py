@@ -1,6 +1,7 @@
 """Lists the link targets of a run that are still to be checked, and stores their verdicts."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from crawlerlab.frontier.rules import Constraints, Scope
@@ -38,6 +39,7 @@ _UNCHECKED = f"""
 
 _NOT_FAILED_BEFORE = """
     DELETE FROM temp.unchecked WHERE url NOT IN (SELECT value FROM site, json_each(starts))
+    AND url NOT IN (SELECT value FROM json_each(?))
     AND url NOT IN (SELECT location FROM hop WHERE location IS NOT NULL)"""
 
 _EXHAUSTED_SITES = """
@@ -57,7 +59,7 @@ class PendingCheck(NamedTuple):
 class CheckList:
     """Lists what the options ask for. An audit adds the canonicals and translations in scope."""
 
-    def __init__(self, run: RunWriter, policy: Policy) -> None:
+    def __init__(self, run: RunWriter, policy: Policy, failed_before: Sequence[str] = ()) -> None:
         self._run = run
         with run.writing() as connection:
             sites = {row[0]: row[1:] for row in connection.execute(_EXHAUSTED_SITES)}
@@ -85,7 +87,8 @@ class CheckList:
             }
             self.total = connection.execute(_UNCHECKED, wanted).rowcount
             if policy.recheck:
-                self.total -= connection.execute(_NOT_FAILED_BEFORE).rowcount
+                failed = json.dumps(failed_before)
+                self.total -= connection.execute(_NOT_FAILED_BEFORE, [failed]).rowcount
         self.done = 0
 
     def parties(self) -> list[str]:

@@ -207,6 +207,24 @@ def test_a_recheck_asks_no_healthy_site_again(serve, crawl):
     assert changes(before, again, "broken_targets") == {"fixed": ["gone"]}
 
 
+def test_a_recheck_gives_the_same_answer_the_same_verdict(serve, crawl):
+    images = "".join(f"<img src={name}.png>" for name in ("busy", "gone", "back", "fine"))
+    failing = dict.fromkeys(("/busy.png", "/page"), Answer(status=500))
+    site = serve({"/": f"{images}<a href=page></a>", "/fine.png": "an image", **failing})
+    before = crawl(site.url, check_resources=True)
+    site.routes["/back.png"] = "an image"
+    site.requests.clear()
+    again = crawl(recheck=before.path)
+    rows = open_run(again.path).table("broken_targets")
+    assert {row["url"].removeprefix(site.url): row["verdict"] for row in rows} == {
+        "busy.png": "unverified",
+        "gone.png": "broken",
+        "page": "broken",
+    }
+    assert changes(before, again, "broken_targets")["fixed"] == ["back.png"]
+    assert "/fine.png" not in site.targets()
+
+
 def test_extracted_values_stand_beside_their_page(runs):
     rows = {
         row.pop("url").rpartition("docs")[2]: row
