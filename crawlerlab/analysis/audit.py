@@ -7,6 +7,7 @@ from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.frontier.vocabulary import ERRORS, REASONS
 from crawlerlab.store.reader import Run
+from crawlerlab.web.discovery.following import PARTLY_READ
 
 MOST_EXAMPLES = 100
 """A summary lists this many issues of a kind, and this many pages. The table has them all."""
@@ -20,7 +21,7 @@ UNCHECKED = {
     "external": "It is on another site, or redirects to one. Add check_external=true.",
     "resource": "It is an image, a style, a form's target or the like. Add check_resources=true.",
     "other_scheme": "It is not a web address, as mailto: and tel: are not.",
-    "not_requested": "No browser asks for it, as for a <link rel=preconnect>.",
+    "not_requested": "No browser need ask for it, as for a <link rel=preconnect> or a guess.",
     "form": "It is reached only by sending a form, or by a click.",
     "pending": "The run has not reached it.",
 }
@@ -39,6 +40,8 @@ _UNJUDGED = {
             AND url NOT IN (SELECT url FROM _fault WHERE verdict = 'broken')""",
     "Pages that were past a limit, and so were not read": """
         SELECT count(*) FROM visit WHERE error GLOB 'too_*'""",
+    "Files of which not all could be read for links": f"""
+        SELECT count(*) FROM visit WHERE detail GLOB '{PARTLY_READ}*'""",
     "Sites whose sitemaps were not read, and so may have orphans": """
         SELECT count(*) FROM site WHERE NOT sitemaps_read""",
     "Sites that were entered by a sitemap or a feed, whose entries are never orphans": """

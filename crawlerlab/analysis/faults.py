@@ -3,7 +3,7 @@
 Sitemaps and links are compared under the run's URL folding.
 """
 
-from crawlerlab.analysis.references import HREF, IS_WEB, NAVIGATES
+from crawlerlab.analysis.references import DOUBTFUL_KINDS, HREF, IS_REQUESTED, IS_WEB, NAVIGATES
 from crawlerlab.store.reader import IS_PAGE
 
 # A refusal to serve a crawler, or a timeout, does not show that a link is broken for a person.
@@ -69,9 +69,9 @@ UNION ALL SELECT url FROM _fault
 RECIPES["unchecked_targets"] = f"""
 CREATE TEMP TABLE _requested (url_id INTEGER PRIMARY KEY, internal, requested, navigates, by_form);
 INSERT INTO _requested
-SELECT url_id, max(internal), max(kind != 'link' OR is_requested(kind, rel)), max({NAVIGATES}),
+SELECT url_id, max(internal), max({IS_REQUESTED}), max({NAVIGATES}),
     min(kind = 'form_target' OR action IS NOT NULL)
-FROM reference WHERE url_id IN (SELECT id FROM url WHERE url NOT IN (SELECT url FROM _judged))
+FROM reference r WHERE url_id IN (SELECT id FROM url WHERE url NOT IN (SELECT url FROM _judged))
 GROUP BY 1;
 
 CREATE TEMP TABLE unchecked_targets AS
@@ -118,14 +118,17 @@ GROUP BY n.url, s.id, p.url ORDER BY verdict, n.url, s.id, p.url;
 CREATE INDEX _broken_links_by_url ON broken_links (url)
 """
 
-RECIPES["broken_targets"] = """
+# No link leads to a start URL or an entry of a sitemap. A guess that fails is no fault.
+RECIPES["broken_targets"] = f"""
 CREATE TEMP TABLE broken_targets AS
 SELECT url, verdict, status, error, count(*) AS pages, sum(occurrences) AS occurrences
 FROM broken_links GROUP BY url
 UNION ALL
 SELECT url, verdict, status, error, 0, 0 FROM _fault
 WHERE url NOT IN (SELECT url FROM broken_links) AND url IN (
-    SELECT url FROM visit JOIN url ON url.id = url_id WHERE status IS NOT 200 OR error IS NOT NULL
+    SELECT url FROM visit JOIN url ON url.id = url_id
+    WHERE (status IS NOT 200 OR error IS NOT NULL)
+        AND (via NOT IN {DOUBTFUL_KINDS} OR url_id IN (SELECT url_id FROM sitemap_entry))
 )
 ORDER BY verdict, pages DESC, url
 """
@@ -176,7 +179,7 @@ SELECT s.site, u.url, v.status, v.title, m.url AS sitemap
 FROM (SELECT site_id, url_id, sitemap_url_id, min(position) AS position FROM sitemap_entry
     GROUP BY url_id) e
 JOIN site s ON s.id = e.site_id JOIN url u ON u.id = e.url_id JOIN url m ON m.id = e.sitemap_url_id
-LEFT JOIN (SELECT url_id, status, title FROM visit WHERE via = 'sitemap' GROUP BY 1) v
+LEFT JOIN (SELECT url_id, status, title FROM visit WHERE action IS NULL GROUP BY 1) v
     USING (url_id)
 WHERE NOT EXISTS (SELECT 1 FROM _linked WHERE site_id = e.site_id AND key = folded(u.url))
 ORDER BY s.id, e.position

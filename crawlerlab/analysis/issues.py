@@ -8,7 +8,7 @@ two count once.
 from dataclasses import dataclass
 from typing import Literal
 
-from crawlerlab.analysis.references import HREF, IS_WEB
+from crawlerlab.analysis.references import HREF, IS_REQUESTED, IS_WEB
 from crawlerlab.files.database import MATERIALIZED
 
 Severity = Literal["error", "warning", "notice"]
@@ -39,7 +39,7 @@ def _references(where: str, detail: str, joins: str = "", answer: str = "NULL") 
             SELECT r.id, {detail} AS detail, {HREF} AS href, {answer} AS answer
             FROM reference r LEFT JOIN url u ON u.id = r.url_id {joins}
             WHERE r.action IS NULL AND ({where})
-                AND (r.kind != 'link' OR is_requested(r.kind, r.rel))
+                AND {IS_REQUESTED}
         )
         SELECT v.final_url_id, f.detail, f.href, f.answer
         FROM link CROSS JOIN flagged f ON f.id = reference_id CROSS JOIN visit v ON v.id = visit_id

@@ -5,9 +5,13 @@ that start with an underscore are intermediate tables. A site's landing page is 
 """
 
 from crawlerlab.store.reader import IS_PAGE
-from crawlerlab.web.links import NAVIGATION_KINDS
+from crawlerlab.web.discovery import SOURCES
+from crawlerlab.web.links import GUESSED, NAVIGATION_KINDS
 
 NAVIGATES = f"kind IN ({', '.join(repr(kind) for kind in sorted(NAVIGATION_KINDS))})"
+DOUBTFUL_KINDS = repr(("link", *SOURCES))
+"""The kinds of reference of which only `is_requested` can tell whether they count."""
+IS_REQUESTED = f"(r.kind NOT IN {DOUBTFUL_KINDS} OR is_requested(r.kind, r.rel))"
 IS_WEB = "(url GLOB 'http://*' OR url GLOB 'https://*')"
 HREF = "iif(typeof(r.href) = 'integer', substr(u.url, -r.href), r.href)"
 """The `href` as written, of a reference `r` with its URL `u`."""
@@ -69,6 +73,7 @@ SELECT r.url_id, v.final_url_id AS page_id, min(v.id) AS first, count(*) AS uses
 FROM link l CROSS JOIN reference r ON r.id = l.reference_id CROSS JOIN visit v ON v.id = l.visit_id
 WHERE +l.reference_id IN (
     SELECT id FROM reference WHERE NOT internal AND url_id IN (SELECT url_id FROM _foreign)
+        AND NOT (kind IN {SOURCES} AND rel GLOB '{GUESSED}*')
 ) AND v.id NOT IN (SELECT visit_id FROM _repeat)
 GROUP BY 1, 2
 """

@@ -86,6 +86,14 @@
     return (doctype + (document.documentElement?.outerHTML ?? "")).toWellFormed();
   }
 
+  /** The markup of every open shadow root, which `outerHTML` leaves out. */
+  function shadowMarkup() {
+    const roots = [document];
+    for (const root of roots)
+      for (const { shadowRoot } of root.querySelectorAll("*")) if (shadowRoot) roots.push(shadowRoot);
+    return roots.slice(1).map(root => root.innerHTML).join("").toWellFormed();
+  }
+
   function names(fragment) {
     try {
       fragment = decodeURIComponent(fragment);
@@ -163,7 +171,7 @@
   function snapshot(listenersOf, limit) {
     frozen = true;
     for (const id of [...timers.keys()]) clearTimeout(id);
-    return { address: address(), html: markup(), ...(limit ? survey(listenersOf, limit) : {}) };
+    return { address: address(), html: markup(), shadows: shadowMarkup(), ...(limit ? survey(listenersOf, limit) : {}) };
   }
 
   let saved = null;

@@ -23,7 +23,7 @@ from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.refresh import refresh_target
-from crawlerlab.frontier.observation import Hop
+from crawlerlab.frontier.observation import Hop, HttpResponse
 from crawlerlab.frontier.observer import Rendering
 from crawlerlab.isolation import isolated
 from crawlerlab.web.decoding import is_html
@@ -72,6 +72,7 @@ class _Attempt:
     check_redirect: RedirectCheck
     result: FetchResult
     hops: list[Hop] = field(default_factory=list)
+    passed: list[HttpResponse] = field(default_factory=list)
     requested: list[tuple[str, str, str | None]] = field(default_factory=list)
     """The method, URL and cookies of each document so far. The same three again make a loop."""
     tab: Tab | None = None
@@ -111,7 +112,7 @@ class Renderer:
                 attempt.result.error = error.reason
                 if last_try or attempt.posted or not error.retry:
                     break
-        attempt.result.hops = attempt.hops
+        attempt.result.hops, attempt.result.passed = attempt.hops, attempt.passed
         return self._client.target.secrets.mask(attempt.result)
 
     async def _load_and_act(self, attempt: _Attempt, steps: Sequence[Step]) -> None:
@@ -123,7 +124,7 @@ class Renderer:
         for step in steps:
             if not (attempt.shown and attempt.tab):
                 return
-            attempt.hops, attempt.requested = [], []
+            attempt.hops, attempt.passed, attempt.requested = [], [], []
             async with self._in_browser(attempt):
                 href = await attempt.tab.call_probe("address")
                 attempt.address = documents.address(href, attempt.result)
@@ -221,6 +222,7 @@ class Renderer:
         request = replace(request, url=url, carrier=navigator.carry)
         result = attempt.result = await client.follow(request, client.jar, attempt.check_redirect)
         attempt.hops += result.hops
+        attempt.passed += result.passed
         if result.error == "browser":
             raise _TabError("browser", retry=True)
         attempt.shown = result.ok and is_html(result.headers.get("content-type"), result.body)
@@ -256,8 +258,8 @@ class Renderer:
         await tab.recorder.stop()
         found = await tab.call_probe("snapshot", MAX_CLICKABLES if extras.listeners else 0)
         result.url = documents.address(found["address"], result)
-        result.body = documents.encoded(found["html"], result)
-        if len(result.body) > self._http.max_body_bytes:
+        served, result.body = result.body, documents.encoded(found["html"], result)
+        if len(result.body) + len(found["shadows"]) > self._http.max_body_bytes:
             raise LimitError("too_large")
         result.rendering = Rendering(
             scripts=tab.recorder.scripts(scope),
@@ -274,6 +276,10 @@ class Renderer:
             clickables=[(str(selector), str(text)) for selector, text in found.get("clicks", ())],
             windows=tab.recorder.windows[:MAX_CLICKABLES],
             moved=result.url != attempt.address,
+            shadow_markup=found["shadows"],
+            served=served
+            if self._client.network.policy.discover or b"shadowroot" in served
+            else b"",
         )
         if extras.handlers:
             selectors = [selector for selector, _ in result.rendering.clickables]

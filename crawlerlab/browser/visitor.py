@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from crawlerlab.browser.browsing import Equipment
@@ -86,7 +87,7 @@ class BrowserVisitor(Visitor):
             if self._consent and (url := self._consent.take_renewal()):
                 await self._renderer.load(FetchRequest(url), partial(self._hop_refusal, visit))
             result = await self._load(visit)
-            if result.ok and (result.rendering or self._policy.discover):
+            if result.ok:
                 if self._policy.clicks and result.rendering:
                     result.rendering.links = self._clicks(visit, result, result.rendering)
                 observed = await self._observe(visit, result)
@@ -151,6 +152,8 @@ class BrowserVisitor(Visitor):
         return ClickPath(final_url) if hopped else self._path_of(visit)
 
     def remember(self, visit: Visit, observation: Observation) -> None:
+        if self._mentions:
+            self._mentions.remember(visit, observation)
         if self._consent:
             self._consent.remember(visit.url, observation)
         if observation.is_page and (self._policy.clicks or self._policy.forms == "all"):
@@ -189,6 +192,6 @@ class BrowserVisitor(Visitor):
 
     async def _observe(self, visit: Visit, result: FetchResult) -> FetchResult:
         """Take the rendered page through the spider and its middlewares, as a response."""
-        request = FetchRequest(result.url, seq=visit.seq, frontier=self._frontier, rendered=result)
+        request = replace(self._request_to_observe(visit, result.url), rendered=result)
         pending = PendingFetch(request, False, asyncio.get_running_loop().create_future())
         return await self._client.network.pacer.send(HostQueue(Pace(1, 0)), pending)

@@ -10,9 +10,10 @@ from urllib.parse import quote_from_bytes
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.web.cookies import Cookie, decode_set_cookie
-from crawlerlab.web.decoding import may_be_html
+from crawlerlab.web.decoding import may_be_html, media_type
 from crawlerlab.web.discovery.following import may_mention
 from crawlerlab.web.masking import NO_SECRETS, Secrets
+from crawlerlab.web.xml_pages import SVG_TYPE
 
 Wants = Literal["body", "mentions", "html", "status"]
 """Which bodies are needed: all, those in which `discover` may find URLs, pages, or none."""
@@ -42,6 +43,8 @@ class FetchRequest:
     """The visit that it serves, or 0. A site's lowest goes first."""
     frontier: Frontier | None = None
     """Set if the answer is a page to observe for this frontier."""
+    document_url: str | None = None
+    """Goes to the answer's field of this name."""
     rendered: "FetchResult | None" = field(default=None, repr=False)
     """Set if a browser already has the answer, which then only passes through the spider."""
     reader: Callable[[HttpResponse], Awaitable[None]] | None = None
@@ -55,8 +58,9 @@ class FetchRequest:
         """Tell from an answer's headers whether all of its body is needed."""
         if self.wants in {"body", "status"}:
             return self.wants == "body"
+        content_type = headers.get("content-type")
         is_read = self.wants == "mentions" and may_mention(self.url, headers)
-        return is_read or may_be_html(headers.get("content-type"))
+        return is_read or may_be_html(content_type) or media_type(content_type) == SVG_TYPE
 
 
 @dataclass(frozen=True, slots=True)

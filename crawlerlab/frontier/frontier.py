@@ -28,6 +28,7 @@ from crawlerlab.frontier.visits import Candidate, Settled, SitemapCandidate, Sou
 from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import Folding, host_of, origin_of
 
@@ -101,6 +102,7 @@ class Frontier:
         self._revisions = 0  # how many have been applied
         self._lost: set[str] = set()
         self._hops: set[str] = set()
+        self._logouts: set[str] = set()  # known by a label, which a bare mention of them lacks
         self._source_numbers = count()
         self._sitemaps_due = policy.sitemaps
         self._failure: str | None = None  # the outcome, unless some visit succeeds
@@ -271,6 +273,10 @@ class Frontier:
             visit, observation, duplicate_of, batch.links, observation.is_page and follows
         )
         self._skip_unseen(batch.refused.items())
+        if self.policy.discover:
+            self._logouts.update(
+                k.partition(" ")[0] for k, why in batch.refused.items() if why == "logout"
+            )
         if not follows:
             self._skip_unseen((identity, "duplicate_parent") for identity in batch.links)
         self._offer(batch.links if follows else {}, settled)
@@ -334,6 +340,8 @@ class Frontier:
                     self.skips.add(identity, "redirect_target")
             elif too_deep:
                 self.skips.add(identity, "depth")
+            elif link.kind in SOURCES and link.url in self._logouts:
+                self.skips.add(identity, "logout")
             elif self.seen.claim(url := link.url or "", link.action):
                 if link.kind == "sitemap" and link.internal and settled is None:
                     candidate: Candidate = SitemapCandidate(url, source)

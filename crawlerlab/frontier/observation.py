@@ -66,6 +66,8 @@ class HttpResponse:
     """The cause of `error`, in the system's own words."""
     response_seconds: float | None = None
     """From sending the request to the end of the body."""
+    document_url: str | None = None
+    """The base URL of the page that led here, which a script's relative URLs go by."""
 
     @property
     def ok(self) -> bool:

@@ -4,9 +4,12 @@ An `Observer` runs in a worker process: see `isolated_observer.py`. So whatever 
 must pickle, and of its changes to a response only `refresh_url`, `error` and `detail` come back.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from selectolax.lexbor import LexborHTMLParser
 
 from crawlerlab.frontier.facts import read_facts
 from crawlerlab.frontier.observation import HttpResponse, Observation
@@ -18,20 +21,23 @@ from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
 from crawlerlab.web.decoding import is_html
-from crawlerlab.web.discovery.following import may_mention
+from crawlerlab.web.discovery.following import PARTLY_READ, SITEMAP_LINE, may_mention
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.integrity import INTEGRITY, describe_integrity
 from crawlerlab.web.limits import LimitError
-from crawlerlab.web.links import Link, with_route
+from crawlerlab.web.links import REFERRING, Link, LinkReader, with_route
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
 from crawlerlab.web.scripts import EXECUTED, HANDLERS, Script
-
-if TYPE_CHECKING:
-    from crawlerlab.web.discovery.reading import Discoverer
+from crawlerlab.web.xml_pages import is_shown_xml
 
 AGENT = "crawlerlab"
 """The product token that robots.txt groups and meta tags address."""
+
+DOCUMENT_URL = "document_url"
+"""The feature that holds the URL against which the scripts that an answer loads resolve theirs."""
+
+_MARKUP_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<|\xff\xfe|\xfe\xff")
 
 PageMeasurer = Callable[[Page], Mapping[str, Any]]
 """A spider's own `measure` method."""
@@ -65,6 +71,10 @@ class Rendering:
     links: list[Link] = field(default_factory=list)
     """The clicks that the page offers."""
     handlers: bytes | None = field(default=None, repr=False)
+    shadow_markup: str = field(default="", repr=False)
+    """What the open shadow roots hold."""
+    served: bytes = field(default=b"", repr=False)
+    """The page as it came, if that may hold more than the DOM: closed roots, or `<noscript>`."""
 
 
 class Observer:
@@ -107,9 +117,8 @@ class Observer:
         """Choose how to read a response's body, if at all. This must be quick for any body."""
         if response.ok and is_html(response.headers.get("content-type"), response.body):
             return self._read_html
-        if response.ok and self._policy.discover and may_mention(response.url, response.headers):
-            return self._read_file
-        return None
+        is_read = self._policy.discover and may_mention(response.url, response.headers)
+        return self._read_file if response.ok and (is_read or _is_shown_xml(response)) else None
 
     def page_of(self, response: HttpResponse, party: str | None) -> Page:
         """Parse a response, and add what a browser has seen of it."""
@@ -118,7 +127,10 @@ class Observer:
             page.rendered = True
             page.screenshot, page.clickables = rendering.screenshot, rendering.listeners
             page.scripts = rendering.scripts
-            page.links = [with_route(link) for link in page.links] + rendering.links
+            shown = page.links + _shadow_links(
+                page, rendering, response.headers.get("content-type")
+            )
+            page.links = [with_route(link) for link in shown] + rendering.links
         return page
 
     def _read_html(self, response: HttpResponse, party: str | None, found: Observation) -> None:
@@ -143,22 +155,45 @@ class Observer:
 
             found.measurements |= extract_values(page.tree, selectors_of(self._policy.extract))
         if self._policy.discover:
-            discoverer = self._discoverer(response, party)
-            discoverer.read_page(page)
-            found.links += discoverer.links(found.links)
+            self._discover(response, party, found, page)
         if self._policy.audit:  # last, since it takes the page apart
             found.facts, more = read_facts(page, response.headers, response.response_seconds)
             found.links += more
 
     def _read_file(self, response: HttpResponse, party: str | None, found: Observation) -> None:
-        discoverer = self._discoverer(response, party)
-        discoverer.read_file(response.body, response.headers.get("content-type"), None)
-        found.links = discoverer.links()
+        """Read the links of what is no HTML page. It has no statistics, and is no state."""
+        page = self.page_of(response, party) if _is_shown_xml(response) else None
+        if page:
+            response.refresh_url, found.links = page.refresh_url(), page.links
+        if self._policy.discover:
+            self._discover(response, party, found, page)
 
-    def _discoverer(self, response: HttpResponse, party: str | None) -> "Discoverer":
+    def _discover(
+        self, response: HttpResponse, party: str | None, found: Observation, page: Page | None
+    ) -> None:
         from crawlerlab.web.discovery.reading import Discoverer
 
-        return Discoverer(self._policy.discover, response.url, party or party_of(response.url))
+        discoverer = Discoverer(
+            self._policy.discover, response.url, party or party_of(response.url)
+        )
+        if page:
+            discoverer.read_page(page)
+        content_type = response.headers.get("content-type")
+        if rendering := response.rendering:
+            discoverer.read_markup(rendering.shadow_markup)
+            discoverer.read_page(Page(response.url, rendering.served, content_type, party))
+        # Many a server calls its scripts and its JSON `text/html`.
+        body = rendering.served if rendering else response.body
+        if not (found.is_page and _MARKUP_START.match(body)):
+            discoverer.read_file(body, content_type, response.document_url)
+        links = discoverer.links(found.links)
+        if self._policy.sitemaps:  # that option reads them last, which is how orphans are known
+            links = [link for link in links if link.place != SITEMAP_LINE]
+        found.links = found.links + links
+        if discoverer.unread:
+            found.detail = f"{PARTLY_READ}{discoverer.unread}"
+        if base := page.base_url if page else response.document_url:
+            found.features[DOCUMENT_URL] = base.encode()
 
     def _add_rendering(self, rendering: Rendering, found: Observation) -> None:
         found.requests, found.cookie_names = rendering.requests, list(rendering.cookie_names)
@@ -180,6 +215,22 @@ class Observer:
         from crawlerlab.web.forms import form_links
 
         return form_links(page, self._policy.forms, self._policy.seed)
+
+
+def _shadow_links(page: Page, rendering: Rendering, content_type: str | None) -> list[Link]:
+    """Return the links in a rendered page's shadow roots. A closed one shows only as served."""
+    nodes = []
+    if rendering.shadow_markup:
+        nodes += LexborHTMLParser(rendering.shadow_markup).css(f":is({REFERRING})")
+    if b"shadowroot" in rendering.served:
+        nodes += Page(page.url, rendering.served, content_type).tree.css(
+            "[shadowrootmode=closed i]"
+        )
+    return LinkReader(page.base_url, page.encoding, page.party).read(nodes) if nodes else []
+
+
+def _is_shown_xml(response: HttpResponse) -> bool:
+    return is_shown_xml(response.headers.get("content-type"), response.body)
 
 
 def refuse(response: HttpResponse, error: LimitError) -> Observation:

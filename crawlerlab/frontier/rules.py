@@ -16,6 +16,7 @@ from crawlerlab.frontier.samplers import Sampler
 from crawlerlab.policy import LINK_RULES, Policy
 from crawlerlab.web.calls import ApiCall
 from crawlerlab.web.discovery import SOURCES
+from crawlerlab.web.discovery.following import DISALLOW_LINE
 from crawlerlab.web.domains import belongs_to, party_of
 from crawlerlab.web.limits import MAX_SEGMENT_REPEATS, MAX_URL_LENGTH
 from crawlerlab.web.links import Link
@@ -144,8 +145,8 @@ class Constraints:
         """Gives the first reason not to follow a URL, or None."""
 
     def apply(self, batch: Batch) -> None:
-        if self._policy.discover and self._policy.forms != "all":
-            batch.refuse(lambda link: "unsafe" if link.action and link.kind in SOURCES else None)
+        if self._policy.discover:
+            batch.refuse(self._mention_refusal)
         # Most pages have nothing to refuse, and this finds that out without a Python call a link.
         if self._avoids_logout or any(map(self.url_refusal, map(_URL, batch.links.values()))):
             batch.refuse(self._link_refusal)
@@ -153,6 +154,12 @@ class Constraints:
     def logs_out(self, url: str) -> bool:
         """Tell whether a URL looks like a way to log out, in a crawl that must avoid those."""
         return self._avoids_logout and _LOGOUT.search(target_of(url)) is not None
+
+    def _mention_refusal(self, link: Link) -> str | None:
+        if link.action and link.kind in SOURCES and self._policy.forms != "all":
+            return "unsafe"
+        # Even a path that is closed only to other crawlers was not named in order to be visited.
+        return "robots" if link.place == DISALLOW_LINE and self._policy.robots != "ignore" else None
 
     def _link_refusal(self, link: Link) -> str | None:
         reason = self.url_refusal(link.url or "")

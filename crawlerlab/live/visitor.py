@@ -13,7 +13,7 @@ from crawlerlab.fetch.sitemaps import read_entries
 from crawlerlab.frontier.frontier import Frontier
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.visits import Visit
-from crawlerlab.live.mentions import add_mentions
+from crawlerlab.live.mentions import VisitMentions
 from crawlerlab.store.format import now
 from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.domains import party_of
@@ -48,6 +48,7 @@ class Visitor:
         self._script_redirects: dict[str, str] = {}
         self._script_jar: Jar | None = None
         self._script_requests = SingleFlight(self._fetch_script)
+        self._mentions = VisitMentions(client, frontier) if self._policy.discover else None
         self._forms = None
         if self._policy.forms == "all":
             from crawlerlab.fetch.forms import Forms
@@ -57,7 +58,7 @@ class Visitor:
     async def visit(self, visit: Visit, jar: Jar) -> tuple[Observation, list[Cookie]]:
         """Return the observation, and the cookies to merge into the jar when it settles."""
         check = partial(self._hop_refusal, visit)
-        request = FetchRequest(visit.url, wants=self._wants, seq=visit.seq, frontier=self._frontier)
+        request = self._request_to_observe(visit, visit.url)
         cookies: list[Cookie] = []
 
         async def get(url: str) -> FetchResult:
@@ -80,6 +81,15 @@ class Visitor:
             await self._hash_scripts(observation, visit.seq, jar.merged(cookies))
         return observation, cookies
 
+    def _request_to_observe(self, visit: Visit, url: str) -> FetchRequest:
+        return FetchRequest(
+            url,
+            wants=self._wants,
+            seq=visit.seq,
+            frontier=self._frontier,
+            document_url=self._mentions.document_url(visit) if self._mentions else None,
+        )
+
     async def open(self) -> None:
         """Prepare for the first visit that is made in this process."""
         if self._access:
@@ -96,6 +106,8 @@ class Visitor:
         """Learn from a stored visit which scripts have been fetched."""
         self._scripts.update({script.url: script for script in observation.scripts if script.url})
         self._script_redirects |= observation.script_redirects
+        if self._mentions:
+            self._mentions.remember(visit, observation)
         if self._forms:
             self._forms.note(visit, observation)
 
@@ -121,8 +133,8 @@ class Visitor:
         # A sitemap or a feed is followed if the user starts from it. A linked one is a file.
         if visit.candidate.link.kind in {"start", "entry"} and result.ok and not found.is_page:
             found.links += await read_entries(self._client, result)
-        if self._policy.discover:
-            await add_mentions(self._policy, self._frontier.rules.scope.party, visit, result, found)
+        if self._mentions:
+            await self._mentions.add(visit, result, found)
 
     async def _hash_scripts(self, observation: Observation, seq: int, jar: Jar) -> None:
         # Any visit may be the first to want a script, so all use the first visit's cookies.

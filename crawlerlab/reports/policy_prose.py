@@ -36,6 +36,15 @@ _SCOPES = {
     "prefix": "within the folder of each site's first page",
     "all": "to any site",
 }
+_SOURCES = {
+    "styles": "style sheets",
+    "scripts": "scripts",
+    "documents": "documents",
+    "headers": "headers",
+    "markup": "markup other than links",
+    "text": "text and data",
+    "api": "feeds and API descriptions",
+}
 _FOLDS = {"scheme": "the scheme", "slash": "a trailing slash", "index": "an index file's name"}
 _FORMS = {"none": "no forms", "get": "GET forms only", "all": "all forms"}
 _SUBJECT = ("url", "folder", "sites", "starts", "top", "strata", "shard")
@@ -136,6 +145,12 @@ def _scope(policy: Policy) -> list[str]:
     }
     if any(added.values()):
         sentences.append(f"We also visited {listed(k for k, on in added.items() if on)}.")
+    if policy.discover:
+        places = listed(_SOURCES[source] for source in policy.discover)
+        sentences.append(
+            f"Besides links, we followed the URLs in {places} (discover "
+            f"{as_text(policy.discover)}); each request for one counted as a visit."
+        )
     if policy.sitemaps:
         sentences.append("Sitemaps were read only once a site's links led nowhere else.")
     if policy.network != "public":

@@ -20,9 +20,15 @@ JOIN url u ON u.id = v.url_id JOIN url f ON f.id = v.final_url_id;
 CREATE VIEW links AS
 SELECT s.site, v.seq, l.position, r.kind,
     CASE typeof(r.href) WHEN 'integer' THEN substr(u.url, -r.href) ELSE r.href END AS href,
-    u.url, r.internal, r.text, r.rel, r.action
+    u.url, r.internal, r.text, iif(discovered, NULL, r.rel) AS rel, r.action,
+    iif(discovered, replace(r.rel, 'guessed ', ''), NULL) AS place,
+    discovered AND r.rel GLOB 'guessed *' AS guessed
 FROM site s CROSS JOIN visit v ON v.site_id = s.id CROSS JOIN link l ON l.visit_id = v.id
-JOIN reference r ON r.id = l.reference_id LEFT JOIN url u ON u.id = r.url_id;
+JOIN (
+    SELECT *, kind IN ('styles', 'scripts', 'documents', 'headers', 'markup', 'text', 'api')
+        AS discovered
+    FROM reference
+) r ON r.id = l.reference_id LEFT JOIN url u ON u.id = r.url_id;
 
 CREATE VIEW scripts AS
 SELECT s.site, v.seq, u.url, nullif(lower(hex(c.sha512)), '') AS sha512, c.bytes, c.third_party,

@@ -5,6 +5,7 @@ MAX_HEADER_BYTES = 256 * 1024  # all of an answer's together, as in Chromium
 MAX_HEADERS = 1_000
 MAX_ELEMENTS = 500_000
 MAX_NESTING = 5_000
+MAX_NESTED_TREES = 32  # `srcdoc` documents and shadow roots, within each other
 MAX_PARSE_SECONDS = 5.0
 MAX_PARSE_MEGABYTES = 512
 MAX_LINKS = 100_000

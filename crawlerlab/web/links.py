@@ -1,16 +1,17 @@
 """The references that a document makes, in document order."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import can_ada
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from crawlerlab.web.decoding import is_html
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import belongs_to
-from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, LimitError
+from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, MAX_NESTED_TREES, LimitError
 from crawlerlab.web.scripts import is_run
 from crawlerlab.web.urls import is_web, origin_of, resolve
 
@@ -29,7 +30,7 @@ LOOK_AGAIN = "again"
 MAX_TEXT_LENGTH = 200
 _MAX_WORDS = MAX_TEXT_LENGTH // 2  # with their spaces, so many words fill that length
 
-REFERRING = "[href], [src], [srcset], [poster], object[data]"
+REFERRING = "[href], [src], [srcset], [poster], object[data], [srcdoc], [shadowrootmode]"
 """Selects every element that may make a reference."""
 
 _SOURCE_KINDS = {
@@ -39,6 +40,10 @@ _SOURCE_KINDS = {
 }
 # A URL may hold commas: only a space or a last comma ends it. Its descriptors are passed over.
 _SRCSET_URL = re.compile(r"([^\t\n\f\r ,][^\t\n\f\r ]*)(?:(?<=,)|(?:[^,(]+|\([^)]*\)?)*)")
+# What an `<object>` or `<embed>` without a type shows depends on the answer, so its name must tell.
+_PAGE_NAME = re.compile(
+    r"(?:[^?#]*/)?(?:[^./?#]*|[^/?#]*\.(?:[sx]?html?|php|aspx?|jsp))(?:[?#].*)?", re.I | re.S
+)
 _HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.I)
 
@@ -78,8 +83,8 @@ class Link(NamedTuple):
 class LinkReader(dict[str, tuple[str | None, bool]]):
     """Reads one page's references. It maps each to its URL and whether that is internal."""
 
-    def __init__(self, base: str, encoding: str, party: str) -> None:
-        self._base, self._encoding, self._party = base, encoding, party
+    def __init__(self, base: str, encoding: str, party: str, level: int = 0) -> None:
+        self._base, self._encoding, self._party, self._level = base, encoding, party, level
         self._folder = is_web(base) and len(base) < 500 and resolve(".", base)
         self._root = self._folder and _resolve_path("/", self._folder)
         self._characters = 0
@@ -93,14 +98,28 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
         new, join = tuple.__new__, " ".join
         for node in nodes:
             attributes = node.attributes
-            if node.tag == "a" and "href" in attributes:
-                href = attributes["href"] or ""
+            if node.tag == "a" and ("href" in attributes or _is_svg_link(node)):
+                href = (
+                    attributes["href"] if "href" in attributes else attributes["xlink:href"]
+                ) or ""
                 url, internal = self[href[: href.find("#") + 1] if "#" in href else href]
                 text = join(node.text_lexbor().split(None, _MAX_WORDS))[:MAX_TEXT_LENGTH]
                 rel = attributes.get("rel")
                 links.append(new(Link, ("a", href, url, internal, text, rel, None)))
+            elif tree := nested_tree(node):
+                links += self._read_nested(tree, is_document=node.tag == "iframe")
             else:
                 links += self._read_other(node.tag or "", attributes)
+        return links
+
+    def _read_nested(self, tree: LexborHTMLParser, *, is_document: bool) -> list[Link]:
+        if self._level >= MAX_NESTED_TREES:
+            raise LimitError("too_deep")
+        base = base_of(tree.css("base") if is_document else (), self._base, self._encoding)
+        reader = LinkReader(base, self._encoding, self._party, self._level + 1)
+        reader._characters = self._characters
+        links = reader.read(tree.css(f":is({REFERRING})"))
+        self._characters = reader._characters
         return links
 
     def _read_other(self, tag: str, attributes: Mapping[str, str | None]) -> Iterator[Link]:
@@ -124,6 +143,37 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
         return url, internal
 
 
+def base_of(nodes: Iterable[LexborNode], url: str, encoding: str) -> str:
+    """Return the base URL of the document at `url`, whose `<base>` elements these are."""
+    for node in nodes:
+        if "href" in node.attributes:
+            base = resolve(node.attributes["href"] or "", url, encoding)
+            return base if base and not base.startswith(("data:", "javascript:")) else url
+    return url
+
+
+def nested_tree(node: LexborNode) -> LexborHTMLParser | None:
+    """Parse what a browser shows of an `<iframe srcdoc>` or a declarative shadow root."""
+    if node.tag == "iframe" and "srcdoc" in node.attributes:
+        return LexborHTMLParser(node.attributes["srcdoc"] or "")
+    mode = node.attributes.get("shadowrootmode") if node.tag == "template" else None
+    if mode and mode.lower() in {"open", "closed"}:
+        markup = (node.html or "").removeprefix("<template").removesuffix("</template>")
+        return LexborHTMLParser(f"<div{markup}")
+    return None
+
+
+def is_inside(node: LexborNode, tag: str) -> bool:
+    parent = node.parent
+    while parent is not None and parent.tag != tag:
+        parent = parent.parent
+    return parent is not None
+
+
+def _is_svg_link(anchor: LexborNode) -> bool:
+    return "xlink:href" in anchor.attributes and is_inside(anchor, "svg")
+
+
 def _other_references(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[str, str]]:
     if tag == "area" and "href" in attributes:
         yield tag, attributes["href"] or ""
@@ -136,7 +186,9 @@ def _embedded(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[
     if tag == "link":
         yield _link_kind(attributes), attributes.get("href")
     elif tag in _SOURCE_KINDS and not _ignores_source(tag, attributes):
-        yield _SOURCE_KINDS[tag], attributes.get("data" if tag == "object" else "src")
+        source = attributes.get("data" if tag == "object" else "src")
+        shows_page = tag in {"embed", "object"} and _is_page(attributes.get("type"), source or "")
+        yield "frame" if shows_page else _SOURCE_KINDS[tag], source
         yield "img", attributes.get("poster")
         for url in srcset_urls(attributes.get("srcset") or ""):
             yield "img", url
@@ -150,6 +202,10 @@ def header_links(header: str) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield each reference of a `Link` header (RFC 8288), with its `rel` and `hreflang`."""
     for href, parameters in _HEADER_LINK.findall(header):
         yield href, {name.lower(): a or b for name, a, b in _PARAMETER.findall(parameters)}
+
+
+def _is_page(content_type: str | None, href: str) -> bool:
+    return is_html(content_type, b"") if content_type else bool(_PAGE_NAME.fullmatch(href.strip()))
 
 
 def _ignores_source(tag: str, attributes: Mapping[str, str | None]) -> bool:

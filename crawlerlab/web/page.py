@@ -12,10 +12,11 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_ELEMENTS, MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
-from crawlerlab.web.links import REFERRING, Link, LinkReader
+from crawlerlab.web.links import REFERRING, Link, LinkReader, base_of, is_inside
 from crawlerlab.web.scripts import Script, find_scripts
 from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import resolve
+from crawlerlab.web.xml_pages import as_html, needs_xml_parser
 
 MAX_TITLE_LENGTH = 1_000
 MAX_REFRESH_SECONDS = 100
@@ -48,6 +49,8 @@ class Page:
         # The parser can take intact UTF-8 as it is, which saves encoding the text again.
         is_utf8 = self.encoding == "utf-8" and not body.startswith(BOM_UTF8)
         utf8 = body if is_utf8 and "\ufffd" not in self.html else self.html.encode(errors="replace")
+        if needs_xml_parser(content_type, body):
+            utf8 = as_html(body, content_type).encode(errors="replace") or utf8
         self.tree = _parse(utf8)
         """The DOM. It is shared, so clone it before changing it."""
         self.elements, self.tree_depth = _measure_tree(self.tree)
@@ -58,16 +61,12 @@ class Page:
 
     @cached_property
     def base_url(self) -> str:
-        for node in self._by_tag["base"]:
-            if "href" in node.attributes:
-                base = resolve(node.attributes["href"] or "", self.url, self.encoding)
-                return base if base and not base.startswith(("data:", "javascript:")) else self.url
-        return self.url
+        return base_of(self._by_tag["base"], self.url, self.encoding)
 
     @cached_property
     def title(self) -> str | None:
         for node in self._by_tag["title"]:
-            if not _inside(node, "svg"):
+            if not is_inside(node, "svg"):
                 return single_spaced(node.text())[:MAX_TITLE_LENGTH]
         return None
 
@@ -119,7 +118,7 @@ class Page:
             attributes.get("content") or ""
             for node, attributes in self._meta
             if (attributes.get(attribute) or "").strip().lower() in names
-            and not _inside(node, "noscript")
+            and not is_inside(node, "noscript")
         ]
 
     @cached_property
@@ -182,10 +181,3 @@ def _measure_tree(tree: LexborHTMLParser) -> tuple[int, int]:
     if sum(sizes) > MAX_ELEMENTS:
         raise LimitError("too_many_elements")
     return sum(sizes), len(sizes)
-
-
-def _inside(node: LexborNode, tag: str) -> bool:
-    parent = node.parent
-    while parent is not None and parent.tag != tag:
-        parent = parent.parent
-    return parent is not None

@@ -144,7 +144,7 @@ class Robots:
 
         If `lenient`, a line counts even with a misspelt name, or with a space for its colon.
         """
-        records = list(_records(body, lenient=lenient))
+        records = list(robots_records(body, lenient=lenient))
         token = _product_token(agent)
         groups = _groups(records, wanted={token, "*"})
         group = groups.get(token) or groups.get("*") or _Group()
@@ -173,7 +173,8 @@ class Robots:
         )
 
 
-def _records(body: bytes, *, lenient: bool) -> Iterator[tuple[bytes, bytes]]:
+def robots_records(body: bytes, *, lenient: bool) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the name, in lower case, and the value of each line that has both."""
     lines = body[:MAX_ROBOTS_BYTES]
     if lines.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         lines = lines.decode("utf-16", "replace").encode()

@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 import can_ada
 
-from crawlerlab.web.links import NAVIGATION_KINDS
+from crawlerlab.web.discovery import SOURCES
+from crawlerlab.web.links import GUESSED, NAVIGATION_KINDS
 
 _LOADED_RELATIONS = frozenset(
     "apple-touch-icon apple-touch-icon-precomposed apple-touch-startup-image icon manifest"
@@ -17,12 +18,16 @@ _OPENED_RELATIONS = frozenset(
     "alternate amphtml author contents copyright first help home index last license next prerender"
     " prev previous privacy-policy search sitemap start terms-of-service up".split()
 )
-_LOADED_KINDS = frozenset({"frame", "iframe", "img", "media", "script", "style"})
+_LOADED_KINDS = frozenset({"frame", "iframe", "img", "media", "script", "style", "styles"})
+# What the other sources find may need a POST, a parameter or a state that a script sets up.
+_CHECKED_SOURCES = frozenset({"styles", "documents"})
 
 ACCEPT_DOCUMENT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 _ACCEPT_IMAGE = "image/png,image/svg+xml,image/*;q=0.8,*/*;q=0.5"
 _ACCEPT = {
-    **dict.fromkeys((*NAVIGATION_KINDS, "canonical", "form_target", "hreflang"), ACCEPT_DOCUMENT),
+    **dict.fromkeys(
+        (*NAVIGATION_KINDS, "canonical", "documents", "form_target", "hreflang"), ACCEPT_DOCUMENT
+    ),
     "img": _ACCEPT_IMAGE,
     "social": _ACCEPT_IMAGE,
     "style": "text/css,*/*;q=0.1",
@@ -45,7 +50,12 @@ def is_loaded(kind: str, rel: str | None) -> bool:
 
 
 def is_requested(kind: str, rel: str | None) -> bool:
-    """Tell whether anyone asks for a reference. Many a `<link>` only names a host or a term."""
+    """Tell whether anyone surely asks for a reference, so that it is broken if that fails.
+
+    Many a `<link>` only names a host or a term, and a guess may be no URL at all.
+    """
+    if kind in SOURCES:
+        return kind in _CHECKED_SOURCES and not (rel or "").startswith(GUESSED)
     return (
         kind != "link" or is_loaded(kind, rel) or not _OPENED_RELATIONS.isdisjoint(_relations(rel))
     )

@@ -4,6 +4,7 @@ A case is the folder `/name/`. It is solved when `/name/found` is visited, to wh
 leads. In the text of its files and headers, `@@` stands for the folder.
 """
 
+import gzip
 from dataclasses import replace
 
 from tests.support.sites import Answer, page, redirect
@@ -29,6 +30,9 @@ def file(content_type, body, **more):
 
 def routes():
     found = {"/": page(*(f"/{name}/" for name in CASES))}
+    found["/robots.txt"] = file("text/plain", "Allow: /robots-allow/found$\nSitemap: /map.xml")
+    entry = "<url><loc>http://site.localhost:{port}/robots-sitemap/found</loc></url>"
+    found["/map.xml"] = file("application/xml", f"<urlset>{entry}</urlset>")
     for name, (_, files) in CASES.items():
         found[f"/{name}/found"] = page(body=name)
         for path, answer in files.items():
@@ -39,7 +43,7 @@ def routes():
 def _in_folder(answer, folder):
     if callable(answer):
         return answer
-    answer = answer if isinstance(answer, Answer) else Answer(f"{answer}")
+    answer = answer if isinstance(answer, Answer) else Answer(answer)
     body = answer.body.replace("@@", folder) if isinstance(answer.body, str) else answer.body
     headers = {
         name: value and value.replace("@@", folder) for name, value in answer.headers.items()
@@ -76,7 +80,7 @@ for _name, _value in {
     "X-Next-Page": "@@found",
 }.items():
     case("headers", f"header-{_name.lower()}", Answer(_name, headers={_name: _value}))
-case("headers", "error-header", Answer("", 500, {"Link": "<found>; rel=help"}))
+case("headers", "error-header", Answer("", 410, {"Link": "<found>; rel=help"}))
 case("headers", "error-body", Answer(page("found"), 403))
 case("headers", "redirect-body", redirect("next", body=page("found")), {"next": "moved"})
 case("headers", "redirect-header", redirect("next", headers={"Link": "<found>"}), {"next": "went"})
@@ -127,5 +131,101 @@ for _name, _html in {
 }.items():
     case("markup", _name, _html)
 
+case("markup", "comment-text", "<!-- moved to @@found -->")
+case("markup", "data-json", """<div data-options='{"next": "@@found"}'>""")
+
+
+def _linked(source, name, path, content_type, body):
+    case(source, name, page(path), {path: file(content_type, body)})
+
+
+def _script(name, code, files=None, content_type="text/javascript"):
+    script = {"js/a.js": file(content_type, code), **(files or {})}
+    case("scripts", name, '<script src="js/a.js"></script>', script)
+
+
 case("scripts", "script-file", '<script src="found"></script>')
+case("scripts", "script-inline", '<script>fetch("found")</script>')
+case("scripts", "script-handler", """<p onclick="location.href = 'found'">""")
+case("scripts", "script-url", """<a href="javascript:open(%27found%27)">""")
+case("scripts", "import-map", '<script type="importmap">{"imports": {"a": "@@found"}}</script>')
+case(
+    "scripts",
+    "script-base",
+    '<base href="a/b/"><script src="@@a.js"></script>',
+    {"a.js": file("text/javascript", 'fetch("../../found")')},
+)
+_script("script-call", 'fetch("found")')
+_script("script-import", 'import "../found"')
+_script("script-chain", 'import "./b.js"', {"js/b.js": file("text/javascript", 'fetch("found")')})
+_script("script-mislabelled", 'fetch("found")', content_type="text/html")
+_script(
+    "script-map",
+    "//# sourceMappingURL=a.js.map",
+    {
+        "js/a.js.map": file(
+            "application/octet-stream",
+            """{"version": 3, "sources": ["a.ts"], "sourcesContent": ["fetch('found')"]}""",
+        )
+    },
+)
+
+case("text", "visible-text", "<p>See http://site.localhost:{port}@@found.")
+case("text", "json-ld", '<script type="application/ld+json">{"url": "@@found"}</script>')
+_linked("text", "plain-text", "a.txt", "text/plain", "It is at @@found, now.")
+_linked("text", "json", "a", "application/json", '{"next": "@@found"}')
+_linked("text", "json-mislabelled", "a", "text/html", '{"next": "\\/json-mislabelled\\/found"}')
+_linked("text", "xml", "a", "application/xml", "<a><b>@@found</b></a>")
+case("text", "robots-allow", "Only robots.txt knows.")
+case("text", "robots-sitemap", "Only the sitemap knows.")
+
+_linked("documents", "gzip", "a.txt.gz", "application/gzip", gzip.compress(b"See /gzip/found"))
+
 case("api", "feed-link", '<link rel="alternate" type="application/rss+xml" href="found">')
+_linked(
+    "api", "feed", "a", "text/xml", "<rss><channel><item><link>found</link></item></channel></rss>"
+)
+case(
+    "api",
+    "web-manifest",
+    '<link rel="manifest" href="a">',
+    {"a": file("application/manifest+json", '{"start_url": "found"}')},
+)
+_linked(
+    "api",
+    "openapi",
+    "a",
+    "application/json",
+    '{"openapi": "3.1.0", "paths": {"@@found": {"get": {}}}}',
+)
+
+for _name, _html in {
+    "inline-svg": '<svg><a xlink:href="found"><text>go</text></a></svg>',
+    "srcdoc": '<iframe srcdoc="<a href=&quot;found&quot;>go</a>"></iframe>',
+    "srcdoc-base": '<iframe srcdoc="<base href=a/b/><a href=../../found>go</a>"></iframe>',
+    "shadow-open": '<p><template shadowrootmode="open"><a href="found">go</a></template>',
+    "shadow-closed": '<div><template shadowrootmode="closed"><p><template shadowrootmode="open">'
+    '<a href="found">go</a></template></p></template></div>',
+    "frameset": '<frameset><frameset><frame src="found"></frameset></frameset>',
+    "object-page": '<object data="found"></object>',
+    "embed-page": '<embed type="text/html" src="found">',
+    "base": '<base href="a/b/"><a href="../../found">go</a>',
+    "refresh": '<meta http-equiv="refresh" content="0; url=found">',
+}.items():
+    case(BROWSER, _name, _html)
+for _name, (_type, _xml) in {
+    "svg": ("image/svg+xml", f'<svg {SVG}><style/><a xlink:href="found"><g/></a></svg>'),
+    "svg-prefix": (
+        "image/svg+xml",
+        f'<svg {SVG.replace(":xlink=", ":l=")}><a l:href="found"/></svg>',
+    ),
+    "xhtml": (
+        "application/xhtml+xml",
+        f'<html {XHTML}><head><script/></head><body><a href="found">&#160;</a></body></html>',
+    ),
+    "xhtml-in-xml": (
+        "application/xml",
+        f'<book><a href="no"/><h:a {XHTML.replace("=", ":h=")} href="found">go</h:a></book>',
+    ),
+}.items():
+    case(BROWSER, _name, file(_type, _xml))

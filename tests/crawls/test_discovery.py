@@ -1,14 +1,135 @@
 """What `discover` finds, and what it leaves alone."""
 
+from itertools import repeat
+
+import pytest
+
+from crawlerlab import open_run
+from crawlerlab.policy import make_policy
+from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.web.discovery import SOURCES
 from tests.crawls import mentions
-from tests.crawls.mentions import CASES
+from tests.crawls.mentions import BROWSER, CASES, file
+from tests.support.sites import Answer, page
 
 
 def solved(site):
     return {target.split("/")[1] for target in site.targets() if target.endswith("/found")}
 
 
-def test_every_case_is_found(serve, crawl):
-    site = serve(mentions.routes())
-    crawl(site.url, discover="all", max_pages=4 * len(CASES), fetch_scripts=False)
+def cases_of(*sources):
+    return {name for name, (source, _) in CASES.items() if source in sources}
+
+
+def rows(path, table, *columns):
+    with open_run(path) as run:
+        return [tuple(row[column] for column in columns) for row in run.table(table)]
+
+
+def test_every_case_is_found_in_four_visits_and_the_same_order(serve, crawl):
+    site = serve(mentions.routes(), latency=0.002)
+    options = {"discover": "all", "max_pages": 4 * len(CASES), "fetch_scripts": False}
+    first = crawl(site.url, **options).path
     assert solved(site) == set(CASES)
+    visits = rows(first, "pages", "url", "via")
+    hops = rows(first, "redirects", "url")
+    assert len(visits) + len(hops) == len(site.requests) - 1  # robots.txt gives its rules too
+    assert rows(crawl(site.url, **options).path, "pages", "url", "via") == visits
+
+    with ReplaySource(first) as source:
+        [(_, replay)] = source.replays(source.policy())
+        assert [(each.visit.url, each.visit.candidate.link.kind) for each in replay] == visits
+
+    links = rows(first, "links", "url", "kind", "place", "guessed", "rel")
+    assert {kind for _, kind, place, *_ in links if place} == set(SOURCES)
+    assert (f"{site.url}css-import/found", "styles", "import", 0, None) in links
+    assert (f"{site.url}comment-markup/found", "markup", "comment", 1, None) in links
+
+
+def test_without_the_option_only_what_a_browser_shows_is_followed(serve, crawl):
+    site = serve(mentions.routes())
+    crawl(site.url, max_pages=None, fetch_scripts=False)
+    assert solved(site) == cases_of(BROWSER)
+
+
+def test_a_source_finds_only_its_own_cases_and_hashing_a_script_finds_none(serve, crawl):
+    site = serve(mentions.routes())
+    path = crawl(site.url, discover="styles,headers", max_pages=None).path
+    visited = {url.split("/")[3] for (url,) in rows(path, "pages", "final_url") if "/found" in url}
+    assert visited == cases_of(BROWSER, "styles", "headers")
+
+
+def test_the_rules_hold_for_mentions(serve, crawl):
+    code = """
+        fetch("/closed"); fetch("/logout"); fetch("/bye"); fetch("/skipped.pdf")
+        fetch("http://other.localhost:{port}/away"); fetch("/delete", {method: "DELETE"})"""
+    site = serve(
+        {
+            "/robots.txt": file(
+                "text/plain",
+                "User-agent: *\nDisallow: /closed\n\nUser-agent: other\nDisallow: /theirs",
+            ),
+            "/": '<a href="/bye">Log out</a><script src="/a.js"></script><video src="/film">'
+            '<link rel="stylesheet" href="/a.css"><template><a href="/leave">Sign out</a>',
+            "/a.js": file("text/javascript", code),
+            "/a.css": Answer(
+                "@import '/unfollowed'",
+                headers={"Content-Type": "text/css", "X-Robots-Tag": "nofollow"},
+            ),
+            "/film": file("video/mp4", repeat(b"x" * 2**16)),
+        }
+    )
+    path = crawl(site.url, discover="all", forms="get", skip_extensions="pdf").path
+    assert set(site.targets()) == {"/", "/a.js", "/a.css", "/film"}
+    assert set(rows(path, "pages", "status", "error")) == {(200, None)}
+    assert {
+        (url.removeprefix(site.url), why) for url, why in rows(path, "skipped", "url", "reason")
+    } == {
+        ("closed", "robots"),
+        ("theirs", "robots"),
+        ("unfollowed", "robots"),
+        ("logout", "logout"),
+        ("bye", "logout"),
+        ("leave", "logout"),
+        ("skipped.pdf", "extension"),
+        ("delete", "unsafe"),
+    }
+    crawl(site.url, discover="text", robots="ignore")
+    assert {"/closed", "/theirs"} <= set(site.targets())
+
+
+def test_an_audit_reports_what_styles_refer_to_and_no_guess(serve, crawl, command, tmp_path):
+    guesses = '<!-- <a href="/old"> --><p data-url="/data/x"><script>fetch("/api/x")</script>'
+    site = serve(
+        {
+            "/": page(body=f'<link rel="stylesheet" href="/a.css">{guesses}'),
+            "/a.css": file("text/css", "a { background: url(gone.png) }/*# sourceMappingURL=m */"),
+            "*": Answer(page("deeper/"), 404),
+            "/gone.png": Answer("", 404),
+            "/robots.txt": Answer("", 404),
+        }
+    )
+    path = crawl(site.url, spider="inventory", discover="all").path
+    assert set(site.targets()) >= {"/old", "/data/x", "/api/x", "/m"}
+    assert "/api/deeper/deeper/" not in site.targets()
+    gone, sheet = f"{site.url}gone.png", f"{site.url}a.css"
+    assert rows(path, "broken_targets", "url") == [(gone,)]
+    assert rows(path, "broken_links", "url", "source") == [(gone, sheet)]
+    issues = rows(path, "issues", "severity", "issue", "url", "detail")
+    assert [row[1:] for row in issues if row[0] == "error"] == [("broken_link", sheet, gone)]
+
+    assert command("export", path, "--redact", "-o", "redacted.sqlite").status == 0
+    assert len(rows(tmp_path / "redacted.sqlite", "broken_targets", "url")) == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "skipped"),
+    [
+        ({"discover": "documents"}, {"png", "exe"}),
+        ({"discover": "styles"}, {"pdf", "exe"}),
+        ({"discover": "all"}, {"exe"}),
+        ({"discover": "all", "skip_extensions": "pdf"}, {"pdf"}),
+    ],
+)
+def test_the_default_extensions_give_way_to_a_source(given, skipped):
+    assert set(make_policy(given).skip_extensions) & {"pdf", "png", "exe"} == skipped

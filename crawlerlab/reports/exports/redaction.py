@@ -22,6 +22,7 @@ from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.format import RUN_FILE, now, write_manifest
 from crawlerlab.store.reader import Run
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import is_web, origin_of
 
@@ -65,7 +66,7 @@ RULES: dict[str, dict[str, str]] = {
         "kind": _KEEP,
         "href": f"hashed({_HREF})",
         "text": "''",
-        "rel": _WORDS,
+        "rel": f"iif(kind IN {SOURCES}, @, {_WORDS})",  # a place is a word of our own
         "action": _HASH,
     },
     "link": {},

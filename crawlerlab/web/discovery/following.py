@@ -7,6 +7,12 @@ from crawlerlab.web.decoding import media_type
 from crawlerlab.web.links import HOST_RELATIONS, Link
 from crawlerlab.web.urls import path_of
 
+DISALLOW_LINE, SITEMAP_LINE = "Disallow", "Sitemap"
+"""The places of the links from these lines of a robots.txt."""
+
+PARTLY_READ = "Not all of it was read: "
+"""Begins the `detail` of a visit to a file that is damaged, encrypted or past a reader's limit."""
+
 _LOADED_BY = {
     "style": {"styles"},
     "script": {"scripts"},

@@ -6,17 +6,22 @@ from collections.abc import Iterator, Mapping
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.discovery import Mention, headers
+from crawlerlab.web.discovery.guesses import looks_like_url
 from crawlerlab.web.links import HOST_RELATIONS, srcset_urls
 from crawlerlab.web.urls import resolve
 
 Attributes = Mapping[str, str | None]
 
 _ONE_URL = frozenset(
-    "background cite data datasrc dynsrc href icon longdesc lowsrc manifest pluginspage pluginurl"
-    " poster src usemap xlink:href definitionurl altimg bgsound implementation urn".split()
+    "altimg background cite datasrc definitionurl dynsrc href implementation longdesc lowsrc"
+    " manifest pluginspage pluginurl poster src usemap xlink:href".split()
 )
+# Other elements use these names for other things.
+_OWN_URLS = {"applet": {"code", "object"}, "object": {"code", "data"}} | {
+    tag: {"icon"} for tag in ("command", "menuitem")
+}
 # What these name need not answer a GET: it takes a POST, or is a folder or a mere name.
-_UNSURE_URL = frozenset("action formaction codebase classid itemid resource about xml:base".split())
+_UNSURE_URL = frozenset({"action", "classid", "codebase", "formaction", "itemid", "xml:base"})
 _URL_LISTS = frozenset({"archive", "attributionsrc", "ping", "profile"})
 _SOURCE_SETS = ("srcset", "imagesrcset")
 _PLUG_IN_FILES = frozenset({"archive", "classid", "code", "data", "object"})
@@ -25,13 +30,6 @@ _URL_NAME = re.compile(
     r"|(?:^|-)(?:hx|ic)-(?:get|post|put|patch|delete)\b|^routerlink$"
 )
 _NEVER_URLS = re.compile(r"class$|id$|style$|type$|accept$|d$|srcdoc$|pattern$|xmlns|on[a-z]+$")
-_URL_SHAPE = re.compile(
-    r"(?:https?://|\.{0,2}/)[^\s<>\"]*[\w/][^\s<>\"]*"
-    r"|[\w./%-]*\w\.(?:[sx]?html?|php|aspx?|jsp|cgi|json|xml|txt|pdf|css|m?js|png|jpe?g|gif|svg|webp"
-    r"|swf|mp[34])(?:[?#]\S*)?"
-    r"|[\w%-]+/[\w./%-]*\w\.[a-z]{2,5}(?:[?#]\S*)?",
-    re.I,
-)
 _MAX_GUESS_LENGTH = 500
 _DOCTYPE = re.compile(
     r"""<!doctype\s+\S+\s+(?:system|public\s*(?:"[^"]*"|'[^']*'))\s*["']([^"'>]+)""", re.I
@@ -66,7 +64,7 @@ def mentions(tag: str, attributes: Attributes, base: str) -> Iterator[Mention]:
 def _attribute_mentions(
     tag: str, name: str, value: str, attributes: Attributes
 ) -> Iterator[Mention]:
-    if name in _ONE_URL or (tag == "applet" and name in _PLUG_IN_FILES - _URL_LISTS):
+    if name in _ONE_URL or name in _OWN_URLS.get(tag, ()):
         yield Mention(value, name, guessed=tag == "base")
     elif name in _UNSURE_URL:
         yield Mention(value, name, guessed=True)
@@ -89,10 +87,10 @@ def _guesses(name: str, value: str) -> list[str]:
     if len(value) > _MAX_GUESS_LENGTH:
         return []
     is_announced = _URL_NAME.search(name) and re.fullmatch(r"\S*[/.?]\S*", value)
-    if is_announced or _URL_SHAPE.fullmatch(value):
+    if is_announced or looks_like_url(value):
         return [value]
     # Some pack settings into one value, such as `name=Mail; action-uri=/mail`.
-    return re.findall(r"(?:ur[il]|src|file)\s*=\s*([^\s;&,'\"]*[/.][^\s;&,'\"]*)", value, re.I)
+    return re.findall(r"(?:ur[il]|src|file)\s*=\s*([^\s;&,'\"/.]*[/.][^\s;&,'\"]*)", value, re.I)
 
 
 def doctype_mentions(html: str) -> Iterator[Mention]:

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from crawlerlab.web.calls import FORM, JSON, METHODS, MULTIPART, ApiCall, as_text, form_encoded
 from crawlerlab.web.discovery import Mention, UnreadError
 
+PLACE = "OpenAPI"
 MAX_VALUES = 200
 """The most values that are made up for one operation. Schemas may refer to each other for ever."""
 
@@ -87,7 +88,7 @@ class _Description:
         call = self._call(method, operation, parameters)
         # The values are made up, so a refusal says nothing against the description.
         is_guess = target != base + path or call.action is not None
-        return Mention(base + path, "OpenAPI", is_guess, target, call.action)
+        return Mention(base + path, PLACE, is_guess, target, call.action)
 
     def _base(self, servers: Any) -> str:
         """Return the base URL: that on the description's own host, if there is one."""

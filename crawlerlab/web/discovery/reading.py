@@ -4,23 +4,68 @@ All of it but `read_headers` parses a stranger's bytes, and so belongs in a work
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawlerlab.web.decoding import decode, is_html, media_type
-from crawlerlab.web.discovery import Mention, headers, markup, styles
-from crawlerlab.web.discovery.following import is_discovered
+from crawlerlab.web.discovery import (
+    Mention,
+    UnreadError,
+    api,
+    documents,
+    headers,
+    markup,
+    openapi,
+    scripts,
+    styles,
+    text,
+)
+from crawlerlab.web.discovery.following import DISALLOW_LINE, SITEMAP_LINE, is_discovered
 from crawlerlab.web.domains import belongs_to
-from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, LimitError
-from crawlerlab.web.links import GUESSED, MAX_TEXT_LENGTH, NAVIGATION_KINDS, Link
+from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, MAX_NESTED_TREES, LimitError
+from crawlerlab.web.links import (
+    GUESSED,
+    MAX_TEXT_LENGTH,
+    NAVIGATION_KINDS,
+    Link,
+    base_of,
+    nested_tree,
+)
 from crawlerlab.web.page import Page
-from crawlerlab.web.urls import is_web, path_of, resolve
+from crawlerlab.web.robots import robots_records, says_nofollow
+from crawlerlab.web.scripts import is_run
+from crawlerlab.web.text import single_spaced
+from crawlerlab.web.urls import is_web, origin_of, path_of, resolve
 
 _MAX_HIDDEN_LEVELS = 3
 """How deeply markup is read within markup, as in a comment in a template."""
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{|<[%?]")
 _CONTROLS = frozenset({"a", "button", "form", "input", "option"})
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_HANDLER = re.compile(r"on[a-z]{3}|@|(?:v|x|hx)-on\b|x-(?:init|data)$|(?:data-)?ng-click$")
+_OTHER_SCRIPT = re.compile(r"babel|jsx|typescript|javascript")  # a library runs these
+_PAINTS = frozenset(
+    "clip-path cursor fill filter marker-end marker-mid marker-start mask stroke".split()
+)
+_RELATIVE_TO_SCRIPT = frozenset({"import", "importScripts", "source map"})
+
+_SNIFFED_BYTES = 1024
+_SOURCE_MAP = re.compile(
+    rb'(?:\)\]\}\'\s*)?\{\s*"version"\s*:\s*3\s*,.*"(?:sources|mappings)"', re.S
+)
+_FORMATS = [
+    (re.compile(r"^text/css$"), "styles"),
+    (re.compile(r"(?:java|ecma|/j)script$"), "script"),
+    (re.compile(r"json"), "json"),
+    (re.compile(r"[/+]xml$|/xsl$"), "xml"),
+]
+_FORMAT_BY_EXTENSION = {"css": "styles", "json": "json", "xml": "xml"} | dict.fromkeys(
+    ("js", "mjs", "cjs", "jsx"), "script"
+)
 
 
 class Discoverer:
@@ -28,24 +73,22 @@ class Discoverer:
 
     def __init__(self, sources: Collection[str], url: str, party: str) -> None:
         self._sources, self._party = sources, party
-        self._url = self._base = url
+        self._url = self._base = self._document_url = url
         self._encoding = "utf-8"
         self._found: dict[tuple[str, str | None], Link] = {}
-        self._characters = 0
+        self._characters = self._levels = 0
+        self.unread: str | None = None
+        """Why some of a file could not be read."""
 
     def links(self, known: Iterable[Link] = ()) -> list[Link]:
         """Return one link for each URL, but for those that a `known` link leads to anyway."""
-        followed = {
-            (link.url, link.action)
-            for link in known
-            if link.kind in NAVIGATION_KINDS or is_discovered(link, self._sources)
-        }
+        followed = {(link.url, link.action) for link in known if _is_followed(link, self._sources)}
         return [link for key, link in self._found.items() if key not in followed]
 
     def add(
-        self, source: str, mentions: Iterable[Mention], *, base: str | None = None, text: str = ""
+        self, source: str, mentions: Iterable[Mention], *, base: str | None = None, label: str = ""
     ) -> None:
-        """Resolve the mentions of a source, if it is chosen. `text` is their element's label."""
+        """Resolve the mentions of a source, if it is chosen. `label` is what their element says."""
         for href, place, guessed, target, action in mentions if source in self._sources else ():
             if not href.strip() or href.startswith("#") or _PLACEHOLDER.search(target or href):
                 continue
@@ -56,7 +99,7 @@ class Discoverer:
             if earlier is None or (earlier.guessed and not guessed):
                 rel = GUESSED + place if guessed else place
                 internal = belongs_to(url, self._party)
-                self._found[url, action] = Link(source, href, url, internal, text, rel, action)
+                self._found[url, action] = Link(source, href, url, internal, label, rel, action)
                 self._characters += len(url)
             if len(self._found) > MAX_LINKS or self._characters > MAX_BODY_BYTES:
                 raise LimitError("too_many_links")
@@ -66,13 +109,56 @@ class Discoverer:
 
     def read_file(self, body: bytes, content_type: str | None, document_url: str | None) -> None:
         """Read an answer that is no page. `document_url` is the base of the page that loads it."""
-        if media_type(content_type) == "text/css" or path_of(self._url).endswith(".css"):
-            self.add("styles", styles.mentions(decode(body, content_type)[0]))
+        declared = media_type(content_type)
+        self._document_url = document_url or f"{origin_of(self._url)}/"
+        match _format_of(declared, path_of(self._url), body):
+            case "styles":
+                self.add("styles", styles.mentions(decode(body, content_type)[0]))
+            case "script":
+                self._add_from_script(scripts.mentions(decode(body, content_type)[0]))
+            case "source map":
+                with suppress(ValueError, RecursionError):  # it is no JSON
+                    self._add_from_script(scripts.map_mentions(body))
+            case "robots":
+                self.add("text", _robots_mentions(body))
+            case form:
+                try:
+                    self._read_data(form, body, content_type)
+                except UnreadError as error:
+                    self.unread = str(error)
+
+    def _read_data(self, form: str | None, body: bytes, content_type: str | None) -> None:
+        """Ask the readers that know a format first. What they leave may still be guessed."""
+        declared = media_type(content_type)
+        if form and "api" in self._sources and api.reads(declared, body):
+            self.add("api", api.mentions(body, declared, self._url))
+            if any(link.place == openapi.PLACE for link in self._found.values()):
+                return  # a guess would send a GET to every other kind of operation
+        elif form in {"text", None} and documents.reads(declared, body[:_SNIFFED_BYTES]):
+            self.add("documents", documents.mentions(body, declared, self._url))
+        if form == "json":
+            self.add("text", text.json_mentions(body))
+        elif form == "xml":
+            self.add("text", text.xml_mentions(body))
+        elif form == "text" and "text" in self._sources:
+            self.add("text", text.mentions(decode(body, content_type)[0]))
+
+    def _add_from_script(self, mentions: Iterable[Mention]) -> None:
+        """Add those of a script's file, in which most URLs are relative to the page."""
+        for mention in mentions if "scripts" in self._sources else ():
+            is_own = mention.place in _RELATIVE_TO_SCRIPT
+            self.add("scripts", [mention], base=self._url if is_own else self._document_url)
 
     def read_page(self, page: Page) -> None:
         self._base, self._encoding = page.base_url, page.encoding
         self.add("markup", markup.doctype_mentions(page.html))
         self._read_tree(page.tree, ())
+        if "text" in self._sources:
+            self.add("text", text.mentions(page.text))
+
+    def read_markup(self, html: str) -> None:
+        """Read more of the page that was read last."""
+        self._read_tree(LexborHTMLParser(html), ())
 
     def _read_tree(self, tree: LexborHTMLParser, within: tuple[str, ...]) -> None:
         """Read every node. `within` names the places in which the tree was hidden, if it was."""
@@ -82,26 +168,88 @@ class Discoverer:
                 self._read_element(node, within)
             elif not node.is_document_node:
                 self.add("markup", markup.instruction_mentions(node))
-            if "markup" in self._sources and (hidden := markup.hidden_markup(node)):
+            if nested := nested_tree(node):
+                self._read_nested(nested, within)
+            elif "markup" in self._sources and (hidden := markup.hidden_markup(node)):
                 place, html = hidden
                 if "<" in html and len(within) < _MAX_HIDDEN_LEVELS:
                     self._read_tree(LexborHTMLParser(html), (*within, place))
+                if place == "comment":
+                    found = text.mentions(_TAG.sub(" ", html), place)
+                    self.add("markup", (each._replace(guessed=True) for each in found))
+
+    def _read_nested(self, tree: LexborHTMLParser, within: tuple[str, ...]) -> None:
+        outer, self._levels = self._base, self._levels + 1
+        if self._levels <= MAX_NESTED_TREES:
+            self._base = base_of(tree.css("base"), outer, self._encoding)
+            self._read_tree(tree, within)
+        self._base, self._levels = outer, self._levels - 1
 
     def _read_element(self, node: LexborNode, within: tuple[str, ...]) -> None:
-        tag, attributes = node.tag or "", node.attributes
-
-        def add(source: str, mentions: Iterable[Mention]) -> None:
+        for source, mentions in _element_mentions(node, self._base):
             if found := list(mentions) if source in self._sources else []:
                 if within:  # no browser asks for these, so they may well be stale
                     found = [each._replace(place=within[0], guessed=True) for each in found]
-                self.add(source, found, text=_label(node))
+                self.add(source, found, label=_label(node))
 
-        if tag == "style":
-            add("styles", styles.mentions(node.text()))
-        if not attributes:
-            return
-        add("styles", styles.mentions(attributes.get("style") or ""))
-        add("markup", markup.mentions(tag, attributes, self._base))
+
+def _element_mentions(node: LexborNode, base: str) -> Iterator[tuple[str, Iterable[Mention]]]:
+    """Yield each source that has a part of an element to read, with a reader not yet started."""
+    tag, attributes = node.tag or "", node.attributes
+    if tag == "style":
+        yield "styles", styles.mentions(node.text())
+    elif tag == "script":
+        kind = (attributes.get("type") or "").strip().lower()
+        if is_run(attributes) or _OTHER_SCRIPT.search(kind):
+            yield "scripts", scripts.mentions(node.text())
+        elif "json" in kind or kind in {"importmap", "speculationrules"}:
+            yield "text" if "json" in kind else "scripts", _json_guesses(node.text(), "JSON")
+    for name, written in attributes.items():
+        value = (written or "").strip()
+        if name == "style" or (name in _PAINTS and "url(" in value):
+            yield "styles", styles.mentions(value)
+        elif value[:11].lower() == "javascript:":
+            yield "scripts", scripts.mentions(unquote(value[11:]))
+        elif _HANDLER.match(name):
+            yield "scripts", scripts.mentions(value)
+        elif name.startswith("data-") and value.startswith(("{", "[")):
+            yield "markup", _json_guesses(value, "data attribute")
+    if attributes:
+        yield "markup", markup.mentions(tag, attributes, base)
+
+
+def _format_of(declared: str | None, path: str, body: bytes) -> str | None:
+    """Name a file's format by its type. If that says little, its name and its start decide."""
+    head = body[:_SNIFFED_BYTES].removeprefix(BOM_UTF8).lstrip()
+    if path == "/robots.txt":
+        return "robots"
+    if _SOURCE_MAP.match(head) or (path.endswith(".map") and head.startswith((b"{", b")]}"))):
+        return "source map"
+    for pattern, name in _FORMATS:
+        if pattern.search(declared or ""):
+            return name
+    if name := _FORMAT_BY_EXTENSION.get(path.rpartition(".")[2].lower(), ""):
+        return name
+    if head.startswith((b'{"', b"[{", b'["', b"<?xml")):
+        return "xml" if head.startswith(b"<") else "json"
+    is_text = (declared or "").startswith("text/") or b"\0" not in head
+    return "text" if is_text and not documents.reads(None, head) else None
+
+
+def _json_guesses(source: str, place: str) -> Iterator[Mention]:
+    for mention in text.json_mentions(source.encode()):
+        yield mention._replace(place=place, guessed=True)
+
+
+def _robots_mentions(body: bytes) -> Iterator[Mention]:
+    """Yield the sitemaps of a robots.txt, and the paths of its rules up to any wildcard."""
+    for name, value in robots_records(body, lenient=True):
+        place = name.decode(errors="replace").title()
+        href = value.decode(errors="replace").partition("*")[0].removesuffix("$")
+        if place == SITEMAP_LINE or (place in {"Allow", DISALLOW_LINE} and href.startswith("/")):
+            yield Mention(href, place, guessed=True)
+    for comment in re.findall(r"#(.*)", body.decode(errors="replace")):
+        yield from text.mentions(comment, "comment")
 
 
 def _label(node: LexborNode) -> str:
@@ -110,26 +258,37 @@ def _label(node: LexborNode) -> str:
         return ""
     if node.tag in {"script", "style"}:
         return ""
-    return " ".join(node.text().split())[:MAX_TEXT_LENGTH]
+    return single_spaced(node.text())[:MAX_TEXT_LENGTH]
 
 
 def answer_links(
-    sources: Collection[str], party: str, url: str, fields: Mapping[str, str], body: bytes
+    sources: Collection[str],
+    party: str,
+    url: str,
+    fields: Mapping[str, str],
+    agent: str | None,
+    body: bytes,
 ) -> list[Link]:
-    """Return what an answer's headers mention, and its body if it is a redirect or an error."""
-    in_headers, in_body = Discoverer(sources, url, party), Discoverer(sources, url, party)
-    in_headers.read_headers(fields)
-    content_type = fields.get("content-type")
+    """Return what an answer's headers mention, and the body of a redirect or an error.
+
+    A `nofollow` in the body is obeyed if the name of an `agent` is given.
+    """
+    answer, within = Discoverer(sources, url, party), Discoverer(sources, url, party)
+    answer.read_headers(fields)
+    content_type, shown = fields.get("content-type"), []
     if body and is_html(content_type, body):
         page = Page(url, body, content_type, party)
-        shown = [k for k in page.links if k.kind in NAVIGATION_KINDS or is_discovered(k, sources)]
-        for link in shown:
-            mention = Mention(link.href, "body", guessed=True, target=link.url)
-            in_headers.add("headers", [mention], text=link.text)
-        in_body.read_page(page)
+        if agent and says_nofollow(page.meta("name", "robots", agent), agent):
+            return answer.links()
+        shown = [link for link in page.links if _is_followed(link, sources)]
+        within.read_page(page)
     elif body:
-        in_body.read_file(body, content_type, None)
-    for link in in_body.links():
-        mention = Mention(link.href, "body", guessed=True, target=link.url, action=link.action)
-        in_headers.add("headers", [mention], text=link.text)
-    return in_headers.links()
+        within.read_file(body, content_type, None)
+    for link in (*shown, *within.links()):
+        mention = Mention(link.href, "body", True, link.url, link.action)
+        answer.add("headers", [mention], label=link.text)
+    return answer.links()
+
+
+def _is_followed(link: Link, sources: Collection[str]) -> bool:
+    return link.kind in NAVIGATION_KINDS or is_discovered(link, sources)
