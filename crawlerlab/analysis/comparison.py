@@ -12,6 +12,7 @@ from crawlerlab.analysis.issue_changes import (
     target_changes,
 )
 from crawlerlab.analysis.metrics import structure
+from crawlerlab.analysis.tables import RunTables
 from crawlerlab.analysis.tracking_summary import tracking_changes
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
@@ -77,6 +78,7 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
         {*a.policy.fold, *b.policy.fold}, {*a.policy.ignore_parameters, *b.policy.ignore_parameters}
     )
     overlaps = {name: _Overlap() for name in ("sites", "pages", "links", "scripts")}
+    endpoints, tables = _Overlap(), (RunTables(a), RunTables(b))
     found: dict[str, Rows] = {kind: [] for kind in changes.KINDS}
     for site_a, site_b in changes.paired_sites(a, b):
         name = next(site.name for site in (site_a, site_b) if site)
@@ -84,8 +86,14 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
         new = changes.take_snapshot(b, site_b, site_a, folding)
         for metric, overlap in overlaps.items():
             overlap.add(name, _items(metric, name, old), _items(metric, name, new))
+        endpoints.add(
+            name,
+            _endpoints(tables[0], site_a, None, folding),
+            _endpoints(tables[1], site_b, site_a, folding),
+        )
         for change in changes.page_changes(old, new, same_reach=same_reach, same_view=same_view):
             found[change.kind].append({"site": name, "url": change.url, "detail": change.detail})
+    overlaps["endpoints"] = endpoints
     lines = [{f"{file}:{line}" for file, line in covered_lines(run)} for run in (a, b)]
     if all(lines):
         overlaps.setdefault("lines", _Overlap()).add("", *map(_as_themselves, lines))
@@ -118,6 +126,21 @@ def _items(metric: str, site: str, snapshot: changes.SiteSnapshot) -> dict[str, 
     return {
         digest: f"{url or 'inline'} ({digest[:12]})" for digest, url in snapshot.scripts.items()
     }
+
+
+def _endpoints(
+    tables: RunTables,
+    site: changes.ComparedSite | None,
+    like: changes.ComparedSite | None,
+    folding: Folding,
+) -> dict[str, str]:
+    if site is None:
+        return {}
+    tables.prepare("endpoints")
+    keys = changes.UrlKeys(folding, site, like)
+    sql = "SELECT method, template FROM endpoints WHERE site = ?"
+    rows = tables.run.connection.execute(sql, [site.name])
+    return {keys(template, method): f"{method} {template}" for method, template in rows}
 
 
 def _as_themselves(items: Set[str]) -> dict[str, str]:

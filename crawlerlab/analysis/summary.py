@@ -1,5 +1,6 @@
 """Gathers the figures that a report states about one run, as the data that `--json` prints."""
 
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -40,6 +41,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "reference_kinds": as_objects(tables.select("reference_kinds")),
         "broken_targets": _broken_targets(tables),
         **{name: tables.first(name, MOST_ROWS) for name in (*_LISTS, "extracted")},
+        "endpoints": _endpoints(tables),
         "tracking": summarize_tracking(tables, MOST_ROWS),
         "mirror_warning": mirror_warning(run.connection),
         **_sampling_and_topic(run),
@@ -96,6 +98,14 @@ def _broken_targets(tables: RunTables) -> dict[str, Any]:
         rows = tables.run.connection.execute(sources, (target["url"], MOST_SOURCES))
         target["sources"] = [source for (source,) in rows]
     return targets
+
+
+def _endpoints(tables: RunTables) -> dict[str, Any]:
+    """List first those that take input, since a tester starts there."""
+    total = tables.count("endpoints")
+    sql = "SELECT * FROM endpoints ORDER BY method = 'GET', parameters = '[]', rowid LIMIT ?"
+    rows = as_objects(tables.run.connection.execute(sql, [MOST_ROWS]))
+    return {"total": total, "rows": [r | {"parameters": json.loads(r["parameters"])} for r in rows]}
 
 
 def _sampling_and_topic(run: Run) -> dict[str, Any]:

@@ -8,14 +8,23 @@ import re
 import sqlite3
 from typing import Any
 
-from crawlerlab.analysis import faults, functions, issues, mirrors, pages, references, tracking
+from crawlerlab.analysis import (
+    endpoints,
+    faults,
+    functions,
+    issues,
+    mirrors,
+    pages,
+    references,
+    tracking,
+)
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.inputs.extract import selectors_of
 from crawlerlab.store.reader import Run
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES, **pages.RECIPES, **issues.RECIPES}
 """Maps each derived table to the statements that make it."""
-_RECIPES |= mirrors.RECIPES | tracking.RECIPES
+_RECIPES |= mirrors.RECIPES | tracking.RECIPES | endpoints.RECIPES
 
 
 class RunTables:
@@ -42,6 +51,8 @@ class RunTables:
                 continue
             if name == "extracted":
                 connection.execute(_extracted(self.run))
+            if name == endpoints.SENT:
+                endpoints.make_sent_table(self.run)
             if name not in _RECIPES:
                 continue
             recipe = _RECIPES[name]

@@ -6,7 +6,6 @@ scope and the downloader middlewares are the client's, while the request on the 
 
 import asyncio
 import logging
-from base64 import b64decode
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from time import monotonic
@@ -134,10 +133,9 @@ class Navigator:
         if isinstance(held, _WorkerAnswer):
             return Navigation(FetchRequest(held.url))
         asked = held.request
-        parts = [b64decode(part.get("bytes", "")) for part in asked.get("postDataEntries", ())]
         passed_on = ("Content-Type", "Origin", "Referer")
         headers = {name: value for name, value in asked["headers"].items() if name in passed_on}
-        request = FetchRequest(held.url, asked["method"], headers, b"".join(parts) or None)
+        request = FetchRequest(held.url, asked["method"], headers, held.request_body or None)
         return Navigation(request, asked.get("urlFragment", ""))
 
     async def carry(self, pending: PendingFetch, options: SendOptions) -> FetchResult | None:

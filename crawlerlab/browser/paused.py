@@ -33,6 +33,11 @@ class PausedRequest:
         self._was_streamed = False
 
     @property
+    def request_body(self) -> bytes:
+        parts = self.request.get("postDataEntries", ())
+        return b"".join(b64decode(part.get("bytes", "")) for part in parts)
+
+    @property
     def declared_bytes(self) -> int | None:
         length = self.headers.get("content-length", "")
         return int(length) if length.isdecimal() and len(length) < 19 else None

@@ -25,11 +25,13 @@ from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.frontier.observation import Hop, HttpResponse
 from crawlerlab.frontier.observer import Rendering
+from crawlerlab.frontier.page_record import PostedDocument
 from crawlerlab.isolation import isolated
-from crawlerlab.web.decoding import is_html
+from crawlerlab.web.decoding import is_html, media_type
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.page import Page
+from crawlerlab.web.request_bodies import outline_of
 from crawlerlab.web.urls import origin_of
 
 logger = logging.getLogger(__name__)
@@ -73,6 +75,7 @@ class _Attempt:
     result: FetchResult
     hops: list[Hop] = field(default_factory=list)
     passed: list[HttpResponse] = field(default_factory=list)
+    posts: list[PostedDocument] = field(default_factory=list)
     requested: list[tuple[str, str, str | None]] = field(default_factory=list)
     """The method, URL and cookies of each document so far. The same three again make a loop."""
     tab: Tab | None = None
@@ -113,6 +116,7 @@ class Renderer:
                 if last_try or attempt.posted or not error.retry:
                     break
         attempt.result.hops, attempt.result.passed = attempt.hops, attempt.passed
+        attempt.result.posts = attempt.posts
         return self._client.target.secrets.mask(attempt.result)
 
     async def _load_and_act(self, attempt: _Attempt, steps: Sequence[Step]) -> None:
@@ -124,7 +128,7 @@ class Renderer:
         for step in steps:
             if not (attempt.shown and attempt.tab):
                 return
-            attempt.hops, attempt.passed, attempt.requested = [], [], []
+            attempt.hops, attempt.passed, attempt.posts, attempt.requested = [], [], [], []
             async with self._in_browser(attempt):
                 href = await attempt.tab.call_probe("address")
                 attempt.address = documents.address(href, attempt.result)
@@ -193,6 +197,7 @@ class Renderer:
             if origin_of(request.url) == origin_of(attempt.request.url):
                 headers |= attempt.request.headers
             attempt.posted |= posts
+            attempt.posts += [_outlined(request)] if posts else []
             request = replace(
                 request, headers=headers, wants=attempt.request.wants, seq=attempt.request.seq
             )
@@ -305,6 +310,14 @@ class Renderer:
         except Exception as error:  # a dead driver raises no narrower kind
             logger.debug("The browser failed on %s: %s", attempt.request.url, type(error).__name__)
             raise _TabError("browser", retry=not isinstance(error, LookupError)) from None
+
+
+def _outlined(request: FetchRequest) -> PostedDocument:
+    content_type = {name.lower(): text for name, text in request.headers.items()}.get(
+        "content-type"
+    )
+    outline = outline_of(content_type, request.body or b"")
+    return PostedDocument(request.url, media_type(content_type), outline)
 
 
 def _instruction_for(

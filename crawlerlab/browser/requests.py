@@ -19,6 +19,7 @@ from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.store.format import now
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.limits import MAX_URL_LENGTH
+from crawlerlab.web.request_bodies import outline_of
 from crawlerlab.web.urls import is_web, resolve
 
 MAX_REQUESTS = 2_000
@@ -61,6 +62,8 @@ class LoggedRequest:
     """The URL of the response, if a cache has skipped the redirects to it."""
     request_headers: dict[str, str] = field(default_factory=dict)
     response_headers: dict[str, str] = field(default_factory=dict)
+    body_type: str | None = None
+    body_outline: str | None = None
     sha512: str | None = None
     started_at: str = field(default_factory=now)
     started: float = field(default_factory=monotonic)
@@ -153,6 +156,10 @@ class RequestLog:
         if entry := self._entry(request_id, paused.request, kind, event["frameId"], "paused"):
             entry.request_headers = paused.request["headers"]
             self._by_pause[paused.id] = entry
+            if paused.request.get("hasPostData"):
+                content_type = _lowered(entry.request_headers).get("content-type")
+                entry.body_type = media_type(content_type) or ""
+                entry.body_outline = outline_of(content_type, paused.request_body)
         return entry
 
     def rows(self) -> Iterator[tuple[LoggedRequest, Subrequest]]:
@@ -184,6 +191,8 @@ class RequestLog:
                 each.size_bytes,
                 each.content_type,
                 each.after_consent,
+                body_type=each.body_type,
+                body_outline=each.body_outline,
             )
             yield each, row
 

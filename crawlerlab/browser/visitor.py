@@ -93,6 +93,7 @@ class BrowserVisitor(Visitor):
                 observed = await self._observe(visit, result)
                 result.error, result.observation = observed.error, observed.observation
             observation = self._complete(result)
+            observation.posts = result.posts
             await self._add_links(visit, result, observation)
             if self._policy.follow_up and is_form_action(visit.action):
                 observation.links += await retry_after(visit, result, self._policy.seed)

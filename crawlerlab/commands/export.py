@@ -9,10 +9,10 @@ from crawlerlab.errors import InputError
 
 class ExportCommand(cli.OfflineCommand):
     usage = "RUN -o FILE [--table NAME] [--redact]"
-    summary = "Write a run as a table, workbook, graph, sitemap, URL list or web archive"
+    summary = "Write a run as a table, workbook, graph, sitemap, URL list, archive or OpenAPI"
 
     def add_flags(self, add: cli.AddArgument) -> None:
-        formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .har .warc .warc.gz"
+        formats = ".csv .jsonl .parquet .xlsx .graphml .xml .txt .har .warc .warc.gz openapi.json"
         add("-o", "--output", metavar="FILE", help=f"its extension is the format: {formats}")
         add("--table", metavar="NAME", help="the table to write, such as links or broken_links")
         add("--redact", action="store_true", help="hash URLs and drop text; FILE may be .sqlite")

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from crawlerlab.frontier.page_record import KeptResource, StorageName, StoredCookie, Subrequest
+from crawlerlab.frontier.page_record import (
+    KeptResource,
+    PostedDocument,
+    StorageName,
+    StoredCookie,
+    Subrequest,
+)
 from crawlerlab.web.cookies import without_value
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.limits import MAX_URL_LENGTH
@@ -68,6 +74,7 @@ class HttpResponse:
     """From sending the request to the end of the body."""
     document_url: str | None = None
     """The base URL of the page that led here, which a script's relative URLs go by."""
+    posts: list[PostedDocument] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -152,6 +159,7 @@ class Observation:
     """What a spider's `measure` method returned."""
 
     requests: list[Subrequest] = field(default_factory=list)
+    posts: list[PostedDocument] = field(default_factory=list)
     cookie_names: list[str] = field(default_factory=list)
     stored_cookies: list[StoredCookie] = field(default_factory=list)
     storage_names: list[StorageName] = field(default_factory=list)

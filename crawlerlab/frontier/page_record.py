@@ -22,6 +22,18 @@ class Subrequest(NamedTuple):
     after_consent: bool | None = None
     filter: str | None = None
     entity: str | None = None
+    body_type: str | None = None
+    """The media type of the body that was sent. It is empty if the body had none."""
+    body_outline: str | None = None
+    """The body's names without its values. See `request_bodies`."""
+
+
+class PostedDocument(NamedTuple):
+    """A POST by which the tab itself went to another page, as a form does."""
+
+    url: str
+    body_type: str | None
+    body_outline: str | None
 
 
 class StoredCookie(NamedTuple):

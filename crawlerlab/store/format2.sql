@@ -47,6 +47,13 @@ ALTER TABLE subrequest ADD COLUMN content_type TEXT;
 ALTER TABLE subrequest ADD COLUMN after_consent INTEGER;
 ALTER TABLE subrequest ADD COLUMN filter TEXT;
 ALTER TABLE subrequest ADD COLUMN entity TEXT;
+ALTER TABLE subrequest ADD COLUMN body_type TEXT;
+ALTER TABLE subrequest ADD COLUMN body_outline TEXT;
+
+CREATE TABLE posted_document (
+    visit_id INTEGER, position INTEGER, url TEXT NOT NULL, body_type TEXT, body_outline TEXT,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
 
 CREATE TABLE stored_cookie (
     visit_id INTEGER, position INTEGER, name TEXT NOT NULL, domain TEXT NOT NULL,

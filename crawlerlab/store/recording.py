@@ -18,7 +18,13 @@ from crawlerlab.frontier.observation import (
     Hop,
     Observation,
 )
-from crawlerlab.frontier.page_record import KeptResource, StorageName, StoredCookie, Subrequest
+from crawlerlab.frontier.page_record import (
+    KeptResource,
+    PostedDocument,
+    StorageName,
+    StoredCookie,
+    Subrequest,
+)
 from crawlerlab.frontier.site_inputs import RobotsAnswer, RobotsRevision, SiteInputs, SitemapFile
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.store.visit_writer import OBSERVED_COLUMNS, REQUEST_URLS
@@ -204,6 +210,8 @@ class SiteReader:
             by_seq[seq].hops.append(Hop(*hop))
         for seq, *request in rows("subrequest", _REQUEST, "position"):
             by_seq[seq].requests.append(Subrequest(*request))
+        for seq, _, _, *post in rows("posted_document", "x.*", "position"):
+            by_seq[seq].posts.append(PostedDocument(*post))
         for seq, _, _, *cookie in rows("stored_cookie", "x.*", "position"):
             by_seq[seq].stored_cookies.append(StoredCookie(*cookie))
         for seq, _, _, *name in rows("storage_name", "x.*", "position"):

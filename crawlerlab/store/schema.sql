@@ -91,6 +91,12 @@ CREATE TABLE subrequest (
     kind TEXT NOT NULL, status INTEGER, third_party INTEGER NOT NULL,
     initiator_url_id INTEGER, frame_url_id INTEGER, redirected_from_url_id INTEGER, error TEXT,
     bytes INTEGER, content_type TEXT, after_consent INTEGER, filter TEXT, entity TEXT,
+    body_type TEXT, body_outline TEXT,
+    PRIMARY KEY (visit_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE posted_document (
+    visit_id INTEGER, position INTEGER, url TEXT NOT NULL, body_type TEXT, body_outline TEXT,
     PRIMARY KEY (visit_id, position)
 ) WITHOUT ROWID;
 

@@ -54,7 +54,7 @@ SELECT s.site, v.seq, q.position, u.url, q.method, q.kind, q.status, q.third_par
     (SELECT url FROM url WHERE id = q.initiator_url_id) AS initiator,
     (SELECT url FROM url WHERE id = q.frame_url_id) AS frame,
     (SELECT url FROM url WHERE id = q.redirected_from_url_id) AS redirected_from,
-    q.error, q.bytes, q.content_type, q.after_consent, q.filter, q.entity
+    q.error, q.bytes, q.content_type, q.after_consent, q.filter, q.entity, q.body_type, q.body_outline
 FROM subrequest q JOIN visit v ON v.id = q.visit_id JOIN site s ON s.id = v.site_id
 JOIN url u ON u.id = q.url_id;
 

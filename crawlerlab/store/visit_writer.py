@@ -134,6 +134,7 @@ class VisitWriter:
             "feature": found.features.items(),
             "cookie": [(name,) for name in sorted({*found.cookie_names})],
             "subrequest": _numbered(map(self._request_row, found.requests)),
+            "posted_document": _numbered(found.posts),
             "stored_cookie": _numbered(found.stored_cookies),
             "storage_name": _numbered(found.storage_names),
             "resource": _numbered(

@@ -69,6 +69,7 @@ def test_each_page_gets_the_verdict_that_the_evidence_allows(serve, crawl):
         "pages": (4, 5, 5),
         "links": (9, 3, 1),
         "scripts": (0, 1, 1),
+        "endpoints": (7, 4, 3),
     }
 
 

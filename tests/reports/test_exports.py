@@ -47,7 +47,8 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
     tracked = f"""
         INSERT INTO url VALUES (900000, 1, 'http://a.test/tag.js');
         INSERT INTO subrequest VALUES
-        (1, 2, 900000, 'GET', 'script', 200, 1, 1, 1, NULL, NULL, 1, NULL, 1, '||a.test^', 'A');
+        (1, 2, 900000, 'GET', 'script', 200, 1, 1, 1, NULL, NULL, 1, NULL, 1, '||a.test^', 'A',
+            'application/json', '{{}}');
         INSERT INTO stored_cookie VALUES (1, 2, 'u', 'a.test', '/', 1, 9e9, 0, 0, NULL, 0, 1);
         INSERT INTO resource
         VALUES (1, 2, 2, 'http://a.test/tag.js', 'GET', 200, 'h2', '', 0.5, '{{}}', '{{}}', 'cd');

@@ -120,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif answer.status:
             self._send(answer, site)
 
-    do_HEAD = do_OPTIONS = do_POST = do_GET
+    do_HEAD = do_OPTIONS = do_POST = do_PUT = do_DELETE = do_GET
 
     def _send(self, answer, site):
         body = answer.body

@@ -7,7 +7,7 @@ from crawlerlab.analysis.caveats import caveats
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.errors import InputError, suggest
 from crawlerlab.files.writing import atomic_path
-from crawlerlab.reports.exports import flat, graph, har, redaction, urls, warc, workbook
+from crawlerlab.reports.exports import flat, graph, har, openapi, redaction, urls, warc, workbook
 from crawlerlab.store.reader import Run
 
 Writer = Callable[[RunTables, str | None, Path], str]
@@ -23,6 +23,7 @@ _WRITERS: dict[str, Writer] = {
     ".xml": urls.write_sitemap,
     ".txt": urls.write_url_list,
     ".har": har.write_har,
+    "openapi.json": openapi.write_openapi,
     ".warc": warc.write_warc,
     ".warc.gz": warc.write_warc,
 }
@@ -53,6 +54,8 @@ def _ending(output: Path, table: str | None, redact: bool) -> str:
         raise InputError(f"{output} names no known format. {suggest(output.suffix, _WRITERS)}")
     if ending in _RUN_ENDINGS and not redact:
         raise InputError(f"{output} would be a copy of the run. Add --redact, or copy the file.")
+    if ending == "openapi.json" and (redact or table not in {None, "endpoints"}):
+        raise InputError("OpenAPI names the site's endpoints. Leave out --table and --redact.")
     if table is not None and ending in _WHOLE_RUN_ENDINGS:
         raise InputError(f"A {ending} file holds the whole run. Leave out --table.")
     if redact and ending.startswith(".warc"):

@@ -23,7 +23,7 @@ _INTEGERS = set(
     " cookies_before cookies_after sites_before sites_after landing_sites inner_sites"
     " inner_only_sites protected_elements protecting_sites"
     " quiet after_consent after_seq expires secure http_only partitioned request"
-    " calls".split()
+    " calls guessed".split()
 )
 """These are listed, since SQLite does not type a view's columns and the first rows may be null."""
 

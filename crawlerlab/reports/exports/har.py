@@ -10,6 +10,7 @@ from typing import IO, Any
 from urllib.parse import parse_qsl
 
 from crawlerlab import __version__
+from crawlerlab.analysis.sent import RecordedBody
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.reports.exports.traffic import (
     RecordedHop,
@@ -20,10 +21,13 @@ from crawlerlab.reports.exports.traffic import (
 from crawlerlab.reports.methods import methods_statement
 from crawlerlab.reports.wording import counted
 from crawlerlab.store.reader import Run
+from crawlerlab.web.calls import FORM, as_text
+from crawlerlab.web.request_bodies import MULTIPART
 
 _LIMITS = (
-    "Cookie values, credentials and request bodies are not recorded. A request's whole time is "
-    "given as its wait. Without keep_bodies, it has no headers and the time of its page."
+    "Cookie values and credentials are not recorded. A request's body is rebuilt, with empty "
+    "values in place of the page's own. Its whole time is given as its wait. Without keep_bodies, "
+    "it has no headers but its content type, and the time of its page."
 )
 _OWN_FIELDS = "frame redirected_from third_party after_consent filter entity error".split()
 
@@ -79,6 +83,10 @@ def _entry(hop: RecordedHop) -> dict[str, Any]:
     url = hop.url.partition("#")[0]
     sent = hop.request_headers.get("cookie", "").split("; ")
     received = hop.response_headers.get("set-cookie", "").splitlines()
+    headers, posted = dict(hop.request_headers), hop.request_body and _post_data(hop.request_body)
+    if posted and posted["mimeType"]:
+        headers["content-type"] = posted["mimeType"]
+        headers.pop("content-length", None)  # it is that of the body with its values
     own = {f"_{name}": known.get(name) for name in _OWN_FIELDS}
     own["_resourceType"] = known.get("kind")
     own["_initiator"] = known.get("initiator") and {"type": "other", "url": known["initiator"]}
@@ -89,7 +97,8 @@ def _entry(hop: RecordedHop) -> dict[str, Any]:
             "method": hop.method,
             "url": url,
             "queryString": _pairs(parse_qsl(url.partition("?")[2], keep_blank_values=True)),
-            **_message(hop, hop.request_headers, sent),
+            **_message(hop, headers, sent),
+            **({"postData": posted} if posted else {}),
         },
         "response": {
             "status": hop.status or 0,
@@ -102,6 +111,15 @@ def _entry(hop: RecordedHop) -> dict[str, Any]:
         "timings": {"send": 0, "wait": milliseconds, "receive": 0},
         **{name: value for name, value in own.items() if value is not None},
     }
+
+
+def _post_data(body: RecordedBody) -> dict[str, Any]:
+    """Give a form both as text and as fields, as browsers do, since importers read either."""
+    content_type, text = body.encode()
+    posted: dict[str, Any] = {"mimeType": content_type, "text": text}
+    if body.media_type in {FORM, MULTIPART} and isinstance(body.value, dict):
+        posted["params"] = _pairs((name, as_text(value)) for name, value in body.value.items())
+    return posted
 
 
 def _message(hop: RecordedHop, headers: dict[str, str], cookies: list[str]) -> dict[str, Any]:

@@ -30,6 +30,7 @@ _STANDARD_WORDS = {
     *ERRORS,
     *mimetypes.MimeTypes().types_map[True].values(),
     *"application/xhtml+xml text/javascript application/xml".split(),
+    *"application/x-www-form-urlencoded multipart/form-data".split(),
     *"alternate canonical icon next nofollow noopener noreferrer prev sponsored stylesheet".split(),
     *"DELETE GET HEAD OPTIONS PATCH POST PUT ugc given_up".split(),
 }
@@ -80,7 +81,10 @@ RULES: dict[str, dict[str, str]] = {
         "content_type": _WORDS,
         "filter": _HASH,
         "entity": _HASH,
+        "body_type": _WORDS,
+        "body_outline": _DROP,
     },
+    "posted_document": {"url": _URL, "body_type": _WORDS, "body_outline": _DROP},
     "stored_cookie": {
         "name": _HASH,
         "domain": "hashed_host(@)",

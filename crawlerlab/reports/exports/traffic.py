@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
 from crawlerlab.analysis.tables import as_objects
 from crawlerlab.store.reader import Run
 
-_VISITS = """
-    SELECT v.id, site, seq, u.url, action, status, error, headers, title, content_type, bytes,
+_VISITS = f"""
+    SELECT v.id, site, seq, headers, title, content_type, bytes, {VISIT_COLUMNS},
         coalesce(fetched_at, ?) AS started_at
-    FROM visit v JOIN site s ON s.id = v.site_id JOIN url u ON u.id = final_url_id
+    FROM visit v JOIN site s ON s.id = v.site_id
     ORDER BY v.site_id, seq"""
 
 
@@ -34,6 +35,7 @@ class RecordedHop:
     """Whether `body` is a rendered DOM, which no server sent."""
     request: dict[str, Any] = field(default_factory=dict)
     """Its row of the view `requests`, or as much as applies to a page."""
+    request_body: RecordedBody | None = None
 
 
 def recorded_visits(run: Run) -> Iterator[dict[str, Any]]:
@@ -54,28 +56,32 @@ def recorded_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
         query("SELECT * FROM resource WHERE visit_id = ? ORDER BY position", [visit["id"]])
     )
     if documents := [each for each in resources if each["request"] is None]:
-        yield from (_kept_hop(run, each, {"kind": "document"}) for each in documents)
+        bodies = {(hop.method, hop.requested_url): hop.body for hop in sent_documents(visit)}
+        for each in documents:
+            body = bodies.get((each["method"], each["url"]))
+            yield _kept_hop(run, each, {"kind": "document"}, body)
     else:
         yield from _page_hops(run, visit)
     kept = {each["request"]: each for each in resources}
     requests = "SELECT * FROM requests WHERE site = :site AND seq = :seq ORDER BY position"
     for request in as_objects(query(requests, visit)):
+        body = RecordedBody.of_outline(request["body_type"], request["body_outline"])
         if resource := kept.get(request["position"]):
-            yield _kept_hop(run, resource, request)
+            yield _kept_hop(run, resource, request, body)
         else:
             start = (request["url"], visit["started_at"], request["status"], request["method"])
-            yield RecordedHop(*start, request=request)
+            yield RecordedHop(*start, request=request, request_body=body)
 
 
 def _page_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
-    sql = "SELECT url, status, location FROM hop WHERE visit_id = ? ORDER BY position"
-    method = "POST" if (visit["action"] or "").startswith("POST") else "GET"
-    for url, status, location in run.connection.execute(sql, [visit["id"]]).fetchall():
-        headers = {"location": location or ""} if status // 100 == 3 else {}
-        yield RecordedHop(url, visit["started_at"], status, method, response_headers=headers)
-        method = method if status in (307, 308) else "GET"
+    *redirects, last = sent_documents(visit)
+    for hop in redirects:
+        headers = {"location": hop.location or ""} if (hop.status or 0) // 100 == 3 else {}
+        start = (hop.url, visit["started_at"], hop.status, hop.method)
+        yield RecordedHop(*start, response_headers=headers, request_body=hop.body)
     yield RecordedHop(
-        *(visit["url"], visit["started_at"], visit["status"], method),
+        *(visit["url"], visit["started_at"], visit["status"], last.method),
+        request_body=last.body,
         response_headers=json.loads(visit["headers"]),
         body=kept_body(run, visit),
         is_dom=run.policy.render,
@@ -83,7 +89,9 @@ def _page_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
     )
 
 
-def _kept_hop(run: Run, resource: dict[str, Any], request: dict[str, Any]) -> RecordedHop:
+def _kept_hop(
+    run: Run, resource: dict[str, Any], request: dict[str, Any], sent_body: RecordedBody | None
+) -> RecordedHop:
     sent, received = (json.loads(resource[f"{side}_headers"]) for side in ("request", "response"))
     return RecordedHop(
         *(resource["url"], resource["started_at"], resource["status"], resource["method"]),
@@ -93,6 +101,7 @@ def _kept_hop(run: Run, resource: dict[str, Any], request: dict[str, Any]) -> Re
         seconds=resource["seconds"],
         body=_inflated(run, "SELECT body FROM resource_body WHERE sha512 = ?", resource["sha512"]),
         request=request,
+        request_body=sent_body,
     )
 
 

@@ -78,6 +78,8 @@ def _urls(
             f" ON url.id = final_url_id WHERE {which_visits} AND action IS NULL GROUP BY url)"
             " ORDER BY visit.site_id, seq"
         )
+    if table == "endpoints":
+        tables.prepare(table := "_endpoint_url")
     if "url" not in columns_of(tables.select(table, 0)):
         raise InputError(f"The table {table} has no URLs. Try pages, targets or external.")
     return query(f"SELECT DISTINCT url, NULL FROM {table} WHERE {which_urls}")

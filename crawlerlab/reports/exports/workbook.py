@@ -36,9 +36,9 @@ _HYPERLINK = re.compile(r"https?://[\w\-.~:/?@!$&'()*+,;=%]{1,2000}", re.ASCII)
 _LINKED = {"url", "source"}
 _WIDE = set(
     "canonical chain description detail final_url first_found_on fix headings href original sitemap"
-    " source text title url".split()
+    " example parameters source template text title url".split()
 )
-_MEDIUM = set("content_type domain fetched_at issue site to_site".split())
+_MEDIUM = set("content_type response_type domain fetched_at issue site to_site".split())
 
 _AUDIT_TABLES = {
     "issues": "Each thing to fix, the gravest first, with the page to repair (URL) and how.",
@@ -53,6 +53,7 @@ _CLIENT_TABLES = {
     "duplicates": "Each visit that repeats an earlier page, with the original.",
     "orphans": "Each URL in a sitemap that no link leads to.",
     "pages": "Each visit, whatever came back.",
+    "endpoints": "Each method and path that was requested, with ids folded, and its parameters.",
     "external_domains": "Each other domain that the pages refer to.",
     "external": "Each URL on another domain, with its verdict if it was checked.",
     "third_party_scripts": "Each script from another domain, with the pages that load it.",
