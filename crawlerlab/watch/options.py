@@ -43,16 +43,16 @@ def _selectors(parse: read.Parser) -> read.Parser:
     return read.list_of(lambda value: parse(read.string(value)))
 
 
-class _PostBody(str):
+class PostBody(str):
     """Is the body as it is sent. `question` is the body as it is written, less its secrets."""
 
     question = ""
 
 
-def _body(value: Any) -> _PostBody:
+def _body(value: Any) -> PostBody:
     if not isinstance(value, str):
         raise ValueError("must be text in quotes.")
-    body = _PostBody(read.secret(value))
+    body = PostBody(read.secret(value))
     body.question = _FIELD.sub(lambda f: f["name"] if is_secret_name(f["name"]) else f[0], value)
     return body
 
@@ -73,7 +73,7 @@ class Watch:
     render: bool = _key(read.toml_boolean, False)
     headers: tuple[tuple[str, str], ...] = _key(read.headers, (), secret=True)
     method: str = _key(read.choice("get", "post"), "get")
-    body: _PostBody = _key(_body, _PostBody(), secret=True)
+    body: PostBody = _key(_body, PostBody(), secret=True)
     validators: bool = _key(read.toml_boolean, True)
 
     crawl: str = _key(read.choice("page", "site", "sitemap"), "page")

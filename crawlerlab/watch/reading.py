@@ -13,7 +13,7 @@ from crawlerlab.watch.content.reader import MAX_PIXELS, format_of, read_picture,
 from crawlerlab.watch.content.view import Capture, View
 from crawlerlab.watch.diff.comparison import Comparison, Finding, compare
 from crawlerlab.watch.diff.text import Edit, compare_lines
-from crawlerlab.watch.options import Watch
+from crawlerlab.watch.options import PostBody, Watch
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
 
@@ -114,7 +114,7 @@ def _unusable(error: LimitError) -> UnusableError:
 
 def rules_of(watch: Watch) -> Watch:
     """Return a watch for a worker, which needs no secrets, and cannot be sent a channel."""
-    return replace(watch, notify=(), headers=(), body="")
+    return replace(watch, notify=(), headers=(), body=PostBody())
 
 
 def _leniently(watch: Watch) -> Watch:
