@@ -33,7 +33,6 @@ logger = logging.getLogger(__name__)
 RedirectCheck = Callable[[str], Awaitable[str | None]]
 """Says why a redirect to this URL is not followed, or None if it is."""
 
-_QUICK_ROBOTS_BYTES = 32 * 1024
 _REDIRECT_BODY_BYTES = 2**20
 _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
@@ -330,8 +329,7 @@ class Client:
         result = await self.follow(request, self.jar, is_robots=True)
         body = result.body if result.ok else b""
         answer = RobotsAnswer(result.status, result.error, body, result.detail)
-        if len(body) > _QUICK_ROBOTS_BYTES:  # the longest takes half a second to read
-            await asyncio.to_thread(lambda: answer.rules)
+        answer = await self.network.robots_budget.keep(answer)
         self._obey_crawl_delay(origin, answer)
         return answer
 

@@ -10,6 +10,7 @@ from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, T
 from crawlerlab.fetch.outages import Origin, Outages
 from crawlerlab.fetch.pace import HostQueue, Pace, Pacer, Throttle
 from crawlerlab.fetch.resolver import Resolver
+from crawlerlab.fetch.robots_budget import RobotsBudget
 from crawlerlab.inputs.sitelists import read_opt_out
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
@@ -52,6 +53,7 @@ class Network:
         self.http = http
         self.pacer = Pacer(min(http.connections, socket_room()))
         self.resolver = Resolver(policy.network)
+        self.robots_budget = RobotsBudget()
         self.secrets = NO_SECRETS
         """Those among the headers that every request carries."""
         self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None

@@ -97,6 +97,10 @@ class SiteCrawl:
     async def run(self) -> bool:
         """Tell whether the site has its outcome. If not, a new `SiteCrawl` must resume it."""
         try:
+            stored, budget = self._inputs.robots, self._context.network.robots_budget
+            with self._client.waits.waiting():
+                for origin in self._stored_origins:
+                    stored[origin] = await budget.keep(stored[origin])
             await self._move_to(party_of(self._site.entry.urls[0]))
             return await self._crawl(await self._choose_start_url())
         finally:
