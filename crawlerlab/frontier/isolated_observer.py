@@ -16,11 +16,13 @@ from itertools import repeat
 from random import Random
 from typing import Any, NamedTuple, Self
 
+from crawlerlab.errors import WorkError
 from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.frontier.observer import Observer, refuse
 from crawlerlab.frontier.strategies import Strategy
-from crawlerlab.isolation import isolated, isolated_blocking
+from crawlerlab.isolation import isolated, isolated_blocking, pool
+from crawlerlab.isolation.alarm import wall_limit
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.web.domains import party_of
@@ -29,6 +31,8 @@ from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
 
 _QUICK_SECONDS = 0.05
+_OWN_CODE_PATIENCE = 120
+"""The user's code may take so many times a worker's limit, by the clock."""
 _BEGINNING_BYTES = 64 * 1024
 _SAMPLE = HttpResponse("http://example.org/", 200, body=b"<p>Some words, and <a href=b>a link</a>")
 _RESPONSE_FIELDS = [field.name for field in fields(HttpResponse)]
@@ -115,10 +119,16 @@ class IsolatedObserver:
         return partial(_read, self._packed, plain, party)
 
     def _add_own(self, page: Page, response: HttpResponse, found: Observation) -> Observation:
+        seconds = _OWN_CODE_PATIENCE * pool.limits.cpu_seconds
+        stuck = WorkError(
+            f"Your measure method or a plug-in took more than {seconds:g} s for {page.url}. Repair "
+            "it or raise CRAWLERLAB_PARSE_SECONDS, then run the same command again to resume."
+        )
         try:
-            found.features |= _extract(self._plug_ins, page)
-            if self._observer.measure_page:
-                found.measurements |= dict(self._observer.measure_page(page))
+            with wall_limit(seconds, stuck):
+                found.features |= _extract(self._plug_ins, page)
+                if self._observer.measure_page:
+                    found.measurements |= dict(self._observer.measure_page(page))
         except LimitError as error:
             return refuse(response, error)
         return found

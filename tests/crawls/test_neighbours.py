@@ -1,14 +1,19 @@
 """A site that would exhaust the crawler costs only itself."""
 
+import asyncio
 import os
 import signal
 import time
+import tracemalloc
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from crawlerlab.fetch.robots_budget import RobotsBudget
+from crawlerlab.frontier.site_inputs import RobotsAnswer
 from tests.support import neighbours
+from tests.support.commands import query
 from tests.support.sites import Answer, page
 
 HEALTHY = {"/": page(*range(5)), "*": "<title>Fine</title>"}
@@ -136,3 +141,46 @@ def test_a_measure_method_keeps_its_state_and_never_sees_a_refused_page(serve, c
     assert "2 after [None, 'B']" in result.err
     result.path = tmp_path / "run.sqlite"
     assert result.rows("SELECT seq, value FROM measurements ORDER BY seq") == [(1, 1), (3, 2)]
+
+
+def test_large_robots_files_share_a_budget_and_keep_their_rules():
+    def answer(number):
+        rules = f"User-agent: *\nDisallow: /{number}\nSitemap: /{'s' * 600 * number}\n"
+        return RobotsAnswer(200, body=f"{rules}#{'x' * 500_000}".encode())
+
+    async def check():
+        budget = RobotsBudget(1_200_000)
+        for numbers in (range(20), range(20, 40)):
+            before = tracemalloc.get_traced_memory()[0]
+            kept = {number: await budget.keep(answer(number)) for number in numbers}
+            assert tracemalloc.get_traced_memory()[0] - before < 3_000_000
+            assert sum(type(each) is RobotsAnswer for each in kept.values()) == 2
+            for number, each in kept.items():
+                assert (each.status, each.body) == (200, answer(number).body)
+                assert each.refusal(f"http://a.localhost/{number}") == "robots"
+                assert each.refusal("http://a.localhost/open") is None
+            del kept, each
+
+    tracemalloc.start()
+    try:
+        asyncio.run(check())
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_measure_method_that_blocks_stops_the_crawl_and_blames_no_site(serve, command, tmp_path):
+    (tmp_path / "stuck.py").write_text(
+        "import time\n"
+        "from crawlerlab.frontier import isolated_observer\n"
+        "from crawlerlab.spiders.measure import MeasureSpider\n"
+        "isolated_observer._OWN_CODE_PATIENCE = 0.05\n"
+        "class Stuck(MeasureSpider):\n"
+        "    defaults = {'network': 'local', 'out': 'run.sqlite'}\n"
+        "    def measure(self, page): time.sleep(1000)\n"
+    )
+    result = command("runspider", "stuck.py", f"-aurl={serve(HEALTHY).url}")
+    assert result.status == 1
+    assert "took more than 0.25 s" in result.err
+    assert query(
+        tmp_path / "run.sqlite", "SELECT outcome, (SELECT count(*) FROM pages) FROM sites"
+    ) == [("pending", 0)]
