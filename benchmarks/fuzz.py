@@ -27,7 +27,7 @@ from typing import NamedTuple
 import brotli
 import psutil
 
-from benchmarks import fuzz_pages
+from benchmarks import fuzz_mentions, fuzz_pages
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.messages import (
     FetchRequest,
@@ -244,6 +244,14 @@ TARGETS = {
         ],
     ),
     "pages": FuzzTarget(fuzz_pages.read_page, fuzz_pages.EXAMPLES, fuzz_pages.WORDS, 8.0),
+    "scripts": FuzzTarget(
+        fuzz_mentions.read_script, fuzz_mentions.SCRIPTS, fuzz_mentions.SCRIPT_WORDS
+    ),
+    "text": FuzzTarget(fuzz_mentions.read_text, fuzz_mentions.TEXTS, fuzz_mentions.TEXT_WORDS),
+    "api": FuzzTarget(
+        fuzz_mentions.read_description, fuzz_mentions.DESCRIPTIONS, fuzz_mentions.DESCRIPTION_WORDS
+    ),
+    "documents": FuzzTarget(fuzz_mentions.read_document, fuzz_mentions.DOCUMENTS),
     "codings": FuzzTarget(_read_coded, [b"<title>a page</title>" * 20, bytes(range(256))]),
     "sitelists": FuzzTarget(
         _read_site_list,

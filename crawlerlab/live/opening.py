@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from crawlerlab.errors import InputError
+from crawlerlab.errors import InputError, require
 from crawlerlab.fetch.network import HttpSettings
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
@@ -25,6 +25,7 @@ from crawlerlab.store.format import new_manifest, now
 from crawlerlab.store.reader import Run
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web import limits
+from crawlerlab.web.discovery import EXTRA_MODULES
 from crawlerlab.web.urls import resolve
 
 logger = logging.getLogger(__name__)
@@ -144,6 +145,9 @@ class OpenedRun:
 
         `failures` are the URLs to `recheck`, each with whether it is visited or only checked.
         """
+        for source in policy.discover:
+            for module in EXTRA_MODULES.get(source, ()):
+                require(module, extra="discover", purpose=f"discover={source}")
         self.credentials = Credentials(policy)
         inputs = read_run_targets(policy, list(failures))
         self.starts = inputs.starts

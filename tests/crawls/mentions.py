@@ -5,6 +5,8 @@ leads. In the text of its files and headers, `@@` stands for the folder.
 """
 
 import gzip
+import io
+import zipfile
 from dataclasses import replace
 
 from tests.support.sites import Answer, page, redirect
@@ -26,6 +28,13 @@ def case(source, name, index, files=None):
 
 def file(content_type, body, **more):
     return Answer(body, headers={"Content-Type": content_type}, **more)
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, body in files.items():
+            archive.writestr(name, body)
+    return buffer.getvalue()
 
 
 def routes():
@@ -155,6 +164,11 @@ case(
     '<base href="a/b/"><script src="@@a.js"></script>',
     {"a.js": file("text/javascript", 'fetch("../../found")')},
 )
+_script("script-folded", 'const a = "fo"; x.open("GET", `${a}un` + "d")')
+_script("script-string", 'const menu = ["@@found"]')
+_script("script-markup", """document.write('<a href="found">')""")
+_script("script-route", 'routes = [{path: "@@", children: [{path: "found", component: A}]}]')
+_script("script-comment", "// It has moved to @@found.")
 _script("script-call", 'fetch("found")')
 _script("script-import", 'import "../found"')
 _script("script-chain", 'import "./b.js"', {"js/b.js": file("text/javascript", 'fetch("found")')})
@@ -173,6 +187,8 @@ _script(
 case("text", "visible-text", "<p>See http://site.localhost:{port}@@found.")
 case("text", "json-ld", '<script type="application/ld+json">{"url": "@@found"}</script>')
 _linked("text", "plain-text", "a.txt", "text/plain", "It is at @@found, now.")
+_linked("text", "markdown", "a.md", "text/markdown", "[Go](@@found)")
+_linked("text", "ndjson", "a", "application/x-ndjson", '{}\n{"_links": {"a": {"href": "@@found"}}}')
 _linked("text", "json", "a", "application/json", '{"next": "@@found"}')
 _linked("text", "json-mislabelled", "a", "text/html", '{"next": "\\/json-mislabelled\\/found"}')
 _linked("text", "xml", "a", "application/xml", "<a><b>@@found</b></a>")
@@ -180,7 +196,38 @@ case("text", "robots-allow", "Only robots.txt knows.")
 case("text", "robots-sitemap", "Only the sitemap knows.")
 
 _linked("documents", "gzip", "a.txt.gz", "application/gzip", gzip.compress(b"See /gzip/found"))
+_linked("documents", "rtf", "a.rtf", "application/rtf", r"{\rtf1 See @@found.}")
+_linked(
+    "documents",
+    "pdf",
+    "a.pdf",
+    "application/pdf",
+    "%PDF-1.4\n1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj\n"
+    "2 0 obj <</Type /Pages /Count 1 /Kids [3 0 R]>> endobj\n"
+    "3 0 obj <</Type /Page /Annots [<</Subtype /Link /A <</S /URI /URI (found)>> >>]>> endobj\n"
+    "trailer <</Root 1 0 R>>\nstartxref\n0\n%%EOF",
+)
+_linked("documents", "zip", "a.zip", "application/zip", zipped({"a.html": page("found")}))
+_RELATIONS = '<Relationships><Relationship Target="found" TargetMode="External"/></Relationships>'
+_WORD = zipped({"[Content_Types].xml": "", "word/_rels/document.xml.rels": _RELATIONS})
+_linked("documents", "docx", "download", "application/octet-stream", _WORD)
 
+_linked("api", "appcache", "a.appcache", "text/cache-manifest", "CACHE MANIFEST\nfound")
+_linked(
+    "api",
+    "opensearch",
+    "a.xml",
+    "application/opensearchdescription+xml",
+    '<OpenSearchDescription><Url template="found{startPage?}"/></OpenSearchDescription>',
+)
+_linked(
+    "api",
+    "openapi-yaml",
+    "a.yaml",
+    "application/yaml",
+    "swagger: '2.0'\npaths:\n  @@found: {get: {}}",
+)
+_linked("api", "json-feed", "a", "application/feed+json", '{"items": [{"url": "found"}]}')
 case("api", "feed-link", '<link rel="alternate" type="application/rss+xml" href="found">')
 _linked(
     "api", "feed", "a", "text/xml", "<rss><channel><item><link>found</link></item></channel></rss>"

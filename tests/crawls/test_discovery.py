@@ -1,10 +1,13 @@
 """What `discover` finds, and what it leaves alone."""
 
+import sys
 from itertools import repeat
 
 import pytest
 
 from crawlerlab import open_run
+from crawlerlab.errors import InputError
+from crawlerlab.live.opening import OpenedRun
 from crawlerlab.policy import make_policy
 from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.web.discovery import SOURCES
@@ -26,6 +29,7 @@ def rows(path, table, *columns):
         return [tuple(row[column] for column in columns) for row in run.table(table)]
 
 
+@pytest.mark.extra
 def test_every_case_is_found_in_four_visits_and_the_same_order(serve, crawl):
     site = serve(mentions.routes(), latency=0.002)
     options = {"discover": "all", "max_pages": 4 * len(CASES), "fetch_scripts": False}
@@ -59,6 +63,7 @@ def test_a_source_finds_only_its_own_cases_and_hashing_a_script_finds_none(serve
     assert visited == cases_of(BROWSER, "styles", "headers")
 
 
+@pytest.mark.extra
 def test_the_rules_hold_for_mentions(serve, crawl):
     code = """
         fetch("/closed"); fetch("/logout"); fetch("/bye"); fetch("/skipped.pdf")
@@ -98,6 +103,7 @@ def test_the_rules_hold_for_mentions(serve, crawl):
     assert {"/closed", "/theirs"} <= set(site.targets())
 
 
+@pytest.mark.extra
 def test_an_audit_reports_what_styles_refer_to_and_no_guess(serve, crawl, command, tmp_path):
     guesses = '<!-- <a href="/old"> --><p data-url="/data/x"><script>fetch("/api/x")</script>'
     site = serve(
@@ -133,3 +139,26 @@ def test_an_audit_reports_what_styles_refer_to_and_no_guess(serve, crawl, comman
 )
 def test_the_default_extensions_give_way_to_a_source(given, skipped):
     assert set(make_policy(given).skip_extensions) & {"pdf", "png", "exe"} == skipped
+
+
+@pytest.mark.extra
+def test_a_damaged_file_says_what_was_left_unread(serve, crawl):
+    damaged = {
+        "/a.pdf": file("application/pdf", "%PDF-1.4 nothing"),
+        "/a.js.map": file("application/json", '{"version": 3, "sources": ["a'),
+        "/a.json": file("application/json", '{"openapi": "3.0.0", "paths": {"/cut": {"get"'),
+    }
+    odd = {"/b.json": file("application/json", r'["http://site.localhost:{port}/\ud800"]')}
+    path = crawl(serve({"/": page(*damaged, *odd)} | damaged | odd).url, discover="all").path
+    details = {
+        url.rpartition("/")[2]: detail for url, detail in rows(path, "pages", "url", "detail")
+    }
+    assert {f"/{name}" for name, detail in details.items() if detail} == set(damaged)
+    assert "%EF%BF%BD" in details
+
+
+def test_a_missing_extra_is_named_before_the_run_is_opened(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    policy = make_policy({"url": "http://site.localhost/", "discover": "api"})
+    with pytest.raises(InputError, match=r"discover=api needs .* '\.\[discover\]'"):
+        OpenedRun("measure", policy, None, tmp_path, {})

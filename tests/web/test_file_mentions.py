@@ -4,13 +4,13 @@ import io
 import json
 import lzma
 import tarfile
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from crawlerlab.web.calls import ApiCall
 from crawlerlab.web.discovery import UnreadError, api, documents
+from tests.crawls.mentions import zipped
 
 URL = "http://site.test/files/a"
 SAMPLES = Path(__file__).with_name("documents")
@@ -27,13 +27,6 @@ def read(reader, body, media_type=None):
     except UnreadError as error:
         return list(found), str(error)
     return list(found), None
-
-
-def zipped(files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, body in files.items():
-            archive.writestr(name, body)
-    return buffer.getvalue()
 
 
 def tarred(name, body):
@@ -152,6 +145,7 @@ paths:
     get:
       parameters:
         - {name: day, in: path, example: 2020-02-03}
+        - {name: p, in: query, schema: {pattern: "^x{3}-y$"}}
         - {name: f, in: query, style: deepObject, schema: {properties: {a: {default: 0}}}}
     delete: {}
     patch:
@@ -166,7 +160,7 @@ paths:
 """
     assert read(api, description) == (
         [
-            "/v3/days/2020-02-03?f%5Ba%5D=0",
+            "/v3/days/2020-02-03?p=xxx-y&f%5Ba%5D=0",
             "/v3/days/1 DELETE",
             '/v3/days/1 PATCH application/json {"mail":"fern@example.com","n":3}',
         ],

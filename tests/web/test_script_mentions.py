@@ -45,7 +45,7 @@ def requests(mentions):
             "const c = axios.create({baseURL: 'v1'}); c.patch('/me', {a: true})",
             'v1/me PATCH application/json {"a":true}',
         ),
-        ("cache.delete('/kept'); map.get('key'); axios.delete('/gone')", "/gone DELETE|~/kept"),
+        ("cache.delete('/kept'); $.get('key'); axios.delete('/gone')", "/gone DELETE|~/kept"),
         ("navigator.sendBeacon('b', 'hi')", "b POST text/plain hi"),
         ("new EventSource('e'); new Worker(new URL('w', import.meta.url))", "e|w"),
         ("navigator.serviceWorker.register('s'); importScripts('a', 'b')", "s|a|b"),
@@ -63,8 +63,10 @@ def requests(mentions):
             "~/shop|~/shop/item/1",
         ),
         ("Router.extend({routes: {'help/:topic(/:page)': 'help'}})", "~/help/1"),
+        ("ui({spec: {swagger: '2.0', basePath: '/v', paths: {'/a': {put: {}}}}})", "~/v/a PUT"),
+        ("grid({url: 'users/list', type: 'a/b'})", "~users/list"),
         ("// see /old/page.\n/* https://a.test/b */", "~/old/page|~https://a.test/b"),
-        ("//# sourceMappingURL=a.js.map", "a.js.map"),
+        ("//# sourceMappingURL=b.map\n//# sourceMappingURL=a.js.map", "a.js.map"),
         ("fetch('/before'); ) ] oops {{ ; fetch('/after')", "/before|/after"),
     ],
 )
@@ -76,7 +78,7 @@ def test_a_script_names(source, expected):
     "value",
     r"text/html application/ld+json application/vnd.api+json MM/dd/yyyy /yyyy /^a+$/ /ab/gi"
     r" lodash/fp Node.js div.item>a click.menu / // /> </div> 1/2 N/A Europe/Paris and/or"
-    r" http://www.w3.org/2000/svg data:image/png;base64,AA http:// .json /* a.b.c".split(),
+    r" http://www.w3.org/2000/svg data:image/png;base64,AA http:// .json /* a.b.c /{a}/{b}".split(),
 )
 def test_a_string_is_no_url(value):
     assert list(scripts.mentions(f"x = {json.dumps(value)}")) == []

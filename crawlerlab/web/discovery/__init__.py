@@ -5,6 +5,9 @@ from typing import NamedTuple
 SOURCES = ("styles", "scripts", "documents", "headers", "markup", "text", "api")
 """The values of the `discover` option. Each is also the `kind` of the links that it finds."""
 
+EXTRA_MODULES = {"documents": ("olefile", "pypdf", "striprtf", "xlrd"), "api": ("yaml",)}
+"""What each source needs of the `discover` extra."""
+
 
 class Mention(NamedTuple):
     """A reference that a reader has found, before it is resolved."""

@@ -13,7 +13,7 @@ from crawlerlab.web.calls import as_text, form_encoded
 Scope = ChainMap[str, object]
 """The values of the names in force. None stands for a value that is unknown."""
 
-_MAX_DEPTH = 12
+_MAX_DEPTH = 16
 _MAX_LENGTH = 100_000
 _MAX_NAMED_LENGTH = 2_000  # so that `a = a + a`, repeated, cannot fill the memory
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]{1,5})\}|(.))", re.S)

@@ -79,6 +79,6 @@ def from_template(text: str, place: str) -> Mention | None:
         href = href[start.end() :]
     href = _UNKNOWN_END.sub("", href)
     target = _PARAMETER.sub("1", href)
-    if not href or _UNKNOWN_PLACE.match(href):
+    if _UNKNOWN_PLACE.match(href) or not any(map(str.isalpha, _PARAMETER.sub("", href))):
         return None
     return Mention(href, place, target != text, None if target == href else target)

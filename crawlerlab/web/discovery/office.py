@@ -10,7 +10,7 @@ from lxml import etree
 
 from crawlerlab.web.discovery import Mention, UnreadError, text
 
-MAX_PDF_CONTENT_BYTES = 600_000
+MAX_PDF_CONTENT_BYTES = 1_200_000
 """A PDF's text is read until its pages' instructions add up to this. Its links are all read."""
 
 _FIELD = re.compile(r'HYPERLINK[\s(]{1,9}"([^"\n]{1,2000})"', re.I)

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
+from random import Random
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from crawlerlab.web.calls import FORM, JSON, METHODS, MULTIPART, ApiCall, as_text, form_encoded
 from crawlerlab.web.discovery import Mention, UnreadError
+from crawlerlab.web.patterns import text_matching
 
 PLACE = "OpenAPI"
 MAX_VALUES = 200
@@ -97,7 +99,8 @@ class _Description:
             schemes = root.get("schemes") or [own.scheme]
             scheme = own.scheme if own.scheme in schemes else schemes[0]
             path = (root.get("basePath") or "").strip("/")
-            return f"{scheme}://{root.get('host') or own.netloc}/{path}".rstrip("/")
+            origin = f"{scheme}:" * bool(scheme) + f"//{root.get('host') or own.netloc}"
+            return f"{origin.removesuffix('//')}/{path}".rstrip("/")
         bases = []
         for server in servers or root.get("servers") or [{"url": "/"}]:
             written = server["url"]
@@ -189,7 +192,9 @@ def _plain_value(kind: object, schema: Json) -> object:
     if kind == "boolean":
         return True
     if kind not in {"integer", "number"}:
-        return _FORMATS.get(schema.get("format", ""), "1" * min(schema.get("minLength") or 1, 100))
+        shortest = min(schema.get("minLength") or 1, 100)
+        matching = text_matching(schema.get("pattern") or "", Random(0), shortest)
+        return matching or _FORMATS.get(schema.get("format", ""), "1" * shortest)
     # In version 3.1 an exclusive bound is a number, and before that a flag on the bound.
     above: float = schema.get("exclusiveMinimum", False)
     least: float = schema.get("minimum", 1)

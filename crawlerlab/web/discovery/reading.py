@@ -6,7 +6,6 @@ All of it but `read_headers` parses a stranger's bytes, and so belongs in a work
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -97,6 +96,7 @@ class Discoverer:
                 continue
             earlier = self._found.get((url, action))
             if earlier is None or (earlier.guessed and not guessed):
+                href = href.encode(errors="replace").decode()  # JSON may hold half a character
                 rel = GUESSED + place if guessed else place
                 internal = belongs_to(url, self._party)
                 self._found[url, action] = Link(source, href, url, internal, label, rel, action)
@@ -109,23 +109,24 @@ class Discoverer:
 
     def read_file(self, body: bytes, content_type: str | None, document_url: str | None) -> None:
         """Read an answer that is no page. `document_url` is the base of the page that loads it."""
-        declared = media_type(content_type)
         self._document_url = document_url or f"{origin_of(self._url)}/"
-        match _format_of(declared, path_of(self._url), body):
+        try:
+            self._read_format(body, content_type)
+        except UnreadError as error:
+            self.unread = str(error)
+
+    def _read_format(self, body: bytes, content_type: str | None) -> None:
+        match _format_of(media_type(content_type), path_of(self._url), body):
             case "styles":
                 self.add("styles", styles.mentions(decode(body, content_type)[0]))
             case "script":
                 self._add_from_script(scripts.mentions(decode(body, content_type)[0]))
             case "source map":
-                with suppress(ValueError, RecursionError):  # it is no JSON
-                    self._add_from_script(scripts.map_mentions(body))
+                self._add_from_script(scripts.map_mentions(body))
             case "robots":
                 self.add("text", _robots_mentions(body))
             case form:
-                try:
-                    self._read_data(form, body, content_type)
-                except UnreadError as error:
-                    self.unread = str(error)
+                self._read_data(form, body, content_type)
 
     def _read_data(self, form: str | None, body: bytes, content_type: str | None) -> None:
         """Ask the readers that know a format first. What they leave may still be guessed."""

@@ -4,13 +4,14 @@ import json
 import re
 from collections import ChainMap, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import tree_sitter_javascript
 from selectolax.lexbor import LexborHTMLParser
 from tree_sitter import Language, Node, Parser
 
 from crawlerlab.web.calls import FORM, JSON, METHODS, ApiCall, form_encoded
-from crawlerlab.web.discovery import Mention, text
+from crawlerlab.web.discovery import Mention, UnreadError, openapi, text
 from crawlerlab.web.discovery.constants import (
     FormText,
     JsonText,
@@ -79,7 +80,10 @@ def mentions(source: str) -> Iterator[Mention]:
 
 def map_mentions(body: bytes) -> Iterator[Mention]:
     """Yield the URLs in the sources that a source map holds, other than those of libraries."""
-    maps = [json.loads(body.removeprefix(b")]}'"))]
+    try:
+        maps = [json.loads(body.removeprefix(b")]}'"))]
+    except (ValueError, RecursionError) as error:
+        raise UnreadError("the source map is no valid JSON") from error
     for each in maps:
         match each:
             case {"sections": list(sections)}:
@@ -105,6 +109,7 @@ class _ScriptReader:
         self._found: list[Mention] = []
         self._scope: Scope = ChainMap()
         self._waiting: deque[tuple[Node, Scope]] = deque()
+        self._map = (-1, "")  # a bundle keeps the comments of its parts, and the last one counts
         self._routes: dict[int, str] = {}  # the path of the parent of each nested route
         self._opened: dict[str, tuple[int, ApiCall]] = {}  # each XMLHttpRequest not yet sent
 
@@ -131,6 +136,7 @@ class _ScriptReader:
                     stack += handler(node)[::-1]
                 elif node.named_child_count:
                     stack += node.named_children[::-1]
+        self._add(_reference(self._map[1], "source map"))
         return self._found
 
     def _queue(self, source: str) -> None:
@@ -154,7 +160,7 @@ class _ScriptReader:
     def _comment(self, node: Node) -> list[Node]:
         comment = (node.text or b"").decode(errors="replace")
         if named := _SOURCE_MAP.match(comment):
-            self._add(_reference(named[1], "source map"))
+            self._map = max(self._map, (node.start_byte, named[1]))
         else:
             is_manual = comment.startswith("/**")  # its paths are examples
             found = text.mentions(comment[2:], "comment")
@@ -215,9 +221,15 @@ class _ScriptReader:
         return parts
 
     def _object(self, node: Node) -> list[Node]:
-        """Read a route, as React, Vue, Angular and Backbone write them, or a request's options."""
+        """Read a route, as React, Vue, Angular and Backbone write them, or an API's description."""
         parts = parts_of(node)
         members = {key_of(part): part.child_by_field_name("value") for part in parts}
+        if "paths" in members and ("openapi" in members or "swagger" in members):
+            with suppress(UnreadError):  # its paths are then read as any other strings
+                self._found += openapi.mentions(_options(value_of(node, self._scope)), "")
+                return []
+        if isinstance(url := value_of(members.get("url"), self._scope), str) and "/" in url:
+            self._add((found := _reference(url, "string")) and found._replace(guessed=True))
         if (table := members.get("routes")) and table.type == "object":
             for pair in parts_of(table):
                 self._add(guess("/" + re.sub(r"\(.*", "", key_of(pair)).lstrip("/"), "route"))
@@ -299,7 +311,9 @@ class _ScriptReader:
         if isinstance(base, str) and "://" not in url:
             url = f"{base.rstrip('/')}/{url.lstrip('/')}"
         is_client = bool(base or _CLIENT.fullmatch(receiver))
-        is_sure = receiver in _JQUERY or receiver == "axios" or base
+        # A minifier may give the name `$` to a map.
+        is_jquery = receiver in _JQUERY and not (name in {"get", "delete"} and url.isalnum())
+        is_sure = is_jquery or receiver == "axios" or base
         if is_sure or (guess(url, "") and (is_client or method in {"GET", "POST", "PATCH"})):
             has_data = receiver in _JQUERY or method in {"POST", "PUT", "PATCH"}
             options = _options(rest[has_data]) | {"method": method}
