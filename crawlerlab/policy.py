@@ -442,6 +442,11 @@ class Policy:
         return not (self.url or self.sites or self.folder)
 
     @property
+    def acts_in_all_ways(self) -> bool:
+        """Whether `events=all` is in force. A preset may set it in a crawl without clicks."""
+        return self.clicks and self.events == "all"
+
+    @property
     def own_settings(self) -> dict[str, str]:
         return dict(setting.partition("=")[::2] for setting in self.rule_settings)
 

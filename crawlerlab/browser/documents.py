@@ -76,6 +76,7 @@ def encoded(html: str, result: FetchResult) -> bytes:
     return body if decode(body, content_type)[1] == encoding else codecs.BOM_UTF8 + html.encode()
 
 
-def injected_scripts() -> str:
-    probe = files(__package__).joinpath("probe.js").read_text("utf-8")
-    return f"{probe}({json.dumps(KEY)});{MARK}"
+def injected_scripts(*, all_events: bool = False) -> str:
+    names = ["probe", *(("listeners", "acting", "controls") if all_events else ())]
+    probe, *more = (files(__package__).joinpath(f"{name}.js").read_text("utf-8") for name in names)
+    return f"({probe})({json.dumps(KEY)}, [{','.join(more)}]);{MARK}"

@@ -121,6 +121,11 @@ class Navigator:
         self._fragment, self.carried = fragment, False
         self.listen()
 
+    @property
+    def has_fragment(self) -> bool:
+        """Whether the latest document was asked for with a fragment."""
+        return bool(self._fragment)
+
     def stay(self) -> None:
         """Refuse the request that is held, and all that follow."""
         self.listening = False

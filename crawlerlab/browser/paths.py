@@ -1,7 +1,8 @@
 """How a state is reached again: a URL to load, and the steps to take there.
 
 A click's action holds its whole path, as in `click ["#menu", "#menu>li:nth-of-type(2)"]`. A step
-is a CSS selector, or a form's action and target, as in `POST token -> example.org/basket`.
+is a CSS selector, an event and a selector, as in `hover #menu`, or a form's action and target, as
+in `POST token -> example.org/basket`.
 """
 
 import json
@@ -10,7 +11,9 @@ from base64 import b64encode
 from functools import partial
 from typing import NamedTuple, Self
 
+from crawlerlab.browser.events import Firing
 from crawlerlab.browser.renderer import Instruction, Step
+from crawlerlab.web.controls import read_step
 from crawlerlab.web.form_fields import Attempt, FilledField
 from crawlerlab.web.forms import attempt_of, closest, is_form_action, submissions
 from crawlerlab.web.links import Link
@@ -45,10 +48,13 @@ class ClickPath(NamedTuple):
         return f"click {json.dumps(self.steps)}"
 
     def instructions(self, seed: int) -> list[Step]:
-        return [
-            partial(_submit, step, seed) if is_form_action(step) else ("click", step)
-            for step in self.steps
-        ]
+        return [_instruction(step, seed) for step in self.steps]
+
+
+def _instruction(step: str, seed: int) -> Step:
+    if is_form_action(step):
+        return partial(_submit, step, seed)
+    return Firing(event, seed) if (event := read_step(step)) else ("click", step)
 
 
 def _submit(step: str, seed: int, page: Page) -> Instruction | None:

@@ -1,5 +1,6 @@
 // Runs in every document before its own scripts. The crawler calls it through window[KEY].
-(KEY => {
+// `extensions` are the scripts of `events=all`. Each takes our parts, and what those before it gave.
+(KEY, extensions) => {
   const { Promise, MutationObserver } = window; // before the page can replace them
   const now = performance.now.bind(performance);
   const after = setTimeout.bind(window);
@@ -20,18 +21,77 @@
       construct: (original, given, type) => pass(Reflect.construct(original, given, type), given),
     });
   };
-  const track = repeats => (id, [, delay]) =>
-    frozen ? clearTimeout(id) : timers.set(id, { due: now() + (+delay || 0), repeats });
+  const track =
+    repeats =>
+    (id, [callback, delay, ...values]) => {
+      if (frozen) return clearTimeout(id);
+      const call = extensions.length ? { callback, values, delay: +delay || 0 } : {};
+      timers.set(id, { due: now() + (+delay || 0), repeats, ...call });
+    };
   tap("setTimeout", track(false));
   tap("setInterval", track(true));
   for (const name of ["clearTimeout", "clearInterval"]) tap(name, (_, [id]) => timers.delete(id));
-  for (const name of ["Worker", "SharedWorker", "WebSocket", "EventSource"])
+  for (const name of ["Worker", "SharedWorker"])
     if (name in window) tap(name, () => (restless = true));
+  const streams = new Set();
+  for (const name of ["WebSocket", "EventSource"])
+    tap(name, stream => ((restless = true), streams.add(stream)));
   const workers = window.ServiceWorkerContainer?.prototype;
   if (workers)
     workers.register = new Proxy(workers.register, {
       apply: (original, self, given) => ((restless = true), Reflect.apply(original, self, given)),
     });
+
+  // A page and its frames of the same origin keep one record, so that the page can read them all.
+  let shared = { roots: new WeakMap() };
+  try {
+    shared = parent[KEY]?.shared ?? shared;
+  } catch {}
+  function noteRoot(root) {
+    shared.roots.set(root.host, root);
+    shared.hasRoots = true;
+    return root;
+  }
+  Element.prototype.attachShadow = new Proxy(Element.prototype.attachShadow, {
+    apply: (original, self, given) => noteRoot(Reflect.apply(original, self, given)),
+  });
+  // A document has a `host` too, if one of its forms has that name.
+  const shadowHost = root => (root.nodeType === Node.DOCUMENT_FRAGMENT_NODE ? root.host : null);
+  const parentOf = element => element.parentElement ?? shadowHost(element.getRootNode());
+  const isFrame = element => element.localName === "iframe" || element.localName === "frame";
+
+  /** Returns an element's shadow root, open or closed, or its document if it is a readable frame. */
+  const innerRoot = element =>
+    isFrame(element) ? element.contentDocument : (shared.roots.get(element) ?? element.shadowRoot);
+
+  /** Lists the kind, reference, URL, text and `rel` of each link in the page's frames. */
+  function framedLinks(root, isFramed = false) {
+    const found = [];
+    for (const element of root.querySelectorAll(shared.hasRoots ? "*" : "a, area, iframe, frame")) {
+      const [kind, inner] = [element.localName, innerRoot(element)];
+      const address = isFrame(element) ? (inner?.URL ?? (isFramed ? element.src : "")) : "";
+      const hasAddress = /^https?:/.test(address) && address !== element.ownerDocument.URL;
+      const href = isFramed && /^(a|area)$/.test(kind) ? element.getAttribute("href") : null;
+      const reference = hasAddress ? address : href;
+      const url = reference !== null && URL.parse(reference, element.baseURI)?.href;
+      if (url) {
+        const more = [element.textContent.slice(0, 1000), element.getAttribute("rel") ?? ""];
+        found.push([kind, reference, url, ...more].map(text => text.toWellFormed()));
+      }
+      // A frame with an address is a page of its own, but an action may change it here alone.
+      if (inner && (!hasAddress || extensions.length))
+        for (const link of framedLinks(inner, isFramed || isFrame(element))) found.push(link);
+    }
+    return found;
+  }
+
+  /** Tells a page that was loaded at a route what a click on a link to the route would have. */
+  function announceRoute(listenersOf) {
+    if (!listenersOf(window).hashchange) return false;
+    const oldURL = location.href.split("#")[0];
+    dispatchEvent(new HashChangeEvent("hashchange", { oldURL, newURL: location.href }));
+    return true;
+  }
 
   // Until the first step, what lies behind this document in the tab is another visit's.
   let acted = false;
@@ -86,11 +146,12 @@
     return (doctype + (document.documentElement?.outerHTML ?? "")).toWellFormed();
   }
 
-  /** The markup of every open shadow root, which `outerHTML` leaves out. */
+  /** The markup of every shadow root, which `outerHTML` leaves out. */
   function shadowMarkup() {
     const roots = [document];
     for (const root of roots)
-      for (const { shadowRoot } of root.querySelectorAll("*")) if (shadowRoot) roots.push(shadowRoot);
+      for (const element of root.querySelectorAll("*"))
+        if (!isFrame(element) && innerRoot(element)) roots.push(innerRoot(element));
     return roots.slice(1).map(root => root.innerHTML).join("").toWellFormed();
   }
 
@@ -109,17 +170,18 @@
 
   function selectorOf(element) {
     const steps = [];
-    for (; element.parentElement; element = element.parentElement) {
+    const root = element.getRootNode();
+    for (; element && element !== root.documentElement; element = element.parentElement) {
       const id = element.getAttribute("id") ?? "";
       // An id with digits is often made up anew on every load.
-      if (/^[a-z][a-z_-]*$/i.test(id) && document.getElementById(id) === element)
+      if (/^[a-z][a-z_-]*$/i.test(id) && root.getElementById(id) === element)
         return [`#${id}`, ...steps].join(">");
       let position = 1;
-      for (let other = element; (other = other.previousElementSibling); )
+      for (let other = element; (other = other.previousElementSibling);)
         position += other.localName === element.localName;
       steps.unshift(`${CSS.escape(element.localName)}:nth-of-type(${position})`);
     }
-    return ["html", ...steps].join(">");
+    return [shadowHost(root) ? ":host" : "html", ...steps].join(">");
   }
 
   function tagPath(element) {
@@ -146,10 +208,10 @@
     if (listens || element.matches(BUTTONS)) return true;
     // A listener on an ancestor leaves only the cursor as a sign.
     const native = element.closest("a[href], label, input, select, summary");
-    return !native && looksClickable(element) && !looksClickable(element.parentElement);
+    return !native && looksClickable(element) && !looksClickable(parentOf(element));
   }
 
-  function survey(listenersOf, limit) {
+  function survey(listenersOf, limit, findsClicks) {
     const listeners = [];
     const clicks = [];
     for (const element of document.querySelectorAll("*")) {
@@ -157,9 +219,12 @@
       if (matches(element, BUTTONS) && !events.includes("click")) events.push("click");
       if (listeners.length < 10 * limit)
         for (const event of events) listeners.push([event, element.localName, tagPath(element)]);
-      if (clicks.length === limit || !element.checkVisibility({ visibilityProperty: true })) continue;
+      if (!findsClicks || clicks.length === limit) continue;
+      if (!element.checkVisibility({ visibilityProperty: true })) continue;
       if (!offersClick(element, events)) continue;
-      const labels = ["aria-label", "title", "value", "alt"].map(name => element.getAttribute(name));
+      const labels = ["aria-label", "title", "value", "alt"].map(name =>
+        element.getAttribute(name),
+      );
       const icon = element.querySelector("img[alt]")?.alt;
       const text = [element.textContent.trim(), ...labels, icon].find(Boolean) ?? "";
       clicks.push([selectorOf(element), text.slice(0, 1000).toWellFormed()]);
@@ -168,10 +233,19 @@
   }
 
   /** Returns what the page has become, and stops its timers for good. */
-  function snapshot(listenersOf, limit) {
+  function snapshot(listenersOf, limit, forms) {
+    const controls = value.controls?.(limit, forms);
     frozen = true;
     for (const id of [...timers.keys()]) clearTimeout(id);
-    return { address: address(), html: markup(), shadows: shadowMarkup(), ...(limit ? survey(listenersOf, limit) : {}) };
+    const surveyed = limit ? survey(listenersOf, limit, !controls) : {};
+    return {
+      address: address(),
+      html: markup(),
+      shadows: shadowMarkup(),
+      links: window.length || shared.hasRoots ? framedLinks(document) : [],
+      controls,
+      ...surveyed,
+    };
   }
 
   let saved = null;
@@ -232,7 +306,8 @@
     const scrolls = each => overflows(each) && /auto|scroll/.test(getComputedStyle(each).overflowY);
     const area = each => each.clientWidth * each.clientHeight;
     const root = document.scrollingElement;
-    const parts = root && overflows(root) ? [root] : [...document.querySelectorAll("*")].filter(scrolls);
+    const parts =
+      root && overflows(root) ? [root] : [...document.querySelectorAll("*")].filter(scrolls);
     const [part] = parts.sort((a, b) => area(b) - area(a));
     const before = part?.scrollTop;
     part?.scrollBy({ top: screens * part.clientHeight, behavior: "instant" });
@@ -254,7 +329,8 @@
     } else if (control.multiple && control.options)
       for (const option of control.options) option.selected ||= option.value === value;
     else Reflect.set(Object.getPrototypeOf(control), "value", value, control);
-    for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
+    for (const type of ["input", "change"])
+      control.dispatchEvent(new Event(type, { bubbles: true }));
   }
 
   function send(form, button) {
@@ -297,7 +373,9 @@
     if (form === undefined) return false;
     for (const field of fields) enter(find(form, field), field[1]);
     await sleep(0);
-    const usual = form ? "[type=submit], [type=image], button:not([type])" : "button, [type=submit]";
+    const usual = form
+      ? "[type=submit], [type=image], button:not([type])"
+      : "button, [type=submit]";
     const button = buttonSelector
       ? document.querySelector(buttonSelector)
       : controlsOf(form).find(each => each.matches(usual));
@@ -305,5 +383,13 @@
   }
 
   const value = { settle, markup, address, snapshot, restoreStorage, click, scroll, submit, logIn };
+  Object.assign(value, { shared, noteRoot, announceRoute });
+  const beginStep = () => ((acted = true), saveStorage());
+  const reading = { innerRoot, shadowHost, parentOf, matches, selectorOf, offersClick };
+  const parts = [
+    { KEY, shared, timers, streams, now, sleep, settle, enter, beginStep, ...reading },
+  ];
+  for (const extend of extensions) parts.push(extend(...parts));
+  Object.assign(value, ...parts.slice(1));
   Object.defineProperty(window, KEY, { value });
-})
+}

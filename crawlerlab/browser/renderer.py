@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from crawlerlab.browser import documents
 from crawlerlab.browser.browsing import Activity, Browsing, Equipment
 from crawlerlab.browser.context import SiteContext
+from crawlerlab.browser.events import Firing, read_control, values_for
 from crawlerlab.browser.navigator import Navigation
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.tab import Tab, waits_of
@@ -24,15 +25,16 @@ from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.frontier.observation import Hop, HttpResponse
-from crawlerlab.frontier.observer import Rendering
+from crawlerlab.frontier.observer import Clickable, Rendering
 from crawlerlab.frontier.page_record import PostedDocument
 from crawlerlab.isolation import isolated
 from crawlerlab.web.decoding import is_html, media_type
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
+from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
 from crawlerlab.web.page import Page
 from crawlerlab.web.request_bodies import outline_of
-from crawlerlab.web.urls import origin_of
+from crawlerlab.web.urls import origin_of, resolve
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ MAX_CLICKABLES = 500
 
 Instruction = tuple[Any, ...]
 """A function of probe.js, with its arguments."""
-Step = Instruction | Callable[[Page], Instruction | None]
+Step = Instruction | Firing | Callable[[Page], Instruction | None]
 """An instruction, or a function that makes one from the page and gives None if its form is gone."""
 
 _LEAVING_SECONDS = 10
@@ -164,6 +166,8 @@ class Renderer:
                 await asyncio.gather(work, return_exceptions=True)
 
     async def _act(self, attempt: _Attempt, tab: Tab, step: Step) -> Navigation | None:
+        if isinstance(step, Firing):
+            return await self._fire(attempt, tab, step)
         instruction = step if isinstance(step, tuple) else None
         if callable(step):
             body = documents.encoded(await tab.call_probe("markup"), attempt.result)
@@ -174,6 +178,15 @@ class Renderer:
             raise LookupError("step")
         attempt.posted |= instruction[0] != "click"
         return await tab.act(*instruction)
+
+    async def _fire(self, attempt: _Attempt, tab: Tab, firing: Firing) -> Navigation | None:
+        event, _, selector = firing.step
+        values = []
+        if fields := await tab.call_probe("fields", event, selector):
+            work = partial(values_for, fields, firing.seed)  # it reads the page's patterns
+            values = await isolated(work, party_of(attempt.address), 0)
+        wait_milliseconds = self._client.network.policy.wait_seconds * 1000
+        return await tab.act("fire", *firing.step, values, wait_milliseconds)
 
     async def _follow(self, attempt: _Attempt, navigation: Navigation | None) -> bool:
         """Follow the page's navigation and any further ones. Return False if the page stays."""
@@ -261,7 +274,8 @@ class Renderer:
     async def _snapshot(self, attempt: _Attempt, tab: Tab) -> None:
         extras, result, scope = self._extras, attempt.result, self._client.target.scope
         await tab.recorder.stop()
-        found = await tab.call_probe("snapshot", MAX_CLICKABLES if extras.listeners else 0)
+        limit = MAX_CLICKABLES if extras.listeners else 0
+        found = await tab.call_probe("snapshot", limit, self._client.network.policy.forms)
         result.url = documents.address(found["address"], result)
         served, result.body = result.body, documents.encoded(found["html"], result)
         if len(result.body) + len(found["shadows"]) > self._http.max_body_bytes:
@@ -278,16 +292,33 @@ class Renderer:
             listeners=[(str(a), str(b), str(c)) for a, b, c in found.get("listeners", ())]
             if extras.listeners
             else None,
-            clickables=[(str(selector), str(text)) for selector, text in found.get("clicks", ())],
+            clickables=[
+                *(Clickable(str(at), str(text), str(at)) for at, text in found.get("clicks", ())),
+                *map(read_control, found.get("controls") or ()),
+            ],
+            framed_links=[
+                Link(
+                    kind,
+                    href,
+                    url,
+                    scope.owns(url),
+                    " ".join(text.split())[:MAX_TEXT_LENGTH],
+                    rel or None,
+                )
+                for kind, href, absolute, text, rel in found["links"]
+                if (url := resolve(absolute))
+            ],
             windows=tab.recorder.windows[:MAX_CLICKABLES],
             moved=result.url != attempt.address,
             shadow_markup=found["shadows"],
-            served=served
-            if self._client.network.policy.discover or b"shadowroot" in served
-            else b"",
+            served=served if self._client.network.policy.discover else b"",
         )
         if extras.handlers:
-            selectors = [selector for selector, _ in result.rendering.clickables]
+            selectors = [
+                each.selector
+                for each in result.rendering.clickables
+                if " >>> " not in each.selector
+            ]
             result.rendering.handlers = await tab.recorder.handlers(selectors)
         if attempt.address:  # only now, since the cookies that a click sets are a finding
             await tab.call_probe("restoreStorage")

@@ -27,6 +27,7 @@ _BEACON_SECONDS = 2
 _CALLS_TO_INITIATOR = 4
 """How many asynchronous calls are traced back. An image is requested after its script has run."""
 _LEAST_ROUND_SECONDS = 0.02
+_MAX_DECLARED_ROOTS = 500
 _LONGEST_WAIT_FOR_REQUESTS_SECONDS = 5.0
 
 
@@ -68,6 +69,7 @@ class Tab:
         self.is_quiet = True
         """False if the page was still loading or changing when the last wait ended."""
         self._waits = waits_of(network)
+        self._has_pointer = False
         page.on("crash", lambda _: self.navigator.lose())
         page.on("close", lambda _: self.navigator.lose())
         page.on("popup", lambda popup: browser.spawn(quietly(popup.close())))
@@ -79,10 +81,11 @@ class Tab:
         session = await page.context.new_cdp_session(page)
         target = (await session.send("Target.getTargetInfo"))["targetInfo"]
         tab = cls(browser, page, session, target, account)
+        scripts = injected_scripts(all_events=account.traffic.network.policy.acts_in_all_ways)
         buffers = {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0}
         commands: dict[str, dict[str, Any]] = {
             "Page.enable": {},
-            "Page.addScriptToEvaluateOnNewDocument": {"source": injected_scripts()},
+            "Page.addScriptToEvaluateOnNewDocument": {"source": scripts},
             "Network.enable": {"maxPostDataSize": 1, **({} if tab.evidence else buffers)},
             "DOMStorage.enable": {},
             "Debugger.enable": {"maxScriptsCacheSize": 8 * 2**20},
@@ -106,7 +109,30 @@ class Tab:
         self.documents += 1
         self.recorder.recording = True
         await self.navigator.show(result)
-        return await self._unless_it_leaves(self._settle())
+        return await self._unless_it_leaves(self._arrive(result))
+
+    async def _arrive(self, result: FetchResult) -> None:
+        await self._settle()
+        if self.navigator.has_fragment and await self.call_probe("announceRoute"):
+            await self._settle()
+        if b"shadowrootmode" in result.body.lower():
+            await self._note_declared_roots()
+
+    async def _note_declared_roots(self) -> None:
+        """Give the probe the shadow roots that markup declares. No script can find a closed one."""
+        send = self.session.send
+        await send("DOM.enable")
+        # The nested form of the tree fails on a deep page.
+        nodes = (await send("DOM.getFlattenedDocument", {"depth": -1, "pierce": True}))["nodes"]
+        roots = (root for node in nodes for root in node.get("shadowRoots", ()))
+        declared = [root for root in roots if root["shadowRootType"] != "user-agent"]
+        closed = [root for root in declared if root["shadowRootType"] == "closed"]
+        note = f"function () {{ {KEY}.noteRoot(this) }}{MARK}\n"
+        for root in (closed or declared[:1])[:_MAX_DECLARED_ROOTS]:  # it finds the open ones itself
+            found = await send("DOM.resolveNode", {"backendNodeId": root["backendNodeId"]})
+            call = {"objectId": found["object"]["objectId"], "functionDeclaration": note}
+            await send("Runtime.callFunctionOn", call)
+        await send("DOM.disable")
 
     async def drain(self) -> None:
         """Leave the page, and wait for what it sends as it goes. Nothing is sent after that."""
@@ -124,13 +150,23 @@ class Tab:
                     log.changed.clear()
                     await log.changed.wait()
         log.is_open = False
+        if self._has_pointer:  # or it would hover over the next visit's page
+            await self._move_pointer({"x": -1, "y": -1})
+            self._has_pointer = False
+
+    async def _move_pointer(self, place: dict[str, float]) -> None:
+        self._has_pointer = True
+        move = {"type": "mouseMoved", "x": place["x"], "y": place["y"]}
+        await self.session.send("Input.dispatchMouseEvent", move)
 
     async def act(self, function: str, *arguments: object) -> Navigation | None:
         """Act on the page through probe.js. Raises `LookupError` if it lacks the element."""
 
         async def act() -> None:
-            if not await self.call_probe(function, *arguments):
+            if not (done := await self.call_probe(function, *arguments)):
                 raise LookupError(function)
+            if isinstance(done, dict):
+                await self._move_pointer(done)
             await self._settle()
 
         await self.session.send("Page.resetNavigationHistory")  # "back" must not reach old visits
@@ -186,14 +222,15 @@ class Tab:
     async def call_probe(self, function: str, *arguments: object) -> Any:
         """Call a function of probe.js."""
         listed = ", ".join(map(json.dumps, arguments))
-        listed = f"getEventListeners, {listed}" if function == "snapshot" else listed
+        needs_listeners = function in {"snapshot", "announceRoute"}
+        listed = f"getEventListeners, {listed}" if needs_listeners else listed
         answer = await self.session.send(
             "Runtime.evaluate",
             {
                 "expression": f"{KEY}.{function}({listed}){MARK}",
                 "awaitPromise": True,
                 "returnByValue": True,
-                "includeCommandLineAPI": function == "snapshot",
+                "includeCommandLineAPI": needs_listeners,
             },
         )
         if "exceptionDetails" in answer:

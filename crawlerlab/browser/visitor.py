@@ -25,6 +25,7 @@ from crawlerlab.frontier.visits import Visit
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.calls import is_call
+from crawlerlab.web.controls import OPENED
 from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.forms import attempt_of, is_form_action
 from crawlerlab.web.links import LOOK_AGAIN, MAX_TEXT_LENGTH, Link
@@ -169,14 +170,14 @@ class BrowserVisitor(Visitor):
             path = self._first_paths.get(result.url, path)
         owns = self._frontier.rules.scope.owns
         links = [
-            Link(
-                "click", selector, path.url, owns(path.url), text, None, path.then(selector).action
+            Link("click", selector, path.url, owns(path.url), text, rel, path.then(step).action)
+            for selector, label, step, rel in (
+                rendering.clickables if len(path.steps) < MAX_STEPS else ()
             )
-            for selector, label in (rendering.clickables if len(path.steps) < MAX_STEPS else ())
             for text in [" ".join(label.split())[:MAX_TEXT_LENGTH]]
         ]
         opened = filter(None, map(resolve, rendering.windows))
-        return links + [Link("click", url, url, owns(url)) for url in opened]
+        return links + [Link("click", url, url, owns(url), rel=OPENED) for url in opened]
 
     async def _navigation_refusal(self, visit: Visit, url: str) -> str | None:
         """Keep a click from logging out or reaching an excluded URL, which shows only now."""

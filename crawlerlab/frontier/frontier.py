@@ -15,8 +15,10 @@ from time import monotonic
 
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.batch import Batch
+from crawlerlab.frontier.controls import Controls
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.frontier.observer import Observer, PageMeasurer
+from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.frontier.rules import LinkRule, LinkRules, Scope, build_chain, check_chain
 from crawlerlab.frontier.samplers import make_sampler
 from crawlerlab.frontier.second_look import SecondLook, offers_retry
@@ -28,7 +30,9 @@ from crawlerlab.frontier.visits import Candidate, Settled, SitemapCandidate, Sou
 from crawlerlab.frontier.vocabulary import REASONS, failure_outcome
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import load_measure
+from crawlerlab.web.controls import OPENED
 from crawlerlab.web.discovery import SOURCES
+from crawlerlab.web.discovery.following import is_discovered, may_mention
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import Folding, host_of, origin_of
 
@@ -49,6 +53,13 @@ def checked(policy: Policy) -> Policy:
     check_chain(policy)
     make_sampler(policy.sample, policy.seed)
     return policy
+
+
+def _unread_url(request: Subrequest) -> str | None:
+    """Return the URL of a file that a page has loaded whole, if a visit would not read it."""
+    has_arrived = request.method == "GET" and request.status == 200 and not request.error
+    is_read = may_mention(request.url, {"content-type": request.content_type or ""})
+    return request.url if has_arrived and not (is_read or request.third_party) else None
 
 
 def make_seen(policy: Policy) -> Seen:
@@ -95,6 +106,7 @@ class Frontier:
         self._strategy = Dive(strategy) if policy.dive else strategy
         self._sampler = make_sampler(policy.sample, policy.seed)
         self._second_look = SecondLook() if policy.follow_up else None
+        self._controls = Controls() if policy.acts_in_all_ways else None
         self._start_url = start_url
         self._starts = inputs.starts
         self._pending: dict[str, Candidate] = {}
@@ -103,6 +115,7 @@ class Frontier:
         self._lost: set[str] = set()
         self._hops: set[str] = set()
         self._logouts: set[str] = set()  # known by a label, which a bare mention of them lacks
+        self._loaded: set[str] = set()  # by rendered pages, with nothing in them to discover
         self._source_numbers = count()
         self._sitemaps_due = policy.sitemaps
         self._failure: str | None = None  # the outcome, unless some visit succeeds
@@ -165,10 +178,7 @@ class Frontier:
 
     def _take(self) -> Candidate | None:
         pause_at = monotonic() + self.turn_seconds
-        while self._chosen or self._pending or self._open_sitemaps():
-            candidate = (
-                self._chosen.popleft() if self._chosen else self._remove(self._strategy.choose())
-            )
+        while candidate := self._chosen.popleft() if self._chosen else self._choose():
             origin = origin_of(candidate.url)
             if self.policy.robots == "ignore" and origin not in self._lost:
                 return candidate
@@ -189,6 +199,27 @@ class Frontier:
                 self._missing = PAUSE
                 return None
         return None
+
+    def _choose(self) -> Candidate | None:
+        """Return the strategy's choice. The actions that `Controls` holds back come last."""
+        controls = self._controls
+        while True:
+            if self._pending or self._open_sitemaps():
+                candidate = self._remove(self._strategy.choose())
+                if controls and controls.hold_back(candidate):
+                    continue
+            elif controls and not self._missing and (released := controls.release()):
+                candidate = released
+            else:
+                return None
+            if controls and controls.is_spent(candidate):
+                self.skips.add(candidate.identity, "similar")
+            elif candidate.identity in self._loaded and is_discovered(
+                candidate.link, self.policy.discover
+            ):
+                self.skips.add(candidate.identity, "loaded")
+            else:
+                return candidate
 
     def _remove(self, candidate: Candidate) -> Candidate:
         del self._pending[candidate.identity], candidate.source.pending[candidate.identity]
@@ -257,6 +288,8 @@ class Frontier:
             batch = self.rules.apply(Batch.of(observation, discover=self.policy.discover))
         self.skips.visited(visit.candidate.identity)
         self._pass_hops(observation)
+        if self.policy.discover:
+            self._loaded.update(filter(None, map(_unread_url, observation.requests)))
         if observation.succeeded:
             self._failure, self.detail = None, self.detail if self._lost else None
         elif visit.seq == 1:
@@ -267,6 +300,8 @@ class Frontier:
         duplicate_of = self.seen.find_or_add_state(visit.seq, visit.action, observation)
         follows = duplicate_of is None or self.policy.duplicates == "follow"
         follows |= self._second_look is not None and offers_retry(observation)
+        # An action may reveal a control or a link, and change nothing that the measure sees.
+        follows |= bool(self._controls and visit.action and not observation.hops)
         if follows and self._sampler:
             self._sampler.admit(batch)
         settled = Settled(
@@ -277,10 +312,19 @@ class Frontier:
             self._logouts.update(
                 k.partition(" ")[0] for k, why in batch.refused.items() if why == "logout"
             )
+        links = batch.links
         if not follows:
-            self._skip_unseen((identity, "duplicate_parent") for identity in batch.links)
-        self._offer(batch.links if follows else {}, settled)
+            links = {key: link for key, link in links.items() if self._escapes_measure(link)}
+            self._skip_unseen((key, "duplicate_parent") for key in batch.links if key not in links)
+        if self._controls:
+            self._controls.learn(settled, self.seen)
+        self._offer(links, settled)
         return settled
+
+    def _escapes_measure(self, link: Link) -> bool:
+        """Tell whether a duplicate's link counts all the same: a new window or a new control."""
+        is_opened = link.kind == "click" and link.rel == OPENED
+        return is_opened or bool(self._controls and self._controls.is_new(link))
 
     def _pass_hops(self, observation: Observation) -> None:
         if not observation.hops:
@@ -342,6 +386,8 @@ class Frontier:
                 self.skips.add(identity, "depth")
             elif link.kind in SOURCES and link.url in self._logouts:
                 self.skips.add(identity, "logout")
+            elif self._controls and not self._controls.claim(identity, link):
+                self.skips.add(identity, "similar")
             elif self.seen.claim(url := link.url or "", link.action):
                 if link.kind == "sitemap" and link.internal and settled is None:
                     candidate: Candidate = SitemapCandidate(url, source)
@@ -356,6 +402,7 @@ class Frontier:
         left = [visit.candidate for visit in self.under_way]
         left += self._chosen
         left += self._pending.values()
+        left += self._controls.waiting() if self._controls else ()
         budget = "time_budget" if out_of_time else "page_budget"
         for candidate in left:
             self.skips.add(candidate.identity, budget)

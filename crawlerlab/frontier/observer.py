@@ -7,7 +7,7 @@ must pickle, and of its changes to a response only `refresh_url`, `error` and `d
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -46,6 +46,16 @@ BodyReader = Callable[[HttpResponse, str | None, Observation], None]
 """Adds what a body says to its observation. The second argument is the site's party."""
 
 
+class Clickable(NamedTuple):
+    """An element that can be acted on, with the step of a path that does so."""
+
+    selector: str
+    label: str
+    step: str
+    rel: str | None = None
+    """Under `events=all`, the name of its control."""
+
+
 @dataclass(kw_only=True)
 class Rendering:
     """What a browser has seen of a page besides its DOM."""
@@ -62,8 +72,9 @@ class Rendering:
     screenshot: bytes | None = field(repr=False)
     execution: bytes | None = field(repr=False)
     listeners: list[tuple[str, str, str]] | None
-    clickables: list[tuple[str, str]]
-    """The selector and the label of each element that can be clicked."""
+    clickables: list[Clickable]
+    framed_links: list[Link] = field(default_factory=list)
+    """The links in the page's frames, as they were rendered."""
     windows: list[str]
     """The URLs that the page tried to open in new windows."""
     moved: bool
@@ -72,9 +83,9 @@ class Rendering:
     """The clicks that the page offers."""
     handlers: bytes | None = field(default=None, repr=False)
     shadow_markup: str = field(default="", repr=False)
-    """What the open shadow roots hold."""
+    """What the shadow roots hold, open or closed."""
     served: bytes = field(default=b"", repr=False)
-    """The page as it came, if that may hold more than the DOM: closed roots, or `<noscript>`."""
+    """The page as it came, under `discover`, since the DOM lacks its `<noscript>`."""
 
 
 class Observer:
@@ -127,10 +138,10 @@ class Observer:
             page.rendered = True
             page.screenshot, page.clickables = rendering.screenshot, rendering.listeners
             page.scripts = rendering.scripts
-            shown = page.links + _shadow_links(
-                page, rendering, response.headers.get("content-type")
-            )
-            page.links = [with_route(link) for link in shown] + rendering.links
+            shown = [with_route(link) for link in page.links + _shadow_links(page, rendering)]
+            known = {link.url for link in shown} if rendering.framed_links else set()
+            shown += (k for k in map(with_route, rendering.framed_links) if k.url not in known)
+            page.links = shown + rendering.links
         return page
 
     def _read_html(self, response: HttpResponse, party: str | None, found: Observation) -> None:
@@ -217,16 +228,11 @@ class Observer:
         return form_links(page, self._policy.forms, self._policy.seed)
 
 
-def _shadow_links(page: Page, rendering: Rendering, content_type: str | None) -> list[Link]:
-    """Return the links in a rendered page's shadow roots. A closed one shows only as served."""
-    nodes = []
-    if rendering.shadow_markup:
-        nodes += LexborHTMLParser(rendering.shadow_markup).css(f":is({REFERRING})")
-    if b"shadowroot" in rendering.served:
-        nodes += Page(page.url, rendering.served, content_type).tree.css(
-            "[shadowrootmode=closed i]"
-        )
-    return LinkReader(page.base_url, page.encoding, page.party).read(nodes) if nodes else []
+def _shadow_links(page: Page, rendering: Rendering) -> list[Link]:
+    if not rendering.shadow_markup:
+        return []
+    nodes = LexborHTMLParser(rendering.shadow_markup).css(f":is({REFERRING})")
+    return LinkReader(page.base_url, page.encoding, page.party).read(nodes)
 
 
 def _is_shown_xml(response: HttpResponse) -> bool:

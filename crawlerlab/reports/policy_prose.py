@@ -171,6 +171,11 @@ def _loading(policy: Policy) -> list[str]:
     if not policy.render:
         return [f"Pages were fetched without running JavaScript, and we submitted {forms}."]
     clicks = "clicked buttons and listeners" if policy.clicks else "clicked nothing"
+    if policy.acts_in_all_ways:
+        clicks = (
+            "acted on each control that a listener or a style announced (by clicks, hovering, "
+            "keys, typing, scrolling and timers, also in frames and shadow roots)"
+        )
     screen = f"at {policy.viewport}"
     if policy.device:
         resized = "" if policy.viewport == Policy.viewport else f" {screen}"

@@ -36,6 +36,8 @@ class Control(NamedTuple):
     key: str
     family: str
     """It is shared by controls that are built alike, such as the buttons of a list's rows."""
+    is_switched: bool = False
+    """Whether the step before has switched it, as a tab or a toggle."""
 
 
 def read_step(step: str) -> EventStep | None:
@@ -44,14 +46,14 @@ def read_step(step: str) -> EventStep | None:
     return EventStep(found[1], found[2] or "", found[3]) if found else None
 
 
-def control_rel(key: str, family: str) -> str:
-    return f"{_CONTROL}{family}.{key}"
+def control_rel(key: str, family: str, *, is_switched: bool = False) -> str:
+    return f"{_CONTROL}{family}.{key}{'.switched' * is_switched}"
 
 
 def control_of(link: Link) -> Control | None:
     """Return a link's event and control. Only the actions of `events=all` have them."""
     if not (link.kind == "click" and link.action and link.rel and link.rel.startswith(_CONTROL)):
         return None
-    family, _, key = link.rel.removeprefix(_CONTROL).partition(".")
+    family, key, *switched = link.rel.removeprefix(_CONTROL).split(".")
     step = read_step(json.loads(link.action.removeprefix("click "))[-1])
-    return Control(step.event, step.detail, key, family) if step else None
+    return Control(step.event, step.detail, key, family, bool(switched)) if step else None
