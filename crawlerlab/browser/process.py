@@ -89,6 +89,7 @@ class Browser:
         preferences.write_text(json.dumps(self._preferences), "utf-8")
         self._playwright = await async_playwright().start()
         options = self._launch_options(await self.proxy.start())
+        options["args"].append(self.proxy.socket_key.flag)
         chromium = self._playwright.chromium
         first = await chromium.launch_persistent_context(self._profile.name, **options)
         self._first_context = first

@@ -1,8 +1,9 @@
 """The proxy on loopback through which Chromium makes every connection.
 
 It resolves names and applies the address guard, and then copies bytes, so TLS and HTTP/2 are
-between the browser and the server. Each site has a password of its own, which says whose rules
-apply. Chromium keeps a connection for one origin, so responses need no parsing.
+between the browser and the server. Only a WebSocket's TLS ends here: see sockets.py. Each site
+has a password of its own, which says whose rules apply. Chromium keeps a connection for one
+origin, so responses need no parsing.
 """
 
 import asyncio
@@ -11,17 +12,21 @@ import secrets
 import ssl
 from asyncio import StreamReader, StreamWriter
 from base64 import b64encode
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
 from typing import NamedTuple, Self
 
+from crawlerlab.browser.sockets import HANDSHAKE_RECORD, SocketKey, SocketTls, is_for_socket
 from crawlerlab.browser.traffic import Traffic, Upstream
+from crawlerlab.fetch.tls import tls_context
 from crawlerlab.web.addresses import is_private_host, may_connect
 from crawlerlab.web.urls import host_of, is_web, origin_of, port_of, resolve
 
 _CHUNK_BYTES = 256 * 1024
+_MAX_HEAD_BYTES = 16 * _CHUNK_BYTES
 _CONNECT_SECONDS = 15
 _NEXT_ADDRESS_SECONDS = 3
 _END_OF_HEAD = b"\r\n\r\n"
@@ -32,6 +37,8 @@ _ASK_FOR_PASSWORD = (
     b"Content-Length: 0\r\nConnection: close\r\n\r\n"
 )
 _FAILURES = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
+
+_Read = Callable[[int], Awaitable[bytes]]
 
 
 class _NoConnectionError(OSError):
@@ -99,6 +106,7 @@ class GuardProxy:
     USER = "crawlerlab"
 
     def __init__(self) -> None:
+        self.socket_key = SocketKey()
         self._accounts: dict[str, ProxyAccount] = {}
         self._server: asyncio.Server | None = None
         self._clients: set[StreamWriter] = set()
@@ -106,7 +114,7 @@ class GuardProxy:
     async def start(self) -> int:
         """Listen, unless it does already, and return the port."""
         self._server = self._server or await asyncio.start_server(
-            self._serve, "127.0.0.1", 0, limit=_CHUNK_BYTES * 16, backlog=1024
+            self._serve, "127.0.0.1", 0, limit=_MAX_HEAD_BYTES, backlog=1024
         )
         return int(self._server.sockets[0].getsockname()[1])
 
@@ -134,7 +142,7 @@ class GuardProxy:
             async with asyncio.timeout(60):
                 head = await _read_head(reader)
             if account := self._accounts.get(head.headers.get("Proxy-Authorization", "")):
-                await _Relay(account, reader, writer).run(head)
+                await _Relay(account, self.socket_key, reader, writer).run(head)
             else:
                 writer.write(_ASK_FOR_PASSWORD)
                 async with asyncio.timeout(_CONNECT_SECONDS):  # unread data would reset it
@@ -147,7 +155,11 @@ class GuardProxy:
 class _Relay:
     """Serves one connection of the browser."""
 
-    def __init__(self, account: ProxyAccount, reader: StreamReader, writer: StreamWriter) -> None:
+    def __init__(
+        self, account: ProxyAccount, key: SocketKey, reader: StreamReader, writer: StreamWriter
+    ) -> None:
+        self._key = key
+        self._tls: SocketTls | None = None
         self._account = account
         self._traffic = account.traffic
         self._reader, self._writer = reader, writer
@@ -220,7 +232,7 @@ class _Relay:
         try:
             while chunk := await server.reader.read(_CHUNK_BYTES):
                 server.received_bytes += len(chunk)
-                await _write(self._writer, chunk)
+                await _write(self._writer, self._tls.encrypt(chunk) if self._tls else chunk)
             self._writer.close()
         except OSError:
             self._writer.transport.abort()
@@ -229,15 +241,38 @@ class _Relay:
     async def _tunnel(self, server: _Connection) -> None:
         self._writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         chunk = await self._reader.readexactly(1)
-        if chunk == b"G":  # the handshake of a WebSocket without TLS, whose URL we can see
-            head = _Head.parse(chunk + await self._reader.readuntil(_END_OF_HEAD))
-            url = resolve("http://{}:{}{}".format(*server.authority, head.target))
-            if not url or await self._traffic.refusal(url, "GET", "websocket"):
-                return
-            chunk = bytes(head._replace(headers=self._traffic.headers_for(url, head.headers)))
+        read: _Read = self._reader.read
+        if chunk == HANDSHAKE_RECORD:
+            chunk += await self._reader.readexactly(4)  # the version, and then the length
+            chunk += await self._reader.readexactly(int.from_bytes(chunk[3:]))
+            if is_for_socket(chunk):
+                self._tls = SocketTls(self._key, chunk, self._reader, self._writer)
+                read = self._tls.read
+                chunk = await self._open_socket(server, b"", read)
+        elif chunk == b"G":
+            chunk = await self._open_socket(server, chunk, read)
         while chunk:
             await _write(server.writer, chunk)
-            chunk = await self._reader.read(_CHUNK_BYTES)
+            chunk = await read(_CHUNK_BYTES)
+
+    async def _open_socket(self, server: _Connection, raw: bytes, read: _Read) -> bytes:
+        """Read a WebSocket's handshake. Return what to send for it, or nothing if it is refused."""
+        while _END_OF_HEAD not in raw:
+            if len(raw) > _MAX_HEAD_BYTES or not (more := await read(_CHUNK_BYTES)):
+                return b""
+            raw += more
+        raw, _, rest = raw.partition(_END_OF_HEAD)
+        head, (host, port), traffic = _Head.parse(raw), server.authority, self._traffic
+        url = resolve(f"{'https' if self._tls else 'http'}://{host}:{port}{head.target}")
+        # Chromium also falls back on HTTP/1.1 if a server asks for it. That request was paused.
+        if head.headers.get("Upgrade") == "websocket":
+            if not url or await traffic.refusal(url, "GET", "websocket"):
+                return b""
+            head = head._replace(headers=traffic.headers_for(url, head.headers))
+        if self._tls:
+            context = tls_context(verify=traffic.network.http.verify_tls)
+            await server.writer.start_tls(context, server_hostname=host.strip("[]"))
+        return bytes(head) + rest
 
     async def _forward(self, head: _Head, url: str, server: _Connection) -> None:
         """Pass on plain requests as the browser would have sent them without a proxy."""
