@@ -283,8 +283,10 @@
             .sort()
             .join();
         const names = identify(element, event, code, places);
+        const isOn = matches(element, "[aria-selected=true], [aria-expanded=true]");
+        const isSwitched = event === "click" && (isOn || acting.hasToggled(element));
         const texts = [event, `${detail}`, pathTo(element), label || labelOf(element), ...names];
-        return [...texts.map(text => text.toWellFormed()), acting.hasToggled(element)];
+        return [...texts.map(text => text.toWellFormed()), isSwitched];
       });
   }
 

@@ -5,7 +5,7 @@ An action *pays* if it brings a link, a control, a request or a page that the si
 
 import re
 from collections import Counter, deque
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
 from crawlerlab.frontier.visits import Candidate, Settled
 from crawlerlab.web.controls import Control, control_of
@@ -17,6 +17,8 @@ _MISSES_TO_DROP = 3
 """After so many, a control is not tried on further pages, or with further options or keys."""
 _IDLE_REPEATS = 2
 """How often a control is repeated that changes its page, but brings nothing new."""
+_MAX_PROMOTED = 20
+"""So many controls of a family may go before the strategy's choice."""
 _REPEATABLE = {"click", "scroll"}
 _NUMBER = re.compile(r"\d+")
 
@@ -33,6 +35,11 @@ class Controls:
         self._idle_repeats: Counter[str] = Counter()
         self._again: Control | None = None
         self._repeats: set[str] = set()
+        self._members: dict[str, deque[str]] = {}  # the links of each family, by identity
+        self._leading: list[str] = []  # the families that go first, the last one before all
+        self._revealers: dict[str, str] = {}  # the family whose action first showed a family
+        self._proven: set[str] = set()  # the families on the way to a new request
+        self._promoted: Counter[str] = Counter()
         self._waiting: dict[str, deque[Candidate]] = {}
 
     def learn(self, settled: Settled, seen: Container[str]) -> None:
@@ -56,15 +63,31 @@ class Controls:
             pays = advances or not keys <= self._keys
             for name in (acted.key, acted.family):
                 self._misses[name] = 0 if pays else self._misses[name] + 1
+            revealed = [each.family for each in controls if each.family not in self._families]
+            self._rank(acted.family, revealed, requests_anew=not requests <= self._requests)
             # "Next" and "More" lead on each time, but a counter only changes its page.
             is_repeat = settled.visit.candidate.identity in self._repeats
             idle = self._idle_repeats[acted.key] + (not advances) if is_repeat else 0
             self._idle_repeats[acted.key] = idle
-            may_lead_on = is_new and idle < _IDLE_REPEATS
+            may_lead_on = is_new and not acted.is_switched and idle < _IDLE_REPEATS
             self._again = acted if may_lead_on and acted.event in _REPEATABLE else None
         self._keys |= keys
         self._families |= families
         self._requests |= requests
+
+    def _rank(self, family: str, revealed: list[str], *, requests_anew: bool) -> None:
+        """Put first the families that an action has revealed, or that have led to a new request."""
+        self._revealers.update(dict.fromkeys(revealed, family))
+        leads_on = family in self._proven and not self._misses[family]
+        first = list(dict.fromkeys(revealed))
+        if requests_anew:
+            path = [family]
+            while (revealer := self._revealers.get(path[-1])) and revealer not in path:
+                path.append(revealer)
+            self._proven.update(path)
+            first = path + first
+        dropped = {*first} if leads_on else {*first, family}
+        self._leading = [each for each in self._leading if each not in dropped] + first[::-1]
 
     def is_new(self, link: Link) -> bool:
         control = control_of(link)
@@ -77,21 +100,32 @@ class Controls:
         claim = (link.url or "").partition("#")[0], control.key, control.detail
         if claim not in self._claimed:
             self._claimed.add(claim)
+            self._members.setdefault(control.family, deque()).append(identity)
             return True
         if control == self._again:
             self._repeats.add(identity)
         return control == self._again
+
+    def promote(self, pending: Mapping[str, Candidate]) -> Candidate | None:
+        """Return a pending control of a family that goes first, if there is one."""
+        for family in reversed(self._leading):
+            members = self._members.get(family)
+            while members and self._promoted[family] < _MAX_PROMOTED:
+                if candidate := pending.get(members.popleft()):
+                    self._promoted[family] += 1
+                    return candidate
+        return None
 
     def is_spent(self, candidate: Candidate) -> bool:
         control = control_of(candidate.link)
         return control is not None and self._misses[control.key] >= _MISSES_TO_DROP
 
     def hold_back(self, candidate: Candidate) -> bool:
-        """Keep a candidate for later if it is a repeat or its family has stopped paying."""
+        """Keep a candidate for later if it is a repeat, is switched, or its family does not pay."""
         control = control_of(candidate.link)
         if control is None:
             return False
-        waits = candidate.identity in self._repeats
+        waits = control.is_switched or candidate.identity in self._repeats
         waits |= self._misses[control.family] >= _MISSES_TO_WAIT
         if waits:
             self._waiting.setdefault(control.family, deque()).append(candidate)

@@ -201,11 +201,12 @@ class Frontier:
         return None
 
     def _choose(self) -> Candidate | None:
-        """Return the strategy's choice. The actions that `Controls` holds back come last."""
+        """Return the strategy's choice, unless `Controls` puts an action first or holds it back."""
         controls = self._controls
         while True:
             if self._pending or self._open_sitemaps():
-                candidate = self._remove(self._strategy.choose())
+                promoted = controls.promote(self._pending) if controls else None
+                candidate = self._remove(promoted or self._strategy.choose())
                 if controls and controls.hold_back(candidate):
                     continue
             elif controls and not self._missing and (released := controls.release()):

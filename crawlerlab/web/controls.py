@@ -37,7 +37,7 @@ class Control(NamedTuple):
     family: str
     """It is shared by controls that are built alike, such as the buttons of a list's rows."""
     is_switched: bool = False
-    """Whether the step before has switched it, as a tab or a toggle."""
+    """Whether it is a tab or a toggle that is on, or that the step before has switched."""
 
 
 def read_step(step: str) -> EventStep | None:
