@@ -12,6 +12,7 @@ from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
 from crawlerlab.store.reader import Run
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.form_fields import FilledField, is_token
+from crawlerlab.web.links import GUESSED
 from crawlerlab.web.path_templates import PLACEHOLDER, DescribedPaths, fold_ids
 from crawlerlab.web.request_bodies import parameter_names
 from crawlerlab.web.urls import is_web, origin_of, target_of
@@ -22,11 +23,16 @@ SENT = "_sent"
 _NO_SUCH_ENDPOINT = {404, 405, 410, 501}
 _CALLED_KINDS = {"form", "fetch", "xhr", "ping", "eventsource", "websocket"}
 """The site itself asks for these, so a 404 is about the id that was sent, not about the path."""
-_FILE_KINDS = {"script", "stylesheet", "image", "font", "media"}
-_CREDENTIAL = re.compile(r"passw|pwd|api.?key|(?<![a-z])(auth|authorization|jwt|key|sig)$", re.I)
+FILE_KINDS = ("script", "stylesheet", "image", "font", "media")
+_KINDS_BY_LINK = {"style": "stylesheet", "img": "image"} | {
+    kind: kind for kind in ("api", "form", "script", "media")
+}
+_CREDENTIAL = re.compile(
+    r"passw|pwd|api.?key|(?<![a-z])(auth|authorization|jwt|key|sig|tok)$", re.I
+)
 _PATH_SESSION = re.compile(r";\w*sess\w*=[^/]*", re.IGNORECASE)
 
-_VISITS = f"SELECT seq, via, content_type, {VISIT_COLUMNS} FROM visit v WHERE site_id = ?"
+_VISITS = f"SELECT seq, url_id, via, content_type, {VISIT_COLUMNS} FROM visit v WHERE site_id = ?"
 # A request without an answer was sent all the same if it outlived its page, or is a handshake.
 _REQUESTS = """
     SELECT seq, url, method, kind, q.status, q.content_type, body_type, body_outline
@@ -41,6 +47,9 @@ _SCRIPTS = """
 _DESCRIBED = f"""
     SELECT site_id, json_group_array(json_array({HREF}, url)) FROM reference r
     JOIN url u ON u.id = url_id WHERE kind = 'api' AND rel GLOB '*OpenAPI' GROUP BY 1"""
+_GUESSED = f"""
+    SELECT url_id FROM reference GROUP BY 1
+    HAVING min(coalesce(rel GLOB '{GUESSED}*' AND rel NOT GLOB '*OpenAPI', 0))"""
 
 RECIPES: dict[str, str] = {}
 
@@ -99,17 +108,17 @@ def make_sent_table(run: Run) -> None:
 
 def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
     query = run.connection.execute
-    operations = dict(query(_DESCRIBED))
+    operations, guesses = dict(query(_DESCRIBED)), {url_id for (url_id,) in query(_GUESSED)}
     for site_id, site, party in query("SELECT id, site, party FROM site WHERE party IS NOT NULL"):
         described = DescribedPaths(json.loads(operations.get(site_id, "[]")))
-        for sent in _requests(run, site_id):
+        for sent in _requests(run, site_id, guesses):
             is_socket = sent.url.startswith("ws")
             url = f"http{sent.url[2:]}" if is_socket else sent.url
             if not (is_web(url) and belongs_to(url, party)):
                 continue
             url = f"ws{_without_tokens(url)[4:]}" if is_socket else _without_tokens(url)
             address = url.partition("?")[0]
-            own_template = None if sent.kind in _FILE_KINDS else described.template_of(address)
+            own_template = None if sent.kind in FILE_KINDS else described.template_of(address)
             is_vouched_for = own_template if sent.kind == "api" else sent.kind in _CALLED_KINDS
             if sent.status in _NO_SUCH_ENDPOINT and not is_vouched_for:
                 continue
@@ -122,11 +131,11 @@ def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
             )
 
 
-def _requests(run: Run, site_id: int) -> Iterator[_SentRequest]:
+def _requests(run: Run, site_id: int, guesses: set[int]) -> Iterator[_SentRequest]:
     visits = run.connection.cursor()
     visits.row_factory = sqlite3.Row
     for visit in visits.execute(f"{_VISITS} ORDER BY seq", [site_id]):
-        yield from _documents(visit)
+        yield from _documents(visit, is_guess=visit["url_id"] in guesses)
     for *start, body_type, outline in run.connection.execute(_REQUESTS, [site_id]):
         yield _SentRequest(*start)._replace(body=RecordedBody.of_outline(body_type, outline))
     if not run.policy.render:
@@ -134,16 +143,18 @@ def _requests(run: Run, site_id: int) -> Iterator[_SentRequest]:
             yield _SentRequest(seq, url, "GET", "script", 200)
 
 
-def _documents(visit: Any) -> Iterator[_SentRequest]:
+def _documents(visit: Any, *, is_guess: bool) -> Iterator[_SentRequest]:
     hops = list(sent_documents(visit))
     if visit["error"] and hops[1:] and hops[-1][:2] == hops[-2][:2]:
         hops.pop()  # the last redirect was not followed
     for hop in hops:
         is_form = hop.method == "POST" and not (visit["action"] or "").startswith("CALL")
         kind = "form" if is_form else "document"
-        if hop is hops[0] and visit["via"] in {"api", "form"}:
-            kind = visit["via"]
-        leads_nowhere = kind == "document" and visit["status"] in _NO_SUCH_ENDPOINT
+        if is_guess:
+            kind = "guess"
+        elif hop is hops[0]:
+            kind = _KINDS_BY_LINK.get(visit["via"], kind)
+        leads_nowhere = kind not in {"api", "form"} and visit["status"] in _NO_SUCH_ENDPOINT
         if hop.requested_url and hop.status and not leads_nowhere:
             response_type = visit["content_type"] if hop is hops[-1] else None
             yield _SentRequest(

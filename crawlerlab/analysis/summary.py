@@ -7,6 +7,7 @@ from typing import Any
 from crawlerlab.analysis import metrics
 from crawlerlab.analysis.audit import is_audit, summarize_audit
 from crawlerlab.analysis.caveats import doubt_about_orphans, unchecked
+from crawlerlab.analysis.endpoints import FILE_KINDS
 from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.mirrors import mirror_warning
 from crawlerlab.analysis.tables import RunTables, as_objects
@@ -101,9 +102,10 @@ def _broken_targets(tables: RunTables) -> dict[str, Any]:
 
 
 def _endpoints(tables: RunTables) -> dict[str, Any]:
-    """List first those that take input, since a tester starts there."""
+    """List first those that take input, where a tester starts, and files last."""
     total = tables.count("endpoints")
-    sql = "SELECT * FROM endpoints ORDER BY method = 'GET', parameters = '[]', rowid LIMIT ?"
+    order = f"method = 'GET', kind IN {FILE_KINDS}, parameters = '[]', rowid"
+    sql = f"SELECT * FROM endpoints ORDER BY {order} LIMIT ?"
     rows = as_objects(tables.run.connection.execute(sql, [MOST_ROWS]))
     return {"total": total, "rows": [r | {"parameters": json.loads(r["parameters"])} for r in rows]}
 

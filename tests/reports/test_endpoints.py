@@ -43,7 +43,7 @@ HOME = page(
 ROUTES = {
     "/": HOME,
     "/app.js": Answer(
-        "const guess = '/never/there.html'", 200, {"Content-Type": "text/javascript"}
+        "a = '/never/there.html', b = '/maybe.html'", 200, {"Content-Type": "text/javascript"}
     ),
     "/api.json": Answer(json.dumps(DESCRIPTION), headers=JSON),
     "/old": redirect("/item/3"),
@@ -75,6 +75,7 @@ def test_each_endpoint_is_listed_with_its_parameters(run):
         "GET /api.json": [],
         "GET /app.js": [],
         "GET /item/{id}": ["colour", "csrf", "id", "size"],
+        "GET /maybe.html": [],
         "GET /old": [],
         "GET /saved": [],
         "GET /search": ["q"],
@@ -88,10 +89,14 @@ def test_each_endpoint_is_listed_with_its_parameters(run):
         (f"{run.site.url}item/1?colour=red", 3),
         (f"{run.site.url}v2/pets/tom", 2),
     ]
+    guesses = crawlerlab.open_run(run.path).sql(
+        "SELECT example FROM endpoints WHERE kind = 'guess'"
+    )
+    assert [*guesses] == [{"example": f"{run.site.url}maybe.html"}]
 
 
 def test_the_openapi_description_is_valid(run, tmp_path):
-    assert "11 operations on 10 paths" in export(run.path, tmp_path / "site.openapi.json")
+    assert "12 operations on 11 paths" in export(run.path, tmp_path / "site.openapi.json")
     text = (tmp_path / "site.openapi.json").read_text()
     validate(description := json.loads(text))
     assert description["servers"] == [{"url": run.site.url.rstrip("/")}]
@@ -128,7 +133,7 @@ def test_the_report_and_the_workbook_list_them_as_text(run, tmp_path):
     assert "&lt;script&gt;alert(1)" in html
     assert "<script>alert" not in html
     export(run.path, tmp_path / "run.xlsx")
-    assert load_workbook(tmp_path / "run.xlsx")["Endpoints"].max_row == 12
+    assert load_workbook(tmp_path / "run.xlsx")["Endpoints"].max_row == 13
 
 
 def test_a_comparison_names_the_endpoints_of_one_run_alone(run, edited):
