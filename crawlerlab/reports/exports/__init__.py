@@ -51,7 +51,10 @@ def _ending(output: Path, table: str | None, redact: bool) -> str:
     endings = [*_WRITERS, *_RUN_ENDINGS]
     ending = next((each for each in endings if output.name.lower().endswith(each)), None)
     if ending is None:
-        raise InputError(f"{output} names no known format. {suggest(output.suffix, _WRITERS)}")
+        remedy = suggest(output.suffix, _WRITERS)
+        if output.suffix.lower() in {".json", ".yaml", ".yml"}:
+            remedy += " For OpenAPI, end the name in openapi.json."
+        raise InputError(f"{output} names no known format. {remedy}")
     if ending in _RUN_ENDINGS and not redact:
         raise InputError(f"{output} would be a copy of the run. Add --redact, or copy the file.")
     if ending == "openapi.json" and (redact or table not in {None, "endpoints"}):
