@@ -65,6 +65,7 @@ def requests(mentions):
         ("Router.extend({routes: {'help/:topic(/:page)': 'help'}})", "~/help/1"),
         ("ui({spec: {swagger: '2.0', basePath: '/v', paths: {'/a': {put: {}}}}})", "~/v/a PUT"),
         ("grid({url: 'users/list', type: 'a/b'})", "~users/list"),
+        ("x = [].concat('/one', '/two')", "~/one|~/two"),
         ("// see /old/page.\n/* https://a.test/b */", "~/old/page|~https://a.test/b"),
         ("//# sourceMappingURL=b.map\n//# sourceMappingURL=a.js.map", "a.js.map"),
         ("fetch('/before'); ) ] oops {{ ; fetch('/after')", "/before|/after"),

@@ -147,7 +147,7 @@ def _result(call: Node, scope: Scope, depth: int) -> object:
     """Return the result of one of the standard functions by which URLs and bodies are built."""
     owner, name = callee_of(call)
     arguments = parts_of(call.child_by_field_name("arguments"))
-    if owner and name == "concat":
+    if owner and name == "concat" and owner.type != "array":
         return "".join(text_of(part, scope, depth) for part in (owner, *arguments))[:_MAX_LENGTH]
     if owner and name == "join" and owner.type == "array" and arguments:
         separator = text_of(arguments[0], scope, depth)[:10]
