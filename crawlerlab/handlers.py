@@ -31,6 +31,7 @@ class GuardedDownloadHandler:
             network.policy.network,
             verify_tls=network.http.verify_tls,
             connections=network.http.connections,
+            pacer=network.pacer,
         )
 
     @classmethod

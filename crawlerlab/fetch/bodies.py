@@ -7,7 +7,7 @@ to a temporary file. A large body then waits there until earlier ones have been 
 import asyncio
 import gc
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
@@ -179,6 +179,7 @@ class BodyReader:
         options: SendOptions,
         result: FetchResult,
         stream: AsyncIterator[bytes],
+        on_large: Callable[[], None],
     ) -> ArrivingBody | None:
         """Download as much of the body as the request wants and the limit allows."""
         wanted, cut_at = _wanted_part(request, result)
@@ -193,6 +194,8 @@ class BodyReader:
             async for chunk in stream:
                 room_bytes = limit - body.size_bytes
                 body.add(chunk[:room_bytes])
+                if body.size_bytes > BLOCK_BYTES:
+                    on_large()
                 if len(chunk) > room_bytes:
                     _note_cut(result, cut_at, limit)
                     break

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from crawlerlab.fetch.connections import socket_room
+from crawlerlab.fetch.connections import idle_limit, socket_room
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, Trace
 from crawlerlab.fetch.outages import Origin, Outages
 from crawlerlab.fetch.pace import HostQueue, Pace, Pacer, Throttle
@@ -45,13 +45,18 @@ class HttpSettings:
     retry_statuses: Container[int] = RETRY_STATUSES
     follow_redirects: bool = True
     follow_refresh: bool = True
+    spare_connections: int = 0
+    """So many large downloads may go on beside `connections`."""
 
 
 class Network:
     def __init__(self, policy: Policy, http: HttpSettings) -> None:
         self.policy = policy
         self.http = http
-        self.pacer = Pacer(min(http.connections, socket_room()))
+        unused = socket_room() - http.connections - idle_limit(http.connections)
+        self.pacer = Pacer(
+            min(http.connections, socket_room()), min(http.spare_connections, unused)
+        )
         self.resolver = Resolver(policy.network)
         self.robots_budget = RobotsBudget()
         self.secrets = NO_SECRETS

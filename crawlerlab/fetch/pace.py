@@ -139,8 +139,10 @@ class WaitMeter:
 class Pacer:
     """Serves the queues in turn. `wake` is called whenever `next` has something to give."""
 
-    def __init__(self, connections: int) -> None:
+    def __init__(self, connections: int, spare_connections: int = 0) -> None:
         self.connections = connections
+        self._spare_connections = spare_connections
+        self._large: set[PendingFetch] = set()
         self.open_sites = 0
         """A share of the connections is kept for each open site, even while it is idle."""
         self.wake: Callable[[], object] = lambda: None
@@ -185,8 +187,15 @@ class Pacer:
                 meter.add(queue, queued=was_sent - 1, sending=-was_sent)
             self._consider(queue)
 
+    def set_aside(self, pending: PendingFetch) -> None:
+        """Count a large download among the spare connections, lest such ones take all the usual."""
+        if pending in self.connected and len(self._large) < self._spare_connections:
+            self.release(pending)
+            self._large.add(pending)
+
     def release(self, pending: PendingFetch) -> None:
         """Free a connection when its transfer ends, before its answer has been parsed."""
+        self._large.discard(pending)
         if pending in self.connected:
             self.connected.remove(pending)
             if self._ready:

@@ -28,6 +28,7 @@ from crawlerlab.fetch.messages import (
     header_bytes,
     read_headers,
 )
+from crawlerlab.fetch.pace import Pacer
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.fetch.timeouts import FairTimeouts
 from crawlerlab.fetch.tls import tls_context
@@ -49,8 +50,15 @@ class Transport:
     """Sends requests. A large body counts against memory until its fetch has a result."""
 
     def __init__(
-        self, resolver: Resolver, network: str, *, verify_tls: bool, connections: int = 128
+        self,
+        resolver: Resolver,
+        network: str,
+        *,
+        verify_tls: bool,
+        connections: int = 128,
+        pacer: Pacer | None = None,
     ) -> None:
+        self._pacer = pacer or Pacer(connections)
         self._resolver = resolver
         self._network = network
         self._verify_tls = verify_tls
@@ -70,6 +78,7 @@ class Transport:
                 pending.abort = lambda: None if timer.expired() else timer.reschedule(0)
                 body = await self._send(pending, options, result)
             pending.abort = None
+            self._pacer.release(pending)
             if body:  # a wait for memory is no part of the site's answer, and so has no timeout
                 await self._bodies.load(body, pending, options, result)
         except HeadersTooLarge as error:
@@ -102,6 +111,7 @@ class Transport:
         if pending.is_trusted and pending.secrets:
             request, options = _with_secrets(request, options, pending.secrets)
         named = pending.named or proxy is not None
+        on_large = partial(self._pacer.set_aside, pending)
         headers, route = self._route(request, options, proxy)
         if not lenient.is_needed_for(headers):
             try:
@@ -118,7 +128,7 @@ class Transport:
                     if request.is_probe:
                         return None
                     return await self._bodies.receive(
-                        request, options, result, response.content.iter_any()
+                        request, options, result, response.content.iter_any(), on_large
                     )
             except aiohttp.ClientResponseError as error:  # the parser has rejected the answer
                 if request.method not in {"GET", "HEAD"} or isinstance(
@@ -131,7 +141,7 @@ class Transport:
         ) as reader:
             result.status, result.headers = await lenient.read_head(reader)
             stream = lenient.read_body(reader, request.method, result.status, result.headers)
-            return await self._bodies.receive(request, options, result, stream)
+            return await self._bodies.receive(request, options, result, stream, on_large)
 
     def _route(
         self, request: FetchRequest, options: SendOptions, proxy: str | None

@@ -9,6 +9,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import weakref
 
@@ -20,6 +21,7 @@ from crawlerlab.errors import InputError, WorkError
 from crawlerlab.fetch import connections, timeouts
 from crawlerlab.fetch.bodies import BLOCK_BYTES, BodyBudget, BodyReader, Spool
 from crawlerlab.fetch.messages import FetchRequest, PendingFetch, SendOptions
+from crawlerlab.fetch.pace import HostQueue, Pace, Pacer
 from crawlerlab.fetch.resolver import Resolver
 from crawlerlab.fetch.tls import tls_context
 from crawlerlab.fetch.transport import Transport
@@ -202,6 +204,39 @@ def test_large_answers_take_turns_in_memory_and_hold_up_no_small_one(serve):
         return [task.result().body for _, task in fetches]
 
     assert with_transport(work) == list(map(large_body, range(5)))
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_large_answer_leaves_its_connection_to_other_sites(serve, spare):
+    """With a spare connection it does so while it arrives, and else while it waits for memory."""
+    may_end = threading.Event()
+
+    def chunks():
+        yield large_body(0)
+        may_end.wait(30 * spare)
+        yield b"!"
+
+    length = {"Content-Length": len(large_body(0)) + 1}
+    site = serve({"/": Answer(large_body(0)), "/next": lambda _: Answer(chunks(), headers=length)})
+
+    async def work(transport, start):
+        transport._bodies = BodyReader(Spool(), BodyBudget(BLOCK_BYTES))
+        transport._pacer = pacer = Pacer(1, spare)
+        await start(site.url)[1]  # it fills the memory
+        large, download = start(site.url + "next")
+        other = PendingFetch(FetchRequest(site.url), True, asyncio.Future())
+        sends = [asyncio.create_task(pacer.send(HostQueue(Pace(1, 0)), p)) for p in (large, other)]
+        await asyncio.sleep(0)
+        assert (pacer.next(), pacer.next()) == (large, None)
+        pacer.wake = (woken := asyncio.Event()).set
+        await asyncio.wait_for(woken.wait(), 20)
+        assert pacer.next() is other
+        assert not download.done()
+        may_end.set()
+        for task in (download, *sends):
+            task.cancel()
+
+    with_transport(work)
 
 
 def test_bodies_that_a_cycle_holds_do_not_pile_up(serve):
