@@ -12,7 +12,7 @@ from crawlerlab.browser.paths import MAX_STEPS, ClickPath
 from crawlerlab.browser.process import Browser
 from crawlerlab.browser.renderer import Extras, Renderer
 from crawlerlab.fetch.client import MAX_EXCUSES, Client
-from crawlerlab.fetch.forms import retry_after
+from crawlerlab.fetch.forms import offer_retry
 from crawlerlab.fetch.login import Access
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch
 from crawlerlab.fetch.pace import HostQueue, Pace
@@ -97,7 +97,7 @@ class BrowserVisitor(Visitor):
             observation.posts = result.posts
             await self._add_links(visit, result, observation)
             if self._policy.follow_up and is_form_action(visit.action):
-                observation.links += await retry_after(visit, result, self._policy.seed)
+                await offer_retry(visit.candidate.link, result, observation, self._policy.seed)
             self._renderer.browsing.record(observation, self._frontier.rules.scope.owns)
             self.remember(visit, observation)
         return observation, []

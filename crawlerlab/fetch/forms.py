@@ -15,7 +15,7 @@ from crawlerlab.web.forms import Submission, attempt_of, closest, is_form_action
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
-from crawlerlab.web.refusals import REFUSING_STATUSES, next_try
+from crawlerlab.web.refusals import REFUSING_STATUSES, is_echo, next_try
 from crawlerlab.web.urls import origin_of
 
 Get = Callable[[str], Awaitable[FetchResult]]
@@ -28,6 +28,7 @@ class Forms:
         self._seed, self._retries = seed, retries
         self._pages: dict[int, str] = {}
         self._refused_at: dict[int, str] = {}
+        self._loaded: dict[int, FetchResult] = {}  # the forms' pages, until their replies come
         self._from_posts: dict[tuple[str | None, str | None], Submission] = {}
 
     def note(self, visit: Visit, observation: Observation) -> None:
@@ -45,9 +46,11 @@ class Forms:
         self, visit: Visit, observation: Observation, reply: FetchResult, get: Get
     ) -> None:
         """Note a visit that was just made, and keep its forms if no GET brings the page back."""
+        before = self._loaded.pop(visit.seq, None)
         if self._retries and is_form_action(visit.action):
-            form_page = partial(get, self.page_of(visit))
-            observation.links += await retry_after(visit, reply, self._seed, form_page)
+            if before is None and reply.status in REFUSING_STATUSES:
+                before = await get(self.page_of(visit))  # such a reply may not show the form
+            await offer_retry(visit.candidate.link, reply, observation, self._seed, before)
         self.note(visit, observation)
         if visit.seq in self._pages and is_form_action(visit.action) and not reply.hops:
             for shown in await self._read(reply):
@@ -74,7 +77,8 @@ class Forms:
         if submission is None:
             submission = Submission.from_link(link)
             if any(field.withheld for field in submission.fields) or not _is_plain(submission):
-                fresh = await self._read(await get(page_url), attempt_of(link.action))
+                page = self._loaded[visit.seq] = await get(page_url)
+                fresh = await self._read(page, attempt_of(link.action))
                 same = (each for each in fresh if _key(each.link) == _key(link))
                 if found := next(same, None) or closest(fresh, link):
                     submission = found.with_values_of(link)
@@ -102,33 +106,27 @@ def post(submission: Submission, page_url: str) -> FetchRequest:
     )
 
 
-async def retry_after(
-    visit: Visit,
-    reply: FetchResult,
-    seed: int,
-    form_page: Callable[[], Awaitable[FetchResult]] | None = None,
-) -> list[Link]:
-    """Return another try at a form, if this reply refuses it.
+async def offer_retry(
+    sent: Link, reply: FetchResult, found: Observation, seed: int, before: FetchResult | None = None
+) -> None:
+    """If a reply refuses a form, give its observation another try in place of the form's echo.
 
-    Where a refusal does not show the form again, `form_page` loads the page that has it.
+    `before` is the page on which the form stood, if it is at hand.
     """
     refused = reply.status in REFUSING_STATUSES
     if reply.error or not (reply.ok or refused):
-        return []
-    work = partial(_next_try, visit.candidate.link, seed, refused, page_maker(reply))
+        return
+    pages = [reply, before] if before and before.ok else [reply]
+    work = partial(_next_try, sent, seed, refused, *map(page_maker, pages))
     with suppress(LimitError):
-        found = await isolated(work, party_of(reply.url), len(reply.body))
-        if refused and not found and form_page and (page := await form_page()).ok:
-            work = partial(work, page_maker(page))
-            found = await isolated(work, party_of(reply.url), len(reply.body) + len(page.body))
-        return [found] if found else []
-    return []
+        if again := await isolated(work, party_of(reply.url), sum(len(p.body) for p in pages)):
+            found.links = [*(link for link in found.links if not is_echo(link, sent)), again]
 
 
-def _next_try(link: Link, seed: int, refused: bool, *makers: Callable[[], Page]) -> Link | None:
-    pages = [make() for make in makers]
-    pages[0].rendered = (link.action or "").startswith("SUBMIT")
-    return next_try(link, pages[0], pages[-1], seed, refused=refused)
+def _next_try(sent: Link, seed: int, refused: bool, *makers: Callable[[], Page]) -> Link | None:
+    reply, *before = (make() for make in makers)
+    reply.rendered = (sent.action or "").startswith("SUBMIT")
+    return next_try(sent, reply, before[0] if before else None, seed, refused=refused)
 
 
 def page_maker(reply: FetchResult) -> Callable[[], Page]:

@@ -123,6 +123,8 @@ class Transport:
                     allow_redirects=False,
                     **route,
                 ) as response:
+                    if response.status < 100:
+                        raise ValueError(f"The answer is not HTTP: status {response.status:03}")
                     result.status = response.status
                     result.headers = read_headers(response.raw_headers)
                     if request.is_probe:

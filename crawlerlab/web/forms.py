@@ -94,7 +94,8 @@ def closest(offered: Iterable[Submission], link: Link) -> Submission | None:
 
     def likeness(each: Submission) -> tuple[float, bool, bool]:
         own = {field.name for field in each.fields if field.name}
-        shared = len(own & names) / len(own | names) if own | names else 1
+        either = (own | names) - each.checkboxes  # a retry ticks more of them
+        shared = len(own & names & either) / len(either) if either else 1
         same_path = path_of(each.link.url or "") == path_of(link.url or "")
         is_alike = shared >= 0.5 and each.link.action and link.text in {each.link.text, ""}
         score = 1 + same_path + shared if is_alike else 0

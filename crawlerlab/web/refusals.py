@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.form_fields import LAST_ATTEMPT, Attempt
-from crawlerlab.web.forms import Submission, attempt_of, closest, submissions
+from crawlerlab.web.forms import Submission, attempt_of, closest, is_form_action, submissions
 from crawlerlab.web.labels import words_of
 from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
@@ -22,23 +22,35 @@ _COMPLAINT = re.compile(
 )
 
 
-def next_try(sent: Link, reply: Page, form_page: Page, seed: int, *, refused: bool) -> Link | None:
+def next_try(
+    sent: Link, reply: Page, before: Page | None, seed: int, *, refused: bool
+) -> Link | None:
     """Return the link for another try at a form, or None if it was accepted or is not worth one.
 
-    `refused` means that the status said so. Otherwise the reply must have a complaint. The form
-    is read from `form_page`, which is mostly the reply itself.
+    `refused` means that the status said so. Otherwise the reply must show the form again, with a
+    complaint that its page did not have `before`.
     """
     number = attempt_of(sent.action) + 1
-    messages = _complaints(reply)
+    standing = set(map(words_of, _complaints(before))) if before else set()
+    messages = [node for node in _complaints(reply) if words_of(node) not in standing]
     if number > LAST_ATTEMPT or not (refused or messages):
         return None
-    before = Submission.from_link(sent).fields
-    ours = frozenset(field.name for field in before if not field.withheld)
-    attempt = Attempt(number, ours, messages)
-    again = closest(submissions(form_page, seed, attempt=attempt), sent)
-    if again is None or not any(field.control is not None for field in again.fields):
+    fields = Submission.from_link(sent).fields
+    attempt = Attempt(number, frozenset(f.name for f in fields if not f.withheld), messages)
+    again = closest(submissions(reply, seed, attempt=attempt), sent)
+    if again is None and refused and before:
+        again = closest(submissions(before, seed, attempt=attempt), sent)
+    if again is None or all(field.control is None for field in again.fields):
         return None
     return again.link._replace(url=sent.url)
+
+
+def is_echo(link: Link, sent: Link) -> bool:
+    """Tell whether a link is the form that was just sent, with whatever values."""
+    if not (is_form_action(link.action) and (link.url, link.text) == (sent.url, sent.text)):
+        return False
+    ours, theirs = ({f.name for f in Submission.from_link(each).fields} for each in (sent, link))
+    return ours == theirs
 
 
 def _complaints(page: Page) -> list[LexborNode]:

@@ -1,7 +1,8 @@
 import secrets
 from urllib.parse import parse_qs
 
-from tests.support.commands import findings
+from tests.crawls import picky_forms
+from tests.support.commands import findings, query
 from tests.support.sites import Answer, page, redirect
 
 FORMS = """<form action=/search><input name=q></form>
@@ -57,3 +58,27 @@ def test_a_form_that_logs_out_by_a_hidden_field_is_not_sent(serve, crawl):
     forms = [("a", "do", "logout"), ("b", "logout", "1"), ("c", "logout_url", "home")]
     site = serve({"/": "".join(form.format(*each) for each in forms), "*": page()})
     assert crawl(site.url, forms="all").visited == ["/", "/c"]
+
+
+def test_picky_forms_succeed_repeatably_in_a_few_visits_each(serve, crawl):
+    options = {"strategy": "explorer", "forms": "all"}
+    site = serve(picky_forms.routes())
+    whole = crawl(site.url, **options)
+    assert {seen.target for seen in site.requests} >= picky_forms.WON
+    assert len(whole.visited) <= 4 * len(picky_forms.WON)
+
+    site = serve(picky_forms.routes())
+    order = "SELECT action FROM pages ORDER BY seq"
+    refusal = [action or "" for (action,) in query(whole.path, order)]
+    before_a_retry = next(seq for seq, action in enumerate(refusal) if "retry" in action)
+    part = crawl(site.url, max_pages=before_a_retry, **options)
+    resumed = crawl(site.url, out=part.path, **options)
+    assert resumed.visited == whole.visited
+    assert query(resumed.path, order) == query(whole.path, order)
+
+
+def test_without_follow_up_no_form_is_tried_twice_and_no_page_is_seen_again(serve, crawl):
+    site = serve(picky_forms.routes())
+    crawl(site.url, forms="all")
+    won = {seen.target for seen in site.requests} & picky_forms.WON
+    assert won == {"/won/pattern", "/won/label", "/won/upload"}

@@ -39,7 +39,14 @@ _SHAPE_AGAIN = -0.7
 _TEXT_AGAIN = -1.0
 _PARAMETER = -0.3
 _LAST = -50.0
-_PRIORS = {"inert": -4.0, "file": -2.5, "script": -2.5, LOOK_AGAIN: -1.5, "search": -0.5, "post": 0.4}
+_PRIORS = {
+    "inert": -4.0,
+    "file": -2.5,
+    "script": -2.5,
+    LOOK_AGAIN: -3.5,
+    "search": -0.5,
+    "post": 0.4,
+}
 _ACCEPTED_REWARD = 0.6
 _GUESS = -0.7
 _NEW_PATH = 0.0
@@ -69,7 +76,9 @@ class Explorer(Novelty):
         entry.place = self._actions.file_link(shape, entry)
         entry.related = [entry.family]
         self._priors[entry] = _LAST if self._is_risky(link) else _PRIORS.get(shape[0], 0)
-        self._priors[entry] += _GUESS * (link.kind != "link" and (link.rel or "").startswith("guessed"))
+        self._priors[entry] += _GUESS * (
+            link.kind != "link" and (link.rel or "").startswith("guessed")
+        )
 
     def _is_risky(self, link: Link) -> bool:
         """Tell whether an action may take away what is left to find, or end the session."""
