@@ -7,7 +7,6 @@ from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.frontier.vocabulary import ERRORS, REASONS
 from crawlerlab.store.reader import Run
-from crawlerlab.web.discovery.following import PARTLY_READ
 
 MOST_EXAMPLES = 100
 """A summary lists this many issues of a kind, and this many pages. The table has them all."""
@@ -40,8 +39,6 @@ _UNJUDGED = {
             AND url NOT IN (SELECT url FROM _fault WHERE verdict = 'broken')""",
     "Pages that were past a limit, and so were not read": """
         SELECT count(*) FROM visit WHERE error GLOB 'too_*'""",
-    "Files of which not all could be read for links": f"""
-        SELECT count(*) FROM visit WHERE detail GLOB '{PARTLY_READ}*'""",
     "Sites whose sitemaps were not read, and so may have orphans": """
         SELECT count(*) FROM site WHERE NOT sitemaps_read""",
     "Sites that were entered by a sitemap or a feed, whose entries are never orphans": """

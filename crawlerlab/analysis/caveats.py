@@ -1,6 +1,7 @@
 """Words the warnings that a reader needs before trusting a run's figures."""
 
 from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED, Run
+from crawlerlab.web.discovery.following import PARTLY_READ
 
 
 def not_recorded(run: Run) -> tuple[int, int] | None:
@@ -96,6 +97,17 @@ def _gaps_in_rendering(run: Run) -> list[str]:
     return notes
 
 
+def _partly_read(run: Run) -> list[str]:
+    sql = "SELECT count(*) FROM visit WHERE detail GLOB ?"
+    (files,) = run.connection.execute(sql, [f"{PARTLY_READ}*"]).fetchone()
+    if not files:
+        return []
+    return [
+        f"{files:,} of the visited files could be searched for URLs only in part, or not at all. "
+        "pages.detail says why."
+    ]
+
+
 def caveats(run: Run) -> list[str]:
     notes = []
     if not run.finished:
@@ -115,6 +127,8 @@ def caveats(run: Run) -> list[str]:
     notes += [*_outages(run), *_passing_failures(run)]
     if run.policy.render:
         notes += _gaps_in_rendering(run)
+    if run.policy.discover:
+        notes += _partly_read(run)
     if run.policy.recheck:
         notes.append("This run checked only an earlier run's failures, so it shows no new ones.")
     if "redacted" in run.manifest:

@@ -69,7 +69,7 @@ UNION ALL SELECT url FROM _fault
 RECIPES["unchecked_targets"] = f"""
 CREATE TEMP TABLE _requested (url_id INTEGER PRIMARY KEY, internal, requested, navigates, by_form);
 INSERT INTO _requested
-SELECT url_id, max(internal), max({IS_REQUESTED}), max({NAVIGATES}),
+SELECT url_id, max(internal), max({IS_REQUESTED}), max({NAVIGATES} OR kind = 'documents'),
     min(kind = 'form_target' OR action IS NOT NULL)
 FROM reference r WHERE url_id IN (SELECT id FROM url WHERE url NOT IN (SELECT url FROM _judged))
 GROUP BY 1;

@@ -15,6 +15,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import SETTING_FIELDS, Policy, options_with
 from crawlerlab.store.reader import Run
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.urls import is_web, origin_of
 
 CHANGES = {
@@ -85,6 +86,11 @@ class RunIssues:
         """Tell whether the run's pages refer to a relative URL that it has not judged."""
         return url in self._unchecked or self._verdict(url) == "unverified"
 
+    def is_blind_to(self, url: str, other: "RunIssues") -> bool:
+        """Tell whether the other run knows a relative URL only by sources that this one lacks."""
+        kinds = other._discovered.get(url)
+        return kinds is not None and kinds.isdisjoint(self.run.policy.discover)
+
     def could_show(self, key: tuple[str, str, str]) -> bool:
         """Tell whether the run judged this kind of issue, and the target that it is about."""
         kind, _, detail = key
@@ -138,6 +144,17 @@ class RunIssues:
         return self.faults.get(url, {}).get("verdict")
 
     @cached_property
+    def _discovered(self) -> dict[str, set[str]]:
+        """Map each target to which only sources of `discover` refer to those sources."""
+        if not self.run.policy.discover:
+            return {}
+        self.tables.prepare("broken_links")
+        kinds = defaultdict(set)
+        for url, kind in self.run.connection.execute("SELECT url, kind FROM _faulty"):
+            kinds[self.relative(url)].add(kind)
+        return {url: found for url, found in kinds.items() if found <= set(SOURCES)}
+
+    @cached_property
     def _judged(self) -> set[str]:
         read = "SELECT url FROM sitemap_file WHERE error IS NULL AND status = 200"
         unread = "SELECT url FROM visit JOIN url ON url.id = url_id WHERE error GLOB 'too_*'"
@@ -160,12 +177,14 @@ def issue_changes(a: RunIssues, b: RunIssues) -> dict[str, list[Issue]]:
     """Sort the issues of both runs under `CHANGES`, the gravest first."""
     found: dict[str, list[Issue]] = {change: [] for change in CHANGES}
     for key, row in b.issues.items():
-        is_new = "newly_broken" if a.could_show(key) else "first_checked"
+        has_looked = a.could_show(key) and not a.is_blind_to(target_in(key[0], key[2]), b)
+        is_new = "newly_broken" if has_looked else "first_checked"
         found["still_broken" if key in a.issues else is_new].append(row)
     for key, row in a.issues.items():
         if key not in b.issues:
             other_page = target_in(key[0], a.relative(row["detail"]))
             has_looked = b.could_show(key) and b.has_read(key[1]) and not b.has_left(other_page)
+            has_looked = has_looked and not b.is_blind_to(other_page, a)
             found["fixed" if has_looked else "not_checked"].append(row)
     return found
 
@@ -175,11 +194,12 @@ def target_changes(a: RunIssues, b: RunIssues) -> dict[str, list[Issue]]:
     found: dict[str, list[Issue]] = {change: [] for change in CHANGES}
     old, new = ({u: r for u, r in x.faults.items() if r["verdict"] == "broken"} for x in (a, b))
     for url, row in new.items():
-        is_new = "first_checked" if a.has_left(url) else "newly_broken"
+        is_new = "first_checked" if a.has_left(url) or a.is_blind_to(url, b) else "newly_broken"
         found["still_broken" if url in old else is_new].append(row)
     sources = a.sources()
     for url in (url for url in old if url not in new):
         is_unlinked = sources[url] and all(map(b.has_read, sources[url])) and not b.has_left(url)
+        is_unlinked = is_unlinked and not b.is_blind_to(url, a)
         found["fixed" if b.has_read(url) or is_unlinked else "not_checked"].append(old[url])
     return found
 

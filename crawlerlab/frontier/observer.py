@@ -185,7 +185,7 @@ class Observer:
         from crawlerlab.web.discovery.reading import Discoverer
 
         discoverer = Discoverer(
-            self._policy.discover, response.url, party or party_of(response.url)
+            self._policy.discover, response.url, party or party_of(response.url), found.links
         )
         if page:
             discoverer.read_page(page)
@@ -197,7 +197,7 @@ class Observer:
         body = rendering.served if rendering else response.body
         if not (found.is_page and _MARKUP_START.match(body)):
             discoverer.read_file(body, content_type, response.document_url)
-        links = discoverer.links(found.links)
+        links = discoverer.links()
         if self._policy.sitemaps:  # that option reads them last, which is how orphans are known
             links = [link for link in links if link.place != SITEMAP_LINE]
         found.links = found.links + links

@@ -24,7 +24,7 @@ _UNCHECKED = f"""
     FROM reference JOIN url ON url.id = url_id
     WHERE (url GLOB 'http://*' OR url GLOB 'https://*') AND action IS NULL
     AND CASE WHEN NOT internal THEN :external
-        WHEN :resources THEN kind NOT IN {tuple(sorted(NAVIGATION_KINDS))}
+        WHEN :resources THEN kind NOT IN {tuple(sorted(NAVIGATION_KINDS | {"documents"}))}
         WHEN :audit AND kind IN ('canonical', 'hreflang')
             AND url_id NOT IN (SELECT final_url_id FROM visit UNION SELECT url_id FROM skip)
         THEN may_visit(site_id, url) END

@@ -8,8 +8,10 @@ import pytest
 from crawlerlab import open_run
 from crawlerlab.errors import InputError
 from crawlerlab.live.opening import OpenedRun
+from crawlerlab.analysis.issue_changes import RunIssues, issue_changes, target_changes
 from crawlerlab.policy import make_policy
 from crawlerlab.replay.recording import ReplaySource
+from crawlerlab.store.reader import Run
 from crawlerlab.web.discovery import SOURCES
 from tests.crawls import mentions
 from tests.crawls.mentions import BROWSER, CASES, file
@@ -123,6 +125,17 @@ def test_an_audit_reports_what_styles_refer_to_and_no_guess(serve, crawl, comman
     assert rows(path, "broken_links", "url", "source") == [(gone, sheet)]
     issues = rows(path, "issues", "severity", "issue", "url", "detail")
     assert [row[1:] for row in issues if row[0] == "error"] == [("broken_link", sheet, gone)]
+
+    plain = crawl(site.url, spider="inventory").path
+    with Run(path) as one, Run(plain) as other:
+        seeing, blind = RunIssues(one), RunIssues(other)
+        for changes in (issue_changes, target_changes):
+            assert [
+                name for name, found in changes(seeing, blind).items() if gone in str(found)
+            ] == ["not_checked"]
+            assert [
+                name for name, found in changes(blind, seeing).items() if gone in str(found)
+            ] == ["first_checked"]
 
     assert command("export", path, "--redact", "-o", "redacted.sqlite").status == 0
     assert len(rows(tmp_path / "redacted.sqlite", "broken_targets", "url")) == 1

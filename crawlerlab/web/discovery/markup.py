@@ -29,7 +29,7 @@ _URL_NAME = re.compile(
     r"(?:^|[-_:.])(?:url|uri|href|src|link|action|endpoint|movie|filename)$"
     r"|(?:^|-)(?:hx|ic)-(?:get|post|put|patch|delete)\b|^routerlink$"
 )
-_NEVER_URLS = re.compile(r"class$|id$|style$|type$|accept$|d$|srcdoc$|pattern$|xmlns|on[a-z]+$")
+_NEVER_URLS = re.compile(r"accept|class|d|for|id|name|pattern|srcdoc|style|type|xmlns.*|on[a-z]+")
 _MAX_GUESS_LENGTH = 500
 _DOCTYPE = re.compile(
     r"""<!doctype\s+\S+\s+(?:system|public\s*(?:"[^"]*"|'[^']*'))\s*["']([^"'>]+)""", re.I

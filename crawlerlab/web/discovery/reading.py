@@ -5,7 +5,8 @@ All of it but `read_headers` parses a stranger's bytes, and so belongs in a work
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -44,6 +45,10 @@ _MAX_HIDDEN_LEVELS = 3
 """How deeply markup is read within markup, as in a comment in a template."""
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{|<[%?]")
 _CONTROLS = frozenset({"a", "button", "form", "input", "option"})
+_HOLDERS = frozenset("iframe noembed noframes script style template".split())
+_PLAIN_ATTRIBUTES = frozenset({"class", "href", "id"})
+_CODE = "code, kbd, pre, samp, tt"
+_WEB_PATH = re.compile(r"://|\?|/(?:api|rest|graphql|v\d)\b|\.(?:html?|php|aspx?|jsp|json)$")
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _HANDLER = re.compile(r"on[a-z]{3}|@|(?:v|x|hx)-on\b|x-(?:init|data)$|(?:data-)?ng-click$")
 _OTHER_SCRIPT = re.compile(r"babel|jsx|typescript|javascript")  # a library runs these
@@ -70,7 +75,12 @@ _FORMAT_BY_EXTENSION = {"css": "styles", "json": "json", "xml": "xml"} | dict.fr
 class Discoverer:
     """Collects the links that the chosen sources find in one answer."""
 
-    def __init__(self, sources: Collection[str], url: str, party: str) -> None:
+    def __init__(
+        self, sources: Collection[str], url: str, party: str, known: Sequence[Link] = ()
+    ) -> None:
+        """Make a discoverer for the answer at `url`, which has the `known` links anyway."""
+        self._known = {(link.url, link.action) for link in known if _is_followed(link, sources)}
+        self._anchors = {link.href for link in known if link.kind == "a" and is_web(link.url or "")}
         self._sources, self._party = sources, party
         self._url = self._base = self._document_url = url
         self._encoding = "utf-8"
@@ -79,10 +89,9 @@ class Discoverer:
         self.unread: str | None = None
         """Why some of a file could not be read."""
 
-    def links(self, known: Iterable[Link] = ()) -> list[Link]:
-        """Return one link for each URL, but for those that a `known` link leads to anyway."""
-        followed = {(link.url, link.action) for link in known if _is_followed(link, self._sources)}
-        return [link for key, link in self._found.items() if key not in followed]
+    def links(self) -> list[Link]:
+        """Return one link for each URL to which no known link leads."""
+        return [link for key, link in self._found.items() if key not in self._known]
 
     def add(
         self, source: str, mentions: Iterable[Mention], *, base: str | None = None, label: str = ""
@@ -155,7 +164,7 @@ class Discoverer:
         self.add("markup", markup.doctype_mentions(page.html))
         self._read_tree(page.tree, ())
         if "text" in self._sources:
-            self.add("text", text.mentions(page.text))
+            self.add("text", _visible_mentions(page))
 
     def read_markup(self, html: str) -> None:
         """Read more of the page that was read last."""
@@ -166,6 +175,8 @@ class Discoverer:
         document = tree.root and tree.root.parent
         for node in document.traverse() if document else ():
             if node.is_element_node:
+                if self._is_plain(node):
+                    continue
                 self._read_element(node, within)
             elif not node.is_document_node:
                 self.add("markup", markup.instruction_mentions(node))
@@ -178,6 +189,15 @@ class Discoverer:
                 if place == "comment":
                     found = text.mentions(_TAG.sub(" ", html), place)
                     self.add("markup", (each._replace(guessed=True) for each in found))
+
+    def _is_plain(self, node: LexborNode) -> bool:
+        """Tell quickly, as for most elements, that one has nothing new for any reader."""
+        attributes = node.attributes
+        return (
+            node.tag not in _HOLDERS
+            and attributes.keys() <= _PLAIN_ATTRIBUTES
+            and ("href" not in attributes or attributes["href"] in self._anchors)
+        )
 
     def _read_nested(self, tree: LexborHTMLParser, within: tuple[str, ...]) -> None:
         outer, self._levels = self._base, self._levels + 1
@@ -235,6 +255,15 @@ def _format_of(declared: str | None, path: str, body: bytes) -> str | None:
         return "xml" if head.startswith(b"<") else "json"
     is_text = (declared or "").startswith("text/") or b"\0" not in head
     return "text" if is_text and not documents.reads(None, head) else None
+
+
+def _visible_mentions(page: Page) -> Iterator[Mention]:
+    """Yield the URLs in a page's text. A path that is set as code is most often a file's."""
+    found = list(text.mentions(page.text))
+    if found:
+        code = " ".join(node.text() for node in page.tree.css(_CODE))
+        in_code = {mention.href for mention in text.mentions(code)}
+        yield from (m for m in found if m.href not in in_code or _WEB_PATH.search(m.href))
 
 
 def _json_guesses(source: str, place: str) -> Iterator[Mention]:
