@@ -6,9 +6,9 @@ from itertools import repeat
 import pytest
 
 from crawlerlab import open_run
+from crawlerlab.analysis.issue_changes import RunIssues, issue_changes, target_changes
 from crawlerlab.errors import InputError
 from crawlerlab.live.opening import OpenedRun
-from crawlerlab.analysis.issue_changes import RunIssues, issue_changes, target_changes
 from crawlerlab.policy import make_policy
 from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.store.reader import Run

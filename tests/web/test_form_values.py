@@ -23,7 +23,7 @@ from crawlerlab.web.uploads import upload_for
         r"(?!admin)[a-z]{3,16}",
         r"#([0-9a-f]{3}|[0-9a-f]{6})",
         r"(|x)y+?[^a-z0-9]",
-        r"[а-я]{3}\u00e9",  # noqa: RUF001
+        r"[а-я]{3}\u00e9",
         r"(a+)+b",
     ],
 )

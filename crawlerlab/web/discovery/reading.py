@@ -6,7 +6,6 @@ All of it but `read_headers` parses a stranger's bytes, and so belongs in a work
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
