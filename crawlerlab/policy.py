@@ -173,6 +173,9 @@ class Policy:
         "Crawl the sites again that failed, or whose visits failed in passing.",
         _OUTPUT,
     )
+    workers: int = option(
+        1, integer(1, 256), "How many processes share the sites of a list.", _OUTPUT
+    )
     items: str = option(
         "all",
         choice("all", "pages"),
@@ -431,9 +434,9 @@ class Policy:
     max_url_length: int = MAX_URL_LENGTH
 
     def recorded(self) -> dict[str, Any]:
-        """Return what the manifest keeps: plain JSON values, and no secrets."""
-        secrets = options_with(Trait.SECRET)
-        values = {name: value for name, value in vars(self).items() if name not in secrets}
+        """Return what the manifest keeps: plain JSON values, without secrets and `workers`."""
+        left_out = (*options_with(Trait.SECRET), "workers")
+        values = {name: value for name, value in vars(self).items() if name not in left_out}
         return {n: list(v) if isinstance(v, tuple) else v for n, v in values.items()}
 
     @property
