@@ -5,8 +5,9 @@ An action *pays* if it brings a link, a control, a request or a page that the si
 
 import re
 from collections import Counter, deque
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
+from crawlerlab.frontier.seen import Seen
 from crawlerlab.frontier.visits import Candidate, Settled
 from crawlerlab.web.controls import Control, control_of
 from crawlerlab.web.links import Link
@@ -42,7 +43,7 @@ class Controls:
         self._promoted: Counter[str] = Counter()
         self._waiting: dict[str, deque[Candidate]] = {}
 
-    def learn(self, settled: Settled, seen: Container[str]) -> None:
+    def learn(self, settled: Settled, seen: Seen) -> None:
         """Note what a visit has brought. Call this before its links are claimed."""
         found = {identity: control_of(link) for identity, link in settled.links.items()}
         controls = [control for control in found.values() if control]
