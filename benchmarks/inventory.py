@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from benchmarks.support import CRAWLERLAB, Cost, Verdicts, as_released, cost_of
 from crawlerlab.reports.wording import text_table
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 MAX_MEGABYTES = 500
 MAX_BYTES_A_REFERENCE = 100
@@ -69,7 +69,7 @@ def measure(pages: int, links: int, folder: Path) -> Result:
         start_up = cost_of(*inventory, "-a", "max_pages=1")
         crawl = cost_of(*inventory)
     report = cost_of(*CRAWLERLAB, "report", path, "-o", path.with_suffix(".html"))
-    with Run(path) as run:
+    with RunReader(path) as run:
         visits, references, outcome = run.connection.execute(
             "SELECT pages, (SELECT count(*) FROM link), outcome FROM sites"
         ).fetchone()

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from benchmarks.support import CRAWLERLAB, Verdicts, cost_of
 from crawlerlab.analysis.tables import RunTables
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.support.servers import MANUALS, nginx
 from tests.support.slow_links import faults_of
 
@@ -24,7 +24,7 @@ def main() -> int:
             path = Path(folder, "run.sqlite")
             options = (f"url={site.url}", "network=local", "check_resources=true", f"out={path}")
             cost_of(*CRAWLERLAB, "crawl", "inventory", *(f"-a{each}" for each in options))
-            with Run(path) as run:
+            with RunReader(path) as run:
                 rows = [row[1:5] for row in RunTables(run).select("issues")]
         dead, missing = faults_of(MANUALS[package], site.url)
         for issue, expected in (("broken_link", dead), ("missing_fragment", missing)):

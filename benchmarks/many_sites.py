@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.support import Cost, Verdicts, cost_of, crawl_command
-from crawlerlab.store.reader import Run, read_totals
+from crawlerlab.store.reader import RunReader, read_totals
 
 PAGES = 20
 LATENCY_SECONDS = 0.1
@@ -75,7 +75,7 @@ async def study(kinds: list[str], latency_seconds: float, **settings: object) ->
         command = crawl_command(sites="sites.txt", max_pages=PAGES, LOG_LEVEL="ERROR", **settings)
         cost: Cost = await asyncio.to_thread(cost_of, *command, folder=folder)
         server.close()
-        with Run(Path(folder, "run.sqlite")) as run:
+        with RunReader(Path(folder, "run.sqlite")) as run:
             return cost, read_totals(run.connection), arrivals
 
 

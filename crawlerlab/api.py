@@ -12,7 +12,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.launcher import launch
 from crawlerlab.reports.command import repeat_command, shown_policy
 from crawlerlab.reports.methods import methods_statement, subject_of
-from crawlerlab.store import reader
+from crawlerlab.store.reader import RunReader
 
 Row = dict[str, Any]
 
@@ -24,7 +24,7 @@ class Run:
     """
 
     def __init__(self, path: Path | str) -> None:
-        with reader.Run(path) as run:
+        with RunReader(path) as run:
             self.path: Path = run.path.absolute()
             self.manifest: dict[str, Any] = run.manifest
             self.policy: dict[str, Any] = shown_policy(run.policy)
@@ -41,13 +41,13 @@ class Run:
 
     def table(self, name: str) -> Iterator[Row]:
         """Yield a dictionary for each row of a table or view that `tables` names."""
-        with reader.Run(self.path) as run:
+        with RunReader(self.path) as run:
             RunTables(run).check(name)
         return self.sql(f"SELECT * FROM {name}")
 
     def sql(self, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> Iterator[Row]:
         """Yield a dictionary for each row of a query, which may name any of `tables`."""
-        run = reader.Run(self.path)
+        run = RunReader(self.path)
         try:
             return _rows(run, _execute(RunTables(run), query, parameters))
         except BaseException:
@@ -79,7 +79,7 @@ def _execute(tables: RunTables, query: str, parameters: Any) -> sqlite3.Cursor:
             made.add(name)
 
 
-def _rows(run: reader.Run, cursor: sqlite3.Cursor) -> Iterator[Row]:
+def _rows(run: RunReader, cursor: sqlite3.Cursor) -> Iterator[Row]:
     with run:
         columns = columns_of(cursor) if cursor.description else []
         for row in cursor:

@@ -12,7 +12,7 @@ from statistics import fmean
 from crawlerlab.analysis.experiment.ranking import margin
 from crawlerlab.analysis.experiment.results import read_cells
 from crawlerlab.errors import CrawlerlabError, InputError
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 APPS = {
     "dokuwiki": "DokuWiki",
@@ -36,7 +36,7 @@ def live_figures(folders: list[Path]) -> Figures:
     for cell in (cell for folder in folders for cell in read_cells(folder)):
         if cell.run is None:
             raise InputError(f"{cell.configuration.name} failed on {cell.target}. Run it again.")
-        with Run(cell.run) as run:
+        with RunReader(cell.run) as run:
             query = "SELECT count(DISTINCT sha512) FROM scripts WHERE url IS NOT NULL"
             (external,) = run.connection.execute(query).fetchone()
             name = cell.configuration.name.removesuffix(" + url") + " + dive" * run.policy.dive

@@ -6,7 +6,7 @@ from crawlerlab.analysis.issues import KINDS, SEVERITIES
 from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.frontier.vocabulary import ERRORS, REASONS
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 MOST_EXAMPLES = 100
 """A summary lists this many issues of a kind, and this many pages. The table has them all."""
@@ -46,7 +46,7 @@ _UNJUDGED = {
 }
 
 
-def is_audit(run: Run) -> bool:
+def is_audit(run: RunReader) -> bool:
     """Tell whether a run's report opens with what to fix. Release 1.0 had no option for it."""
     return run.policy.audit or run.manifest["spider"] == "inventory"
 

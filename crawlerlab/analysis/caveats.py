@@ -1,10 +1,10 @@
 """Words the warnings that a reader needs before trusting a run's figures."""
 
-from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED, Run
+from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED, RunReader
 from crawlerlab.web.discovery.following import PARTLY_READ
 
 
-def not_recorded(run: Run) -> tuple[int, int] | None:
+def not_recorded(run: RunReader) -> tuple[int, int] | None:
     """Count a replay's unrecorded visits and all its visits. Any other run gives None."""
     if "replay_of" not in run.manifest:
         return None
@@ -14,12 +14,12 @@ def not_recorded(run: Run) -> tuple[int, int] | None:
     return int(missing), visits
 
 
-def not_recorded_share(run: Run) -> float | None:
+def not_recorded_share(run: RunReader) -> float | None:
     counts = not_recorded(run)
     return None if counts is None else counts[0] / max(counts[1], 1)
 
 
-def unchecked(run: Run) -> str:
+def unchecked(run: RunReader) -> str:
     """Say which kinds of link the run did not check. The text is empty if it checked all."""
     kinds = {
         "external links (check_external)": run.policy.check_external,
@@ -32,7 +32,7 @@ def unchecked(run: Run) -> str:
     return f"Not checked: {'; '.join(missing)}." if missing else ""
 
 
-def doubt_about_orphans(run: Run) -> str:
+def doubt_about_orphans(run: RunReader) -> str:
     """Warn, if the policy skipped pages, that they may link to what looks like an orphan."""
     reasons = run.connection.execute(
         "SELECT DISTINCT reason FROM skip WHERE reason IN"
@@ -42,7 +42,7 @@ def doubt_about_orphans(run: Run) -> str:
     return skipped and f"Pages that the policy skipped ({skipped}) may link to some orphans."
 
 
-def _outages(run: Run) -> list[str]:
+def _outages(run: RunReader) -> list[str]:
     """Say how often and for how long the crawl waited for its own side, if it ever did."""
     if not (outages := run.manifest.get("outages")):
         return []
@@ -55,7 +55,7 @@ def _outages(run: Run) -> list[str]:
     ]
 
 
-def _passing_failures(run: Run) -> list[str]:
+def _passing_failures(run: RunReader) -> list[str]:
     sites, lost = run.connection.execute(
         "SELECT count(*), total(id IN (SELECT site_id FROM robots_revision WHERE status IS NULL))"
         f" FROM site WHERE id IN ({FAILED_IN_PASSING})"
@@ -70,7 +70,7 @@ def _passing_failures(run: Run) -> list[str]:
     ]
 
 
-def _gaps_in_rendering(run: Run) -> list[str]:
+def _gaps_in_rendering(run: RunReader) -> list[str]:
     """Count the pages that were cut off or failed an instrument, and what robots.txt closed."""
     query, notes = run.connection.execute, []
     cut, rendered = query("SELECT count(nullif(quiet, 1)), count(quiet) FROM visit").fetchone()
@@ -97,7 +97,7 @@ def _gaps_in_rendering(run: Run) -> list[str]:
     return notes
 
 
-def _partly_read(run: Run) -> list[str]:
+def _partly_read(run: RunReader) -> list[str]:
     sql = "SELECT count(*) FROM visit WHERE detail GLOB ?"
     (files,) = run.connection.execute(sql, [f"{PARTLY_READ}*"]).fetchone()
     if not files:
@@ -108,7 +108,7 @@ def _partly_read(run: Run) -> list[str]:
     ]
 
 
-def caveats(run: Run) -> list[str]:
+def caveats(run: RunReader) -> list[str]:
     notes = []
     if not run.finished:
         notes.append(

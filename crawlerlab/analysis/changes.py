@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlerlab.store.reader import SUCCEEDED, Run
+from crawlerlab.store.reader import SUCCEEDED, RunReader
 from crawlerlab.web.urls import Folding, host_of, origin_of
 
 KINDS = {
@@ -66,7 +66,9 @@ class SiteSnapshot:
     """Maps each script's hash to its URL, or to None if it is inline."""
 
 
-def paired_sites(a: Run, b: Run) -> Iterator[tuple[ComparedSite | None, ComparedSite | None]]:
+def paired_sites(
+    a: RunReader, b: RunReader
+) -> Iterator[tuple[ComparedSite | None, ComparedSite | None]]:
     """Pair two runs' sites by name. Runs of one site each also pair if the host is the same."""
     sql = "SELECT id, site, url, outcome FROM site WHERE url IS NOT NULL ORDER BY id"
     first, second = (
@@ -104,7 +106,7 @@ class UrlKeys:
 
 
 def take_snapshot(
-    run: Run, site: ComparedSite | None, like: ComparedSite | None, folding: Folding
+    run: RunReader, site: ComparedSite | None, like: ComparedSite | None, folding: Folding
 ) -> SiteSnapshot:
     if site is None:
         return SiteSnapshot()
@@ -128,7 +130,7 @@ def take_snapshot(
     return snapshot
 
 
-def _add_visits(snapshot: SiteSnapshot, run: Run, site: ComparedSite, keys: UrlKeys) -> None:
+def _add_visits(snapshot: SiteSnapshot, run: RunReader, site: ComparedSite, keys: UrlKeys) -> None:
     rows = run.connection.execute(
         f"SELECT seq, iif(via = 'start', 0, parent_seq), action, status, error, {SUCCEEDED},"
         " u.url, f.url, (SELECT json_group_array(url) FROM hop WHERE visit_id = v.id), digest,"

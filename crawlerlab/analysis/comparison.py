@@ -17,7 +17,7 @@ from crawlerlab.analysis.tracking_summary import tracking_changes
 from crawlerlab.errors import InputError
 from crawlerlab.policy import differences
 from crawlerlab.store.coverage import covered_lines
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.urls import Folding
 
 _SAME_REACH_IF_EXHAUSTED = set(
@@ -62,7 +62,7 @@ class _Overlap:
         }
 
 
-def compare_runs(a: Run, b: Run) -> dict[str, Any]:
+def compare_runs(a: RunReader, b: RunReader) -> dict[str, Any]:
     if a.manifest.get("redacted") != b.manifest.get("redacted"):
         raise InputError(
             "A redacted run has hashes of its own, which match no other run's. "

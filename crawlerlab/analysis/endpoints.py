@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote_plus
 
 from crawlerlab.analysis.references import HREF
 from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.form_fields import FilledField, is_token
 from crawlerlab.web.links import GUESSED
@@ -97,7 +97,7 @@ class _SentRequest(NamedTuple):
     body: RecordedBody | None = None
 
 
-def make_sent_table(run: Run) -> None:
+def make_sent_table(run: RunReader) -> None:
     run.connection.execute(
         f"CREATE TEMP TABLE {SENT} (site_id, site, seq, method, template, url, kind, status,"
         " response_type, body_type, body, parameters)"
@@ -106,7 +106,7 @@ def make_sent_table(run: Run) -> None:
         run.connection.executemany(f"INSERT INTO {SENT} VALUES ({'?, ' * 11}?)", _rows(run))
 
 
-def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
+def _rows(run: RunReader) -> Iterator[tuple[Any, ...]]:
     query = run.connection.execute
     operations, guesses = dict(query(_DESCRIBED)), {url_id for (url_id,) in query(_GUESSED)}
     for site_id, site, party in query("SELECT id, site, party FROM site WHERE party IS NOT NULL"):
@@ -131,7 +131,7 @@ def _rows(run: Run) -> Iterator[tuple[Any, ...]]:
             )
 
 
-def _requests(run: Run, site_id: int, guesses: set[int]) -> Iterator[_SentRequest]:
+def _requests(run: RunReader, site_id: int, guesses: set[int]) -> Iterator[_SentRequest]:
     visits = run.connection.cursor()
     visits.row_factory = sqlite3.Row
     for visit in visits.execute(f"{_VISITS} ORDER BY seq", [site_id]):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlerlab.frontier.samplers import template_of
-from crawlerlab.store.reader import IS_PAGE, Run
+from crawlerlab.store.reader import IS_PAGE, RunReader
 from crawlerlab.web.urls import host_of, target_of
 
 STATISTICS = ("images", "forms", "external_links")
@@ -71,7 +71,7 @@ class _Stratum:
         return self.size / len(self.sample)
 
 
-def estimate_run(run: Run) -> Estimates | None:
+def estimate_run(run: RunReader) -> Estimates | None:
     """Estimate from a run file. A run that was not sampled, or has no page, gives None."""
     if run.policy.sample == "none":
         return None

@@ -14,7 +14,7 @@ from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.errors import InputError
 from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import SETTING_FIELDS, Policy, options_with
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.urls import is_web, origin_of
 
@@ -42,7 +42,7 @@ Issue = dict[str, Any]
 class RunIssues:
     """Holds a run's issues under keys that another run of the site shares, at any address."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunReader) -> None:
         self.run = run
         self.tables = RunTables(run)
         homes = run.connection.execute(
@@ -209,7 +209,7 @@ def read_recheck(given: Mapping[str, object]) -> tuple[dict[str, object], dict[s
 
     The earlier run gives the target and whatever else decides what a page shows.
     """
-    with Run(str(given["recheck"])) as run:
+    with RunReader(str(given["recheck"])) as run:
         if run.policy.sites or "redacted" in run.manifest:
             raise InputError(f"recheck needs an unredacted run of one site, unlike {run.path}.")
         left_out = {*options_with(Trait.OUTPUT | Trait.ORDER), *SETTING_FIELDS}

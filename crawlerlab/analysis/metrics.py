@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.frontier.topic import RELEVANT, Topic, is_on_topic
-from crawlerlab.store.reader import IS_PAGE, Run
+from crawlerlab.store.reader import IS_PAGE, RunReader
 
 METRICS = ("links", "scripts", "lines")
 _MOST_POINTS = 200
@@ -21,7 +21,7 @@ HARVEST_DEFINITION = (
 )
 
 
-def coverage_curve(run: Run, along: Literal["seq", "seconds"]) -> list[dict[str, Any]]:
+def coverage_curve(run: RunReader, along: Literal["seq", "seconds"]) -> list[dict[str, Any]]:
     """Return the coverage after each visit or second of a site, summed over the sites.
 
     A site that has ended keeps its last value. A long curve is thinned, but keeps its ends.
@@ -41,7 +41,7 @@ def coverage_curve(run: Run, along: Literal["seq", "seconds"]) -> list[dict[str,
     return [dict(zip((along, *METRICS), row, strict=True)) for row in rows]
 
 
-def frequencies(run: Run, statistic: str) -> Counter[int]:
+def frequencies(run: RunReader, statistic: str) -> Counter[int]:
     """Count how many pages have each value of a statistic."""
     sql = f"SELECT {statistic}, count(*) FROM visit WHERE {IS_PAGE} AND {statistic} IS NOT NULL"
     return Counter(dict(run.connection.execute(f"{sql} GROUP BY 1")))
@@ -74,7 +74,7 @@ def describe(counts: Counter[int]) -> dict[str, Any]:
     }
 
 
-def structure(run: Run) -> dict[str, dict[str, Any]]:
+def structure(run: RunReader) -> dict[str, dict[str, Any]]:
     return {statistic: describe(frequencies(run, statistic)) for statistic in STATISTICS}
 
 
@@ -103,7 +103,7 @@ def landing_against_inner(tables: RunTables) -> dict[str, Any]:
     return {"landing": side("IN"), "inner": side("NOT IN"), "landing_coverage": coverage}
 
 
-def harvest_rate(run: Run) -> float | None:
+def harvest_rate(run: RunReader) -> float | None:
     """Return the share of pages on the topic, or None without a topic or a scored page."""
     if not run.policy.topic:
         return None

@@ -12,7 +12,7 @@ from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.mirrors import mirror_warning
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.analysis.tracking_summary import summarize_tracking
-from crawlerlab.store.reader import IS_PAGE, Run, read_totals
+from crawlerlab.store.reader import IS_PAGE, RunReader, read_totals
 
 MOST_ROWS = 1000
 """A list is cut to this many rows. Its `total` counts them all, and an export has them all."""
@@ -25,7 +25,7 @@ _LISTS = (
 ).split()
 
 
-def summarize(run: Run) -> dict[str, Any]:
+def summarize(run: RunReader) -> dict[str, Any]:
     tables = RunTables(run)
     return {
         "unchecked": unchecked(run),
@@ -110,7 +110,7 @@ def _endpoints(tables: RunTables) -> dict[str, Any]:
     return {"total": total, "rows": [r | {"parameters": json.loads(r["parameters"])} for r in rows]}
 
 
-def _sampling_and_topic(run: Run) -> dict[str, Any]:
+def _sampling_and_topic(run: RunReader) -> dict[str, Any]:
     if "redacted" in run.manifest:  # both need the URLs or the text
         return {"estimates": None, "harvest_rate": None}
     estimates = None

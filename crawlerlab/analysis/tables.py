@@ -20,7 +20,7 @@ from crawlerlab.analysis import (
 )
 from crawlerlab.errors import InputError, WorkError, suggest
 from crawlerlab.inputs.extract import selectors_of
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 _RECIPES = {**references.RECIPES, **faults.RECIPES, **pages.RECIPES, **issues.RECIPES}
 """Maps each derived table to the statements that make it."""
@@ -28,7 +28,7 @@ _RECIPES |= mirrors.RECIPES | tracking.RECIPES | endpoints.RECIPES
 
 
 class RunTables:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunReader) -> None:
         self.run = run
         functions.register(run.connection, run.policy)
 
@@ -81,7 +81,7 @@ class RunTables:
         return {"total": self.count(name), "rows": as_objects(self.select(name, limit))}
 
 
-def _extracted(run: Run) -> str:
+def _extracted(run: RunReader) -> str:
     """Define the view with a row for each page, and a column for each name that was measured."""
     stored = run.connection.execute("SELECT DISTINCT name FROM measurement ORDER BY 1")
     names = dict.fromkeys([*selectors_of(run.policy.extract), *(name for (name,) in stored)])

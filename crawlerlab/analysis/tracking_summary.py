@@ -6,7 +6,7 @@ from typing import Any
 from crawlerlab.analysis.changes import paired_sites
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.analysis.tracking import TABLES
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.urls import host_of, target_of
 
 CHANGE_COLUMNS = ["site", "change", "kind", "name", "note"]
@@ -14,7 +14,7 @@ CHANGE_COLUMNS = ["site", "change", "kind", "name", "note"]
 _UNANSWERED = ("no_button", "failed")
 
 
-def tracking_tables(run: Run) -> list[str]:
+def tracking_tables(run: RunReader) -> list[str]:
     """Name the tables that a run can fill. Any other would be empty for want of a measurement."""
     policy = run.policy
     if not policy.render:
@@ -44,13 +44,13 @@ def summarize_tracking(tables: RunTables, most_rows: int) -> dict[str, Any] | No
     return {**lists, "consent_results": dict(tables.run.connection.execute(results))}
 
 
-def _has_full_record(run: Run) -> bool:
+def _has_full_record(run: RunReader) -> bool:
     """Tell a run of release 1.0, which has no initiators or cookie attributes, from a later one."""
     unmarked = "SELECT 1 FROM visit WHERE elements IS NOT NULL AND quiet IS NULL LIMIT 1"
     return not run.connection.execute(unmarked).fetchall()
 
 
-def tracking_changes(a: Run, b: Run) -> dict[str, Any] | None:
+def tracking_changes(a: RunReader, b: RunReader) -> dict[str, Any] | None:
     """List what each site gained and lost from A to B, or return None unless both were rendered.
 
     A site with a banner that was not answered has its rows, but stays out of the totals.
@@ -92,18 +92,18 @@ def tracking_changes(a: Run, b: Run) -> dict[str, Any] | None:
     }
 
 
-def _gave_page(run: Run, site_id: int) -> bool:
+def _gave_page(run: RunReader, site_id: int) -> bool:
     sql = "SELECT 1 FROM _landing WHERE site_id = ?"
     return bool(run.connection.execute(sql, [site_id]).fetchall())
 
 
-def _result(run: Run, site_id: int) -> str | None:
+def _result(run: RunReader, site_id: int) -> str | None:
     sql = "SELECT max(result) FROM _banner WHERE site_id = ?"
     result: str | None = run.connection.execute(sql, [site_id]).fetchone()[0]
     return result
 
 
-def _observed(run: Run, site_id: int) -> dict[str, set[str]]:
+def _observed(run: RunReader, site_id: int) -> dict[str, set[str]]:
     """Return a site's third parties and cookies. A request's query differs on every load."""
     contacts = run.connection.execute(
         "SELECT DISTINCT domain, url FROM _contact"

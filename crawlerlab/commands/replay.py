@@ -52,9 +52,9 @@ def _summarise(path: Path) -> None:
     from crawlerlab.analysis.metrics import harvest_rate
     from crawlerlab.replay.site import NOT_RECORDED
     from crawlerlab.reports.wording import counted, percent, text_table
-    from crawlerlab.store.reader import Run, read_totals
+    from crawlerlab.store.reader import RunReader, read_totals
 
-    with Run(path) as run:
+    with RunReader(path) as run:
         totals, harvest = read_totals(run.connection), harvest_rate(run)
     missing = totals.errors.get(NOT_RECORDED, 0)
     gaps = f"{counted(missing, 'visit')} ({percent(missing / max(totals.visits, 1))})"

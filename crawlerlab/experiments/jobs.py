@@ -20,7 +20,7 @@ from crawlerlab.experiments.testbed.description import read_app
 from crawlerlab.experiments.testbed.instance import Instance
 from crawlerlab.experiments.values import SECRET_OPTIONS
 from crawlerlab.store.coverage import attach_lines
-from crawlerlab.store.reader import IS_PAGE, Run, read_totals
+from crawlerlab.store.reader import IS_PAGE, RunReader, read_totals
 
 
 def do_job(job: Job, run: Path, log: Path, cancelled: Callable[[], bool]) -> str | None:
@@ -62,7 +62,7 @@ def _on_application(job: Job, file: Path, run: Path, group: ProcessGroup) -> Non
     if (coverage := instance.coverage()) is not None:
         attach_lines(run, coverage)
         group.note(f"Lines come from {len(coverage.labels)} records by {coverage.probe}.")
-        with Run(run) as done:
+        with RunReader(run) as done:
             query = f"SELECT seq, url FROM pages WHERE {IS_PAGE} ORDER BY seq"
             missing = [url for seq, url in done.connection.execute(query) if seq not in coverage]
         if missing:
@@ -92,7 +92,7 @@ def _crawl(
     # Status 1 may only mean that no site gave a page. The runner judges that, over all shards.
     if status and not (status == 1 and _finished_without_a_page(run)):
         raise WorkError(f"The crawler ended with status {status}: {group.last_log_line()}")
-    with Run(run) as done:
+    with RunReader(run) as done:
         if not done.finished:
             raise WorkError(
                 "The crawler stopped before its end. Limit it with max_pages or max_seconds."
@@ -100,7 +100,7 @@ def _crawl(
 
 
 def _finished_without_a_page(path: Path) -> bool:
-    with suppress(InputError), Run(path) as run:
+    with suppress(InputError), RunReader(path) as run:
         return run.finished and not read_totals(run.connection).succeeded
     return False
 

@@ -12,7 +12,7 @@ from crawlerlab.analysis.caveats import not_recorded_share
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Job, Plan
 from crawlerlab.files.writing import inert, replacing
-from crawlerlab.store.reader import Run, read_totals
+from crawlerlab.store.reader import RunReader, read_totals
 
 COLUMNS = (
     *("target", "strategy", "similarity", "repeat", "seed", "outcome"),
@@ -40,7 +40,7 @@ def write_results(path: Path, plan: Plan, figures: Mapping[str, Mapping[str, str
 
 def figures_of(path: Path) -> dict[str, str]:
     """Return a run's columns, summed over its sites, or only the outcome if it has no page."""
-    with Run(path) as run:
+    with RunReader(path) as run:
         totals = read_totals(run.connection)
         (seconds,) = run.connection.execute(
             "SELECT total(last) FROM (SELECT max(seconds) AS last FROM coverage GROUP BY site)"
@@ -83,7 +83,7 @@ class Folder:
         path = self.run(cell)
         try:
             figures = figures_of(path) | {"run": f"runs/{path.name}"}
-            with Run(path) as run:
+            with RunReader(path) as run:
                 share = not_recorded_share(run)
         except InputError as error:
             raise InputError(f"{error} Delete it, and its cell runs again.") from error

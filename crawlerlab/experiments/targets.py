@@ -12,7 +12,7 @@ from crawlerlab.inputs.sitelists import read_site_list
 from crawlerlab.inputs.toml import Table
 from crawlerlab.live.targets import move_password
 from crawlerlab.policy import OPTIONS
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.domains import party_of
 
 KINDS = ("url", "sites", "run", "app")
@@ -87,7 +87,7 @@ def _sites(table: Table, name: str) -> ExperimentTarget:
 
 def _run(table: Table, name: str) -> ExperimentTarget:
     file = existing_file(table, name)
-    Run(file).close()
+    RunReader(file).close()
     return ExperimentTarget(name, digest(file), table, recording=file)
 
 

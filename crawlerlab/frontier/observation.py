@@ -105,7 +105,7 @@ class ConsentAnswer(NamedTuple):
     """The labels that were pressed, or what went wrong."""
 
 
-class ApiCall(NamedTuple):
+class ApiCallCount(NamedTuple):
     """How often a script in a frame used one member of a browser API."""
 
     script: str | None
@@ -173,7 +173,7 @@ class Observation:
 
     consent: ConsentAnswer | None = None
     """None unless this visit changed what is known of the site's banner."""
-    api_calls: list[ApiCall] = field(default_factory=list)
+    api_calls: list[ApiCallCount] = field(default_factory=list)
     fingerprinters: list[Fingerprinter] = field(default_factory=list)
 
     @classmethod

@@ -22,7 +22,7 @@ from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.live.targets import CONSENT_DEMO, DEMO, FOLDER, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web import limits
 from crawlerlab.web.discovery import EXTRA_MODULES
@@ -59,7 +59,7 @@ def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Pa
     earlier = [] if policy.overwrite else folder.glob(f"{_stem(policy)}-*.sqlite")
     for path in sorted(earlier, key=lambda path: path.stem, reverse=True):
         try:
-            with Run(path) as run:
+            with RunReader(path) as run:
                 old, has_work = run.manifest, policy.retry_failed or not run.finished
                 differs = _obstacle(old, manifest) or differences(old["policy"], manifest["policy"])
                 if has_work and not differs:

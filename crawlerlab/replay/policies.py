@@ -11,7 +11,7 @@ from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.options import Trait, as_text, read_options
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
 from crawlerlab.similarity import load_measure
-from crawlerlab.store.reader import IS_PAGE, Run
+from crawlerlab.store.reader import IS_PAGE, RunReader
 from crawlerlab.web.page import Page
 
 _OFF = (False, None, (), "none", "ignore")
@@ -75,7 +75,7 @@ _CANNOT_DERIVE = f"""
     AND NOT EXISTS (SELECT 1 FROM feature WHERE visit_id = v.id AND name = :name) LIMIT 1"""
 
 
-def check_features(run: Run, policy: Policy) -> None:
+def check_features(run: RunReader, policy: Policy) -> None:
     """Refuse a policy that needs something of a page that the run neither holds nor can derive."""
     measure = load_measure(policy.similarity)
     for name in make_observer(policy).extractors:

@@ -16,7 +16,7 @@ from crawlerlab.policy import Policy
 from crawlerlab.replay.driver import BatchCache, SiteReplay
 from crawlerlab.replay.policies import Extractors, check_features, derive_policy
 from crawlerlab.replay.site import VisitIndex, VisitPath
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.store.recording import BLOCK_VISITS, SiteReader, recorded_sites
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
@@ -42,7 +42,7 @@ class ReplaySource:
     """Opens a run for replays. With `reuse`, what one has read stays in memory for the next."""
 
     def __init__(self, path: Path | str, *, reuse: bool = True) -> None:
-        self.run = Run(path)
+        self.run = RunReader(path)
         if self.run.manifest.get("redacted"):
             self.close()
             raise InputError(f"{path} is redacted, so its links are lost. Name the original run.")
@@ -111,7 +111,7 @@ class ReplaySource:
 class ObservationCache:
     """Reads a site's observations on demand, and adds the features that `extractors` name."""
 
-    def __init__(self, recorded: SiteReader, start_url: str, run: Run, *, keep: bool):
+    def __init__(self, recorded: SiteReader, start_url: str, run: RunReader, *, keep: bool):
         self.extractors: Extractors = {}
         self.batches = BatchCache() if keep else None
         self._recorded = recorded

@@ -15,7 +15,7 @@ from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.replay.site import NOT_RECORDED
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.format import RUN_FILE, new_manifest
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.store.recording import SiteReader, recorded_sites
 from crawlerlab.store.site_writer import SiteWriter
 from crawlerlab.store.visit_writer import VisitWriter
@@ -62,7 +62,7 @@ def write_replay(
     return True
 
 
-def _lists_to_apply(source: Run, policy: Policy) -> TrackerLists:
+def _lists_to_apply(source: RunReader, policy: Policy) -> TrackerLists:
     """Read the policy's lists. Where the recording's own files are gone, its labels stay."""
 
     def to_read(paths: tuple[str, ...], recorded: tuple[str, ...]) -> tuple[str, ...]:
@@ -81,7 +81,7 @@ def _holds_already(path: Path, origin: dict[str, Any], policy: Policy) -> bool:
     if not RUN_FILE.stored_version(path):
         return False
     remedy = "Give out another name, or add -a overwrite=true."
-    with Run(path) as run:
+    with RunReader(path) as run:
         earlier = run.manifest.get("replay_of") or {}
         if any(earlier.get(key) != origin[key] for key in ("start", "end", "policy")):
             raise InputError(f"{path} holds another run. {remedy}")
@@ -139,7 +139,7 @@ def _copy_silent_site(site: SiteWriter, recorded: SiteReader) -> None:
     site.finish(recorded.outcome, dict(skips), party, detail)
 
 
-def _copy_shared_tables(source: Run, writer: RunWriter, policy: Policy) -> None:
+def _copy_shared_tables(source: RunReader, writer: RunWriter, policy: Policy) -> None:
     with writer.writing() as connection:
         lines = source.connection.execute("SELECT * FROM source_line")
         connection.executemany("INSERT INTO source_line VALUES (?, ?, ?)", lines)

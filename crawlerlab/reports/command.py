@@ -19,14 +19,14 @@ from crawlerlab.policy import (
     make_policy,
     options_with,
 )
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 _SPIDER_DEFAULTS: dict[str, Mapping[str, Any]] = {"measure": {}, "inventory": INVENTORY}
 _ALWAYS_STATED = {"strategy", "similarity", "threshold", "seed", "window", "max_pages"}
 _ABOUT_THE_FILE = set(options_with(Trait.OUTPUT))
 
 
-def repeat_command(run: Run) -> str | None:
+def repeat_command(run: RunReader) -> str | None:
     """Return a line for a POSIX shell that writes a new run, or None if no command can."""
     manifest = run.manifest
     if "crawler" in manifest or "redacted" in manifest:
@@ -46,7 +46,7 @@ def repeat_command(run: Run) -> str | None:
     return shlex.join(words)
 
 
-def secret_names(run: Run) -> list[str]:
+def secret_names(run: RunReader) -> list[str]:
     """Return the secret options that the run was given, whose values it does not keep."""
     given = run.manifest.get("credentials") or ()
     return [name for name, found in OPTIONS.items() if found.role == "secret" and name in given]

@@ -24,7 +24,7 @@ from crawlerlab.reports.gate import issue_lines
 from crawlerlab.reports.html import render
 from crawlerlab.reports.run_report import coverage_series, describe_run, wrapped
 from crawlerlab.reports.wording import counted, label, printable, shortened, text_table
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 _Rows = list[list[Any]]
 """The first row is the header."""
@@ -34,7 +34,7 @@ _ISSUE_COLUMNS = ["site", "url", "issue", "severity", "detail", "href", "answer"
 
 def report_comparison(first: Path, second: Path, output: Path | None, as_json: bool) -> str:
     """Write the page if `output` names one, and return the text for the terminal."""
-    with Run(first) as a, Run(second) as b:
+    with RunReader(first) as a, RunReader(second) as b:
         is_workbook = output is not None and output.suffix.lower() == ".xlsx"
         if output and not is_workbook:
             check_page_destination(output, [a.path, b.path])
@@ -138,7 +138,7 @@ def _shown(value: object) -> str:
     return as_text(value)
 
 
-def _curves(a: Run, b: Run) -> dict[str, Markup]:
+def _curves(a: RunReader, b: RunReader) -> dict[str, Markup]:
     curves = {"A": coverage_curve(a, "seq"), "B": coverage_curve(b, "seq")}
     return {
         metric: charts.line_chart(

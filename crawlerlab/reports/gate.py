@@ -17,7 +17,7 @@ from crawlerlab.errors import InputError, suggest
 from crawlerlab.frontier.vocabulary import CRAWLED_OUTCOMES
 from crawlerlab.inputs.textfiles import read_lines
 from crawlerlab.reports.wording import counted, printable, shortened
-from crawlerlab.store.reader import Run, read_totals
+from crawlerlab.store.reader import RunReader, read_totals
 
 FAILED = 3
 """The exit status of `report --fail-on` when it finds such an issue."""
@@ -93,8 +93,8 @@ def judge(path: Path, fail_on: str, baseline: Path | None, accept: Path | None) 
     """Return the text for the terminal, and whether the run fails."""
     kinds, accepted = failing_kinds(fail_on), read_accepted(accept) if accept else []
     with ExitStack() as stack:
-        run = RunIssues(stack.enter_context(Run(path)))
-        known = RunIssues(stack.enter_context(Run(baseline))).issues if baseline else {}
+        run = RunIssues(stack.enter_context(RunReader(path)))
+        known = RunIssues(stack.enter_context(RunReader(baseline))).issues if baseline else {}
         for acceptance in accepted:
             acceptance.patterns = list(map(run.relative, acceptance.patterns))
         failing, passed = [], Counter[str]()

@@ -9,7 +9,7 @@ from crawlerlab.inputs.options import as_text
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.wording import counted, listed, number, percent
-from crawlerlab.store.reader import Run, Totals, read_totals
+from crawlerlab.store.reader import RunReader, Totals, read_totals
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
 
@@ -52,7 +52,7 @@ def _outcomes(outcomes: Mapping[str, int]) -> str:
     return f"Of {number(sites)} sites, {listed(f'{number(n)} {w}' for w, n in told.items())}."
 
 
-def _visits(run: Run, totals: Totals) -> list[str]:
+def _visits(run: RunReader, totals: Totals) -> list[str]:
     if not totals.visits:
         return ["No page was visited."]
     causes = dict(totals.errors)
@@ -79,7 +79,7 @@ def _visits(run: Run, totals: Totals) -> list[str]:
     return sentences
 
 
-def _checks(run: Run) -> list[str]:
+def _checks(run: RunReader) -> list[str]:
     checked, broken, unverified = run.connection.execute(
         "SELECT count(*), total(verdict = 'broken'), total(verdict = 'unverified') FROM checks"
     ).fetchone()
@@ -92,7 +92,7 @@ def _checks(run: Run) -> list[str]:
     ]
 
 
-def methods_statement(run: Run) -> str:
+def methods_statement(run: RunReader) -> str:
     """Return the statement as plain paragraphs, with a blank line between them."""
     totals = read_totals(run.connection)
     results = [_outcomes(totals.outcomes), *_visits(run, totals), *_checks(run)]
@@ -104,7 +104,7 @@ def methods_statement(run: Run) -> str:
     return "\n\n".join(" ".join(sentences) for sentences in paragraphs)
 
 
-def subject_of(run: Run) -> str:
+def subject_of(run: RunReader) -> str:
     """Say in a few words what was crawled."""
     (sites, first) = run.connection.execute("SELECT count(*), min(site) FROM site").fetchone()
     if run.manifest.get("demo"):
@@ -121,7 +121,7 @@ def subject_of(run: Run) -> str:
     return counted(sites, "site") + source
 
 
-def _opening(run: Run) -> str:
+def _opening(run: RunReader) -> str:
     manifest = run.manifest
     crawl = manifest.get("replay_of") or manifest
     tool = manifest.get("crawler") or f"crawlerlab {manifest['versions']['crawlerlab']}"
@@ -138,7 +138,7 @@ def period(start: str, end: str | None) -> str:
     return f"on {day} {hours} UTC"
 
 
-def _selection(run: Run) -> list[str]:
+def _selection(run: RunReader) -> list[str]:
     policy, sentences = run.policy, []
     steps = {
         f"kept the first {number(policy.top)} ranks": policy.top,
@@ -154,7 +154,7 @@ def _selection(run: Run) -> list[str]:
     return sentences
 
 
-def _provenance(run: Run) -> list[str]:
+def _provenance(run: RunReader) -> list[str]:
     manifest, sentences = run.manifest, []
     if shards := manifest.get("shards"):
         sentences.append(f"The run was merged from {counted(len(shards), 'shard')}.")
@@ -182,7 +182,7 @@ def _changes(resume: Mapping[str, Any]) -> list[str]:
     return changes + [f"changed the {words}" for key, words in _RESUMED.items() if key in resume]
 
 
-def _method(run: Run) -> str:
+def _method(run: RunReader) -> str:
     if crawler := run.manifest.get("crawler"):
         return (
             f"{crawler} chose its own links and their order, and a proxy recorded the answers "
@@ -192,7 +192,7 @@ def _method(run: Run) -> str:
     return policy_statement(run.policy)
 
 
-def _conduct(run: Run) -> list[str]:
+def _conduct(run: RunReader) -> list[str]:
     manifest, sentences = run.manifest, []
     waits = (manifest.get("browser") or {}).get("waits", {})
     if seconds := waits.get("requests_seconds"):
@@ -215,7 +215,7 @@ def _conduct(run: Run) -> list[str]:
     return sentences
 
 
-def _on_loopback(run: Run) -> set[bool]:
+def _on_loopback(run: RunReader) -> set[bool]:
     if "redacted" in run.manifest:
         return {run.policy.network == "local"}
     urls = run.connection.execute("SELECT url FROM site WHERE url IS NOT NULL")
@@ -241,7 +241,7 @@ def _waits(pace: Mapping[str, Any], on_loopback: set[bool]) -> str:
     )
 
 
-def _versions(run: Run) -> str:
+def _versions(run: RunReader) -> str:
     versions = dict(run.manifest["versions"])
     if version := (run.manifest.get("browser") or {}).get("version"):
         versions["chromium"] = version

@@ -20,7 +20,7 @@ from crawlerlab.reports.html import render
 from crawlerlab.reports.inclusion_chart import inclusion_chart
 from crawlerlab.reports.methods import methods_statement, period, subject_of
 from crawlerlab.reports.wording import label, number, percent, printable, shortened, text_table
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 TOTALS = {
     "sites": "Sites",
@@ -44,7 +44,7 @@ TOTALS = {
 
 def report_run(path: Path, output: Path | None, as_json: bool) -> str:
     """Write the page if `output` names one, and return the text for the terminal."""
-    with Run(path) as run:
+    with RunReader(path) as run:
         if output:
             check_page_destination(output, [run.path])
         report = {**describe_run(run), **summarize(run)}
@@ -57,7 +57,7 @@ def report_run(path: Path, output: Path | None, as_json: bool) -> str:
     return f"{_text(report)}\n\n{ending}"
 
 
-def describe_run(run: Run) -> dict[str, Any]:
+def describe_run(run: RunReader) -> dict[str, Any]:
     """Say which run this is, how it was made, and how far its figures can be trusted."""
     return {
         "run": run.path.name,
@@ -82,7 +82,7 @@ def coverage_series(name: str, curve: list[dict[str, Any]], x: str, metric: str)
     return charts.Series(name, [(0, 0), *((point[x], point[metric] or 0) for point in curve)])
 
 
-def _page(run: Run, report: Mapping[str, Any]) -> str:
+def _page(run: RunReader, report: Mapping[str, Any]) -> str:
     histograms = {
         name: charts.histogram(frequencies(run, name), label(name), "Pages")
         for name in ("images", "external_links", "elements", "bytes")

@@ -32,7 +32,7 @@ from crawlerlab.pipelines.base import current_visit
 from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.spiders.base import PacedSpider, while_wanted
 from crawlerlab.store.format import versions
-from crawlerlab.store.reader import Run, read_totals
+from crawlerlab.store.reader import RunReader, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
 from crawlerlab.user_settings import check_components, chosen_settings
 from crawlerlab.web.page import Page
@@ -188,7 +188,7 @@ class MeasureSpider(PacedSpider):
             return None
         from crawlerlab.analysis.metrics import harvest_rate
 
-        with Run(self.opened.writer.path) as run:
+        with RunReader(self.opened.writer.path) as run:
             return harvest_rate(run)
 
     def closed(self, reason: str) -> None:

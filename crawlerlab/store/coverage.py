@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from crawlerlab.frontier.observation import Observation
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.store.writer import RunWriter
 
 LINES = "lines"
@@ -76,7 +76,7 @@ def attach_lines(run_path: Path, lines_by_seq: Mapping[int, Iterable[Line]]) -> 
         )
 
 
-def covered_lines(run: Run, last_seq: int | None = None) -> set[Line]:
+def covered_lines(run: RunReader, last_seq: int | None = None) -> set[Line]:
     """Return the lines that the run's visits ran, up to `last_seq`. Only a probe records any."""
     ids: set[int] = set()
     for (feature,) in run.connection.execute(

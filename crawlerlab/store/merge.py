@@ -12,7 +12,7 @@ from crawlerlab.files.database import unwritable
 from crawlerlab.files.writing import replacing
 from crawlerlab.policy import describe_differences, differences
 from crawlerlab.store.format import RUN_FILE
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.store.writer import RunWriter
 
 _NUMBERED_TABLES = ("url", "visit", "reference", "script")
@@ -32,7 +32,7 @@ _SOURCES = {
 def merge_runs(paths: Sequence[Path], out: Path) -> None:
     """Write `out` whole or not at all. It may replace a run file, but never one of `paths`."""
     with ExitStack() as stack:
-        runs = [stack.enter_context(Run(path)) for path in paths]
+        runs = [stack.enter_context(RunReader(path)) for path in paths]
         if out.exists() and any(out.samefile(run.path) for run in runs):
             raise InputError(f"{out} is one of the shards. Name a new file with -o.")
         RUN_FILE.stored_version(out)
@@ -53,12 +53,12 @@ def merge_runs(paths: Sequence[Path], out: Path) -> None:
         RunWriter(out, overwrite=True).close()  # refuses a run that is being written
 
 
-def _shard_of(run: Run) -> tuple[int, int]:
+def _shard_of(run: RunReader) -> tuple[int, int]:
     index, _, parts = (run.policy.shard or "").partition("/")
     return int(index), int(parts)
 
 
-def _check_alike(runs: Sequence[Run]) -> None:
+def _check_alike(runs: Sequence[RunReader]) -> None:
     first = runs[0]
     for run in runs:
         if not run.policy.shard or run.manifest.get("redacted"):
@@ -80,7 +80,7 @@ def _check_alike(runs: Sequence[Run]) -> None:
             )
 
 
-def _check_complete(runs: Sequence[Run]) -> None:
+def _check_complete(runs: Sequence[RunReader]) -> None:
     parts = _shard_of(runs[0])[1]
     given = Counter(_shard_of(run)[0] for run in runs)
     faults = {
@@ -97,7 +97,7 @@ def _check_complete(runs: Sequence[Run]) -> None:
         raise InputError(f"Shards: {'; '.join(found)}. Give each shard once, crawled to its end.")
 
 
-def _merged_manifest(runs: Sequence[Run]) -> dict[str, Any]:
+def _merged_manifest(runs: Sequence[RunReader]) -> dict[str, Any]:
     manifests = [run.manifest for run in runs]
     own = ("start", "end", "resumes", "pace", "versions", "user_agent", "settings")
     return manifests[0] | {

@@ -11,7 +11,7 @@ from crawlerlab.policy import Policy
 from crawlerlab.store.format import RUN_FILE, read_manifest
 
 
-class Run:
+class RunReader:
     """Reads a run file. Every query sees the same rows, even while a crawl goes on writing."""
 
     def __init__(self, path: Path | str) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from crawlerlab.frontier.facts import PageFacts
 from crawlerlab.frontier.observation import (
-    ApiCall,
+    ApiCallCount,
     ConsentAnswer,
     Fingerprinter,
     Hop,
@@ -200,7 +200,7 @@ class SiteReader:
         for seq, *answer in rows("consent_answer", answered, "visit_id"):
             by_seq[seq].consent = ConsentAnswer(*answer)
         for seq, *call in rows("api_call", f"{_CALLER}, api, calls", "position"):
-            by_seq[seq].api_calls.append(ApiCall(*call))
+            by_seq[seq].api_calls.append(ApiCallCount(*call))
         for seq, *found in rows("fingerprinter", f"{_CALLER}, technique, third_party", "position"):
             by_seq[seq].fingerprinters.append(Fingerprinter(*found))
 

@@ -7,7 +7,7 @@ import pytest
 from crawlerlab.analysis.estimates import estimate_run
 from crawlerlab.analysis.simulation.policies import study_policies, summarise
 from crawlerlab.analysis.simulation.sampling import study_sampling
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.support.sites import page
 
 
@@ -115,9 +115,9 @@ def test_the_sampling_study_shows_where_alternate_misleads(serve, crawl, command
 
     # The study measures the very intervals that the report of a sampled crawl gives.
     sampled = crawl(site.url, sample="stratified:0.25", max_pages=21)
-    with Run(sampled.path) as run:
+    with RunReader(sampled.path) as run:
         reported = estimate_run(run).statistics
     for trial in study_sampling(recorded.path, ["stratified"], sizes=[0.25], trials=1).trials:
         assert (trial.estimate, trial.low, trial.high) == pytest.approx(reported[trial.statistic])
-    with Run(recorded.path) as run:
+    with RunReader(recorded.path) as run:
         assert estimate_run(run) is None

@@ -22,7 +22,7 @@ from crawlerlab.analysis.tracking import TABLES, wilson_limit
 from crawlerlab.reports.comparison_report import report_comparison
 from crawlerlab.reports.exports import export
 from crawlerlab.reports.run_report import report_run
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.conftest import ROOT
 from tests.support.commands import Command, crawl_arguments, query
 from tests.support.programs import need, npm_file
@@ -76,7 +76,7 @@ def run(tmp_path_factory):
 
 
 def rows(path, table, columns):
-    with Run(path) as opened:
+    with RunReader(path) as opened:
         RunTables(opened).prepare(table)
         found = opened.connection.execute(f"SELECT {columns} FROM {table}").fetchall()
     return {tuple(v.removesuffix(".localhost") if type(v) is str else v for v in r) for r in found}

@@ -18,7 +18,7 @@ from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.replay.results import replay_totals
 from crawlerlab.reports.exports import export
 from crawlerlab.reports.run_report import report_run
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.crawls.planted import EXPECTED, document, planted, sitemap
 from tests.reports.helpers import report_of
 from tests.support.commands import Command, crawl_arguments
@@ -26,7 +26,7 @@ from tests.support.sites import Answer, Site, page, redirect
 
 
 def table(path, name):
-    with Run(path) as run:
+    with RunReader(path) as run:
         return as_objects(RunTables(run).select(name))
 
 

@@ -11,7 +11,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.live.opening import OpenedRun
 from crawlerlab.policy import make_policy
 from crawlerlab.replay.recording import ReplaySource
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.discovery import SOURCES
 from tests.crawls import mentions
 from tests.crawls.mentions import BROWSER, CASES, file
@@ -127,7 +127,7 @@ def test_an_audit_reports_what_styles_refer_to_and_no_guess(serve, crawl, comman
     assert [row[1:] for row in issues if row[0] == "error"] == [("broken_link", sheet, gone)]
 
     plain = crawl(site.url, spider="inventory").path
-    with Run(path) as one, Run(plain) as other:
+    with RunReader(path) as one, RunReader(plain) as other:
         seeing, blind = RunIssues(one), RunIssues(other)
         for changes in (issue_changes, target_changes):
             assert [

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from crawlerlab.analysis.tables import RunTables
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.support.programs import need
 from tests.support.servers import DOCUMENTATION, MANUALS, nginx
 
@@ -32,7 +32,7 @@ def test_the_faults_of_sqlites_manual(crawl):
     need(f"{root}/index.html", "apt-get install sqlite3-doc")
     with nginx(need("nginx", "apt-get install nginx-light"), root) as site:
         path = crawl(site.url, spider="inventory", check_resources=True).path
-    with Run(path) as run:
+    with RunReader(path) as run:
         rows = [
             (issue, url, detail) for _, url, issue, _, detail, *_ in RunTables(run).select("issues")
         ]

@@ -12,7 +12,7 @@ from crawlerlab.configuration import install_defaults
 from crawlerlab.errors import InputError
 from crawlerlab.reports.command import repeat_command
 from crawlerlab.reports.methods import methods_statement
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.user_settings import NEUTRAL, SHAPING, advice_for, chosen_settings, is_among
 from tests.experiments.helpers import experiment, plan, rows, write
 from tests.support.commands import findings
@@ -44,13 +44,13 @@ OWN = json.dumps({f"{__name__}.FlavourMiddleware": 500})
 
 
 def manifest_of(path):
-    with Run(path) as run:
+    with RunReader(path) as run:
         return run.manifest
 
 
 def repeat(path, command, tmp_path, env=None):
     """Run the repeat command of a run, and return the new file."""
-    with Run(path) as run:
+    with RunReader(path) as run:
         again = command(*shlex.split(repeat_command(run))[1:], env=env)
     assert again.status == 0, again.err
     (new,) = (tmp_path / "runs").glob("*.sqlite")
@@ -248,7 +248,7 @@ def test_the_manifest_and_the_repeat_command_hold_the_settings_without_secrets(
     assert SECRET.encode() not in first.path.read_bytes()
     stated = manifest_of(first.path)["settings"]
     assert stated.keys() == {*settings, "HTTPCACHE_EXPIRATION_SECS"}
-    with Run(first.path) as run:
+    with RunReader(first.path) as run:
         assert "FLAVOUR=mint" in methods_statement(run)
         unset = command(*shlex.split(repeat_command(run))[1:])
     assert unset.status == 2
@@ -296,7 +296,7 @@ def test_a_resume_under_other_settings_is_recorded_or_refused(serve, crawl):
     for pages, settings in ((2, {"FLAVOUR": "mint"}), (3, {})):
         assert "FLAVOUR" in crawl(site.url, out=path, max_pages=pages, settings=settings).err
         assert manifest_of(path)["resumed_at"][-1]["settings"] == settings
-    with Run(path) as run:
+    with RunReader(path) as run:
         assert "changed the Scrapy settings" in methods_statement(run)
     assert "is finished" in crawl(site.url, out=path, max_pages=3, settings={"FLAVOUR": 1}).err
     refused = crawl(site.url, out=path, max_pages=4, settings={"DEPTH_LIMIT": 1}, status=2)

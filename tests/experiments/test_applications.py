@@ -5,7 +5,7 @@ import re
 import pytest
 
 from crawlerlab.store.coverage import covered_lines
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.experiments.helpers import experiment, need_php, rows, write
 from tests.support.commands import query
 from tests.support.programs import need
@@ -15,7 +15,7 @@ SERVER_LOG_LINE = re.compile(r'\[\d{3}\]: GET |"GET \S+ HTTP/1.[01]" \d{3}')
 
 
 def lines_of(output, row):
-    with Run(output / row["run"]) as run:
+    with RunReader(output / row["run"]) as run:
         return covered_lines(run)
 
 
@@ -67,7 +67,7 @@ def test_lines_of_trac_are_attributed_to_the_visit_that_ran_them(tmp_path):
     assert_one_record_a_request(tmp_path)
     (row,) = rows(tmp_path)
     ((about,),) = query(tmp_path / row["run"], "SELECT seq FROM pages WHERE url LIKE '%/about'")
-    with Run(tmp_path / row["run"]) as run:
+    with RunReader(tmp_path / row["run"]) as run:
         gained = covered_lines(run, about) - covered_lines(run, about - 1)
         assert len(covered_lines(run)) == int(row["lines"]) > 3000
     assert "about.py" in {file for file, _ in gained}

@@ -8,7 +8,7 @@ from crawlerlab.replay.driver import SiteReplay
 from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.replay.results import replay_totals, write_replay
 from crawlerlab.replay.site import VisitIndex
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.page import Page
 from tests.support.graphs import html_response
 from tests.support.sites import page
@@ -97,7 +97,7 @@ def test_any_strategy_has_a_harvest_rate(serve, crawl, tmp_path):
         for strategy in ("bfs", "focused"):
             policy = recording.policy({"strategy": strategy, "max_pages": 5})
             write_replay(recording, policy, tmp_path / strategy)
-            with Run(tmp_path / strategy) as run:
+            with RunReader(tmp_path / strategy) as run:
                 rates[strategy] = harvest_rate(run)
             assert replay_totals(recording, policy).harvest_rate == rates[strategy]
     assert rates == {"bfs": 0.2, "focused": 0.8}

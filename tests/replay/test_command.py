@@ -12,7 +12,7 @@ from crawlerlab.replay.policies import derive_policy
 from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.replay.results import replay_totals, write_replay
 from crawlerlab.store.coverage import attach_lines, covered_lines
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.support.commands import query
 from tests.support.sites import page, redirect
 
@@ -125,7 +125,7 @@ def test_server_lines_follow_their_pages(complete, tmp_path):
         policy = recording.policy({"strategy": "dfs", "max_pages": 3})
         write_replay(recording, policy, tmp_path / "out.sqlite")
         assert replay_totals(recording, policy).lines == 4
-    with Run(tmp_path / "out.sqlite") as run:
+    with RunReader(tmp_path / "out.sqlite") as run:
         ran = {seqs[url] for (url,) in run.connection.execute("SELECT url FROM pages")}
         assert covered_lines(run) == {("index.php", line) for line in ran | {0}}
 

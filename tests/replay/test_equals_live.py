@@ -7,7 +7,7 @@ from crawlerlab.frontier.strategies import STRATEGIES
 from crawlerlab.replay.recording import ReplaySource
 from crawlerlab.replay.results import replay_totals, write_replay
 from crawlerlab.similarity import MEASURES
-from crawlerlab.store.reader import Run, read_totals
+from crawlerlab.store.reader import RunReader, read_totals
 from tests.support.commands import findings, query
 from tests.support.sites import page
 
@@ -52,7 +52,7 @@ def test_a_replay_is_the_live_crawl(tangled, complete, crawl, tmp_path, options)
         found["pages"] = [row[:-2] if row[6] else row for row in found["pages"]]
     assert replayed == expected
     assert len(expected["pages"]) > 3
-    with Run(live.path) as run:
+    with RunReader(live.path) as run:
         wanted = read_totals(run.connection)
     for name in ("outcomes", "visits", "states", "duplicates", "links", "scripts"):
         assert getattr(totals, name) == getattr(wanted, name)

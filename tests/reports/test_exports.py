@@ -14,7 +14,7 @@ from crawlerlab.analysis.tables import RunTables
 from crawlerlab.demo import DemoSite
 from crawlerlab.errors import InputError
 from crawlerlab.reports.exports import export, urls
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.urls import target_of
 from tests.reports.awkward import FORMULAS, SCRIPT_TITLE
 from tests.reports.helpers import LINKS_ONCE, more_pages, report_of
@@ -63,7 +63,7 @@ def test_every_table_has_the_same_rows_in_every_flat_format(awkward, edited, tmp
         UPDATE visit SET digest = x'00' WHERE id >= 1000000;
     """
     path = edited(awkward, rendered + tracked + more_pages(200, sites=2) + mirrored)
-    with Run(path) as run:
+    with RunReader(path) as run:
         tables = RunTables(run)
         expected = {name: tables.select(name).fetchall() for name in tables.names}
     for name, rows in expected.items():

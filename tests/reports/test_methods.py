@@ -15,7 +15,7 @@ from crawlerlab.reports.methods import OUTCOME_PHRASES
 from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.run_report import report_run
 from crawlerlab.store.format import new_manifest
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.store.writer import RunWriter
 from tests.reports.awkward import SECRET
 from tests.reports.helpers import report_of
@@ -77,7 +77,7 @@ def test_the_command_gives_the_same_policy(spider, given, tmp_path):
     policy = checked(make_policy({"url": "example.org", **given}, defaults))
     with RunWriter(tmp_path / "run.sqlite") as writer:
         writer.create(new_manifest(spider, policy), [])
-    with Run(tmp_path / "run.sqlite") as run:
+    with RunReader(tmp_path / "run.sqlite") as run:
         _, named, *flags = shell_words(repeat_command(run))
     assert named == spider
     assert checked(make_policy(dict(f.split("=", 1) for f in flags[1::2]), defaults)) == policy
@@ -85,7 +85,7 @@ def test_the_command_gives_the_same_policy(spider, given, tmp_path):
 
 def test_the_statement_covers_the_method(awkward):
     methods = report_of(awkward.path)["methods"]
-    with Run(awkward.path) as run:
+    with RunReader(awkward.path) as run:
         manifest = run.manifest
     expected = [
         *("zebra.localhost", manifest["start"][:10], "strategy bfs", "seed 0", "scope domain"),
@@ -130,7 +130,7 @@ def test_every_outcome_has_its_words():
 )
 def test_the_command_names_a_program_that_works_here(demo, monkeypatch, called, named):
     monkeypatch.setattr(sys, "argv", [called])
-    with Run(demo.path) as run:
+    with RunReader(demo.path) as run:
         assert repeat_command(run).startswith(f"{named} crawl inventory ")
 
 

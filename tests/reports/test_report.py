@@ -12,7 +12,7 @@ from crawlerlab.analysis.metrics import describe
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.reports.exports import export
 from crawlerlab.reports.run_report import report_run
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.urls import target_of
 from tests.reports.awkward import INVALID_HREF
 from tests.reports.helpers import LINKS_ONCE, more_pages, paths, report_of
@@ -213,7 +213,7 @@ def test_the_work_grows_no_faster_than_the_run(awkward, edited, pages_a_site):
     def steps(pages):
         script = more_pages(pages, sites=max(pages // pages_a_site, 1))
         counted = []
-        with Run(edited(awkward, script, f"{pages}.sqlite")) as run:
+        with RunReader(edited(awkward, script, f"{pages}.sqlite")) as run:
             run.connection.set_progress_handler(lambda: counted.append(1), 1000)
             summary.summarize(run)
             tables = RunTables(run)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from crawlerlab.store.format import RUN_FILE
-from crawlerlab.store.reader import Run, read_totals
+from crawlerlab.store.reader import RunReader, read_totals
 from crawlerlab.store.recording import recorded_sites
 from crawlerlab.store.writer import RunWriter
 from tests.support.commands import query
@@ -33,7 +33,7 @@ def example(tmp_path):
 
 
 def test_the_stored_example_opens(example):
-    with Run(example) as run:
+    with RunReader(example) as run:
         assert (run.policy.max_pages, run.policy.similarity, run.finished) == (5, "shapes", True)
         for view, columns in CONTRACT.items():
             assert run.connection.execute(f"SELECT {columns} FROM {view}").fetchall()
@@ -61,7 +61,7 @@ def test_a_reader_migrates_a_copy_and_a_writer_the_file(example, monkeypatch):
     steps = [*RUN_FILE.migrations, "CREATE VIEW later AS SELECT count(*) FROM pages"]
     monkeypatch.setattr(RUN_FILE, "migrations", steps)
     before = example.read_bytes()
-    with Run(example) as run:
+    with RunReader(example) as run:
         assert run.connection.execute("SELECT * FROM later").fetchall() == [(5,)]
     assert example.read_bytes() == before
     with RunWriter(example) as writer:

@@ -8,7 +8,7 @@ from typing import Any
 from crawlerlab.analysis.experiment import coverage, ranking
 from crawlerlab.analysis.experiment.results import BEYOND_LANDING, METRICS, CellResult, read_cells
 from crawlerlab.errors import InputError
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 
 class Experiment:
@@ -35,7 +35,7 @@ class Experiment:
         if cell.run is None or not cell.run.exists():
             self.unreadable.append(cell)
             return
-        with Run(cell.run) as run:
+        with RunReader(cell.run) as run:
             detail = self._details[cell] = coverage.read_detail(run, items)
         cell.live = detail.live
         if "lines" in cell.figures:

@@ -15,7 +15,7 @@ from crawlerlab.analysis.experiment.ranking import Repeats, gain, representative
 from crawlerlab.analysis.experiment.results import METRICS, CellResult, Configuration
 from crawlerlab.analysis.metrics import coverage_curve
 from crawlerlab.store.coverage import covered_lines
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of, origin_of
 
@@ -58,7 +58,7 @@ Details = dict[CellResult, RunDetail]
 Indexes = dict[str, ItemIndex]
 
 
-def read_detail(run: Run, items: Indexes) -> RunDetail:
+def read_detail(run: RunReader, items: Indexes) -> RunDetail:
     """Read one run. `items` has an index for each metric, which the target's runs all share."""
     sites = dict(run.connection.execute("SELECT site, url FROM sites WHERE url IS NOT NULL"))
     return RunDetail(
@@ -70,12 +70,12 @@ def read_detail(run: Run, items: Indexes) -> RunDetail:
     )
 
 
-def _curve(run: Run, along: Literal["seq", "seconds"]) -> Curve:
+def _curve(run: RunReader, along: Literal["seq", "seconds"]) -> Curve:
     rows = [[point[key] or 0 for key in (along, *METRICS)] for point in coverage_curve(run, along)]
     return np.array(rows, float).reshape(-1, 1 + len(METRICS))
 
 
-def _items(run: Run, sites: dict[str, str]) -> dict[str, Iterable[Hashable]]:
+def _items(run: RunReader, sites: dict[str, str]) -> dict[str, Iterable[Hashable]]:
     """Return the covered items by metric, without the site's address, whose port varies by cell."""
     hrefs = run.connection.execute("SELECT DISTINCT site, href FROM links WHERE kind = 'a'")
     hashes = run.connection.execute(
@@ -92,7 +92,7 @@ def _items(run: Run, sites: dict[str, str]) -> dict[str, Iterable[Hashable]]:
     return {"lines": (), "links": hrefs.fetchall(), "scripts": hashes.fetchall()}
 
 
-def _first_pages(run: Run) -> Curve:
+def _first_pages(run: RunReader) -> Curve:
     gains = np.zeros((FIRST_PAGES, len(METRICS)))
     before: dict[str, Curve] = defaultdict(lambda: np.zeros(len(METRICS)))
     for site, seq, *counts in run.connection.execute(

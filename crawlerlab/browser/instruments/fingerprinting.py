@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from crawlerlab.browser.instruments import Instrument, Reading
-from crawlerlab.frontier.observation import ApiCall, Fingerprinter, Observation
+from crawlerlab.frontier.observation import ApiCallCount, Fingerprinter, Observation
 
 _LEAST_SIDE_PIXELS = 16
 _LEAST_CHARACTERS = 10
@@ -29,7 +29,8 @@ class Fingerprinting(Instrument):
             by_caller[reading.script, reading.frame, reading.third_party].append(reading)
         for (script, frame, third_party), own in by_caller.items():
             observation.api_calls += [
-                ApiCall(script, frame, *calls) for calls in sorted(_counted(own, "api").items())
+                ApiCallCount(script, frame, *calls)
+                for calls in sorted(_counted(own, "api").items())
             ]
             verdicts = {"canvas": _reads_canvas(own), "fonts": _measures_fonts(own)}
             observation.fingerprinters += [

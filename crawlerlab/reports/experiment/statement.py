@@ -5,7 +5,7 @@ from typing import Any
 from crawlerlab.analysis.experiment import Experiment
 from crawlerlab.reports.policy_prose import policy_statement
 from crawlerlab.reports.wording import counted, listed, number, percent
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 _MOST_NAMES = 12
 
@@ -72,7 +72,7 @@ def _policy(experiment: Experiment) -> list[str]:
     ]
     if not cells or not cells[0].run or not experiment.baseline.similarity:
         return []
-    with Run(cells[0].run) as run:
+    with RunReader(cells[0].run) as run:
         return [
             f"The baseline was {experiment.baseline.name}. Its first run, on {cells[0].target} on "
             f"{run.manifest['start'][:10]} with crawlerlab {run.manifest['versions']['crawlerlab']}"

@@ -8,7 +8,7 @@ from crawlerlab.analysis.tables import RunTables
 from crawlerlab.errors import InputError, suggest
 from crawlerlab.files.writing import atomic_path
 from crawlerlab.reports.exports import flat, graph, har, openapi, redaction, urls, warc, workbook
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 Writer = Callable[[RunTables, str | None, Path], str]
 """A writer puts a table, or its format's default, in a file, and says in words what it wrote."""
@@ -34,7 +34,7 @@ _WHOLE_RUN_ENDINGS = (".graphml", ".har", ".warc", ".warc.gz", *_RUN_ENDINGS)
 def export(source: Path, output: Path, table: str | None = None, *, redact: bool = False) -> str:
     """Write the export, and return the text for the terminal."""
     ending = _ending(output, table, redact)
-    with Run(source) as run:
+    with RunReader(source) as run:
         if table is not None:
             RunTables(run).check(table)
         with atomic_path(output, [run.path]) as path:
@@ -66,10 +66,10 @@ def _ending(output: Path, table: str | None, redact: bool) -> str:
     return ending
 
 
-def _write_redacted_as(writer: Writer, run: Run, table: str | None, path: Path) -> str:
+def _write_redacted_as(writer: Writer, run: RunReader, table: str | None, path: Path) -> str:
     copy = path.with_name("redacted.sqlite")
     redaction.write_redacted(run, copy)
-    with Run(copy) as redacted:
+    with RunReader(copy) as redacted:
         written = writer(RunTables(redacted), table, path)
     copy.unlink()
     return f"{written}, redacted"

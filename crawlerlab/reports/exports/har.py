@@ -20,7 +20,7 @@ from crawlerlab.reports.exports.traffic import (
 )
 from crawlerlab.reports.methods import methods_statement
 from crawlerlab.reports.wording import counted
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.calls import FORM, as_text
 from crawlerlab.web.request_bodies import MULTIPART
 
@@ -72,7 +72,7 @@ def _moment(text: str) -> str:
     return datetime.fromisoformat(text).replace(tzinfo=UTC).isoformat(timespec="milliseconds")
 
 
-def _entries(run: Run) -> Iterator[dict[str, Any]]:
+def _entries(run: RunReader) -> Iterator[dict[str, Any]]:
     for visit in recorded_visits(run):
         for hop in recorded_hops(run, visit):
             yield {"pageref": f"page_{visit['id']}", **_entry(hop)}

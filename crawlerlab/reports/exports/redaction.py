@@ -21,7 +21,7 @@ from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.format import RUN_FILE, now, write_manifest
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import is_web, origin_of
@@ -172,7 +172,7 @@ class Pseudonyms:
         return hashlib.blake2b(data, key=self._key, digest_size=size).digest()
 
 
-def write_redacted(run: Run, path: Path) -> str:
+def write_redacted(run: RunReader, path: Path) -> str:
     pseudonyms = Pseudonyms()
     for name in "hashed hashed_bytes hashed_host hashed_party hashed_url standard_words".split():
         run.connection.create_function(name, 1, getattr(pseudonyms, name), deterministic=True)
@@ -207,7 +207,7 @@ def _copy_table(source: sqlite3.Connection, copy: sqlite3.Connection, table: str
     )
 
 
-def _manifest(run: Run) -> dict[str, Any]:
+def _manifest(run: RunReader) -> dict[str, Any]:
     old = run.manifest
     new = {key: old[key] for key in _MANIFEST_KEYS if key in old}
     new["spider"] = old["spider"] if old["spider"] in {"measure", "inventory"} else _REDACTED

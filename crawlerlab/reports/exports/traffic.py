@@ -9,7 +9,7 @@ from typing import Any
 
 from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
 from crawlerlab.analysis.tables import as_objects
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 
 _VISITS = f"""
     SELECT v.id, site, seq, headers, title, content_type, bytes, {VISIT_COLUMNS},
@@ -38,18 +38,18 @@ class RecordedHop:
     request_body: RecordedBody | None = None
 
 
-def recorded_visits(run: Run) -> Iterator[dict[str, Any]]:
+def recorded_visits(run: RunReader) -> Iterator[dict[str, Any]]:
     cursor = run.connection.cursor()
     cursor.row_factory = sqlite3.Row
     return map(dict, cursor.execute(_VISITS, [run.manifest["start"]]))
 
 
-def kept_body(run: Run, visit: dict[str, Any]) -> bytes | None:
+def kept_body(run: RunReader, visit: dict[str, Any]) -> bytes | None:
     """Return the body of a visit's page: as it was sent, or its DOM if it was rendered."""
     return _inflated(run, "SELECT body FROM capture WHERE visit_id = ?", visit["id"])
 
 
-def recorded_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
+def recorded_hops(run: RunReader, visit: dict[str, Any]) -> Iterator[RecordedHop]:
     """Yield the hops of a visit's page, and then those of all that the page asked for."""
     query = run.connection.execute
     resources = as_objects(
@@ -73,7 +73,7 @@ def recorded_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
             yield RecordedHop(*start, request=request, request_body=body)
 
 
-def _page_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
+def _page_hops(run: RunReader, visit: dict[str, Any]) -> Iterator[RecordedHop]:
     *redirects, last = sent_documents(visit)
     for hop in redirects:
         headers = {"location": hop.location or ""} if (hop.status or 0) // 100 == 3 else {}
@@ -90,7 +90,10 @@ def _page_hops(run: Run, visit: dict[str, Any]) -> Iterator[RecordedHop]:
 
 
 def _kept_hop(
-    run: Run, resource: dict[str, Any], request: dict[str, Any], sent_body: RecordedBody | None
+    run: RunReader,
+    resource: dict[str, Any],
+    request: dict[str, Any],
+    sent_body: RecordedBody | None,
 ) -> RecordedHop:
     sent, received = (json.loads(resource[f"{side}_headers"]) for side in ("request", "response"))
     return RecordedHop(
@@ -105,7 +108,7 @@ def _kept_hop(
     )
 
 
-def _inflated(run: Run, sql: str, key: object) -> bytes | None:
+def _inflated(run: RunReader, sql: str, key: object) -> bytes | None:
     (body,) = run.connection.execute(sql, [key]).fetchone() or (None,)
     return None if body is None else zlib.decompress(body)
 
