@@ -146,7 +146,10 @@ def _copy_shared_tables(source: RunReader, writer: RunWriter, policy: Policy) ->
         if policy.check_external or policy.check_resources or policy.audit:
             checks = source.connection.execute("SELECT * FROM target_check")
             connection.executemany("INSERT INTO target_check VALUES (?, ?, ?, ?, ?, ?, ?)", checks)
-            connection.execute("DELETE FROM target_check WHERE url NOT IN (SELECT url FROM url)")
+            connection.execute(
+                "DELETE FROM target_check WHERE url NOT IN"
+                " (SELECT url FROM url UNION SELECT location FROM hop WHERE location IS NOT NULL)"
+            )
 
 
 @dataclass

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from crawlerlab import open_run
 from crawlerlab.errors import InputError
 from crawlerlab.frontier.frontier import checked
 from crawlerlab.policy import make_policy
@@ -149,6 +150,16 @@ def test_every_site_of_a_list_keeps_its_outcome(serve, crawl, tmp_path):
     for view in ("sites", "skipped", "robots"):
         sql = f"SELECT * FROM {view} ORDER BY site"
         assert query(tmp_path / "out.sqlite", sql) == recorded.rows(sql)
+
+
+def test_a_link_that_redirects_to_a_dead_site_stays_broken(serve, crawl, tmp_path):
+    site = serve({"/": page("/out"), "/out": redirect("http://other.localhost:{port}/gone")})
+    recorded = crawl(site.at("own.localhost"), check_external=True)
+    with ReplaySource(recorded.path) as recording:
+        write_replay(recording, recording.policy({"strategy": "dfs"}), tmp_path / "out.sqlite")
+    with open_run(tmp_path / "out.sqlite") as replayed:
+        broken = [row["url"] for row in replayed.table("broken_targets")]
+    assert broken == [site.at("own.localhost", "/out")]
 
 
 def test_a_site_that_had_only_begun_stays_pending(complete, tmp_path):
