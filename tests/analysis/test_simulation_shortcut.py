@@ -87,5 +87,6 @@ def test_a_policy_whose_order_matters_takes_no_shortcut():
         {"similarity": "exact"},
         {"sample": "alternate"},
         {"fold": "index"},
+        {"discover": "markup"},
     ):
         assert not order_is_irrelevant(make_policy({"max_pages": None} | options))

@@ -31,7 +31,7 @@ def order_is_irrelevant(policy: Policy) -> bool:
         policy.strategy in _EXHAUSTIVE
         and (policy.max_depth is None or by_level)
         and (policy.similarity, policy.sample, policy.link_rules) == ("url", "none", LINK_RULES)
-        and not (policy.max_pages or policy.max_seconds or policy.sitemaps)
+        and not (policy.max_pages or policy.max_seconds or policy.sitemaps or policy.discover)
         and not (policy.fold or policy.ignore_parameters)
     )
 
