@@ -2,8 +2,10 @@ import pytest
 from scipy import stats
 
 from crawlerlab.analysis.experiment import Experiment
+from crawlerlab.analysis.experiment.coverage import RANDOM_STRATEGIES
 from crawlerlab.analysis.experiment.ranking import rank
 from crawlerlab.errors import InputError
+from crawlerlab.frontier.strategies import STRATEGIES, load_strategy
 
 HEADER = "target,strategy,similarity,repeat,links,scripts,lines"
 
@@ -108,3 +110,9 @@ def test_a_bad_file_is_refused_with_its_fault(experiment, rows, header, message)
 def test_the_unrecorded_share_is_a_result_and_no_factor(experiment):
     read = experiment("a,bfs,url,0,4,1,,0.1 a,bfs,url,1,6,1,,0.2", f"{HEADER},not_recorded_share")
     assert list(ranked(read)) == ["bfs + url"]
+
+
+def test_a_strategy_that_extends_a_random_one_counts_as_random():
+    random = tuple(map(load_strategy, RANDOM_STRATEGIES))
+    extending = {name for name in STRATEGIES if issubclass(load_strategy(name), random)}
+    assert extending == RANDOM_STRATEGIES

@@ -20,7 +20,7 @@ from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of, origin_of
 
 RECRAWLS = (2, 3)
-RANDOM_STRATEGIES = {"rndbfs", "rndstate", "novelty", "curiosity"}
+RANDOM_STRATEGIES = {"rndbfs", "rndstate", "novelty", "explorer", "curiosity"}
 FIRST_PAGES = 50
 _POINTS = 100
 
