@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
+from crawlerlab.fetch.messages import keeps_method
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.page_record import PostedDocument
 from crawlerlab.web.calls import FORM, ApiCall, form_encoded
@@ -94,7 +95,7 @@ def sent_documents(visit: Mapping[str, Any]) -> Iterator[SentDocument]:
                 body.value.update({n: v for n, v in known.items() if v and body.value.get(n) == ""})
         yield SentDocument(url, status, location, method, body, expected)
         expected = location
-        if status not in ({307, 308} if method == "POST" else {301, 302, 307, 308}):
+        if not keeps_method(method, status):
             method, body = "GET", None
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from time import monotonic
 
 from crawlerlab.fetch.failures import blame_proxy, is_sign_of_life
-from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, Trace
+from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, Trace, keeps_method
 from crawlerlab.fetch.network import Network
 from crawlerlab.fetch.outages import Origin
 from crawlerlab.fetch.pace import (
@@ -359,7 +359,7 @@ def _may_repeat(request: FetchRequest, result: FetchResult, trace: Trace) -> boo
 
 def _redirected(request: FetchRequest, status: int, url: str) -> FetchRequest:
     headers = request.headers if origin_of(url) == origin_of(request.url) else {}
-    if status in {307, 308} or request.method in {"GET", "HEAD"}:
+    if keeps_method(request.method, status):
         return replace(request, url=url, headers=request.headers if request.body else headers)
     headers = {name: value for name, value in headers.items() if name.lower() != "content-type"}
     return replace(request, url=url, method="GET", body=None, headers=headers)

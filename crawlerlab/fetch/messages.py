@@ -135,6 +135,11 @@ class PendingFetch:
         self.finish(FetchResult(self.request.url, error=error))
 
 
+def keeps_method(method: str, status: int | None) -> bool:
+    """Tell whether a redirect is followed with the same method and body, and not with a GET."""
+    return status in {307, 308} or method in {"GET", "HEAD"}
+
+
 def header_bytes(value: str) -> bytes:
     """Encode a header's value, giving a cookie that is not UTF-8 its own bytes again."""
     return value.encode(errors="surrogateescape")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from crawlerlab import open_run
+from tests.support.endpoints import endpoints_of
 from tests.support.programs import need
 from tests.support.sites import Answer, redirect
 
@@ -50,3 +51,12 @@ def test_calls_are_sent_with_the_sites_cookies_and_none_logs_out(serve, crawl, r
     assert b'name="note"\r\n\r\na b\r\n' in upload.body
     with open_run(path) as run:
         assert [row["reason"] for row in run.table("skipped")] == ["logout"] * 3
+
+
+@pytest.mark.extra
+def test_the_endpoints_have_the_method_by_which_a_redirect_was_followed(serve, crawl):
+    script = '<script>axios.delete("/items/2")</script>'
+    site = serve({"/": script, "/items/2": redirect("/list"), "/list": "Done."})
+    path = crawl(site.url, discover="scripts", forms="all", allow_changes=True).path
+    assert [each.method for each in site.requests if each.target == "/list"] == ["GET"]
+    assert endpoints_of(path).keys() == {"GET /", "DELETE /items/{id}", "GET /list"}
