@@ -23,8 +23,8 @@ from crawlerlab.web.urls import Folding
 _SAME_REACH_IF_EXHAUSTED = set(
     "url sites top strata shard preset strategy dive jaw_width topic seed window max_pages"
     " max_depth max_seconds sample wait_seconds viewport screenshots fetch_scripts keep_bodies"
-    " filter_lists"
-    " extract check_external check_resources network spider pace settings input_hash".split()
+    " filter_lists extract check_external check_resources network spider pace settings"
+    " input_hash".split()
 )
 """These differences do not change the pages of a site that was exhausted with nothing skipped."""
 

@@ -14,8 +14,9 @@ from crawlerlab.experiments.jobs import do_job
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.results import remove_run
 from crawlerlab.experiments.testbed.description import BUILT_IN, find_app, read_app
-from crawlerlab.experiments.values import PATH_OPTIONS
+from crawlerlab.experiments.values import PATH_OPTIONS, files_in
 from crawlerlab.inputs.entries import printable
+from crawlerlab.inputs.options import as_text
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
@@ -31,7 +32,7 @@ class _PackedJob:
 
     @classmethod
     def pack(cls, job: Job) -> "_PackedJob":
-        paths = [Path(path) for path in _path_options(job).values()]
+        paths = [path for named in _input_files(job).values() for path in named]
         paths += [job.recording] if job.recording else []
         if job.app_file and job.app_file.parent != BUILT_IN:
             paths += read_app(job.app_file).own_files()
@@ -46,7 +47,8 @@ class _PackedJob:
             moved[path].write_bytes(content)
             moved[path].chmod(0o700)  # an application's file may be a script
         job, app = self.job, self.job.app_file
-        paths = {name: str(moved[Path(path)]) for name, path in _path_options(job).items()}
+        named = _input_files(job).items()
+        paths = {name: as_text([moved[path] for path in files]) for name, files in named}
         return replace(
             job,
             options=job.options | paths,
@@ -62,8 +64,12 @@ class _JobOutput:
     run: bytes = b""
 
 
-def _path_options(job: Job) -> dict[str, str]:
-    return {k: v for k, v in job.options.items() if k in PATH_OPTIONS and v != "none"}
+def _input_files(job: Job) -> dict[str, list[Path]]:
+    return {
+        name: [Path(path) for path in files_in(name, text)]
+        for name, text in job.options.items()
+        if name in PATH_OPTIONS
+    }
 
 
 def _work(packed: _PackedJob) -> _JobOutput:

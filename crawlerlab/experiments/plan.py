@@ -17,6 +17,7 @@ from crawlerlab.experiments.values import (
     SECRET_OPTIONS,
     ScrapyChecks,
     either_pattern,
+    files_in,
     is_setting,
     read_option,
     read_policy,
@@ -229,6 +230,10 @@ def _identity(
     """Describe all that decides a cell's result. An option left out equals one at its default."""
     changed = {name: new for name, (_, new) in differences({}, policy.recorded()).items()}
     changed.pop("url", None)  # the target stands for it
+    for name in ("filter_lists", "entities"):  # they count by their contents
+        files = map(Path, files_in(name, as_text(getattr(policy, name))))
+        if digests := sorted(digest(file) for file in files if file.is_file()):
+            changed[name] = digests
     # A renewed cookie or another `contact` leaves a cell as it is, unless the grid compares them.
     changed |= {name: "given" for name in options_with(Trait.LOGIN) if getattr(policy, name)}
     changed |= {k: v for k, v in point.items() if k in OPTIONS and OPTIONS[k].role != "policy"}

@@ -17,7 +17,8 @@ from crawlerlab.inputs.values import boolean
 from crawlerlab.policy import OPTIONS, Policy, options_with
 from crawlerlab.similarity import load_measure
 
-PATH_OPTIONS = options_with(Trait.PATH)
+PATH_OPTIONS = (*options_with(Trait.PATH), "filter_lists")
+"""Each names a file, but for the last, which names several."""
 SECRET_OPTIONS = options_with(Trait.SECRET)
 
 _RUNNERS_OWN = "the experiment looks after its run files. Leave it out."
@@ -66,8 +67,9 @@ def read_option(table: Table, key: str, value: object) -> str:
         parsed = read_options(Policy, {key: value})[key]
         if isinstance(value, dict) or (isinstance(value, list) and not isinstance(parsed, tuple)):
             raise InputError("must be a single value. To compare several, list them under [grid].")
-        if key in PATH_OPTIONS and parsed is not None:
-            parsed = str(existing_file(table, parsed))
+        if key in PATH_OPTIONS:
+            files = [existing_file(table, name) for name in files_in(key, as_text(parsed))]
+            parsed = as_text(files) if files else None
         if key in _LOADERS and parsed is not None:
             _LOADERS[key](parsed)
     return as_text(parsed)
@@ -76,6 +78,13 @@ def read_option(table: Table, key: str, value: object) -> str:
 def read_policy(table: Table, skip: tuple[str, ...] = ()) -> dict[str, str]:
     values = table.values.items()
     return {key: read_option(table, key, value) for key, value in values if key not in skip}
+
+
+def files_in(option: str, text: str) -> list[str]:
+    """Return the paths that one of the `PATH_OPTIONS` names."""
+    if text == "none":
+        return []
+    return text.split(",") if option == "filter_lists" else [text]
 
 
 def existing_file(table: Table, name: str) -> Path:

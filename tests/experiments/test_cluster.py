@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -93,3 +94,16 @@ def test_a_job_takes_its_files_along(tmp_path):
     assert [file.read_text() for file in read_app(job.app_file).files] == ["seed"]
     assert read_app(job.app_file).fingerprint(own_only=True) == job.app_digest
     assert (job.app_file.parent / "starts.txt").samefile(job.options["starts"])
+
+
+def test_filter_lists_are_found_beside_the_experiment_and_travel(tmp_path):
+    for name in ("a.txt", "b.txt"):
+        write(tmp_path, f"||{name}^", name)
+    text = '[[target]]\nurl = "a.localhost"\nrender = true\nfilter_lists = ["a.txt", "b.txt"]'
+    (cell,) = plan(tmp_path, text).cells
+    job = _PackedJob.pack(cell.job).unpack(tmp_path / "worker")
+    files = [Path(name) for name in job.options["filter_lists"].split(",")]
+    assert [file.read_text() for file in files] == ["||a.txt^", "||b.txt^"]
+    assert all(file.is_relative_to(tmp_path / "worker") for file in files)
+    write(tmp_path, "||edited^", "a.txt")
+    assert plan(tmp_path, text).cells[0].name != cell.name
