@@ -56,7 +56,9 @@ def serve_folder(folder: str, base_url: str | None, port: int) -> Iterator[tuple
         server.url = f"http://{HOST}:{server.server_port}{server.prefix}"
         if base_url:
             scheme, _, rest = f"{origin_of(base_url)}{server.prefix[:-1]}".partition(":")
-            written = rf"(?:{scheme}:|(?<![\w:/])){re.escape(rest)}(?:/|(?![\w.:%@~-]))"
+            # What a page loads keeps another scheme, so that mixed content shows.
+            start = rf"(?P<anchor>(?i:<a\s[^<>]{{0,500}}?href=[\"']?))https?:|{scheme}:|(?<![\w:/])"
+            written = rf"(?:{start}){re.escape(rest)}(?:/|(?![\w.:%@~-]))"
             server.published = re.compile(written.encode())
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
@@ -106,7 +108,7 @@ class _FolderHandler(BaseHTTPRequestHandler):
         media_type, packing = _TYPES.guess_type(found.name)
         media_type = "application/octet-stream" if packing or not media_type else media_type
         if self.server.published and _TEXT.search(media_type):
-            body = self.server.published.sub(self.server.url.encode(), body)
+            body = self.server.published.sub(rb"\g<anchor>" + self.server.url.encode(), body)
         self._answer(200, {"Content-Type": media_type}, body)
 
     def _find(self, path: str) -> Path | None:

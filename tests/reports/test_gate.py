@@ -138,6 +138,7 @@ def test_a_gate_says_where_it_could_not_see(runs, serve, crawl, tmp_path):
 def test_a_build_is_judged_as_it_will_be_published(crawl, command, tmp_path):
     files = {
         "index.html": f"<a href=//example.org/docs/a></a><a href={BASE}b></a>"
+        "<a class=old href=http://example.org/docs/c></a><img src=http://example.org/docs/y.png>"
         "<img src=own.png><img src=http://cdn.localhost/x.png>",
         "sitemap.xml": f"<urlset><url><loc>{BASE}alone.html</loc></url></urlset>",
         "alone.html": "<title>Alone</title>",
@@ -148,7 +149,9 @@ def test_a_build_is_judged_as_it_will_be_published(crawl, command, tmp_path):
     assert [tuple(row.values()) for row in open_run(run.path).sql(query)] == [
         ("broken_link", f"{BASE}a"),
         ("broken_link", f"{BASE}b"),
+        ("broken_link", f"{BASE}c"),
         ("mixed_content", "http://cdn.localhost/x.png"),
+        ("mixed_content", "http://example.org/docs/y.png"),
         ("orphan", None),
     ]
     assert command("export", run.path, "-o", "sitemap.xml").status == 0
