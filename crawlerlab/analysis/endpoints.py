@@ -15,7 +15,7 @@ from crawlerlab.web.form_fields import FilledField, is_token
 from crawlerlab.web.links import GUESSED
 from crawlerlab.web.path_templates import PLACEHOLDER, DescribedPaths, fold_ids
 from crawlerlab.web.request_bodies import parameter_names
-from crawlerlab.web.urls import is_web, origin_of, target_of
+from crawlerlab.web.urls import as_http, is_web, origin_of, target_of
 
 SENT = "_sent"
 """This table has a row for each request to an endpoint. `make_sent_table` makes it."""
@@ -112,8 +112,8 @@ def _rows(run: RunReader) -> Iterator[tuple[Any, ...]]:
     for site_id, site, party in query("SELECT id, site, party FROM site WHERE party IS NOT NULL"):
         described = DescribedPaths(json.loads(operations.get(site_id, "[]")))
         for sent in _requests(run, site_id, guesses):
-            is_socket = sent.url.startswith("ws")
-            url = f"http{sent.url[2:]}" if is_socket else sent.url
+            url = as_http(sent.url)
+            is_socket = url != sent.url
             if not (is_web(url) and belongs_to(url, party)):
                 continue
             url = f"ws{_without_tokens(url)[4:]}" if is_socket else _without_tokens(url)

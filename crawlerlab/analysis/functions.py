@@ -17,7 +17,7 @@ from crawlerlab.similarity.sketch import originals
 from crawlerlab.web import targets
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.robots import says_noindex
-from crawlerlab.web.urls import Folding, is_web, origin_of, resolve, target_of
+from crawlerlab.web.urls import Folding, as_http, is_web, origin_of, resolve, target_of
 
 LEAST_RESEMBLANCE = 0.8
 
@@ -96,6 +96,12 @@ def _anchor_name(fragment: str, decoded: int) -> str | None:
     return names[decoded] if names else None
 
 
+def _party_of(url: str | None) -> str | None:
+    """Return a URL's party, if it has one. A WebSocket has that of its handshake."""
+    url = as_http(url or "")
+    return party_of(url) if is_web(url) else None
+
+
 def register(connection: sqlite3.Connection, policy: Policy) -> None:
     functions: dict[str, Callable[..., Any]] = {
         "anchor_name": _anchor_name,
@@ -109,7 +115,7 @@ def register(connection: sqlite3.Connection, policy: Policy) -> None:
         "is_scripted": targets.is_scripted,
         "not_found_message": not_found_message,
         "origin_of": origin_of,
-        "party_of": lambda url: party_of(url) if url and is_web(url) else None,
+        "party_of": _party_of,
         "resolved": resolve,
         "says_noindex": lambda header: says_noindex((header or "").splitlines()),
         "target_of": target_of,

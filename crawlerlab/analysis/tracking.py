@@ -82,10 +82,9 @@ INSERT INTO _shown
 SELECT id, site_id, id IN (SELECT visit_id FROM _landing) FROM visit WHERE {IS_PAGE}
 """
 
-# A WebSocket belongs to the party of its handshake.
 RECIPES["_contact"] = """
 CREATE TEMP TABLE _contact AS
-SELECT p.*, party_of(iif(u.url GLOB 'ws*', 'http' || substr(u.url, 3), u.url)) AS domain, u.url,
+SELECT p.*, party_of(u.url) AS domain, u.url,
     q.third_party, q.status, q.filter, q.entity, q.after_consent,
     q.redirected_from_url_id IS NOT NULL AS is_redirect,
     coalesce(q.redirected_from_url_id, q.initiator_url_id, q.frame_url_id) AS cause_id

@@ -7,7 +7,7 @@ from crawlerlab.analysis.changes import paired_sites
 from crawlerlab.analysis.tables import RunTables
 from crawlerlab.analysis.tracking import TABLES
 from crawlerlab.store.reader import RunReader
-from crawlerlab.web.urls import host_of, target_of
+from crawlerlab.web.urls import as_http, host_of, path_of
 
 CHANGE_COLUMNS = ["site", "change", "kind", "name", "note"]
 
@@ -117,6 +117,6 @@ def _observed(run: RunReader, site_id: int) -> dict[str, set[str]]:
     )
     return {
         "domain": {domain for domain, _ in contacts},
-        "request": {host_of(url) + target_of(url).partition("?")[0] for _, url in contacts},
+        "request": {host_of(url) + path_of(url) for url in (as_http(url) for _, url in contacts)},
         "cookie": {f"{name} ({domain})" for name, domain in cookies},
     }

@@ -20,7 +20,7 @@ from crawlerlab.store.format import now
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.request_bodies import outline_of
-from crawlerlab.web.urls import is_web, resolve
+from crawlerlab.web.urls import as_http, is_web, resolve
 
 MAX_REQUESTS = 2_000
 """The most requests that a page may make in one visit. Further ones fail, and are not recorded."""
@@ -183,7 +183,7 @@ class RequestLog:
                 each.method,
                 each.kind,
                 each.status,
-                self._traffic.is_foreign(_as_http(each.url)),
+                self._traffic.is_foreign(as_http(each.url)),
                 served_from.get(initiator or "", initiator),
                 frame,
                 each.previous.url if each.previous else None,
@@ -316,7 +316,7 @@ class RequestLog:
 
     def failure_of(self, entry: LoggedRequest) -> str | None:
         """Say why the proxy made no connection for a request, if that is why it failed."""
-        return None if entry.status else self._account.failure_of(_as_http(entry.url))
+        return None if entry.status else self._account.failure_of(as_http(entry.url))
 
     def _raw_request(self, event: Event) -> None:
         if event["requestId"] in self._hops or len(self.raw_requests) < MAX_REQUESTS:
@@ -329,7 +329,7 @@ class RequestLog:
             self.changed.set()
 
     def _socket_created(self, event: Event) -> None:
-        request = {"url": _as_http(event["url"]), "method": "GET", "headers": {}}
+        request = {"url": as_http(event["url"]), "method": "GET", "headers": {}}
         frame_id = self._main_frame_id
         if entry := self._entry(event["requestId"], request, "WebSocket", frame_id, "announced"):
             entry.url = f"ws{entry.url.removeprefix('http')}"
@@ -358,10 +358,6 @@ def _initiator(initiator: Event) -> str | None:
 def _web_url(written: str | None) -> str | None:
     url = written and written.startswith("http") and resolve(written)
     return url[:MAX_URL_LENGTH] if url and is_web(url) else None
-
-
-def _as_http(url: str) -> str:
-    return f"http{url[2:]}" if url.startswith("ws") else url
 
 
 def _lowered(headers: Event) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Any
 from crawlerlab.errors import InputError, require
 from crawlerlab.inputs import cells
 from crawlerlab.inputs.textfiles import read_text
-from crawlerlab.web.urls import host_of, resolve
+from crawlerlab.web.urls import as_http, host_of, resolve
 
 # Chromium's names for kinds of request, where the Adblock syntax has others.
 _KINDS = {"document": "sub_frame", "fetch": "xhr", "eventsource": "xhr", "texttrack": "media"}
@@ -39,7 +39,7 @@ class TrackerLists:
 
     def entity_of(self, url: str) -> str | None:
         """Return the company of a URL's host, or else of the nearest domain above it."""
-        host = host_of(url).removesuffix(".") if self._companies else ""
+        host = host_of(as_http(url)).removesuffix(".") if self._companies else ""
         while host and host not in self._companies:
             host = host.partition(".")[2]
         return self._companies.get(host)

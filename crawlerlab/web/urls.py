@@ -59,6 +59,11 @@ def is_web(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
+def as_http(url: str) -> str:
+    """Return the URL of a WebSocket's handshake. Any other URL stays as it is."""
+    return f"http{url[2:]}" if url.startswith(("ws://", "wss://")) else url
+
+
 def _authority(url: str) -> re.Match[str]:
     if match := _WEB.match(url):
         return match

@@ -232,3 +232,14 @@ def test_pywb_serves_a_page_with_its_stylesheet_and_script(run, tmp_path):
     assert re.search(r"/run/\d*cs_/\S*style.css", page)
     assert re.search(r"/run/\d*js_/\S*tag.js", page)
     assert (style, "// the tag" in tag) == (STYLE, True)
+
+
+def test_a_socket_to_a_third_party_is_labelled_compared_and_redacted(serve, crawl, tmp_path):
+    site = serve({"/": '<script>new WebSocket("ws://live.localhost:{port}/feed")</script>'})
+    (tmp_path / "map.csv").write_text("live.localhost,Acme\n")
+    path = crawl(site.at("news.localhost"), render=True, entities="map.csv").path
+    assert rows(path, "third_parties", "domain, entity") == {("live", "Acme")}
+    assert rows(path, "request_domains", "domain") == {("live",)}
+    assert json.loads(report_comparison(path, path, None, as_json=True))["tracking"]["sites"] == 1
+    export(path, tmp_path / "shared.sqlite", redact=True)
+    assert rows(tmp_path / "shared.sqlite", "third_parties", "sites") == {(1,)}

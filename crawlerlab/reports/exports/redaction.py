@@ -24,7 +24,7 @@ from crawlerlab.store.format import RUN_FILE, now, write_manifest
 from crawlerlab.store.reader import RunReader
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import party_of
-from crawlerlab.web.urls import is_web, origin_of
+from crawlerlab.web.urls import as_http, is_web, origin_of
 
 _STANDARD_WORDS = {
     *ERRORS,
@@ -158,10 +158,11 @@ class Pseudonyms:
 
     def hashed_url(self, url: str | None) -> str | None:
         """Return a URL that shares its origin and party with others where the original did."""
-        if not url or not is_web(url):
+        if not url or not is_web(address := as_http(url)):
             return url and f"redacted:{self.hashed(url)}"
-        origin = self._digest(origin_of(url).encode(), 4).hex()
-        return f"https://{origin}.{self.hashed_party(party_of(url))}/{self.hashed(url)}"
+        scheme = "https" if address == url else "wss"
+        origin = self._digest(origin_of(address).encode(), 4).hex()
+        return f"{scheme}://{origin}.{self.hashed_party(party_of(address))}/{self.hashed(url)}"
 
     def standard_words(self, text: str | None) -> str | None:
         """Keep only the words that mean the same on every site, like `nofollow` or `text/html`."""
