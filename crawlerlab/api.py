@@ -1,6 +1,5 @@
 """The Python interface: `crawlerlab.crawl` and `crawlerlab.open_run`."""
 
-import json
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -104,5 +103,4 @@ def crawl(
         raise InputError("A sweep of watches gives no run. Use the command crawlerlab crawl watch.")
     if isinstance(options.get("sites"), list | tuple):
         raise InputError("sites names a file. Write the list to one first, a site on each line.")
-    tables = {name: json.dumps(value) for name, value in options.items() if isinstance(value, dict)}
-    return Run(launch(spider, dict(settings or {}), options | tables))
+    return Run(launch(spider, dict(settings or {}), options))

@@ -1,20 +1,24 @@
-"""What the commands share: reading `-a`, and telling the user of a failure."""
+"""What the commands share: their help, reading `-a`, and telling the user of a failure."""
 
 import argparse
 import io
 import os
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
 from scrapy.commands import ScrapyCommand
 from scrapy.settings import BaseSettings, Settings
 
-from crawlerlab.errors import CrawlerlabError, InputError
+from crawlerlab.errors import CrawlerlabError, InputError, nearest, suggest
+from crawlerlab.help.commands import COMMANDS, CommandHelp, command_page
 
 INTERRUPTED = 130
+
+_COMMON_FLAGS = {"help", "logfile", "loglevel", "nolog", "pdb", "pidfile", "profile", "set"}
 
 AddArgument = Callable[..., argparse.Action]
 
@@ -61,21 +65,65 @@ def read_assignments(assignments: list[str]) -> dict[str, str]:
     return dict(assignment.split("=", 1) for assignment in assignments)
 
 
-class DescribedCommand(ScrapyCommand):
-    """A verb whose `--help` comes from two attributes."""
+def use_our_help(parser: argparse.ArgumentParser, name: str) -> None:
+    """Make a command's parser word its help and its errors as crawlerlab's, and not as Scrapy's."""
 
-    usage: str
-    summary: str
+    def format_help() -> str:
+        if name == "crawl":
+            from crawlerlab.help.spiders import crawl_page
+
+            return crawl_page(sys.argv)
+        usage = (parser.usage or "").partition(f"{name} ")[2]
+        found = COMMANDS.get(name) or CommandHelp(usage, parser.description or "")
+        own = [each for each in parser._actions if each.dest not in _COMMON_FLAGS]
+        return command_page(name, found, [(_flag(each), each.help or "") for each in own])
+
+    def error(message: str) -> NoReturn:
+        complain(f"{message[:1].upper()}{message[1:].rstrip('.')}. See `crawlerlab {name} --help`.")
+        sys.exit(InputError.exit_status)
+
+    parser.format_help = format_help  # type: ignore[method-assign]
+    parser.error = error  # type: ignore[method-assign]
+
+
+def _flag(action: argparse.Action) -> str:
+    value = "" if action.nargs == 0 else f" {action.metavar or action.dest.upper()}"
+    return ", ".join(action.option_strings) + value
+
+
+class DescribedCommand(ScrapyCommand):
+    """A command that `help/commands.py` describes, under the name of its module."""
+
+    @property
+    def name(self) -> str:
+        return self.__module__.rpartition(".")[2]
 
     def syntax(self) -> str:
-        return self.usage
+        return COMMANDS[self.name].usage
 
     def short_desc(self) -> str:
-        return self.summary
+        return COMMANDS[self.name].summary
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        use_our_help(parser, self.name)  # also when it is run as `scrapy`
+        self._parser = parser
+
+    def misuse(self, remedy: str) -> InputError:
+        """Return the error for the wrong number of arguments."""
+        return InputError(f"{remedy}: crawlerlab {self.name} {self.syntax()}")
+
+    def refuse_unknown_flags(self, args: list[str], options: Iterable[str] = ()) -> None:
+        """Refuse any flag that the parser has left over. It may stand for one of the `options`."""
+        for flag in (word.partition("=")[0] for word in args if word.startswith("-")):
+            known = [name for each in self._parser._actions for name in each.option_strings]
+            known += [f"-a {name}=..." for name in nearest(flag, options)]
+            hint = suggest(flag, known, f"crawlerlab {self.name} --help")
+            raise InputError(f"Unknown flag {flag}. {hint}")
 
 
 class OfflineCommand(DescribedCommand):
-    """A verb that runs no spider in this process. Subclasses implement `execute`."""
+    """A command that runs no spider in this process. Subclasses implement `execute`."""
 
     requires_crawler_process = False
     settings: Settings  # Scrapy sets it before a command runs
@@ -85,12 +133,11 @@ class OfflineCommand(DescribedCommand):
         self.add_flags(parser.add_argument)
 
     def add_flags(self, add: AddArgument) -> None:
-        """Declare the verb's own flags."""
+        """Declare the command's own flags."""
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         with reporting_errors(self):
-            if unknown := [argument for argument in args if argument.startswith("-")]:
-                raise InputError(f"Unknown flag {unknown[0].partition('=')[0]}. See --help.")
+            self.refuse_unknown_flags(args)
             self.execute(args, opts)
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from scrapy.utils.misc import load_object
 from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_installed
 
 from crawlerlab import settings as project
-from crawlerlab.errors import InputError
+from crawlerlab.errors import MISTYPED, InputError, nearest
 from crawlerlab.fetch.network import RETRY_STATUSES, HttpSettings
 from crawlerlab.fetch.pace import Pace, Throttle
 from crawlerlab.frontier.frontier import checked
@@ -169,7 +168,9 @@ def why_unheeded(
     name: str, settings: BaseSettings, policy: Policy, *, replay: bool = False
 ) -> str | None:
     """Say why a setting has no effect under this policy and what to use, or return None."""
-    if is_unknown(name) and (near := get_close_matches(name, vars(default_settings), 1, 0.9)):
+    if is_unknown(name) and (
+        near := nearest(name, filter(str.isupper, vars(default_settings)), MISTYPED)
+    ):
         return f"Scrapy does not know it. Did you mean {near[0]}?"
     if replay and not is_among(name, f"{_REPLAYED} {NEUTRAL}") and name not in policy.own_settings:
         return "A replay makes no requests. Record again with it."

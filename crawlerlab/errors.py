@@ -1,13 +1,22 @@
 """The two ways a command can fail, and helpers that word them for a person."""
 
-import difflib
 import importlib
+import re
 import sys
 from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
 from types import ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
+
+NEAR, MISTYPED = 0.6, 0.9
+"""How alike two names must be for one to be offered, and to be taken for a slip of the other."""
+
+OPTIONS_HELP = "crawlerlab crawl measure --help"
+
+_LONGEST_LIST = 14
+_LONGEST_NAME = 100
 
 
 class CrawlerlabError(Exception):
@@ -26,12 +35,34 @@ class WorkError(CrawlerlabError):
     """The work began and could not be finished."""
 
 
-def suggest(wrong: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid names, or all of them if none is near."""
+def nearest(wrong: str, valid: Iterable[str], at_least: float = NEAR) -> list[str]:
+    """Return up to three valid names that are most like a wrong one, the likeliest first."""
+    likeness = {name: _likeness(wrong, name) for name in valid}
+    ranked = sorted(likeness, key=lambda name: -likeness[name])[:3]
+    return [name for name in ranked if likeness[name] >= max(at_least, likeness[ranked[0]] - 0.1)]
+
+
+def _likeness(wrong: str, name: str) -> float:
+    """Compare spellings, from 0 to 1. A name that holds the other, as `max_depth` does `depth`,
+    counts as near."""
+    typed, known = (re.sub(r"[\W_]", "", each[:_LONGEST_NAME].lower()) for each in (wrong, name))
+    ratio = SequenceMatcher(None, known, typed).ratio()
+    is_part = len(typed) > 2 and typed in known
+    return max(ratio, 0.7 + ratio / 10) if is_part else ratio
+
+
+def suggest(wrong: str, valid: Iterable[str], listed_by: str = "") -> str:
+    """Return a sentence that offers the nearest valid names, or all of them if they are few.
+
+    `listed_by` is a command that prints them all.
+    """
     names = list(valid)
-    if near := difflib.get_close_matches(wrong.lower(), names, n=3):
+    if near := nearest(wrong, names):
         return f"Did you mean {' or '.join(near)}?"
-    return f"Choose from {', '.join(names)}."
+    if len(names) <= _LONGEST_LIST:
+        return f"Choose from {', '.join(names)}."
+    advice = f" See `{listed_by}`." if listed_by else ""
+    return f"No name is close; the nearest is {' or '.join(nearest(wrong, names, 0))}.{advice}"
 
 
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:
@@ -49,7 +80,7 @@ def load_class(option: str, name: str, built_in: Mapping[str, str], base: type[T
     """The subclass of `base` that a short name or an import path stands for."""
     module, _, attribute = built_in.get(name, name).replace(":", ".").rpartition(".")
     if not module or module.startswith("."):
-        raise InputError(f"Unknown {option} {name!r}. {suggest(name, built_in)}")
+        raise InputError(f"Unknown {option} {name!r}. {suggest(name, built_in, OPTIONS_HELP)}")
     # The path may come from a stranger's run file, and importing one of these can run a program.
     is_program = module.partition(".")[0] in sys.stdlib_module_names or module.endswith("__main__")
     if is_program and module not in sys.modules:

@@ -1,10 +1,10 @@
 """Every option of a crawl, declared once.
 
-To add one, add a field to `Policy` and run `make docs`. Its `Trait`s say how replay, the add-on,
-experiments and redaction treat it. Parsing, the manifest and the methods statement follow.
+To add one, add a field to its group in `Policy` and run `make docs`. Its `Trait`s say how replay,
+the add-on, experiments and redaction treat it. Parsing, `--help`, the manifest and the methods
+statement follow.
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -12,22 +12,27 @@ from typing import Any
 
 from crawlerlab.errors import InputError
 from crawlerlab.inputs.extract import extract_lines
-from crawlerlab.inputs.options import Trait, as_text, declared, option, read_options
+from crawlerlab.inputs.options import Group, Trait, as_text, declared, option, read_options
 from crawlerlab.inputs.values import (
     boolean,
     choice,
+    folder_url,
     integer,
+    language_tag,
     number,
     optional,
+    part_of,
+    paths,
     pattern,
     secret,
+    secret_pairs,
     several,
     text,
+    window_size,
 )
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.discovery.following import wanted_extensions
 from crawlerlab.web.limits import MAX_URL_LENGTH
-from crawlerlab.web.urls import is_web, resolve
 
 _MEDIA = "apng avi avif bmp flac flv gif heic ico jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg oga"
 _MORE_MEDIA = "ogg ogv opus otf png psd svg svgz swf tif tiff ttf wav webm webp wma wmv woff woff2"
@@ -76,45 +81,9 @@ SETTING_FIELDS = {
 """The parts of a policy that have no option, each with the Scrapy setting that gives it."""
 
 
-def _shard(value: str) -> str:
-    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", value)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise ValueError("must be I/N with I from 1 to N, such as 2/8.")
-    return f"{int(match[1])}/{int(match[2])}"
-
-
-def _base_url(value: str) -> str:
-    url = resolve(value) or ""
-    if not is_web(url) or "?" in url or "@" in url.split("/")[2]:
-        raise ValueError(
-            "must be the address of the front page, such as https://example.org/docs/."
-        )
-    return url if url.endswith("/") else f"{url}/"
-
-
-def _viewport(value: str) -> str:
-    if not re.fullmatch(r"[1-9]\d{1,3}x[1-9]\d{1,3}", value):
-        raise ValueError("must be WIDTHxHEIGHT in pixels, such as 1280x720.")
-    return value
-
-
-def _paths(value: str) -> tuple[str, ...]:
-    """Read paths with commas between them. Unlike names, they may hold spaces."""
-    parts = [] if value.lower() == "none" else map(str.strip, value.split(","))
-    return tuple(sorted({text(part) for part in parts if part}))
-
-
 def _sources(value: str) -> tuple[str, ...]:
     names = several(choice("all", *SOURCES))(value)
     return tuple(sorted(SOURCES)) if "all" in names else names
-
-
-def _locale(value: str) -> str:
-    if not re.fullmatch(
-        r"[a-z]{2,3}(-[a-z0-9]{2,8})*", tag := value.replace("_", "-"), re.I | re.A
-    ):
-        raise ValueError("must be a language tag, such as de-DE.")
-    return tag
 
 
 _text = optional(text)
@@ -136,13 +105,17 @@ _LOGIN_FILE = Trait.RUN | Trait.PATH | Trait.LOGIN | Trait.NEEDS_URL
 class Policy:
     """The options of a crawl. Build one with `make_policy`, which checks them."""
 
+    _TARGET = Group("What to crawl", "site-lists.md")
     url: str | None = option(None, _text, "The site to crawl, as a URL or a bare domain.")
     folder: str | None = option(
-        None, _text, "A folder of built files to crawl in place of `url`, with no server of yours."
+        None,
+        _text,
+        "A folder of built files to crawl in place of `url`, with no server of yours.",
+        Trait.PLACE,
     )
     base_url: str | None = option(
         None,
-        optional(_base_url),
+        optional(folder_url),
         "Where that folder will be published, so that its absolute links lead to its own files.",
     )
     starts: str | None = option(
@@ -160,11 +133,15 @@ class Policy:
         Trait.NEEDS_SITES,
     )
     shard: str | None = option(
-        None, optional(_shard), "Crawl part `I/N` of the list.", Trait.NEEDS_SITES | Trait.PUBLIC
+        None, optional(part_of), "Crawl part `I/N` of the list.", Trait.NEEDS_SITES | Trait.PUBLIC
     )
 
+    _RUN = Group("The run", "studies.md#resuming")
     out: str | None = option(
-        None, _text, "The run file to write; by default one under `runs/`.", _OUTPUT | Trait.REPLAY
+        None,
+        _text,
+        "The run file to write; by default one under `runs/`.",
+        _OUTPUT | Trait.REPLAY | Trait.PLACE,
     )
     overwrite: bool = option(False, boolean, "Start the run file afresh.", _OUTPUT | Trait.REPLAY)
     retry_failed: bool = option(
@@ -179,10 +156,11 @@ class Policy:
     items: str = option(
         "all",
         choice("all", "pages"),
-        "What `-O` writes for a visit: `all` four items, or with `pages` one full row.",
+        "What `-O` writes for a visit: `all` its four items, or one full row of `pages`.",
         Trait.RUN | Trait.PUBLIC,
     )
 
+    _ORDER_OF_VISITS = Group("Order and duplicates", "crawling.md")
     preset: str | None = option(
         None,
         optional(choice(*PRESETS)),
@@ -190,14 +168,22 @@ class Policy:
         " possible (`thorough`).",
         Trait.REPLAY | Trait.PUBLIC,
     )
-    strategy: str = option("bfs", text, "The order of visits: a name or an import path.", _ORDER)
+    strategy: str = option(
+        "bfs", text, "The order of visits: a strategy's name or import path.", _ORDER
+    )
     dive: bool = option(False, boolean, "Follow a new page's links before older ones.", _ORDER)
     jaw_width: int | None = option(
         25, _count, "The most links that the `jaw` strategy takes from a level in one pass.", _ORDER
     )
-    topic: str | None = option(None, _text, "Words for `focused`, `shark` and `fish`.", _ORDER)
+    topic: str | None = option(
+        None, _text, "The words that the strategies `focused`, `shark` and `fish` seek.", _ORDER
+    )
     similarity: str = option(
-        "url", text, "The duplicate test: a name or import path. With `clicks`: `procrawl`.", _ORDER
+        "url",
+        text,
+        "The duplicate test: a measure's name or import path. With `clicks` the default is"
+        " `procrawl`.",
+        _ORDER,
     )
     threshold: float | None = option(
         None,
@@ -231,13 +217,17 @@ class Policy:
     window: int = option(
         1,
         integer(1, 4096),
-        "How many visits of a site may be under way at once. It is 32 for `bfs` and `rndbfs`"
-        " without `dive`, `clicks` or `forms=all`, and otherwise 1.",
+        "How many visits of a site may be under way at once. The default is 1 with `dive`,"
+        " `clicks`, `forms=all`, or a strategy other than `bfs` and `rndbfs`.",
         _ORDER,
     )
 
+    _BUDGETS = Group("Budgets for each site", "crawling.md")
     max_pages: int | None = option(
-        1000, _count, "Stop a site after this many visits. With `max_seconds`: `none`.", _BUDGET
+        1000,
+        _count,
+        "Stop a site after this many visits. With `max_seconds` the default is `none`.",
+        _BUDGET,
     )
     max_depth: int | None = option(
         None, optional(integer(0)), "Go at most this many links from the first page.", _ORDER
@@ -246,6 +236,7 @@ class Policy:
         None, optional(number(zero=False)), "Stop crawling a site after this many seconds.", _BUDGET
     )
 
+    _FOLLOWING = Group("Which links to follow", "crawling.md")
     scope: str = option(
         "domain",
         choice("domain", "host", "origin", "prefix", "all"),
@@ -277,10 +268,11 @@ class Policy:
     discover: tuple[str, ...] = option(
         (),
         _sources,
-        f"Also visit the URLs that the site mentions in any of `{','.join(SOURCES)}`, or in `all`.",
+        f"Also visit the URLs that the site mentions in `all` or any of `{'`, `'.join(SOURCES)}`.",
         Trait.PUBLIC,
     )
 
+    _POLITENESS = Group("Politeness and network", "studies.md#politeness")
     robots: str = option(
         "obey",
         choice("obey", "pages", "ignore"),
@@ -314,12 +306,18 @@ class Policy:
         Trait.REPLAY | Trait.ADDON | Trait.WATCH | Trait.PUBLIC,
     )
 
-    headers: str | None = option(None, secret, "`Name: value` lines to send to the site.", _SECRET)
-    cookies: str | None = option(None, secret, "Cookies to send to it, as `a=1; b=2`.", _SECRET)
+    _CREDENTIALS = Group("Credentials", "studies.md#credentials")
+    headers: str | None = option(
+        None, secret_pairs, "`Name: value` lines to send to the site.", _SECRET
+    )
+    cookies: str | None = option(
+        None, secret_pairs, "Cookies to send to the site, as `a=1; b=2`.", _SECRET
+    )
     auth: str | None = option(None, secret, "`user:password` for basic authentication.", _SECRET)
     login: str | None = option(None, _text, "A TOML file that says how to log in.", _LOGIN_FILE)
     storage_state: str | None = option(None, _text, "A session saved by Playwright.", _LOGIN_FILE)
 
+    _BROWSER = Group("Browser and forms", "browser.md")
     render: bool = option(False, boolean, "Load pages in Chromium, and run their JavaScript.")
     clicks: bool = option(
         False, boolean, "Click what reacts to clicks. It turns `render` on.", Trait.NEEDS_BROWSER
@@ -346,7 +344,7 @@ class Policy:
         0.5, number(zero=True), "The longest wait for a rendered page to go quiet.", Trait.WATCH
     )
     viewport: str = option(
-        "1280x720", _viewport, "The browser window's size in pixels.", Trait.WATCH | Trait.PUBLIC
+        "1280x720", window_size, "The browser window's size in pixels.", Trait.WATCH | Trait.PUBLIC
     )
     third_party_cookies: str = option(
         "allow",
@@ -358,6 +356,7 @@ class Policy:
         False, boolean, "Keep a screenshot of each page.", Trait.NEEDS_BROWSER | Trait.REPLAY_OFF
     )
 
+    _PRIVACY = Group("Privacy studies", "privacy.md")
     consent: str = option(
         "none",
         choice("none", "accept", "reject"),
@@ -374,7 +373,10 @@ class Policy:
         None, _text, "The Playwright device to emulate, such as `Pixel 7`.", _VANTAGE
     )
     locale: str | None = option(
-        None, optional(_locale), "The browser's language, such as `de-DE`; else `en-US`.", _VANTAGE
+        None,
+        optional(language_tag),
+        "The browser's language, such as `de-DE`; by default `en-US`.",
+        _VANTAGE,
     )
     gpc: bool = option(False, boolean, "Send the Global Privacy Control signal.", _VANTAGE)
     scroll: bool = option(
@@ -391,9 +393,9 @@ class Policy:
     )
     filter_lists: tuple[str, ...] = option(
         (),
-        _paths,
+        paths,
         "Files in Adblock syntax, whose matching rule is recorded for each request.",
-        Trait.NEEDS_BROWSER | Trait.REPLAY,
+        Trait.NEEDS_BROWSER | Trait.REPLAY | Trait.PLACE,
     )
     entities: str | None = option(
         None,
@@ -402,6 +404,7 @@ class Policy:
         Trait.NEEDS_BROWSER | Trait.REPLAY | Trait.PATH,
     )
 
+    _RECORDING = Group("What else to record", "inventory.md")
     extract: str | None = option(
         None,
         optional(extract_lines),

@@ -1,8 +1,10 @@
 """Every use of a name that Scrapy does not promise to keep."""
 
+import argparse
 import logging
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from pydispatch import dispatcher
@@ -12,6 +14,26 @@ from scrapy.crawler import Crawler
 from scrapy.pipelines import ItemPipelineManager
 
 from crawlerlab.web.domains import suffix_extractor
+
+
+def command_names() -> list[str]:
+    """Return the name of every command that Scrapy would find, those of plug-ins included."""
+    from scrapy import cmdline
+    from scrapy.utils.project import get_project_settings
+
+    return list(cmdline._get_commands_dict(get_project_settings(), inproject=True))
+
+
+def on_each_parser(prepare: Callable[[argparse.ArgumentParser], None]) -> None:
+    """Let `prepare` change the parser of a command, which Scrapy makes with its own name in it."""
+    from scrapy import cmdline
+
+    class PreparedParser(cmdline.ScrapyArgumentParser):
+        def __init__(self, **arguments: Any) -> None:
+            super().__init__(**arguments)
+            prepare(self)
+
+    cmdline.ScrapyArgumentParser = PreparedParser  # type: ignore[assignment, misc]
 
 
 def spider_arguments(crawler: Crawler) -> dict[str, object]:

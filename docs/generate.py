@@ -1,13 +1,13 @@
 """Rewrites the tables in the docs that derive from the code. Run it with `make docs`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from crawlerlab.analysis.issues import KINDS
 from crawlerlab.frontier.vocabulary import ERRORS, OUTCOMES, REASONS
-from crawlerlab.inputs.options import as_text
-from crawlerlab.policy import OPTIONS, make_policy
+from crawlerlab.inputs.options import as_text, grouped
+from crawlerlab.policy import Policy, make_policy
 
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -24,11 +24,17 @@ def _default(name: str) -> str:
     return "" if value is None else f"`{as_text(value)}`"
 
 
+def _options() -> Iterator[str]:
+    for group, options in grouped(Policy).items():
+        page = Path(__file__).with_name(group.guide.partition("#")[0])
+        title = page.read_text().partition("\n")[0].removeprefix("# ")
+        rows = ((f"`{name}`", _default(name), option.help) for name, option in options.items())
+        table = _table("Option | Default | Meaning", rows)
+        yield f"### {group.title}\n\n{table}\nSee [{title}]({group.guide}).\n"
+
+
 TABLES = {
-    "options": _table(
-        "Option | Default | Meaning",
-        ((f"`{name}`", _default(name), option.help) for name, option in OPTIONS.items()),
-    ),
+    "options": "\n".join(_options()),
     "issues": _table(
         "Issue | Severity | Finds | Detail",
         ((f"`{name}`", kind.severity, kind.title, kind.detail) for name, kind in KINDS.items()),

@@ -71,9 +71,10 @@ def test_all_three_spiders_run_and_equal_the_command(scrapyd, serve, crawl, tmp_
     site = serve({"/robots.txt": "", "*": page(*range(30), body="<script>1</script>")})
     assert scrapyd.call("listspiders.json")["spiders"] == ["inventory", "measure", "watch"]
     (tmp_path / "watches.toml").write_text(f'[[watch]]\nurl = "{site.at("watched.localhost")}"')
+    (tmp_path / "policy.toml").write_text(f'url = "{site.url}"\nstrategy = "rndbfs"')
     settings = ["CRAWLERLAB_MAX_PAGES=12", "USER_AGENT=audit/1"]
     jobs = [
-        scrapyd.schedule("measure", url=site.url, strategy="rndbfs", setting=settings),
+        scrapyd.schedule("measure", policy=tmp_path / "policy.toml", setting=settings),
         scrapyd.schedule("inventory", url=site.url, out="inventory.sqlite"),
         scrapyd.schedule("watch", watches=tmp_path / "watches.toml", out="watch.sqlite"),
     ]

@@ -25,6 +25,7 @@ from crawlerlab.frontier.vocabulary import ERRORS
 from crawlerlab.handlers import header_lines, send_options
 from crawlerlab.inputs.options import Trait
 from crawlerlab.policy import LINK_RULES, OPTIONS, make_policy, options_with
+from crawlerlab.policy_file import POLICY, with_policy_file
 from crawlerlab.spiders.base import PacedSpider
 from crawlerlab.user_settings import link_rules
 from crawlerlab.web.urls import host_of, resolve
@@ -63,7 +64,7 @@ class Addon:
     def from_crawler(cls, crawler: Crawler) -> Self:
         if issubclass(crawler.spidercls, PacedSpider):
             raise NotConfigured  # it has all this already
-        given = given_options(crawler.settings, _arguments(crawler))
+        given = with_policy_file(given_options(crawler.settings, _arguments(crawler)))
         # `fetch` and `shell` run the default spider.
         is_ours = crawler.settings["SCHEDULER"] == project.SCHEDULER
         is_default = is_ours and crawler.spidercls is DefaultSpider
@@ -137,9 +138,10 @@ def _arguments(crawler: Crawler) -> dict[str, object]:
     methods = [vars(base)["__init__"] for base in spider.__mro__ if "__init__" in vars(base)]
     declared = {name for method in methods for name in inspect.signature(method).parameters}
     for name, value in scrapy_internals.spider_arguments(crawler).items():
-        if name not in OPTIONS or name in declared or hasattr(spider, name):
+        is_file = name == POLICY and str(value).endswith(".toml")
+        if not (is_file or name in OPTIONS) or name in declared or hasattr(spider, name):
             continue
-        if name in options_with(Trait.ADDON):
+        if is_file or name in options_with(Trait.ADDON):
             arguments[name] = value
         else:
             logger.warning("The add-on leaves -a %s to the spider. %s", name, _REMEDY)

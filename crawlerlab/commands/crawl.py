@@ -17,25 +17,29 @@ from twisted.python.failure import Failure
 
 from crawlerlab import cli
 from crawlerlab.errors import InputError, WorkError, suggest
+from crawlerlab.policy import OPTIONS
 
 _WANTED_OPEN_FILES = 16_384
 
 
 class CrawlCommand(cli.DescribedCommand, BaseRunSpiderCommand):
     requires_project = True
-    usage = "measure|inventory|watch [-a NAME=VALUE]..."
-    summary = "Run a spider; docs/options.md lists the options"
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         with cli.reporting_errors(self):
+            self.refuse_unknown_flags(args, [*OPTIONS, "policy"])
             crawler = self._create_crawler(self.find_spider(args))
             self.exitcode = run_crawler(self, crawler, opts.spargs)
 
     def find_spider(self, args: list[str]) -> str | type[Spider]:
         assert self.crawler_process is not None
         spiders = sorted(self.crawler_process.spider_loader.list())
+        if len(args) == 2 and args[0] in {"measure", "inventory"} and "=" not in args[1]:
+            raise InputError(f"Name the site with an option: crawl {args[0]} -a url=URL")
         if len(args) != 1:
-            raise InputError(f"Name one spider ({', '.join(spiders)}), then -a NAME=VALUE.")
+            raise InputError(
+                f"Name one spider ({', '.join(spiders)}), then each option as -a NAME=VALUE."
+            )
         if args[0] not in spiders:
             raise InputError(f"Unknown spider {args[0]!r}. {suggest(args[0], spiders)}")
         return args[0]

@@ -13,9 +13,6 @@ _HOST_HELP = "the address to listen on (127.0.0.1); any beyond this machine need
 
 
 class DashboardCommand(cli.OfflineCommand):
-    usage = "[watches.toml] [-a out=watch.sqlite] [--port N] [--host ADDRESS] [--no-checks]"
-    summary = "Manage a watch list in the browser, and run its checks"
-
     def add_flags(self, add: cli.AddArgument) -> None:
         repeated = partial(add, action="append", default=[])
         repeated("-a", metavar="NAME=VALUE", help="set an option of the checks (repeatable)")
@@ -27,7 +24,7 @@ class DashboardCommand(cli.OfflineCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) > 1:
-            raise InputError(f"Name one file: dashboard {self.usage}")
+            raise self.misuse("Name one file")
         if not (opts.port.isdecimal() and int(opts.port[:9]) < 2**16):
             raise InputError("--port must be a number from 0 to 65535.")
         for module in ("flask", "waitress", "tomlkit", "rapidfuzz"):

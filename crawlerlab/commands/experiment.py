@@ -72,9 +72,6 @@ class ScrapySide:
 
 
 class ExperimentCommand(cli.OfflineCommand):
-    usage = "FILE.toml -o FOLDER [--workers N] [--cluster ADDRESS] [--dry-run]"
-    summary = "Run a grid of policies against sites, recorded runs or applications"
-
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="FOLDER", help="where results.csv, run files and logs go")
         add("--workers", metavar="N", help="runs at once (half the cores, or a cluster's threads)")
@@ -88,7 +85,7 @@ class ExperimentCommand(cli.OfflineCommand):
         from crawlerlab.inputs.values import integer
 
         if len(args) != 1 or not (opts.output or opts.dry_run):
-            raise InputError(f"Name one file and a folder: experiment {self.usage}")
+            raise self.misuse("Name one file and a folder")
         try:
             workers = None if opts.workers is None else integer(1)(opts.workers)
         except ValueError as error:

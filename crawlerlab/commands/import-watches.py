@@ -4,19 +4,16 @@ import argparse
 from pathlib import Path
 
 from crawlerlab import cli
-from crawlerlab.errors import InputError, require
+from crawlerlab.errors import require
 
 
 class ImportWatchesCommand(cli.OfflineCommand):
-    usage = "FILE [-o watches.toml]"
-    summary = "Add the jobs of urlwatch or changedetection.io to a watch list"
-
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", default="watches.toml", metavar="FILE", help="the list to add to")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
-            raise InputError(f"Name one file: import-watches {self.usage}")
+            raise self.misuse("Name one file")
         require("tomlkit", extra="watch", purpose="Importing watches")
         from crawlerlab.watch.importers import import_watches
 

@@ -8,9 +8,6 @@ from crawlerlab.errors import InputError
 
 
 class MergeCommand(cli.OfflineCommand):
-    usage = "RUN... -o RUN"
-    summary = "Join the shards of a site list into one run"
-
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="RUN", help="the run file to write")
         add("--overwrite", action="store_true", help="replace the output file if it exists")
@@ -19,7 +16,7 @@ class MergeCommand(cli.OfflineCommand):
         from crawlerlab.store.merge import merge_runs
 
         if not args or not opts.output:
-            raise InputError("Name the shards and the result: merge RUN... -o RUN")
+            raise self.misuse("Name the shards and the result")
         out = Path(opts.output).expanduser()
         if out.exists() and not opts.overwrite:
             raise InputError(f"{out} exists. Name a new file, or add --overwrite.")

@@ -4,6 +4,7 @@ import argparse
 import json
 import shlex
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from crawlerlab import cli
@@ -11,11 +12,8 @@ from crawlerlab.errors import InputError, WorkError
 
 
 class ReplayCommand(cli.OfflineCommand):
-    usage = "RUN [-a NAME=VALUE]... [--totals]"
-    summary = "Crawl a recorded run again under another policy, with no network"
-
     def add_flags(self, add: cli.AddArgument) -> None:
-        meaning = "change an option of the recording's policy (may be repeated)"
+        meaning = "change an option of the recording's policy, or take them from policy=FILE.toml"
         add("-a", action="append", default=[], metavar="NAME=VALUE", help=meaning)
         add("--totals", action="store_true", help="print the figures as JSON, and write no file")
 
@@ -24,6 +22,8 @@ class ReplayCommand(cli.OfflineCommand):
 
         from crawlerlab.configuration import given_options, replay_policy
         from crawlerlab.live.opening import new_run_path
+        from crawlerlab.policy_file import with_policy_file
+        from crawlerlab.replay.policies import is_spent
         from crawlerlab.replay.recording import ReplaySource
         from crawlerlab.replay.results import replay_totals, write_replay
 
@@ -31,6 +31,7 @@ class ReplayCommand(cli.OfflineCommand):
             raise InputError("Name one recorded run: crawlerlab replay RUN -a strategy=dfs")
         given = given_options(self.settings, cli.read_assignments(opts.a))
         with ReplaySource(args[0], reuse=False) as recording:
+            given = with_policy_file(given, partial(is_spent, recording.run, not opts.totals))
             policy = replay_policy(self.settings, recording.policy(given), given)
             if opts.totals:
                 if policy.out:

@@ -9,9 +9,6 @@ from crawlerlab.errors import InputError
 
 
 class ReportCommand(cli.OfflineCommand):
-    usage = "RUN|FOLDER [-o report.html] [--json] [--fail-on SEVERITY|ISSUE,...]"
-    summary = "Summarise a run or an experiment, with its methods statement"
-
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="FILE", help="also write a web page")
         add("--json", action="store_true", help="print JSON instead of text")
@@ -23,7 +20,7 @@ class ReportCommand(cli.OfflineCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         if len(args) != 1:
-            raise InputError(f"Name one run file or experiment folder: report {self.usage}")
+            raise self.misuse("Name one run file or experiment folder")
         source = Path(args[0]).expanduser()
         output = None if opts.output is None else Path(opts.output).expanduser()
         if opts.fail_on is not None:

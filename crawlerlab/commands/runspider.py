@@ -12,12 +12,9 @@ from crawlerlab.errors import InputError
 
 
 class RunspiderCommand(crawl.CrawlCommand):
-    usage = "FILE.py [-a NAME=VALUE]..."
-    summary = "Run the spider that a file defines"
-
     def find_spider(self, args: list[str]) -> type[Spider]:
         if len(args) != 1 or not args[0].endswith(".py") or not Path(args[0]).is_file():
-            raise InputError("Name one Python file that exists: runspider FILE.py")
+            raise self.misuse("Name one Python file that exists")
         path = Path(args[0]).resolve()
         sys.path.insert(0, str(path.parent))
         if spiders := list(iter_spider_classes(importlib.import_module(path.stem))):

@@ -20,9 +20,6 @@ _NOT_FOR_STUDIES = ("out", "overwrite", "starts")
 
 
 class SimulateCommand(cli.OfflineCommand):
-    usage = "RUN|WARC|EDGES [--study policies|sampling] -o FOLDER"
-    summary = "Simulate many crawls of a recording, to compare policies or samplers"
-
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="FOLDER", help="where the CSV files and the report go")
         add("--study", default="policies", help="policies (Cothey's experiment) or sampling")
@@ -42,6 +39,7 @@ class SimulateCommand(cli.OfflineCommand):
         from crawlerlab.analysis.simulation.workers import available_cores
         from crawlerlab.configuration import given_options
         from crawlerlab.files.writing import check_destination
+        from crawlerlab.policy_file import with_policy_file
         from crawlerlab.reports import simulation as reports
 
         if len(args) != 1 or not opts.output:
@@ -57,8 +55,9 @@ class SimulateCommand(cli.OfflineCommand):
         size = _share if is_sampling else integer(1)
         sizes = [_flag("sizes", size, each) for each in re.findall(r"[^,\s]+", opts.sizes or "")]
         workers = opts.workers or str(available_cores())
+        given = given_options(self.settings, cli.read_assignments(opts.a))
         arguments = {
-            "shared": _for_a_study(given_options(self.settings, cli.read_assignments(opts.a))),
+            "shared": _for_a_study(with_policy_file(given)),
             "sizes": sizes,
             "trials": _flag("trials", integer(1, _MAX_TRIALS), opts.trials),
             "workers": _flag("workers", integer(1, _MAX_WORKERS), workers),

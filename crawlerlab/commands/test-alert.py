@@ -8,16 +8,13 @@ from crawlerlab.errors import InputError, WorkError
 
 
 class TestAlertCommand(cli.OfflineCommand):
-    usage = "[watches.toml]"
-    summary = "Send a test alert to every channel of a watch list"
-
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from crawlerlab.watch.alerts.messages import TEST_MESSAGE
         from crawlerlab.watch.invocation import read_invocation
         from crawlerlab.watch.watchlist import load
 
         if len(args) > 1:
-            raise InputError(f"Name one file: test-alert {self.usage}")
+            raise self.misuse("Name one file")
         given = given_options(self.settings, {"watches": args[0]} if args else {})
         options, policy = read_invocation(given, self.settings)
         path = options.list_path

@@ -18,7 +18,6 @@ from crawlerlab.experiments.values import (
     ScrapyChecks,
     either_pattern,
     files_in,
-    is_setting,
     read_option,
     read_policy,
     read_setting,
@@ -31,6 +30,7 @@ from crawlerlab.inputs.options import Trait, as_text
 from crawlerlab.inputs.toml import Table
 from crawlerlab.live.targets import read_run_targets
 from crawlerlab.policy import OPTIONS, Policy, differences, make_policy, options_with
+from crawlerlab.policy_file import is_setting
 from crawlerlab.replay.recording import ReplaySource
 
 MAX_CELLS = 100_000

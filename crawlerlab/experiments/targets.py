@@ -6,12 +6,13 @@ from pathlib import Path
 
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.testbed.description import App, find_app, read_app
-from crawlerlab.experiments.values import MISPLACED, existing_file, is_setting, read_policy
+from crawlerlab.experiments.values import MISPLACED, existing_file, read_policy
 from crawlerlab.inputs.entries import Entry, parse_entry
 from crawlerlab.inputs.sitelists import read_site_list
 from crawlerlab.inputs.toml import Table
 from crawlerlab.live.targets import move_password
 from crawlerlab.policy import OPTIONS
+from crawlerlab.policy_file import is_setting
 from crawlerlab.store.reader import RunReader
 from crawlerlab.web.domains import party_of
 

@@ -1,21 +1,17 @@
 """Checks the options and Scrapy settings of an experiment file, one key at a time."""
 
-import difflib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from crawlerlab.errors import InputError
-from crawlerlab.frontier.samplers import make_sampler
-from crawlerlab.frontier.strategies import load_strategy
+from crawlerlab.errors import MISTYPED, InputError, nearest
 from crawlerlab.inputs.options import Trait, as_text, read_options
-from crawlerlab.inputs.sitelists import parse_strata, read_opt_out
 from crawlerlab.inputs.toml import Table
 from crawlerlab.inputs.values import boolean
 from crawlerlab.policy import OPTIONS, Policy, options_with
-from crawlerlab.similarity import load_measure
+from crawlerlab.policy_file import check_named, is_setting
 
 PATH_OPTIONS = (*options_with(Trait.PATH), "filter_lists")
 """Each names a file, but for the last, which names several."""
@@ -27,14 +23,6 @@ MISPLACED = {
     **dict.fromkeys(("url", "sites", "app", "run"), "belongs in a [[target]] table, one for each."),
     "repeats": "belongs at the top of the file, above the first table.",
 }
-_LOADERS: dict[str, Callable[[str], object]] = {
-    "strategy": load_strategy,
-    "similarity": load_measure,
-    "sample": lambda name: make_sampler(name, 0),
-    "strata": parse_strata,
-    "opt_out": read_opt_out,
-}
-_TYPO_RATIO = 0.9
 
 
 class ScrapyChecks(Protocol):
@@ -53,10 +41,6 @@ class ScrapyChecks(Protocol):
     def check_browser(self, named: str | None) -> None: ...
 
 
-def is_setting(key: str) -> bool:
-    return re.fullmatch(r"[A-Z][A-Z0-9_]*", key) is not None
-
-
 def read_option(table: Table, key: str, value: object) -> str:
     """Return a value as text for `-a`, with a file made absolute and `env:NAME` looked up."""
     if key in MISPLACED:
@@ -70,8 +54,7 @@ def read_option(table: Table, key: str, value: object) -> str:
         if key in PATH_OPTIONS:
             files = [existing_file(table, name) for name in files_in(key, as_text(parsed))]
             parsed = as_text(files) if files else None
-        if key in _LOADERS and parsed is not None:
-            _LOADERS[key](parsed)
+        check_named(key, parsed)
     return as_text(parsed)
 
 
@@ -116,7 +99,7 @@ def read_setting(table: Table, key: str, value: object, crawler: ScrapyChecks) -
         raise table.mistake(key, f"this is an option. Write it as {option}, outside [settings].")
     if not is_setting(key):
         raise table.mistake(key, "a Scrapy setting is written in capitals, as in DOWNLOAD_DELAY.")
-    if key not in known and (near := difflib.get_close_matches(key, known, 1, _TYPO_RATIO)):
+    if key not in known and (near := nearest(key, known, MISTYPED)):
         raise table.mistake(key, f"unknown setting. Did you mean {near[0]}?")
     if isinstance(value, dict):
         text = json.dumps(value, default=str)

@@ -32,13 +32,17 @@ def selectors_of(lines: str | None) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in (lines or "").splitlines() if "=" in line)
 
 
+def names_file(value: str) -> bool:
+    return "=" not in value and value.lower().endswith((".toml", ".txt"))
+
+
 def _pairs(value: str) -> list[tuple[str, object]]:
     if value.startswith("{"):
         try:
             return list(json.loads(value).items())
         except json.JSONDecodeError:
             raise ValueError(f"is not a JSON object. {_FORM}") from None
-    if "=" not in value and re.search(r"\.(toml|txt)$", value, re.IGNORECASE):
+    if names_file(value):
         table = read_toml(value, "file of selectors")
         is_nested = table.keys() == {"extract"} and isinstance(table["extract"], dict)
         return list((table["extract"] if is_nested else table).items())

@@ -1,12 +1,13 @@
 """How options are declared and read. policy.py declares them."""
 
 import dataclasses
+import json
 import re
 from collections.abc import Mapping
 from enum import Flag, auto
 from typing import Any, Literal, TypeVar
 
-from crawlerlab.errors import InputError, suggest
+from crawlerlab.errors import OPTIONS_HELP, InputError, suggest
 from crawlerlab.inputs.values import Parser
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ class Trait(Flag):
     SECRET = auto()  # It is never stored or shown.
     LOGIN = auto()  # It authenticates the crawl, so a resumed run needs it again.
     PATH = auto()  # It names a file, which an experiment finds beside itself and ships to workers.
+    PLACE = auto()  # It is another kind of path. A policy file gives both kinds relative to itself.
     OUTPUT = auto()  # It is about the run file itself, so experiments and reports leave it out.
     REPLAY = auto()  # A replay may change it.
     REPLAY_OFF = auto()  # A replay may switch it off, but cannot make up what it would fetch.
@@ -53,6 +55,15 @@ class Option:
         return "file" if Trait.PATH in self.traits else "policy"
 
 
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """Heads the options that are declared after it, in `--help` and in the manual."""
+
+    title: str
+    guide: str
+    """The page of the manual that explains them."""
+
+
 def option(default: T, parse: Parser, help: str, traits: Trait = Trait.NONE) -> T:
     """Declare a field of a dataclass as an option."""
     metadata = {"option": Option(parse, help, traits)}
@@ -63,12 +74,27 @@ def declared(holder: type[Any]) -> dict[str, Option]:
     return {f.name: f.metadata["option"] for f in dataclasses.fields(holder) if f.metadata}
 
 
+def grouped(holder: type[Any]) -> dict[Group, dict[str, Option]]:
+    """Return the options under their headings, in the order of their declaration."""
+    options = declared(holder)
+    groups: dict[Group, dict[str, Option]] = {}
+    members: dict[str, Option] = {}
+    for name, value in vars(holder).items():
+        if isinstance(value, Group):
+            members = groups[value] = {}
+        elif name in options:
+            members[name] = options[name]
+    return groups
+
+
 def as_text(value: object) -> str:
     """A value as it would be written after `-a name=`."""
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple):
         return ",".join(map(as_text, value)) or "none"
+    if isinstance(value, dict):
+        return json.dumps(value, default=str)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value)
@@ -80,7 +106,7 @@ def read_options(holder: type[Any], given: Mapping[str, object]) -> dict[str, An
     values = {}
     for name, value in given.items():
         if name not in options:
-            raise InputError(f"Unknown option {name!r}. {suggest(name, options)}")
+            raise InputError(f"Unknown option {name!r}. {suggest(name, options, OPTIONS_HELP)}")
         try:
             values[name] = options[name].parse(as_text(value).strip())
         except ValueError as error:

@@ -4,6 +4,7 @@ Each takes text from the command line or a value from TOML, and returns a clean 
 one it raises ValueError with the rest of a sentence whose subject is the value's name.
 """
 
+import json
 import math
 import os
 import re
@@ -152,6 +153,42 @@ def web_url(value: Any) -> str:
     return url + "".join(written.partition("#")[1:])
 
 
+def part_of(value: str) -> str:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("must be I/N with I from 1 to N, such as 2/8.")
+    return f"{int(match[1])}/{int(match[2])}"
+
+
+def folder_url(value: str) -> str:
+    url = urls.resolve(value) or ""
+    if not urls.is_web(url) or "?" in url or "@" in url.split("/")[2]:
+        raise ValueError(
+            "must be the address of the front page, such as https://example.org/docs/."
+        )
+    return url if url.endswith("/") else f"{url}/"
+
+
+def window_size(value: str) -> str:
+    if not re.fullmatch(r"[1-9]\d{1,3}x[1-9]\d{1,3}", value):
+        raise ValueError("must be WIDTHxHEIGHT in pixels, such as 1280x720.")
+    return value
+
+
+def paths(value: str) -> tuple[str, ...]:
+    """Read paths with commas between them. Unlike names, they may hold spaces."""
+    parts = [] if value.lower() == "none" else map(str.strip, value.split(","))
+    return tuple(sorted({text(part) for part in parts if part}))
+
+
+def language_tag(value: str) -> str:
+    if not re.fullmatch(
+        r"[a-z]{2,3}(-[a-z0-9]{2,8})*", tag := value.replace("_", "-"), re.I | re.A
+    ):
+        raise ValueError("must be a language tag, such as de-DE.")
+    return tag
+
+
 def secret(value: str) -> str:
     """Fill in the environment variables that a secret names, as `env:NAME` or with `${NAME}`.
 
@@ -165,6 +202,23 @@ def secret(value: str) -> str:
         return os.environ[name].strip("\r\n")
 
     return _VARIABLE.sub(look_up, value)
+
+
+def secret_pairs(value: str) -> str:
+    """Read headers or cookies like a `secret`. In a JSON object, each value is one of its own."""
+    try:
+        pairs = json.loads(value) if value.startswith("{") else None
+    except (ValueError, RecursionError):
+        pairs = None
+    if pairs is None:
+        return secret(value)
+    if not all(isinstance(each, str | int | float) for each in pairs.values()):
+        raise ValueError("must give each name one text.")
+    filled = {
+        name: secret(each if isinstance(each, str) else json.dumps(each))
+        for name, each in pairs.items()
+    }
+    return json.dumps(filled)
 
 
 def names_variable(value: Any) -> bool:

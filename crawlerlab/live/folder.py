@@ -43,7 +43,8 @@ def folder_state(folder: str) -> str:
         for name in sorted(name for name in names if not _OWN_FILES.search(name)):
             with suppress(OSError):  # a dangling link is a missing file
                 found = Path(parent, name).stat()
-                digest.update(os.fsencode(f"{parent}/{name} {found.st_size} {found.st_mtime_ns}\n"))
+                place = Path(parent, name).relative_to(root)
+                digest.update(os.fsencode(f"{place} {found.st_size} {found.st_mtime_ns}\n"))
     return digest.hexdigest()
 
 

@@ -61,7 +61,7 @@ def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Pa
         try:
             with RunReader(path) as run:
                 old, has_work = run.manifest, policy.retry_failed or not run.finished
-                differs = _obstacle(old, manifest) or differences(old["policy"], manifest["policy"])
+                differs = _obstacle(old, manifest) or _changes(old, manifest)
                 if has_work and not differs:
                     return path
         except InputError:
@@ -73,12 +73,18 @@ def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Pa
     return new_run_path(folder, policy)
 
 
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Compare two manifests' policies. An input may have moved, since its contents are compared."""
+    changed = differences(old["policy"], new["policy"])
+    return {name: pair for name, pair in changed.items() if name not in options_with(Trait.PLACE)}
+
+
 def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
     if old.get("replay_of") or old.get("crawler") or old.get("redacted"):
         return "holds a run that was not crawled live by crawlerlab"
     if old["spider"] != new["spider"]:
         return f"was written by the {old['spider']} spider"
-    changed = differences(old["policy"], new["policy"])
+    changed = _changes(old, new)
     refused = {name: pair for name, pair in changed.items() if not _is_raised_budget(name, *pair)}
     if refused:
         return f"holds a run with another policy: {describe_differences(refused)}"
@@ -103,7 +109,7 @@ def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bo
         raise InputError(
             f"{writer.path} {obstacle}. Name another file with out, or add -a overwrite=true."
         )
-    raised = differences(old["policy"], manifest["policy"])
+    raised = _changes(old, manifest)
     for name in raised:
         writer.extend(_BUDGETS[name])
     retried = writer.forget([*FAILED_OUTCOMES, "time_budget"]) if policy.retry_failed else 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from crawlerlab.errors import InputError
@@ -9,6 +10,7 @@ from crawlerlab.frontier.frontier import checked, make_observer
 from crawlerlab.frontier.strategies import load_strategy
 from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.options import Trait, as_text, read_options
+from crawlerlab.inputs.toml import in_home
 from crawlerlab.policy import OPTIONS, PRESETS, Policy, make_policy
 from crawlerlab.similarity import load_measure
 from crawlerlab.store.reader import IS_PAGE, RunReader
@@ -47,6 +49,20 @@ def derive_policy(recorded: Policy, given: Mapping[str, object]) -> Policy:
             f"Record again with -a strategy={policy.strategy}."
         )
     return checked(policy)
+
+
+def is_spent(recording: RunReader, writes: bool, name: str, value: object) -> bool:
+    """Tell whether an option of a policy file served only to make the recording.
+
+    A replay passes those over, so that one file can state both the crawl and its replays.
+    """
+    traits, recorded = OPTIONS[name].traits, getattr(recording.policy, name)
+    if name == "out":
+        return not writes or in_home(str(value)).resolve() == recording.path.resolve()
+    if traits & (Trait.LOGIN | Trait.OUTPUT):
+        return Trait.REPLAY not in traits
+    is_input = bool(traits & (Trait.PATH | Trait.PLACE)) and Trait.REPLAY not in traits
+    return is_input and PurePath(str(value)).name == PurePath(as_text(recorded)).name
 
 
 def _inherited(recorded: Policy, chosen: Mapping[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.pipelines import PIPELINES
 from crawlerlab.pipelines.base import current_visit
+from crawlerlab.policy_file import with_policy_file
 from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.spiders.base import PacedSpider, while_wanted
 from crawlerlab.store.format import versions
@@ -63,6 +64,7 @@ class MeasureSpider(PacedSpider):
         return {}
 
     def configure(self, options: dict[str, object]) -> None:
+        options = with_policy_file(options)
         if self.start_urls and not options.keys() & {"url", "sites", "folder"}:
             if isinstance(self.start_urls, str) or len(self.start_urls) > 1:
                 raise InputError("start_urls takes a list of one URL. For more: sites or starts.")

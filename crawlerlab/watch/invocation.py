@@ -8,6 +8,7 @@ from crawlerlab.errors import InputError, suggest
 from crawlerlab.inputs.options import Trait, declared, option, read_options
 from crawlerlab.inputs.values import number, optional, text
 from crawlerlab.policy import OPTIONS, Policy, make_policy, options_with
+from crawlerlab.policy_file import POLICY
 
 POLICY_OPTIONS = options_with(Trait.WATCH)
 """These options of a crawl mean the same for a sweep."""
@@ -38,7 +39,7 @@ def read_invocation(
 ) -> tuple[SweepOptions, Policy]:
     """Read a sweep's options. One of another spider is ignored if it comes from `settings`."""
     for name in given:
-        is_inherited = name in OPTIONS and f"CRAWLERLAB_{name.upper()}" in settings
+        is_inherited = name in {*OPTIONS, POLICY} and f"CRAWLERLAB_{name.upper()}" in settings
         if name not in OPTION_NAMES and not is_inherited:
             raise InputError(f"Unknown option {name!r}. {suggest(name, OPTION_NAMES)}")
     own = {name: value for name, value in given.items() if name in declared(SweepOptions)}

@@ -98,7 +98,6 @@ def requested(watch_list: WatchList, recheck: str | None) -> list[Watch]:
     if named := named or [watch for watch in watches if watch.url == recheck]:
         return named
     hint = suggest(recheck, ["all", *(watch.label for watch in watches)])
-    hint = hint if len(hint) < 300 else "Give all or a name."
     raise InputError(f"recheck names no watch. {hint}")
 
 

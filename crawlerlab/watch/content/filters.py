@@ -223,7 +223,9 @@ def parse_filter(written: Any) -> Filter:
     if not isinstance(options, dict):
         options = {known[0] if known else "a value": options}
     if unknown := options.keys() - known | options.keys() & {"how"}:
-        raise ValueError(f"has {name} with {min(unknown)}, which it does not take.")
+        taken = [each for each in known if each != "how"]
+        hint = suggest(min(unknown), taken) if taken else "Give its name alone."
+        raise ValueError(f"has {name} with {min(unknown)}, which it does not take. {hint}")
     found = Filter(name, options)
     try:
         found("<a>1</a>" if name not in ("jq", "format-json") else "null")

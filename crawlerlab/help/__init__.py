@@ -1,0 +1,1 @@
+"""The pages that `--help` prints. They need no Scrapy, so they appear at once."""
