@@ -52,6 +52,7 @@ class ProgressBar:
                 self._bar.reset(crawl.checks.total)
             done = crawl.checks.done
         elif crawl and self._spider.policy.sites:
+            visits += crawl.team.visits_made if crawl.team else 0
             self._bar.set_postfix_str(f"{visits:,} pages", refresh=False)
             done = self._earlier + crawl.sites_finished
         else:

@@ -62,7 +62,7 @@ class Network:
         self.secrets = NO_SECRETS
         """Those among the headers that every request carries."""
         self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
-        self._queues: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
+        self.queues: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
         self.outages = Outages(self)
 
     def opted_out(self, url: str) -> bool:
@@ -81,8 +81,9 @@ class Network:
         key = self.queue_key(url)
         if self.policy.pace_by == "address" and key not in self.http.slots:
             key = min(await self.resolver.addresses(host_of(url)), default=key)
-        if (queue := self._queues.get(key)) is None:
-            queue = self._queues[key] = self.new_queue(url)
+        if (queue := self.queues.get(key)) is None:
+            queue = self.queues[key] = self.new_queue(url)
+            queue.shared_as = key
         return queue
 
     async def probe(self, origin: Origin) -> tuple[FetchResult, Trace]:

@@ -83,6 +83,7 @@ class Outages:
         self.failure: CrawlerlabError | None = None
         self.on_begin: Callable[[Outage], object] = lambda outage: None
         self.on_end: Callable[[Outage], object] = lambda outage: None
+        self.on_witness: Callable[[Origin], object] = lambda origin: None
         self._network = network
         self._witnesses: list[Origin] = []
         self._reserve: list[Origin] = []
@@ -104,6 +105,10 @@ class Outages:
                 _add(self._reserve, origin)
                 self._trusts_witnesses |= trusted
 
+    def recalled(self) -> tuple[list[Origin], bool]:
+        """Return the arguments with which another process can `recall` what this one knows."""
+        return self._controls, self._trusts_witnesses
+
     def note_answer(self, trace: Trace, witness: Origin | None) -> None:
         """Learn from an answer. An old connection proves nothing: it may outlive a broken route."""
         self._answered_at = monotonic()
@@ -113,6 +118,7 @@ class Outages:
         if witness:
             _add(self._witnesses, witness)
             self._trusts_witnesses = True
+            self.on_witness(witness)
 
     def note_faltering(self) -> None:
         """Learn that an origin which was up has dropped or refused a connection."""

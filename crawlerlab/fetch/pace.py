@@ -12,10 +12,13 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from itertools import count
 from time import monotonic
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crawlerlab.fetch.messages import FetchResult, PendingFetch
 from crawlerlab.web.limits import MAX_RETRY_AFTER_SECONDS
+
+if TYPE_CHECKING:
+    from crawlerlab.fetch.leases import Leases
 
 _FIRST_BACK_OFF_SECONDS = 0.5
 _LONGEST_BACK_OFF_SECONDS = 30.0
@@ -44,6 +47,8 @@ class HostQueue:
 
     def __init__(self, pace: Pace, throttle: Throttle | None = None) -> None:
         self.pace = pace
+        self.shared_as: str | None = None
+        """The domain or address, if all the sites of a crawl use this queue for it."""
         self._throttle = throttle
         self.least_delay_seconds = 0.0
         """The delay that robots.txt asks for."""
@@ -141,7 +146,7 @@ class Pacer:
 
     def __init__(self, connections: int, spare_connections: int = 0) -> None:
         self.connections = connections
-        self._spare_connections = spare_connections
+        self.spare_connections = spare_connections
         self._large: set[PendingFetch] = set()
         self.open_sites = 0
         """A share of the connections is kept for each open site, even while it is idle."""
@@ -152,6 +157,8 @@ class Pacer:
         self._arrivals = count()
         self._meters: dict[PendingFetch, WaitMeter] = {}
         self._pauses = 0
+        self.leases: Leases | None = None
+        """With several workers, these say whose turn it is at a shared queue."""
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -162,7 +169,7 @@ class Pacer:
         finally:
             self._pauses -= 1
             for queue in list(self._busy):
-                self._consider(queue)
+                self.consider(queue)
 
     async def send(
         self, queue: HostQueue, pending: PendingFetch, meter: WaitMeter | None = None
@@ -172,7 +179,7 @@ class Pacer:
             meter.add(queue, queued=1)
         heapq.heappush(queue.waiting, (pending.request.seq, next(self._arrivals), pending))
         self._busy.add(queue)
-        self._consider(queue)
+        self.consider(queue)
         try:
             result = await pending.result
             queue.adapt_delay(pending, result.status)
@@ -185,11 +192,11 @@ class Pacer:
             if meter:
                 del self._meters[pending]
                 meter.add(queue, queued=was_sent - 1, sending=-was_sent)
-            self._consider(queue)
+            self.consider(queue)
 
     def set_aside(self, pending: PendingFetch) -> None:
         """Count a large download among the spare connections, lest such ones take all the usual."""
-        if pending in self.connected and len(self._large) < self._spare_connections:
+        if pending in self.connected and len(self._large) < self.spare_connections:
             self.release(pending)
             self._large.add(pending)
 
@@ -206,29 +213,39 @@ class Pacer:
             queue = self._ready.popleft()
             queue.listed = False
             pending = None
-            if self._may_send(queue) and queue.seconds_to_wait() <= 0:
+            if self.may_send(queue) and queue.seconds_to_wait() <= 0:
                 pending = heapq.heappop(queue.waiting)[-1]
                 if pending.result.done():  # its visit was cancelled
                     pending = None
                 else:
                     queue.start(pending)
+                    if self.leases and queue.shared_as:
+                        self.leases.note_start(queue.shared_as)
                     self.connected.add(pending)
                     if meter := self._meters.get(pending):
                         meter.add(queue, queued=-1, sending=1)
-            self._consider(queue)
+            self.consider(queue)
             if pending:
                 return pending
         return None
 
-    def _may_send(self, queue: HostQueue) -> bool:
+    def may_send(self, queue: HostQueue) -> bool:
+        if self.leases and queue.shared_as and not self.leases.allows(queue.shared_as):
+            return False
+        return self.has_work(queue)
+
+    def has_work(self, queue: HostQueue) -> bool:
         return bool(queue.waiting) and (not self._pauses or queue.waiting[0][-1].request.is_probe)
 
-    def _consider(self, queue: HostQueue) -> None:
+    def consider(self, queue: HostQueue) -> None:
+        """Take in a change of a queue, and list it if it may send."""
         while queue.waiting and queue.waiting[0][-1].result.done():
             heapq.heappop(queue.waiting)
         if not queue.waiting and not queue.sending:
             self._busy.discard(queue)
-        if queue.listed or not self._may_send(queue):
+        if self.leases and queue.shared_as:
+            self.leases.note_change(queue.shared_as, queue)
+        if queue.listed or not self.may_send(queue):
             return
         # A slow site keeps its connections longest, so it would end up holding all of them.
         fair_share = math.ceil(self.connections / max(len(self._busy), self.open_sites))

@@ -2,19 +2,24 @@
 
 import asyncio
 import gc
+import logging
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
+from itertools import count, cycle, islice
 
 from crawlerlab.fetch.outages import MAX_WITNESSES, Origin
 from crawlerlab.fetch.target import Target
 from crawlerlab.live.checks import check_targets
 from crawlerlab.live.outage_log import OutageLog
 from crawlerlab.live.site import RunContext, SiteCrawl
+from crawlerlab.live.team import CrawlSite, Team
 from crawlerlab.store.checks import CheckList
 from crawlerlab.store.recording import SiteReader, answering_urls, recorded_sites
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import origin_of
+
+logger = logging.getLogger(__name__)
 
 _LEAST_OPEN_SITES = 256
 _SITES_BETWEEN_COLLECTIONS = 250
@@ -24,8 +29,10 @@ _SITES_BETWEEN_COLLECTIONS = 250
 class Crawl:
     """Crawls a run's pending sites, checks their targets, and commits as it goes."""
 
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, team: Team | None = None) -> None:
         self._context = context
+        self.team = team
+        self._crawled_here = count(1)
         self._queues: dict[str, deque[SiteReader]] = {}
         self.checks: CheckList | None = None
         self.sites_finished = 0
@@ -56,35 +63,54 @@ class Crawl:
         while True:
             await asyncio.sleep(self._context.network.http.commit_seconds)
             self._context.writer.commit()
+            if leases := self._context.network.pacer.leases:
+                leases.tidy()
 
     async def _crawl_sites(self) -> None:
-        sites = recorded_sites(self._context.writer.connection, "pending")
         # More than the connections, since a polite site spends most of its time between requests.
         connections = self._context.network.http.connections
         open_sites = self._context.open_sites or max(2 * connections, _LEAST_OPEN_SITES)
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(open_sites):
-                workers.create_task(self._work(sites))
+        async with AsyncExitStack() as stack:
+            processes: list[CrawlSite] = [self.crawl_site]
+            if self.team and (size := self._count_workers(open_sites)) > 1:
+                processes += await stack.enter_async_context(self.team.working(self._context, size))
+            sites = recorded_sites(self._context.writer.connection, "pending")
+            async with asyncio.TaskGroup() as tasks:
+                for crawl_site in islice(cycle(processes), open_sites):
+                    tasks.create_task(self._work(sites, crawl_site))
 
-    async def _work(self, sites: Iterator[SiteReader]) -> None:
-        """Crawl sites in turn. Entries of one party queue behind one worker, to idle no other."""
-        pacer = self._context.network.pacer
+    def _count_workers(self, open_sites: int) -> int:
+        """Return how many processes can each have a site and a connection."""
+        network = self._context.network
+        size = min(network.policy.workers, network.pacer.connections, open_sites)
+        if size < network.policy.workers:
+            limit = "PLAYWRIGHT_MAX_CONTEXTS" if size == open_sites else "CONCURRENT_REQUESTS"
+            logger.warning("Using only %d of the workers, which share %s.", size, limit)
+        pending = recorded_sites(self._context.writer.connection, "pending")
+        return len(list(islice(pending, size)))
+
+    async def _work(self, sites: Iterator[SiteReader], crawl_site: CrawlSite) -> None:
+        """Crawl sites in turn. Entries of one party queue behind one task, to idle no other."""
         for site in sites:
             party = party_of(site.entry.urls[0])
             if party in self._queues:
                 self._queues[party].append(site)
                 continue
             queue = self._queues[party] = deque([site])
-            pacer.open_sites += 1
             while queue:
-                if not await SiteCrawl(queue[0], self._context).run():
-                    continue
-                queue.popleft()
+                await crawl_site(queue.popleft())
                 self.sites_finished += 1
-                if self.sites_finished % _SITES_BETWEEN_COLLECTIONS == 0:
-                    gc.collect()
-            pacer.open_sites -= 1
             del self._queues[party]
+
+    async def crawl_site(self, site: SiteReader) -> None:
+        """Crawl a site in this process, until it has its outcome."""
+        pacer = self._context.network.pacer
+        pacer.open_sites += 1
+        while not await SiteCrawl(site, self._context).run():
+            pass
+        pacer.open_sites -= 1
+        if next(self._crawled_here) % _SITES_BETWEEN_COLLECTIONS == 0:
+            gc.collect()
 
     async def _check_targets(self) -> None:
         network, writer = self._context.network, self._context.writer

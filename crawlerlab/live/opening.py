@@ -22,6 +22,7 @@ from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.live.targets import CONSENT_DEMO, DEMO, FOLDER, read_run_targets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
+from crawlerlab.store.parts import take_over_all
 from crawlerlab.store.reader import RunReader
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web import limits
@@ -172,6 +173,7 @@ class OpenedRun:
             path = choose_path(policy, manifest, folder)
             self.writer = stack.enter_context(RunWriter(path, overwrite=policy.overwrite))
             self.writer.lists = lists
+            take_over_all(self.writer)
             self.resumed = not self.writer.is_new
             self.has_work = self.writer.is_new or resume(self.writer, policy, manifest)
             entries = inputs.entries

@@ -81,7 +81,7 @@ class SiteCrawl:
         self._inputs.starts = context.starts
         # The frontier must ask for them, so that it can be given them in turns.
         self._stored_sitemaps, self._inputs.sitemaps = self._inputs.sitemaps, None
-        self._claim = DomainClaim(context.domain_locks)
+        self._claim = DomainClaim(context.domain_locks, context.network.pacer.leases)
         self._fetches: deque[asyncio.Task[tuple[Observation, list[Cookie]]]] = deque()
         target = Target(
             site.entry.urls[0],

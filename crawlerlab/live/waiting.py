@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable
+from contextlib import ExitStack
 from time import monotonic
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from crawlerlab.fetch.leases import Leases
 from crawlerlab.fetch.pace import WaitMeter
 
 _LEAST_CHECK_SECONDS = 0.02
@@ -19,21 +21,28 @@ DomainLocks = WeakValueDictionary[str, asyncio.Lock]
 class DomainClaim:
     """Holds the lock of the party that a site crawls. One at a time cannot deadlock."""
 
-    def __init__(self, locks: DomainLocks) -> None:
+    def __init__(self, locks: DomainLocks, leases: Leases | None = None) -> None:
         self._locks = locks
-        self._lock: asyncio.Lock | None = None
+        self._leases = leases
+        self._party: str | None = None
+        self._held = ExitStack()
 
     async def move_to(self, party: str) -> None:
+        if party == self._party:
+            return
+        self.release()
         lock = self._locks.setdefault(party, asyncio.Lock())
-        if lock is not self._lock:
-            self.release()
+        with ExitStack() as stack:
             await lock.acquire()
-            self._lock = lock
+            stack.callback(lock.release)
+            if self._leases:
+                await self._leases.take_domain(party)
+                stack.callback(self._leases.leave_domain, party)
+            self._party, self._held = party, stack.pop_all()
 
     def release(self) -> None:
-        if self._lock:
-            self._lock.release()
-            self._lock = None
+        self._party = None
+        self._held.close()
 
 
 class Clock:

@@ -32,6 +32,7 @@ from crawlerlab.pipelines.base import current_visit
 from crawlerlab.policy_file import with_policy_file
 from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.spiders.base import PacedSpider, while_wanted
+from crawlerlab.spiders.teamwork import make_team
 from crawlerlab.store.format import versions
 from crawlerlab.store.reader import RunReader, read_totals
 from crawlerlab.store.visit_writer import VisitWriter
@@ -93,7 +94,6 @@ class MeasureSpider(PacedSpider):
         self._observer = IsolatedObserver(observer)
         # A plug-in, which is named by its import path, may steer by anything that is observed.
         self._is_built_in = "." not in self.policy.strategy + self.policy.sample.partition(":")[0]
-        folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
         listed = ("__main__", "crawlerlab.", *self.settings.getlist("SPIDER_MODULES"))
         if not self.__module__.startswith(listed):  # only `runspider` can find it again
@@ -108,6 +108,11 @@ class MeasureSpider(PacedSpider):
                 "browser": rendering.notes,
                 "versions": versions() | rendering.equipment.versions,
             }
+        self._open(failures, notes)
+
+    def _open(self, failures: Mapping[str, bool], notes: dict[str, object]) -> None:
+        self._team = make_team(self.crawler, self.policy)
+        folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         self.opened = OpenedRun(
             self.name, self.policy, self.network.http, folder, failures, **notes
         )
@@ -118,20 +123,22 @@ class MeasureSpider(PacedSpider):
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
         if self.opened.has_work:
-            context = RunContext(
-                network=self.network,
-                writer=self.opened.writer,
-                domain_locks=DomainLocks(),
-                credentials=self.opened.credentials,
-                starts=self.opened.starts,
-                failed_checks=self.opened.failed_checks,
-                make_frontier=partial(self._make_frontier, dupefilter),
-                deliver=self._deliver,
-                make_visitor=partial(self._visitor_class(), access=self._access),
-                open_sites=self.rendering.open_sites if self.rendering else None,
-            )
-            self.crawl = Crawl(context)
+            self.crawl = Crawl(self._context(dupefilter), self._team)
             await self.crawl.run()
+
+    def _context(self, dupefilter: SimilarityDupeFilter) -> RunContext:
+        return RunContext(
+            network=self.network,
+            writer=self.opened.writer,
+            domain_locks=DomainLocks(),
+            credentials=self.opened.credentials,
+            starts=self.opened.starts,
+            failed_checks=self.opened.failed_checks,
+            make_frontier=partial(self._make_frontier, dupefilter),
+            deliver=self._deliver,
+            make_visitor=partial(self._visitor_class(), access=self._access),
+            open_sites=self.rendering.open_sites if self.rendering else None,
+        )
 
     def _visitor_class(self) -> Callable[..., Visitor]:
         if self.rendering is None:

@@ -1,8 +1,8 @@
-"""Joins the shards of a site list into the run that one crawl would have made."""
+"""Joins the shards of a site list into the run that one crawl would have made, whole or by site."""
 
 import sqlite3
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -111,6 +111,45 @@ def _merged_manifest(runs: Sequence[RunReader]) -> dict[str, Any]:
     }
 
 
+def _points_into(table: str, column: str) -> str:
+    """Name the table whose ids a column holds: `url` for `final_url_id`, and its own for `id`."""
+    *words, last = [table, *column.split("_")]
+    return words[-1] if last == "id" else ""
+
+
+def copy_sites(writer: RunWriter, site_ids: Iterable[int]) -> None:
+    """Replace some sites by those of the file that the writer has attached.
+
+    Their ids lie scattered among those of other sites, so each is given a new one, and not shifted.
+    """
+    writer.clear_sites(site_ids)
+    execute, conditions = writer.connection.execute, writer.rows_of_chosen("other")
+    bodies = f"sha512 IN (SELECT sha512 FROM other.resource WHERE {conditions['resource']})"
+    for table in _NUMBERED_TABLES:
+        execute(f"CREATE TEMP TABLE IF NOT EXISTS new_{table} (old INTEGER PRIMARY KEY, new)")
+        execute(f"DELETE FROM new_{table}")
+        execute(
+            f"INSERT INTO new_{table} SELECT id, row_number() OVER (ORDER BY id)"
+            f" + (SELECT coalesce(max(id), 0) FROM main.{table})"
+            f" FROM other.{table} WHERE {conditions[table]}"
+        )
+        conditions[table] = f"id IN (SELECT old FROM new_{table})"
+    conditions |= {"site": "id IN temp.chosen", "resource_body": bodies}
+    for table, condition in conditions.items():
+        columns = writer.columns[table]
+        values = [
+            f"(SELECT new FROM new_{target} WHERE old = {column})"
+            if (target := _points_into(table, column)) in _NUMBERED_TABLES
+            else column
+            for column in columns
+        ]
+        conflict = {"site": "OR REPLACE", "resource_body": "OR IGNORE"}.get(table, "")
+        execute(
+            f"INSERT {conflict} INTO main.{table} ({', '.join(columns)})"
+            f" SELECT {', '.join(values)} FROM other.{table} WHERE {condition}"
+        )
+
+
 def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
     offsets = {
         table: target.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
@@ -118,9 +157,7 @@ def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
     }
 
     def shifted(table: str, column: str) -> str:
-        """`final_url_id` points into `url`, and a plain `id` into its own table."""
-        *words, last = [table, *column.split("_")]
-        offset = offsets.get(words[-1]) if last == "id" else None
+        offset = offsets.get(_points_into(table, column))
         return f"{column} + {offset}" if offset else column
 
     tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'manifest'"

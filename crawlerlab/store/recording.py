@@ -230,14 +230,18 @@ class SiteReader:
 
 
 def recorded_sites(
-    connection: sqlite3.Connection, outcome: str | None = None
+    connection: sqlite3.Connection,
+    outcome: str | None = None,
+    *,
+    after: int = 0,
+    at_a_time: int = _SITES_AT_A_TIME,
 ) -> Iterator[SiteReader]:
     """Yield the sites in list order, a page at a time, so that the file may be written between."""
-    last_id = 0
+    last_id = after
     while rows := connection.execute(
         "SELECT id, site, urls, rank, stratum, url, outcome, detail FROM site"
         " WHERE id > ? AND outcome = coalesce(?, outcome) ORDER BY id LIMIT ?",
-        (last_id, outcome, _SITES_AT_A_TIME),
+        (last_id, outcome, at_a_time),
     ).fetchall():
         for last_id, site, urls, rank, stratum, url, stored_outcome, detail in rows:
             candidates = tuple(json.loads(urls))

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +16,9 @@ from crawlerlab.store.format import RUN_FILE, now, read_manifest, write_manifest
 from crawlerlab.store.reader import FAILED_IN_PASSING, SUCCEEDED
 from crawlerlab.web.domains import party_of
 
-_TABLES_WITH = """
-    SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c
-    WHERE t.type = 'table' AND c.name = ?"""
+_COLUMNS = """
+    SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
+    WHERE t.type = 'table' ORDER BY t.name, c.cid"""
 
 
 class RunWriter:
@@ -103,39 +104,70 @@ class RunWriter:
         They are those with these outcomes and no page, and those with a failure that may pass.
         """
         choice = (
-            "CREATE TEMP TABLE forgotten AS SELECT id FROM site"
-            " WHERE outcome IN (SELECT value FROM json_each(:outcomes))"
+            "SELECT id FROM site WHERE outcome IN (SELECT value FROM json_each(?))"
             f" AND NOT EXISTS (SELECT 1 FROM visit WHERE site_id = site.id AND {SUCCEEDED})"
             f" UNION {FAILED_IN_PASSING}"
         )
-        sites = "SELECT id FROM forgotten"
-        visits = f"SELECT id FROM visit WHERE site_id IN ({sites})"
-        urls = f"SELECT id FROM url WHERE site_id IN ({sites})"
-        statements = [
-            "DROP TABLE IF EXISTS temp.forgotten",
-            choice,
-            "DELETE FROM reference WHERE id IN"
-            f" (SELECT reference_id FROM link WHERE visit_id IN ({visits}))",
-            "DELETE FROM script WHERE id IN"
-            f" (SELECT script_id FROM script_use WHERE visit_id IN ({visits}))",
-            *(
-                f"DELETE FROM {table} WHERE visit_id IN ({visits})"
-                for table in self._tables_with("visit_id")
-            ),
-            f"DELETE FROM skip WHERE url_id IN ({urls})",
-            *(
-                f"DELETE FROM {table} WHERE site_id IN ({sites})"
-                for table in self._tables_with("site_id")
-            ),
-            "UPDATE site SET outcome = 'pending', detail = NULL, sitemaps_read = 0"
-            f" WHERE id IN ({sites})",
-        ]
-        parameters = {"outcomes": json.dumps(list(outcomes))}
         with self.writing() as connection:
-            return [connection.execute(sql, parameters).rowcount for sql in statements][-1]
+            found = connection.execute(choice, [json.dumps(list(outcomes))])
+            self.clear_sites([site_id for (site_id,) in found])
+            return connection.execute(
+                "UPDATE site SET outcome = 'pending', detail = NULL, sitemaps_read = 0"
+                " WHERE id IN temp.chosen"
+            ).rowcount
 
-    def _tables_with(self, column: str) -> list[str]:
-        return [table for (table,) in self.connection.execute(_TABLES_WITH, [column])]
+    def remove_sites(self, site_ids: Iterable[int]) -> None:
+        """Delete sites altogether, with the bodies that no other site shares."""
+        with self.writing() as connection:
+            self.clear_sites(site_ids)
+            connection.execute("DELETE FROM site WHERE id IN temp.chosen")
+            connection.execute(
+                "DELETE FROM resource_body"
+                " WHERE sha512 NOT IN (SELECT sha512 FROM resource WHERE sha512 NOT NULL)"
+            )
+
+    def clear_sites(self, site_ids: Iterable[int]) -> None:
+        """Delete all that was recorded of some sites, and leave their ids in `temp.chosen`."""
+        with self.writing() as connection:
+            connection.execute("CREATE TEMP TABLE IF NOT EXISTS chosen (id INTEGER PRIMARY KEY)")
+            connection.execute("DELETE FROM temp.chosen")
+            connection.executemany("INSERT INTO temp.chosen VALUES (?)", zip(site_ids))
+            for table, condition in self.rows_of_chosen("main").items():
+                connection.execute(f"DELETE FROM main.{table} WHERE {condition}")
+
+    def rows_of_chosen(self, schema: str) -> dict[str, str]:
+        """Return each table's condition for the sites of `temp.chosen`, in the order to delete."""
+        of_sites = "site_id IN temp.chosen"
+        of_visits = f"visit_id IN (SELECT id FROM {schema}.visit WHERE {of_sites})"
+        return {
+            "reference": f"id IN (SELECT reference_id FROM {schema}.link WHERE {of_visits})",
+            "script": f"id IN (SELECT script_id FROM {schema}.script_use WHERE {of_visits})",
+            **{table: of_visits for table, names in self.columns.items() if "visit_id" in names},
+            "skip": f"url_id IN (SELECT id FROM {schema}.url WHERE {of_sites})",
+            **{table: of_sites for table, names in self.columns.items() if "site_id" in names},
+        }
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        """The names of each table's columns."""
+        columns: dict[str, list[str]] = {}
+        for table, column in self.connection.execute(_COLUMNS):
+            columns.setdefault(table, []).append(column)
+        return columns
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+
+    @contextmanager
+    def attached(self, path: Path) -> Iterator[None]:
+        """Let SQL read another run file as `other`. This commits before and after."""
+        self.commit()
+        self.connection.execute("ATTACH ? AS other", [str(path)])
+        with self.writing():
+            yield
+        self.commit()
+        self.connection.execute("DETACH other")
 
     def commit(self) -> None:
         for finish_visit in list(self.before_commit):

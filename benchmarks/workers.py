@@ -1,0 +1,70 @@
+"""A list of sites with large pages, crawled by release 1.0, by one process and by several.
+
+    python -m benchmarks.workers                  # 24 sites of 150 pages, on two cores
+    python -m benchmarks.workers --workers 2 4 8
+
+It needs an idle machine, and: apt-get install nginx-light python3.11-doc
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
+from crawlerlab.reports.wording import text_table
+from crawlerlab.store.reader import Run
+from tests.support.servers import DOCUMENTATION, nginx
+
+SITES = 24
+MOST_WALL_TIME = 0.7
+
+
+def crawl(command: list[str], folder: str) -> tuple[Cost, list[tuple]]:
+    path = Path(folder, "run.sqlite")
+    path.unlink(missing_ok=True)  # it may be of a newer format
+    cost = cost_of(*command, folder=folder)
+    with Run(path) as run:
+        sql = "SELECT site, seq, url, status, digest FROM pages ORDER BY site, seq"
+        return cost, run.connection.execute(sql).fetchall()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--pages", type=int, default=150, help="of each site")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    arguments, verdicts = parser.parse_args(), Verdicts()
+    options = {"sites": "sites.txt", "max_pages": arguments.pages}
+    commands = {"release": as_released(crawl_command(**options))}
+    commands |= {f"workers={n}": crawl_command(**options, workers=n) for n in arguments.workers}
+    program = shutil.which("nginx") or "/usr/sbin/nginx"
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        nginx(program, DOCUMENTATION["python3.11-doc"]) as site,
+    ):
+        urls = (site.url.replace("127.0.0.1", f"s{n}.localhost") for n in range(SITES))
+        Path(folder, "sites.txt").write_text("\n".join(urls))
+        results = {name: crawl(command, folder) for name, command in commands.items()}
+
+    released, visits = results["release"]
+    rows = [[f"{len(visits):,} visits", "CPU s", "ratio", "wall s", "ratio"]]
+    for name, (cost, _) in results.items():
+        pairs = zip(cost[:2], released, strict=False)
+        rows.append([name, *(f"{n:.2f}" for ours, old in pairs for n in (ours, ours / old))])
+    print(text_table(rows))
+    is_whole = len(visits) == SITES * arguments.pages
+    is_same = all(made == visits for _, made in results.values())
+    verdicts.hold(is_whole and is_same, "all make the same visits, as many as were asked for")
+    if "workers=2" in results:
+        verdicts.hold(
+            results["workers=2"][0].wall_seconds <= MOST_WALL_TIME * released.wall_seconds,
+            f"workers=2 takes at most {MOST_WALL_TIME} of the release's wall time",
+        )
+    return verdicts.failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
