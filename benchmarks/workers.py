@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
 from crawlerlab.reports.wording import text_table
-from crawlerlab.store.reader import Run
+from crawlerlab.store.reader import RunReader
 from tests.support.servers import DOCUMENTATION, nginx
 
 SITES = 24
@@ -25,7 +25,7 @@ def crawl(command: list[str], folder: str) -> tuple[Cost, list[tuple]]:
     path = Path(folder, "run.sqlite")
     path.unlink(missing_ok=True)  # it may be of a newer format
     cost = cost_of(*command, folder=folder)
-    with Run(path) as run:
+    with RunReader(path) as run:
         sql = "SELECT site, seq, url, status, digest FROM pages ORDER BY site, seq"
         return cost, run.connection.execute(sql).fetchall()
 
