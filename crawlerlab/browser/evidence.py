@@ -11,8 +11,8 @@ from playwright.async_api import CDPSession
 from crawlerlab.browser.paused import bytes_of
 from crawlerlab.browser.process import quietly
 from crawlerlab.browser.requests import LoggedRequest, RequestLog
-from crawlerlab.frontier.observation import HttpResponse, Observation
 from crawlerlab.frontier.page_record import KeptResource
+from crawlerlab.web.headers import without_secrets
 
 MAX_KEPT_BYTES = 64 * 2**20
 """The most that is kept of one visit. Past it, resources are listed without their bodies."""
@@ -66,12 +66,11 @@ class Evidence:
             hops_left[entry.id] -= 1
             if entry.status is not None and entry.kind != "websocket":
                 seconds = round((entry.ended or entry.started) - entry.started, 3)
-                safe = Observation.of(HttpResponse(entry.url, headers=received)).headers
                 found.append(
                     KeptResource(
                         *(positions.get(entry), entry.url, entry.method, entry.status),
                         *(entry.protocol, entry.started_at, seconds),
-                        *(_without_secrets(sent), safe, entry.sha512),
+                        *(_harmless(sent), without_secrets(received), entry.sha512),
                     )
                 )
         return found
@@ -87,7 +86,8 @@ class Evidence:
             self.keep(entry, bytes_of(read["body"], read))
 
 
-def _without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
+def _harmless(headers: Mapping[str, str]) -> dict[str, str]:
+    """Keep the names of a request's headers and cookies, and the values that are no secret."""
     safe = {}
     for written, value in headers.items():
         name = written.lower()

@@ -22,6 +22,7 @@ from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.browser.requests import LoggedRequest, RequestLog, error_of
 from crawlerlab.browser.traffic import Upstream, with_headers
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, SendOptions
+from crawlerlab.web.headers import lowered
 from crawlerlab.web.urls import is_web, resolve
 
 logger = logging.getLogger(__name__)
@@ -335,7 +336,7 @@ class Navigator:
     def _answered(self, event: Event) -> None:
         load, response = self._load, event["response"]
         if event["requestId"] == load.id and self.listening and not load.was_paused:
-            headers = {name.lower(): value for name, value in response["headers"].items()}
+            headers = lowered(response["headers"].items())
             self._replace_held(_WorkerAnswer(load.url, response["status"], headers))
 
     def _failed(self, event: Event) -> None:

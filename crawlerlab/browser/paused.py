@@ -6,6 +6,7 @@ from typing import Any
 
 from crawlerlab.browser.process import Browser, Event
 from crawlerlab.fetch.messages import read_headers
+from crawlerlab.web.headers import content_length, decoded_length, is_redirect
 from crawlerlab.web.urls import resolve
 
 _TRANSFER_HEADERS = {"content-encoding", "content-length", "transfer-encoding", "connection"}
@@ -39,17 +40,16 @@ class PausedRequest:
 
     @property
     def declared_bytes(self) -> int | None:
-        length = self.headers.get("content-length", "")
-        return int(length) if length.isdecimal() and len(length) < 19 else None
+        return content_length(self.headers)
 
     @property
     def is_redirect(self) -> bool:
-        return self.status in {301, 302, 303, 307, 308} and "location" in self.headers
+        return is_redirect(self.status, self.headers)
 
     @property
     def body_bytes(self) -> int | None:
         """The size of the decoded body, if the headers tell it."""
-        return None if "content-encoding" in self.headers else self.declared_bytes
+        return decoded_length(self.headers)
 
     def is_cut(self, body: bytes) -> bool:
         return self.status not in {204, 304} and len(body) < (self.body_bytes or 0)

@@ -30,6 +30,7 @@ from crawlerlab.frontier.page_record import PostedDocument
 from crawlerlab.isolation import isolated
 from crawlerlab.web.decoding import is_html, media_type
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.headers import lowered
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
 from crawlerlab.web.page import Page
@@ -344,9 +345,7 @@ class Renderer:
 
 
 def _outlined(request: FetchRequest) -> PostedDocument:
-    content_type = {name.lower(): text for name, text in request.headers.items()}.get(
-        "content-type"
-    )
+    content_type = lowered(request.headers.items()).get("content-type")
     outline = outline_of(content_type, request.body or b"")
     return PostedDocument(request.url, media_type(content_type), outline)
 

@@ -18,6 +18,7 @@ from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.frontier.page_record import Subrequest
 from crawlerlab.store.format import now
 from crawlerlab.web.decoding import media_type
+from crawlerlab.web.headers import lowered
 from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.request_bodies import outline_of
 from crawlerlab.web.urls import as_http, is_web, resolve
@@ -157,7 +158,7 @@ class RequestLog:
             entry.request_headers = paused.request["headers"]
             self._by_pause[paused.id] = entry
             if paused.request.get("hasPostData"):
-                content_type = _lowered(entry.request_headers).get("content-type")
+                content_type = lowered(entry.request_headers.items()).get("content-type")
                 entry.body_type = media_type(content_type) or ""
                 entry.body_outline = outline_of(content_type, paused.request_body)
         return entry
@@ -265,7 +266,7 @@ class RequestLog:
 
     def _note_response(self, entry: LoggedRequest, response: Event) -> None:
         entry.status, entry.protocol = response["status"], response.get("protocol")
-        entry.response_headers = entry.response_headers or _lowered(response["headers"])
+        entry.response_headers = entry.response_headers or lowered(response["headers"].items())
         entry.answered_in_page = True
 
     def _answered(self, event: Event) -> None:
@@ -325,7 +326,7 @@ class RequestLog:
     def _raw_response(self, event: Event) -> None:
         known = event["requestId"] in self._hops or len(self.raw_responses) < MAX_REQUESTS
         if known and event["statusCode"] != 407:
-            self.raw_responses[event["requestId"]].append(_lowered(event["headers"]))
+            self.raw_responses[event["requestId"]].append(lowered(event["headers"].items()))
             self.changed.set()
 
     def _socket_created(self, event: Event) -> None:
@@ -358,10 +359,6 @@ def _initiator(initiator: Event) -> str | None:
 def _web_url(written: str | None) -> str | None:
     url = written and written.startswith("http") and resolve(written)
     return url[:MAX_URL_LENGTH] if url and is_web(url) else None
-
-
-def _lowered(headers: Event) -> dict[str, str]:
-    return {name.lower(): value for name, value in headers.items()}
 
 
 def _is_favicon(request: Event, kind: str) -> bool:

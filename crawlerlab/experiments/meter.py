@@ -24,6 +24,7 @@ from crawlerlab.frontier.rules import Constraints
 from crawlerlab.policy import Policy
 from crawlerlab.store.format import now
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.headers import lowered
 from crawlerlab.web.limits import MAX_REDIRECTS
 from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import host_of, origin_of, path_of, port_of, resolve, target_of
@@ -67,7 +68,7 @@ class _ProxyHandler(BaseHTTPRequestHandler):
         url = self.path
         if url.startswith("/"):
             url = f"http://{self.headers.get('host', '')}{url}"
-        headers = {name.lower(): value for name, value in self.headers.items()}
+        headers = lowered(self.headers.items())
         request = ProxyRequest(url, headers, self.command, self.rfile.read(int(length)))
         answer = self.server.answer(request)
         self.send_response_only(answer.status)

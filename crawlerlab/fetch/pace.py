@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from itertools import count
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
 from crawlerlab.fetch.messages import FetchResult, PendingFetch
+from crawlerlab.web.headers import parse_date
 from crawlerlab.web.limits import MAX_RETRY_AFTER_SECONDS
 
 if TYPE_CHECKING:
@@ -277,16 +277,8 @@ def retry_after_seconds(result: FetchResult) -> float | None:
         return None
     if value.isdecimal():
         return min(float(value), MAX_RETRY_AFTER_SECONDS)
-    if (until := _date(value)) is None:
+    if (until := parse_date(value)) is None:
         return None
     # The server's own clock, where it tells it, is the one that the date was written by.
-    since = _date(result.headers.get("date", "")) or datetime.now(UTC)
+    since = parse_date(result.headers.get("date", "")) or datetime.now(UTC)
     return min(max((until - since).total_seconds(), 0.0), MAX_RETRY_AFTER_SECONDS)
-
-
-def _date(value: str) -> datetime | None:
-    try:
-        moment = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
-        return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -11,10 +11,9 @@ from crawlerlab.frontier.rules import Scope
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_private_host
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.headers import TOKEN
 from crawlerlab.web.masking import NO_SECRETS, Secrets, secrets_in
 from crawlerlab.web.urls import host_of
-
-_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
 class Credentials:
@@ -59,7 +58,7 @@ def _pairs(option: str, text: str | None, between: str, within: str, form: str) 
         parts = [part.partition(within) for part in re.split(between, text) if part.strip()]
     pairs = {}
     for name, mark, value in parts:
-        if not mark or not _NAME.fullmatch(name.strip()) or not value.strip().isprintable():
+        if not mark or not TOKEN.fullmatch(name.strip()) or not value.strip().isprintable():
             raise problem
         pairs[name.strip()] = value.strip()
     return pairs

@@ -12,8 +12,8 @@ from crawlerlab.frontier.page_record import (
     StoredCookie,
     Subrequest,
 )
-from crawlerlab.web.cookies import without_value
 from crawlerlab.web.decoding import media_type
+from crawlerlab.web.headers import decoded_length, is_redirect, without_secrets
 from crawlerlab.web.limits import MAX_URL_LENGTH
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
@@ -22,9 +22,6 @@ from crawlerlab.web.urls import is_web, port_of, resolve
 if TYPE_CHECKING:
     from crawlerlab.frontier.facts import PageFacts
     from crawlerlab.frontier.observer import Rendering
-
-_REDIRECTS = {301, 302, 303, 307, 308}
-_SECRET_HEADERS = {"authorization", "cookie", "proxy-authorization", "authentication-info"}
 
 
 def body_digest(url: str, body: bytes) -> bytes:
@@ -85,7 +82,7 @@ class HttpResponse:
         """The hop that this response asks for, by its `Location` or by a refresh."""
         if self.error or self.status is None:
             return None
-        if self.status in _REDIRECTS and "location" in self.headers:
+        if is_redirect(self.status, self.headers):
             return Hop(self.url, self.status, resolve(self.headers["location"], self.url))
         return Hop(self.url, self.status, self.refresh_url) if self.refresh_url else None
 
@@ -179,19 +176,16 @@ class Observation:
     @classmethod
     def of(cls, response: HttpResponse) -> Self:
         """Describe the transfer alone, without the values of cookies and other secrets."""
-        headers = {n: value for n, value in response.headers.items() if n not in _SECRET_HEADERS}
-        if "set-cookie" in headers:
-            headers["set-cookie"] = "\n".join(map(without_value, headers["set-cookie"].split("\n")))
+        headers = without_secrets(response.headers)
         observation = cls(final_url=response.url, status=response.status, error=response.error)
         observation.hops, observation.headers = response.hops, headers
         observation.detail = response.detail
         observation.content_type = media_type(headers.get("content-type"))
-        length = headers.get("content-length", "")
         if response.status is not None and response.whole:
             observation.size_bytes = len(response.body)
             observation.digest = body_digest(response.url, response.body)
-        elif length.isdecimal() and len(length) < 19 and "content-encoding" not in headers:
-            observation.size_bytes = int(length)
+        else:
+            observation.size_bytes = decoded_length(headers)
         return observation
 
     @property

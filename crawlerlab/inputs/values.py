@@ -13,14 +13,14 @@ from typing import Any
 
 from crawlerlab.errors import suggest
 from crawlerlab.web import urls
+from crawlerlab.web.headers import TOKEN
 
 Parser = Callable[[Any], Any]
 
 _LARGEST_INTEGER = 2**63 - 1
 _VARIABLE = re.compile(r"\Aenv:(.*)|\$\{(\w+)\}", re.DOTALL)
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_COOKIE = re.compile(rf"\s*{_HEADER_NAME.pattern}\s*=", re.ASCII)
+_COOKIE = re.compile(rf"\s*{TOKEN.pattern}\s*=", re.ASCII)
 
 
 def string(value: Any) -> str:
@@ -233,7 +233,7 @@ def headers(value: Any) -> tuple[tuple[str, str], ...]:
         raise ValueError('must be a table, such as { Accept-Language = "de" }.')
     pairs = tuple((name, secret(string(content))) for name, content in value.items())
     for name, content in pairs:
-        if not _HEADER_NAME.fullmatch(name) or not content.isprintable():
+        if not TOKEN.fullmatch(name) or not content.isprintable():
             raise ValueError("holds a character that HTTP does not allow in a header.")
         if name.lower() == "cookie" and not all(
             map(_COOKIE.match, content.rstrip("; ").split(";"))

@@ -14,6 +14,7 @@ from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.replay.policies import Extractors
 from crawlerlab.web.decoding import is_html
+from crawlerlab.web.headers import lowered
 from crawlerlab.web.limits import MAX_BODY_BYTES
 from crawlerlab.web.urls import is_web, resolve
 
@@ -89,7 +90,7 @@ def _head(record: Any) -> tuple[int, dict[str, str]]:
     if record.http_headers is None:
         return 200, {"content-type": record.content_type or ""}
     code = record.http_headers.get_statuscode()
-    headers = {name.lower(): value for name, value in record.http_headers.headers}
+    headers = lowered(record.http_headers.headers)
     return int(code) if code.isdecimal() else 0, headers
 
 

@@ -1,9 +1,6 @@
 """Exports URLs as a plain list, or as a sitemap (sitemaps.org) that is split where it must be."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -17,6 +14,7 @@ from crawlerlab.live.folder import as_published
 from crawlerlab.reports.exports.flat import write_lines
 from crawlerlab.reports.wording import XML_DECLARATION, counted, printable, xml_escaped
 from crawlerlab.store.reader import IS_PAGE, SUCCEEDED
+from crawlerlab.web.headers import parse_date
 from crawlerlab.web.urls import origin_of
 
 MAX_URLS = 50_000
@@ -95,11 +93,8 @@ def _entries(urls: Iterable[tuple[str, str | None]], too_long: Path) -> Iterator
 
 
 def _last_modified(header: str | None) -> str:
-    with suppress(ValueError, OverflowError):
-        if header:
-            moment = parsedate_to_datetime(header)
-            return f"<lastmod>{moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()}</lastmod>"
-    return ""
+    moment = parse_date(header or "")
+    return f"<lastmod>{moment.isoformat()}</lastmod>" if moment else ""
 
 
 def _numbered(entries: Iterable[str]) -> Iterator[tuple[int, str]]:

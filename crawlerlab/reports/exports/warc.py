@@ -4,7 +4,6 @@ A run holds decoded bodies and headers without cookie values, so the records are
 They are not the bytes that were on the wire, and the archive's first record says so.
 """
 
-import re
 from collections import Counter
 from http.client import responses
 from io import BytesIO
@@ -23,10 +22,10 @@ from crawlerlab.reports.exports.traffic import (
 )
 from crawlerlab.reports.methods import methods_statement
 from crawlerlab.reports.wording import counted, printable
+from crawlerlab.web.headers import TOKEN
 from crawlerlab.web.urls import origin_of, target_of
 
 _ABOUT_THE_WIRE = {"content-encoding", "content-length", "transfer-encoding"}
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _DOM_TYPE = "text/html; charset=utf-8"
 _REBUILT = (
     "Bodies are decoded, and cookie values, credentials and request bodies are removed. Without a"
@@ -119,5 +118,5 @@ def _lines(headers: dict[str, str]) -> list[tuple[str, str]]:
     return [
         (name, value)
         for name, value in header_lines(headers)
-        if name.lower() not in _ABOUT_THE_WIRE and _TOKEN.fullmatch(name)
+        if name.lower() not in _ABOUT_THE_WIRE and TOKEN.fullmatch(name)
     ]
