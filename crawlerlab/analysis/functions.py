@@ -17,7 +17,7 @@ from crawlerlab.similarity.sketch import originals
 from crawlerlab.web import targets
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.robots import says_noindex
-from crawlerlab.web.urls import Folding, as_http, is_web, origin_of, resolve, target_of
+from crawlerlab.web.urls import Folding, as_http, fragment_of, is_web, origin_of, resolve, target_of
 
 LEAST_RESEMBLANCE = 0.8
 
@@ -108,7 +108,7 @@ def register(connection: sqlite3.Connection, policy: Policy) -> None:
         "as_published": lambda text: as_published(text, policy.base_url),
         "fix_for": lambda issue: KINDS[issue].fix,
         "folded": Folding(policy.fold, policy.ignore_parameters),
-        "fragment_of": targets.fragment_of,
+        "fragment_of": fragment_of,
         "is_loaded": lru_cache(256)(targets.is_loaded),
         "is_misspelt": lambda url: targets.is_misspelt(url.partition(":")[0]),
         "is_requested": lru_cache(256)(targets.is_requested),

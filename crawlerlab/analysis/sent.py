@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 from crawlerlab.fetch.messages import keeps_method
 from crawlerlab.frontier.observation import Hop
 from crawlerlab.frontier.page_record import PostedDocument
-from crawlerlab.web.calls import FORM, ApiCall, form_encoded
+from crawlerlab.web.calls import FORM, MULTIPART, ApiCall, form_encoded
 from crawlerlab.web.form_fields import FilledField
 from crawlerlab.web.forms import Submission, is_form_action
 from crawlerlab.web.links import Link
-from crawlerlab.web.request_bodies import FILE, GRAPHQL, MULTIPART, read_body
+from crawlerlab.web.request_bodies import FILE, GRAPHQL, read_body
 from crawlerlab.web.uploads import Upload
 
 VISIT_COLUMNS = """

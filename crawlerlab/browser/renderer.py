@@ -32,7 +32,7 @@ from crawlerlab.web.decoding import is_html, media_type
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.headers import lowered
 from crawlerlab.web.limits import LimitError
-from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
+from crawlerlab.web.links import Link, link_text
 from crawlerlab.web.page import Page
 from crawlerlab.web.request_bodies import outline_of
 from crawlerlab.web.urls import origin_of, resolve
@@ -298,14 +298,7 @@ class Renderer:
                 *map(read_control, found.get("controls") or ()),
             ],
             framed_links=[
-                Link(
-                    kind,
-                    href,
-                    url,
-                    scope.owns(url),
-                    " ".join(text.split())[:MAX_TEXT_LENGTH],
-                    rel or None,
-                )
+                Link(kind, href, url, scope.owns(url), link_text(text), rel or None)
                 for kind, href, absolute, text, rel in found["links"]
                 if (url := resolve(absolute))
             ],

@@ -28,7 +28,7 @@ from crawlerlab.web.calls import is_call
 from crawlerlab.web.controls import OPENED
 from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.forms import attempt_of, is_form_action
-from crawlerlab.web.links import LOOK_AGAIN, MAX_TEXT_LENGTH, Link
+from crawlerlab.web.links import LOOK_AGAIN, Link, link_text
 from crawlerlab.web.urls import resolve
 
 
@@ -174,7 +174,7 @@ class BrowserVisitor(Visitor):
             for selector, label, step, rel in (
                 rendering.clickables if len(path.steps) < MAX_STEPS else ()
             )
-            for text in [" ".join(label.split())[:MAX_TEXT_LENGTH]]
+            for text in [link_text(label)]
         ]
         opened = filter(None, map(resolve, rendering.windows))
         return links + [Link("click", url, url, owns(url), rel=OPENED) for url in opened]

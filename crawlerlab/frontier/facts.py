@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.similarity.sketch import sketch_of, words_of
 from crawlerlab.web.domains import belongs_to
-from crawlerlab.web.links import Link, header_links
+from crawlerlab.web.links import Link, header_links, relations_of
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_noindex
 from crawlerlab.web.text import single_spaced
@@ -158,7 +158,7 @@ def _form_target(page: Page, node: LexborNode, attributes: Attributes) -> Iterat
 def _header_links(page: Page, header: str) -> Iterator[Link]:
     """Yield the canonical URL and the translations that a `Link` header names (RFC 8288)."""
     for href, named in header_links(header):
-        relations = named.get("rel", "").lower().split()
+        relations = relations_of(named.get("rel"))
         if "canonical" in relations:
             yield _link(page, "canonical", href, page.url)
         elif "alternate" in relations and "hreflang" in named:

@@ -5,12 +5,12 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from crawlerlab.web.text import NOT_IN_XML
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 MISSING = "–"
 
 XML_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
-
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def number(value: float | None) -> str:
@@ -73,4 +73,4 @@ def label(name: str) -> str:
 
 def xml_escaped(value: object) -> str:
     """Escape a value for XML 1.0, and replace the characters that XML cannot hold at all."""
-    return html.escape(_NOT_IN_XML.sub("\ufffd", str(value)))
+    return html.escape(NOT_IN_XML.sub("\ufffd", str(value)))

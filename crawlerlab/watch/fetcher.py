@@ -13,6 +13,7 @@ from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.fetch.target import Credentials, Target
 from crawlerlab.policy import Policy
 from crawlerlab.watch.options import Watch
+from crawlerlab.web.calls import FORM
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.urls import origin_of
@@ -39,7 +40,7 @@ Render = Callable[[Client, str, RedirectCheck, bool], Awaitable[FetchResult]]
 
 _LEAST_SITES_FOR_AN_OUTAGE = 3
 """If fewer sites are watched, their being down is what the user wants to hear of."""
-_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+_FORM_HEADERS = {"Content-Type": FORM}
 _MOST_REFRESHES = 3
 _LARGEST_REFRESHING_PAGE_BYTES = 4096
 
@@ -90,7 +91,7 @@ class HttpFetcher:
         else:
             request = FetchRequest(document, headers=headers)
             if watch.method == "post":  # The watch's own headers win over this type.
-                request = FetchRequest(document, "POST", _FORM, watch.body.encode())
+                request = FetchRequest(document, "POST", _FORM_HEADERS, watch.body.encode())
             result = await _fetch(client, request, refusal)
         self.was_answered |= result.status is not None
         return result

@@ -14,10 +14,11 @@ from urllib.parse import quote_plus, unquote_plus
 
 from selectolax.lexbor import LexborNode
 
+from crawlerlab.web.calls import FORM, MULTIPART
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.form_fields import Attempt, FilledField, button_fields, fill, is_token, kind_of
 from crawlerlab.web.labels import Labels
-from crawlerlab.web.links import MAX_TEXT_LENGTH, Link
+from crawlerlab.web.links import Link, link_text
 from crawlerlab.web.page import Page
 from crawlerlab.web.urls import is_web, path_of, resolve
 
@@ -61,9 +62,9 @@ class Submission:
     def encode(self) -> tuple[str, bytes]:
         """Return the content type and the body of a POST."""
         if not self.multipart:
-            return "application/x-www-form-urlencoded", _query(self.fields, self.encoding).encode()
+            return FORM, _query(self.fields, self.encoding).encode()
         body = b"".join(map(self._part, self.fields)) + f"--{_BOUNDARY}--\r\n".encode()
-        return f"multipart/form-data; boundary={_BOUNDARY}", body
+        return f"{MULTIPART}; boundary={_BOUNDARY}", body
 
     def _part(self, each: FilledField) -> bytes:
         name = each.name.replace('"', "%22").replace("\r", "%0D").replace("\n", "%0A")
@@ -192,7 +193,7 @@ def _link(
     url = resolve(href, page.base_url, page.encoding) if href.strip() else resolve(page.url)
     if method == "DIALOG" or not url or not is_web(url):
         return None
-    multipart = method == "POST" and enctype.strip().lower() == "multipart/form-data"
+    multipart = method == "POST" and enctype.strip().lower() == MULTIPART
     action = None
     if method == "POST" or scripted:
         pairs = (
@@ -205,7 +206,7 @@ def _link(
     else:
         kept = [each for each in fields if not (each.withheld and is_token(each))]
         url = f"{url.partition('?')[0]}?{_query(kept, _encoding(page))}"
-    text = " ".join(_label(button).split())[:MAX_TEXT_LENGTH] if button else ""
+    text = link_text(_label(button)) if button else ""
     return Link("form", href, url, party_of(url) == page.party, text, None, action)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-import can_ada
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawlerlab.web.decoding import is_html
@@ -13,7 +12,8 @@ from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, MAX_NESTED_TREES, LimitError
 from crawlerlab.web.scripts import is_run
-from crawlerlab.web.urls import is_web, origin_of, resolve
+from crawlerlab.web.text import single_spaced
+from crawlerlab.web.urls import fragment_of, is_web, origin_of, resolve
 
 NAVIGATION_KINDS = frozenset({"a", "area", "frame", "iframe", "form", "click", "entry"})
 """Kinds of link that a crawl may follow. The others are only recorded, unless `discover` is on."""
@@ -123,10 +123,10 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
         return links
 
     def _read_other(self, tag: str, attributes: Mapping[str, str | None]) -> Iterator[Link]:
-        label = " ".join((attributes.get("alt") or attributes.get("hreflang") or "").split())
+        label = link_text(attributes.get("alt") or attributes.get("hreflang") or "")
         for kind, href in _other_references(tag, attributes):
             url, internal = self[href]
-            yield Link(kind, href, url, internal, label[:MAX_TEXT_LENGTH], attributes.get("rel"))
+            yield Link(kind, href, url, internal, label, attributes.get("rel"))
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
         if self._folder and _PLAIN_PATH.fullmatch(reference):
@@ -141,6 +141,16 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
             raise LimitError("too_many_links")
         self[reference] = url, internal
         return url, internal
+
+
+def link_text(text: str) -> str:
+    """Return a label as a link keeps it: with single spaces, and no longer than the limit."""
+    return single_spaced(text)[:MAX_TEXT_LENGTH]
+
+
+def relations_of(rel: str | None) -> set[str]:
+    """Return the words of a `rel` attribute or parameter, in lower case."""
+    return set((rel or "").lower().split())
 
 
 def base_of(nodes: Iterable[LexborNode], url: str, encoding: str) -> str:
@@ -215,7 +225,7 @@ def _ignores_source(tag: str, attributes: Mapping[str, str | None]) -> bool:
 
 
 def _link_kind(attributes: Mapping[str, str | None]) -> str:
-    relations = (attributes.get("rel") or "").lower().split()
+    relations = relations_of(attributes.get("rel"))
     if "stylesheet" in relations:
         return "style"
     if "canonical" in relations:
@@ -229,10 +239,7 @@ _NO_ROUTE = {"", "/", "!", "!/"}  # where an application starts anyway, or a lin
 def with_fragment(url: str, reference: str) -> str:
     """Add the fragment of `reference` to `url`, unless it leads nowhere."""
     fragment = reference.partition("#")[2].strip()
-    if fragment in _NO_ROUTE:
-        return url
-    fragment = can_ada.parse(f"http://host/#{fragment.encode(errors='replace').decode()}").hash
-    return f"{url}{fragment}"
+    return url if fragment in _NO_ROUTE else url + fragment_of(f"#{fragment}")
 
 
 def with_route(link: Link) -> Link:

@@ -11,11 +11,10 @@ from itertools import count
 from typing import Any
 from urllib.parse import unquote_plus
 
-from crawlerlab.web.calls import FORM
+from crawlerlab.web.calls import FORM, MULTIPART
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.path_templates import kind_of_id
 
-MULTIPART = "multipart/form-data"
 GRAPHQL = "application/graphql"
 FILE = "(file)"
 """Stands for the content of an uploaded file."""

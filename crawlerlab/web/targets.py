@@ -5,10 +5,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 from urllib.parse import unquote
 
-import can_ada
-
 from crawlerlab.web.discovery import SOURCES
-from crawlerlab.web.links import GUESSED, NAVIGATION_KINDS
+from crawlerlab.web.links import GUESSED, NAVIGATION_KINDS, relations_of
 
 _LOADED_RELATIONS = frozenset(
     "apple-touch-icon apple-touch-icon-precomposed apple-touch-startup-image icon manifest"
@@ -38,14 +36,10 @@ _REAL_SCHEMES = re.compile(rf"{'|'.join(_COMMON_SCHEMES)}|tftp|shttp|vbscript|.+
 _SCRIPTED_PATH = re.compile(r"https?://[^/]+/cdn-cgi/l/email-protection\b")
 
 
-def _relations(rel: str | None) -> list[str]:
-    return (rel or "").lower().split()
-
-
 def is_loaded(kind: str, rel: str | None) -> bool:
     """Tell whether a browser fetches a reference by itself, as a part of the page."""
     if kind == "link":
-        return not _LOADED_RELATIONS.isdisjoint(_relations(rel))
+        return not _LOADED_RELATIONS.isdisjoint(relations_of(rel))
     return kind in _LOADED_KINDS
 
 
@@ -57,7 +51,9 @@ def is_requested(kind: str, rel: str | None) -> bool:
     if kind in SOURCES:
         return kind in _CHECKED_SOURCES and not (rel or "").startswith(GUESSED)
     return (
-        kind != "link" or is_loaded(kind, rel) or not _OPENED_RELATIONS.isdisjoint(_relations(rel))
+        kind != "link"
+        or is_loaded(kind, rel)
+        or not _OPENED_RELATIONS.isdisjoint(relations_of(rel))
     )
 
 
@@ -80,14 +76,6 @@ def is_misspelt(scheme: str) -> bool:
         return False
     is_shuffled = any(sorted(scheme) == sorted(common) for common in _COMMON_SCHEMES)
     return is_shuffled or bool(get_close_matches(scheme, _COMMON_SCHEMES, cutoff=0.75))
-
-
-def fragment_of(href: str) -> str:
-    """Return a reference's fragment with its `#`, as the URL Standard writes it, or nothing."""
-    _, mark, fragment = href.partition("#")
-    if not mark or re.fullmatch(r"[\w.-]+", fragment, re.ASCII):
-        return mark + fragment
-    return str(can_ada.parse(f"http://host/#{fragment}").hash)
 
 
 def anchor_names(fragment: str) -> tuple[str, str] | None:

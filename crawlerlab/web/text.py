@@ -1,4 +1,10 @@
-"""Collapses the white space of a text that may be as long as a whole page."""
+"""Cleans up text, which may be as long as a whole page."""
+
+import re
+
+NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+"""Matches a character that XML 1.0 cannot hold, even as a reference."""
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 _PIECE_CHARACTERS = 2**18
 

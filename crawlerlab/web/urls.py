@@ -11,8 +11,9 @@ from urllib.parse import quote_from_bytes
 
 import can_ada
 
+from crawlerlab.web.text import SURROGATE
+
 _WEB = re.compile(r"(https?)://(?:[^/]*@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ENDS = "".join(map(chr, range(0x21)))
 _QUERY_SAFE = bytes(range(0x7F))
 
@@ -20,7 +21,7 @@ _QUERY_SAFE = bytes(range(0x7F))
 def resolve(reference: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
     """Return the absolute URL without its fragment, or None if a browser would reject it."""
     if not reference.isascii():
-        reference = _encode_query(_SURROGATE.sub("\ufffd", reference), encoding)
+        reference = _encode_query(SURROGATE.sub("\ufffd", reference), encoding)
     try:
         url = can_ada.parse(reference) if base is None else can_ada.parse(base) + reference
     except ValueError:
@@ -94,6 +95,14 @@ def target_of(url: str) -> str:
 
 def path_of(url: str) -> str:
     return target_of(url).partition("?")[0]
+
+
+def fragment_of(href: str) -> str:
+    """Return any reference's fragment with its `#`, as the URL Standard writes it, or nothing."""
+    _, mark, fragment = href.partition("#")
+    if not mark or re.fullmatch(r"[\w.-]+", fragment, re.ASCII):
+        return mark + fragment
+    return str(can_ada.parse(f"http://host/#{fragment.encode(errors='replace').decode()}").hash)
 
 
 def without_port(url: str) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 from lxml import etree
 from selectolax.lexbor import LexborNode
 
+from crawlerlab.web.text import NOT_IN_XML
+
 XPATH_EXTENSIONS = {"re": "http://exslt.org/regular-expressions"}
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class XPathError(ValueError):
@@ -49,7 +50,7 @@ class XPathTree:
         """Give an element its original's attributes, text and children, and return those."""
         for name, value in self._originals[element].attributes.items():
             with suppress(ValueError):  # HTML allows names that XML cannot express.
-                element.set(name, _NOT_XML.sub(" ", value or ""))
+                element.set(name, NOT_IN_XML.sub(" ", value or ""))
         last = None
         for child in self._originals[element].iter(include_text=True):
             if child.is_element_node:
@@ -58,7 +59,7 @@ class XPathTree:
                     last.tag = child.tag or ""
                 self._originals[last] = child
             elif child.is_text_node:
-                text = _NOT_XML.sub(" ", child.text_content or "")
+                text = NOT_IN_XML.sub(" ", child.text_content or "")
                 if last is None:
                     element.text = (element.text or "") + text
                 else:

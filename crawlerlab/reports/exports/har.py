@@ -21,7 +21,7 @@ from crawlerlab.reports.exports.traffic import (
 from crawlerlab.reports.methods import methods_statement
 from crawlerlab.reports.wording import counted
 from crawlerlab.store.reader import RunReader
-from crawlerlab.web.calls import FORM, as_text
+from crawlerlab.web.calls import FORM, MULTIPART, as_text
 from crawlerlab.web.request_bodies import MULTIPART
 
 _LIMITS = (

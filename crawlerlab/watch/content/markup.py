@@ -9,6 +9,7 @@ from typing import Any
 from lxml import etree
 
 from crawlerlab.watch.content.view import Capture
+from crawlerlab.web.text import NOT_IN_XML
 
 _TOKEN = re.compile(
     r"<!--.*?-->|<\?[^<>]*>|<!DOCTYPE[^<>\[]*>|<!\[CDATA\[(?P<literal>.*?)\]\]>"
@@ -17,7 +18,6 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _ATTRIBUTE = re.compile(r"""([^\W\d][\w.:-]*)\s*=\s*("[^"]*"|'[^']*'|[^\s"']+)|(\S+)""")
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def parse_xml(capture: Capture) -> Any:
@@ -45,7 +45,7 @@ def _resolve_entities(root: Any) -> None:
 def _parse_leniently(text: str) -> Any:
     """Build a tree in which whatever is no tag is text. An end tag closes all that it holds."""
     open_elements = [etree.Element("document")]
-    for token in _TOKEN.finditer(_NOT_XML.sub(" ", text)):
+    for token in _TOKEN.finditer(NOT_IN_XML.sub(" ", text)):
         name = token["name"] and _local_name(token["name"])
         if not name:
             _add_text(open_elements[-1], token["literal"] or _unescaped(token["text"] or ""))
@@ -90,4 +90,4 @@ def _add_text(element: Any, text: str) -> None:
 def _unescaped(text: str) -> str:
     """Resolve the references that are whole and known, and leave any other as it is written."""
     resolved = re.sub(r"&#?\w+;", lambda found: html.unescape(found[0]), text)
-    return _NOT_XML.sub(" ", resolved)
+    return NOT_IN_XML.sub(" ", resolved)

@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
 from crawlerlab.errors import require
 from crawlerlab.watch.content import UnusableError
-from crawlerlab.web.xpath import XPATH_EXTENSIONS, XPathError
+from crawlerlab.web.xpath import XPATH_EXTENSIONS, XPathError, is_xpath
 
 _NAMES = {"css": "CSS selector", "xpath": "XPath", "json": "JSON path"}
 
@@ -27,11 +27,10 @@ class Selector:
 
 @cache
 def parse_selector(written: str) -> Selector:
-    """XPath begins with `/`, `(` or `xpath:`, a JSON path with `$` or `json:`; the rest is CSS."""
+    """Read an XPath, a JSON path or CSS. A prefix such as `xpath:` says which, or else its start."""
     language, _, expression = written.partition(":")
     if language not in _NAMES:
-        is_xpath = written.startswith(("/", "./", "("))
-        language = "xpath" if is_xpath else "json" if written.startswith("$") else "css"
+        language = "xpath" if is_xpath(written) else "json" if written.startswith("$") else "css"
         expression = written
     try:
         if language == "css" and re.search(r":(-soup-)?contains\(", expression):

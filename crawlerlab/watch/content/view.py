@@ -13,14 +13,13 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.watch.options import Watch
 from crawlerlab.web.decoding import decode
-from crawlerlab.web.text import single_spaced
+from crawlerlab.web.text import SURROGATE, single_spaced
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 # Controls, soft hyphens, zero-width spaces and direction marks.
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff\ufffe\uffff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 TEXT = "#text"
 
 
@@ -66,7 +65,7 @@ class View:
 def tidy(text: str) -> str:
     """Normalise spaces, Unicode and invisible characters, so that look-alike texts are equal."""
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text)))
+        text = unicodedata.normalize("NFC", SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text)))
     return single_spaced(text)
 
 

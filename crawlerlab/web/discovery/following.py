@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from crawlerlab.web.decoding import media_type
-from crawlerlab.web.links import HOST_RELATIONS, Link
+from crawlerlab.web.links import HOST_RELATIONS, Link, relations_of
 from crawlerlab.web.urls import path_of
 
 DISALLOW_LINE, SITEMAP_LINE = "Disallow", "Sitemap"
@@ -58,7 +58,7 @@ def is_discovered(link: Link, sources: Collection[str]) -> bool:
     """Tell whether the sources add a link to a crawl: one that they found, or that a page loads."""
     if link.kind != "link":
         return link.kind in sources or not _LOADED_BY.get(link.kind, set()).isdisjoint(sources)
-    relations = set((link.rel or "").lower().split())
+    relations = relations_of(link.rel)
     if "scripts" in sources and "modulepreload" in relations:
         return True
     if "api" in sources and relations & _API_RELATIONS:

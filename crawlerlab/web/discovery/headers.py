@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from crawlerlab.web.discovery import Mention
-from crawlerlab.web.links import HOST_RELATIONS, header_links
+from crawlerlab.web.links import HOST_RELATIONS, header_links, relations_of
 from crawlerlab.web.page import parse_refresh
 
 _ONE_URL = frozenset(
@@ -28,7 +28,7 @@ def mentions(headers: Mapping[str, str]) -> Iterator[Mention]:
     for name, value in headers.items():
         if name == "link":
             for href, parameters in header_links(value):
-                if HOST_RELATIONS.isdisjoint(parameters.get("rel", "").lower().split()):
+                if HOST_RELATIONS.isdisjoint(relations_of(parameters.get("rel"))):
                     yield Mention(href, "Link header")
         elif name == "refresh":
             if refresh := parse_refresh(value):

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from crawlerlab.web.discovery import Mention, headers
 from crawlerlab.web.discovery.guesses import looks_like_url
-from crawlerlab.web.links import HOST_RELATIONS, srcset_urls
+from crawlerlab.web.links import HOST_RELATIONS, relations_of, srcset_urls
 from crawlerlab.web.urls import resolve
 
 Attributes = Mapping[str, str | None]
@@ -45,7 +45,7 @@ _MARKUP_TYPE = re.compile(r"html|template|tmpl|handlebars|mustache", re.I)
 
 def mentions(tag: str, attributes: Attributes, base: str) -> Iterator[Mention]:
     """Yield the URLs in an element's attributes. A plug-in's files lie in its `codebase`."""
-    if tag == "link" and HOST_RELATIONS & set((attributes.get("rel") or "").lower().split()):
+    if tag == "link" and HOST_RELATIONS & relations_of(attributes.get("rel")):
         return
     if tag == "meta" and (header := (attributes.get("http-equiv") or "").strip().lower()):
         found = headers.mentions({header: attributes.get("content") or ""})

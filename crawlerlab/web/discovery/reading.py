@@ -28,16 +28,15 @@ from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.limits import MAX_BODY_BYTES, MAX_LINKS, MAX_NESTED_TREES, LimitError
 from crawlerlab.web.links import (
     GUESSED,
-    MAX_TEXT_LENGTH,
     NAVIGATION_KINDS,
     Link,
     base_of,
+    link_text,
     nested_tree,
 )
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import robots_records, says_nofollow
 from crawlerlab.web.scripts import is_run
-from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import is_web, origin_of, path_of, resolve
 
 _MAX_HIDDEN_LEVELS = 3
@@ -287,7 +286,7 @@ def _label(node: LexborNode) -> str:
         return ""
     if node.tag in {"script", "style"}:
         return ""
-    return single_spaced(node.text())[:MAX_TEXT_LENGTH]
+    return link_text(node.text())
 
 
 def answer_links(
