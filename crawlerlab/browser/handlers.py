@@ -9,7 +9,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Error
 
 from crawlerlab.similarity import digest
-from crawlerlab.web.scripts import UNPLACED
+from crawlerlab.web.execution import UNPLACED
 
 _MAX_HANDLERS = 1_000
 """The most distinct handlers that are looked for on a page."""

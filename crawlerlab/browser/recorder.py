@@ -12,8 +12,9 @@ from crawlerlab.browser.interceptor import is_script
 from crawlerlab.browser.process import quietly, subscribe
 from crawlerlab.browser.requests import LoggedRequest, RequestLog
 from crawlerlab.frontier.rules import Scope
+from crawlerlab.web.execution import Range, encode_execution, executed_ranges
 from crawlerlab.web.limits import MAX_SCRIPTS
-from crawlerlab.web.scripts import Range, Script, encode_execution, executed_ranges, hash_script
+from crawlerlab.web.scripts import Script, hash_script
 from crawlerlab.web.urls import is_web, resolve
 
 _KNOWN_SOURCES = 5_000

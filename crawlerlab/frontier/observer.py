@@ -23,12 +23,13 @@ from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.discovery.following import PARTLY_READ, SITEMAP_LINE, may_mention
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.execution import EXECUTED, HANDLERS
 from crawlerlab.web.integrity import INTEGRITY, describe_integrity
 from crawlerlab.web.limits import LimitError
 from crawlerlab.web.links import REFERRING, Link, LinkReader, with_route
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
-from crawlerlab.web.scripts import EXECUTED, HANDLERS, Script
+from crawlerlab.web.scripts import Script
 from crawlerlab.web.xml_pages import is_shown_xml
 
 AGENT = "crawlerlab"

@@ -5,7 +5,7 @@ import pytest
 from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
-from crawlerlab.web.scripts import EXECUTED, encode_execution
+from crawlerlab.web.execution import EXECUTED, encode_execution
 from tests.support.graphs import html_response
 
 HOME = "http://site.localhost/"

@@ -10,8 +10,8 @@ from crawlerlab.frontier.frontier import Frontier, checked, make_observer
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.policy import make_policy
 from crawlerlab.replay.policies import derive_policy
+from crawlerlab.web.execution import EXECUTED, HANDLERS, encode_execution
 from crawlerlab.web.links import Link
-from crawlerlab.web.scripts import EXECUTED, HANDLERS, encode_execution
 from tests.support.graphs import html_response
 
 HOME = "http://site.localhost/"

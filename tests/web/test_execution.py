@@ -1,4 +1,4 @@
-from crawlerlab.web.scripts import executed_ranges
+from crawlerlab.web.execution import executed_ranges
 
 
 def test_the_innermost_block_decides():

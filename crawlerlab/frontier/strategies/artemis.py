@@ -9,7 +9,7 @@ from random import Random
 from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
-from crawlerlab.web.scripts import EXECUTED, HANDLERS, UNPLACED, execution_bits
+from crawlerlab.web.execution import EXECUTED, HANDLERS, UNPLACED, execution_bits
 
 _Handlers = list[tuple[str, int, int]]
 

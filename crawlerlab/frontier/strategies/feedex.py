@@ -12,7 +12,7 @@ from crawlerlab.frontier.strategies import Strategy
 from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import DistanceMeasure, load_measure
-from crawlerlab.web.scripts import EXECUTED, execution_bits
+from crawlerlab.web.execution import EXECUTED, execution_bits
 
 _PATH_WEIGHT = 0.5
 _DISTANCE_WEIGHT = 0.3
