@@ -3,10 +3,9 @@
 from typing import Any
 
 from crawlerlab.analysis.issues import KINDS, SEVERITIES
-from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, as_objects
 from crawlerlab.frontier.vocabulary import ERRORS, REASONS
-from crawlerlab.store.reader import RunReader
+from crawlerlab.store.reader import IS_WEB, RunReader
 
 MOST_EXAMPLES = 100
 """A summary lists this many issues of a kind, and this many pages. The table has them all."""

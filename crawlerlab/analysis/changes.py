@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlerlab.store.reader import SUCCEEDED, RunReader
+from crawlerlab.frontier.batch import identity
+from crawlerlab.store.reader import HREF, SUCCEEDED, RunReader
 from crawlerlab.web.urls import Folding, host_of, origin_of
 
 KINDS = {
@@ -101,8 +102,7 @@ class UrlKeys:
         return f"{text}/".replace(f"{self._own}/", f"{self._other}/")[:-1]
 
     def __call__(self, url: str, action: str | None = None) -> str:
-        key = self._folding(self.with_other_port(url))
-        return f"{key} {action}" if action else key
+        return identity(self._folding(self.with_other_port(url)), action)
 
 
 def take_snapshot(
@@ -116,8 +116,8 @@ def take_snapshot(
     skips = "SELECT url, action, reason FROM url JOIN skip ON id = url_id WHERE site_id = ?"
     snapshot.skipped = {keys(url, action): why for url, action, why in query(skips, of_site)}
     hrefs = (
-        "SELECT iif(typeof(href) = 'integer', substr(url, -href), href) FROM reference r"
-        " LEFT JOIN url ON url.id = url_id WHERE kind = 'a' AND r.id IN (SELECT reference_id"
+        f"SELECT {HREF} FROM reference r"
+        " LEFT JOIN url u ON u.id = url_id WHERE kind = 'a' AND r.id IN (SELECT reference_id"
         " FROM visit CROSS JOIN link ON visit_id = visit.id WHERE visit.site_id = ?)"
     )
     snapshot.hrefs = {keys.with_other_port(href) for (href,) in query(hrefs, of_site)}
@@ -147,7 +147,7 @@ def _add_visits(snapshot: SiteSnapshot, run: RunReader, site: ComparedSite, keys
             snapshot.answers.setdefault(keys(requested, action), RequestOutcome(status, error, key))
         if succeeded and key not in snapshot.documents:
             digest, validator, title, size_bytes, *structure = facts
-            shown = f"{final_url} {action}" if action else final_url
+            shown = identity(final_url, action)
             snapshot.documents[key] = FetchedPage(
                 shown, key_by_seq.get(parent), digest, validator, title, size_bytes, (*structure,)
             )

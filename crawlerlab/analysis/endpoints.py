@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote_plus
 
-from crawlerlab.analysis.references import HREF
 from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
-from crawlerlab.store.reader import RunReader
+from crawlerlab.store.reader import HREF, RunReader
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.form_fields import FilledField, is_token
 from crawlerlab.web.links import GUESSED

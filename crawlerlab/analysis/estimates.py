@@ -15,7 +15,8 @@ STATISTICS = ("images", "forms", "external_links")
 UNVISITED_REASONS = ("sampled", "page_budget", "time_budget")
 """A URL skipped for one of these would be part of a full crawl."""
 
-_Z = 1.959964
+Z_95 = 1.959964
+"""A 95% interval reaches this many standard errors to either side."""
 _LEAST_COPIES = 5
 
 _METHODS = {
@@ -153,7 +154,7 @@ def _ratio(strata: list[_Stratum], column: int) -> Estimate:
         unseen_weight = max(unseen_weight, 1.0 if borrowed else stratum.weight - 1)
     largest = max(value for found in values for value in found)
     down, up = unseen_weight * mean / pages, unseen_weight * max(largest - mean, 1) / pages
-    low = max(mean - down - _Z * math.sqrt(variance + down**2), 0.0)
+    low = max(mean - down - Z_95 * math.sqrt(variance + down**2), 0.0)
     return Estimate(mean, low, _gamma_limit(mean + up, variance + up**2))
 
 

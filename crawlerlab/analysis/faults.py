@@ -3,8 +3,8 @@
 Sitemaps and links are compared under the run's URL folding.
 """
 
-from crawlerlab.analysis.references import DOUBTFUL_KINDS, HREF, IS_REQUESTED, IS_WEB, NAVIGATES
-from crawlerlab.store.reader import IS_PAGE
+from crawlerlab.analysis.references import DOUBTFUL_KINDS, IS_REQUESTED, NAVIGATES
+from crawlerlab.store.reader import HREF, IS_PAGE, IS_WEB
 
 # A refusal to serve a crawler, or a timeout, does not show that a link is broken for a person.
 _VERDICT = """CASE

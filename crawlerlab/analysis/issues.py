@@ -8,8 +8,9 @@ two count once.
 from dataclasses import dataclass
 from typing import Literal
 
-from crawlerlab.analysis.references import HREF, IS_REQUESTED, IS_WEB
+from crawlerlab.analysis.references import IS_REQUESTED
 from crawlerlab.files.database import MATERIALIZED
+from crawlerlab.store.reader import HREF, IS_WEB
 
 Severity = Literal["error", "warning", "notice"]
 

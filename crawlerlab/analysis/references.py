@@ -4,7 +4,7 @@
 that start with an underscore are intermediate tables. A site's landing page is its first.
 """
 
-from crawlerlab.store.reader import IS_PAGE
+from crawlerlab.store.reader import IS_PAGE, IS_WEB
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.links import GUESSED, NAVIGATION_KINDS
 
@@ -12,9 +12,6 @@ NAVIGATES = f"kind IN ({', '.join(repr(kind) for kind in sorted(NAVIGATION_KINDS
 DOUBTFUL_KINDS = repr(("link", *SOURCES))
 """The kinds of reference of which only `is_requested` can tell whether they count."""
 IS_REQUESTED = f"(r.kind NOT IN {DOUBTFUL_KINDS} OR is_requested(r.kind, r.rel))"
-IS_WEB = "(url GLOB 'http://*' OR url GLOB 'https://*')"
-HREF = "iif(typeof(r.href) = 'integer', substr(u.url, -r.href), r.href)"
-"""The `href` as written, of a reference `r` with its URL `u`."""
 
 RECIPES: dict[str, str] = {}
 

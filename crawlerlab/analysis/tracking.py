@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+from crawlerlab.analysis.estimates import Z_95
 from crawlerlab.store.reader import IS_PAGE
 from crawlerlab.web.integrity import INTEGRITY
 
@@ -35,13 +36,11 @@ TABLES = {
     "subresource_integrity": "Each domain of scripts or stylesheets, and how many had `integrity`.",
 }
 
-_Z = 1.959964
-
 
 def wilson_limit(count: int, total: int, side: int) -> float:
     """Return the lower (-1) or upper (1) limit of Wilson's 95% interval for a proportion."""
-    spread = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
-    return abs(round((count + _Z**2 / 2 + side * spread) / (total + _Z**2), 6))
+    spread = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4)
+    return abs(round((count + Z_95**2 / 2 + side * spread) / (total + Z_95**2), 6))
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from crawlerlab.analysis.caveats import not_recorded_share
 from crawlerlab.errors import InputError
 from crawlerlab.experiments.cells import Cell, Job, Plan
+from crawlerlab.files.database import remove_database
 from crawlerlab.files.writing import inert, replacing
 from crawlerlab.store.reader import RunReader, read_totals
 
@@ -59,8 +60,8 @@ def figures_of(path: Path) -> dict[str, str]:
 
 
 def remove_run(path: Path) -> None:
-    for suffix in ("", "-wal", "-shm", "-journal", ".lock"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    remove_database(path)
+    Path(f"{path}.lock").unlink(missing_ok=True)
 
 
 class Folder:

@@ -143,7 +143,7 @@ def list_cells(plan: Plan, path: Path | None) -> None:
         for cell, is_done in zip(plan.cells, done, strict=True)
     ]
     print(text_table(rows, indent=""))
-    print(f"{_cells(len(done))}, {done.count(False)} to run.")
+    print(f"{counted(len(done), 'cell')}, {done.count(False)} to run.")
 
 
 def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | None) -> None:
@@ -154,7 +154,7 @@ def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | N
     backend = LocalBackend(workers) if cluster is None else Cluster(cluster, workers)
     with closing(backend), folder.claimed():
         runner = ExperimentRunner(plan, folder)
-        print(f"{_cells(len(plan.cells))}, {len(runner.missing)} to run.", file=sys.stderr)
+        print(f"{counted(len(plan.cells), 'cell')}, {len(runner.missing)} to run.", file=sys.stderr)
         try:
             runner.run(backend)
         except OSError as error:
@@ -164,11 +164,7 @@ def run_experiment(plan: Plan, path: Path, workers: int | None, cluster: str | N
     print(f"Results: {path / 'results.csv'}")
     if runner.failures:
         raise WorkError(
-            f"{len(runner.failures)} of {_cells(len(plan.cells))} failed; see {path / 'logs'}. "
-            "Run the command again to retry."
+            f"{len(runner.failures)} of {counted(len(plan.cells), 'cell')} failed; "
+            f"see {path / 'logs'}. Run the command again to retry."
         )
     print(f"Next: crawlerlab report {shlex.quote(str(path))}")
-
-
-def _cells(number: int) -> str:
-    return "1 cell" if number == 1 else f"{number} cells"

@@ -15,6 +15,10 @@ from crawlerlab.errors import InputError
 MATERIALIZED = "MATERIALIZED" if sqlite3.sqlite_version_info >= (3, 35) else ""
 """This word has SQLite work out a `WITH` table only once. It is an error before 3.35."""
 
+FILE_ENDINGS = ("", "-wal", "-shm", "-journal")
+"""A database is the files whose names are its own with one of these added."""
+
+_SQLITE_MARK = b"SQLite format 3\0"
 _BUSY_SECONDS = 30
 _READER_SECONDS = 5
 """How long a writer waits for the readers of a closed file, which keep it from beginning a log."""
@@ -158,6 +162,17 @@ class DatabaseFormat:
         steps += [f"PRAGMA user_version = {self.version}"]
         steps += [self.after_migration.format(version=self.version)]
         connection.executescript("\n;".join(["BEGIN IMMEDIATE", *steps, "COMMIT"]))
+
+
+def is_database(path: Path) -> bool:
+    """Tell whether a file is SQLite's, by its first bytes. Raises `OSError`."""
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+
+
+def remove_database(path: Path) -> None:
+    for ending in FILE_ENDINGS:
+        Path(f"{path}{ending}").unlink(missing_ok=True)
 
 
 def read_script(package: str, name: str) -> str:

@@ -9,25 +9,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from crawlerlab.errors import InputError, WorkError
+from crawlerlab.files.database import FILE_ENDINGS, is_database
 from crawlerlab.files.scratch import scratch_folder
 
-_SQLITE_MARK = b"SQLite format 3\0"
-_COMPANIONS = ("", "-wal", "-shm", "-journal")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path that cannot be written, or that holds an input or any other database."""
     for source in inputs:
-        for companion in (Path(f"{source.resolve()}{ending}") for ending in _COMPANIONS):
+        for companion in (Path(f"{source.resolve()}{ending}") for ending in FILE_ENDINGS):
             both_exist = os.path.exists(path) and companion.exists()  # noqa: PTH110 (never raises)
             if path.resolve() == companion or (both_exist and path.samefile(companion)):
                 raise InputError(f"{path} is the input. Name another file with -o.")
     try:
         if path.is_file():
-            with path.open("rb") as file:
-                if file.read(len(_SQLITE_MARK)) == _SQLITE_MARK:
-                    raise InputError(f"{path} is a database. Remove it, or name another file.")
+            if is_database(path):
+                raise InputError(f"{path} is a database. Remove it, or name another file.")
         elif path.exists():
             raise InputError(f"{path} is not a regular file. Name a file with -o.")
         path.parent.mkdir(parents=True, exist_ok=True)

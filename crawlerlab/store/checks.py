@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crawlerlab.frontier.rules import Constraints, Scope
 from crawlerlab.policy import Policy
 from crawlerlab.store.format import now
+from crawlerlab.store.reader import IS_WEB
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.links import NAVIGATION_KINDS
@@ -22,7 +23,7 @@ _UNCHECKED = f"""
     SELECT party_of(url), url, internal, accept_header(kind, rel) AS accept,
         kind = 'form_target' AND text = 'POST' AS by_post
     FROM reference JOIN url ON url.id = url_id
-    WHERE (url GLOB 'http://*' OR url GLOB 'https://*') AND action IS NULL
+    WHERE {IS_WEB} AND action IS NULL
     AND CASE WHEN NOT internal THEN :external
         WHEN :resources THEN kind NOT IN {tuple(sorted(NAVIGATION_KINDS | {"documents"}))}
         WHEN :audit AND kind IN ('canonical', 'hreflang')

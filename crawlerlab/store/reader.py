@@ -55,6 +55,9 @@ FAILED_IN_PASSING = f"""
         AND reason IN ('robots', 'unreachable') AND instr(u.url, origin || '/') = 1)"""
 """Selects the sites that lost something to a failure that may not happen again."""
 
+IS_WEB = "(url GLOB 'http://*' OR url GLOB 'https://*')"
+HREF = "iif(typeof(r.href) = 'integer', substr(u.url, -r.href), r.href)"
+"""This SQL gives the `href` as written, of a reference `r` with its URL `u`."""
 SUCCEEDED = "(status BETWEEN 200 AND 299 AND error IS NULL)"
 
 

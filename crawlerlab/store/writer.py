@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from crawlerlab.errors import WorkError
-from crawlerlab.files.database import unwritable
+from crawlerlab.files.database import remove_database, unwritable
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.store.format import RUN_FILE, now, read_manifest, write_manifest
@@ -40,8 +40,8 @@ class RunWriter:
 
     def _open(self, overwrite: bool) -> None:
         try:
-            for suffix in ("", "-wal", "-shm") if overwrite else ():
-                Path(f"{self.path.resolve()}{suffix}").unlink(missing_ok=True)
+            if overwrite:
+                remove_database(self.path.resolve())
             RUN_FILE.check_sound(self.path)
             self.connection, self.is_new = RUN_FILE.open_writer(self.path)
         except (OSError, sqlite3.Error) as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 from crawlerlab.analysis.simulation.edges import read_edges
 from crawlerlab.analysis.simulation.warc import is_warc, read_warc
 from crawlerlab.errors import InputError
+from crawlerlab.files.database import is_database
 from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.policy import Policy, make_policy
@@ -19,7 +20,6 @@ from crawlerlab.web.urls import host_of
 Changes = Mapping[str, object]
 """Maps options to their values, as they would follow `-a`."""
 
-_SQLITE_MARK = b"SQLite format 3\0"
 _EXACT = Policy(similarity="exact")
 _NOT_A_RUN: Changes = {"robots": "ignore", "fetch_scripts": False}
 
@@ -41,13 +41,12 @@ class Corpus:
 def read_corpus(path: Path, uses: Sequence[Changes]) -> Corpus:
     """Load a file, after checking the policies in `uses`, and derive the features they need."""
     try:
-        with path.open("rb") as file:
-            is_database = file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+        is_run = is_database(path)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Name a run file, a WARC file or an edge list."
         ) from None
-    if is_database:
+    if is_run:
         corpus = _from_run(path, uses)
     else:
         corpus = _from_warc(path, uses) if is_warc(path) else _from_edges(path, uses)

@@ -7,13 +7,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from crawlerlab.analysis.audit import pages_without_facts
-from crawlerlab.analysis.references import IS_WEB
 from crawlerlab.analysis.tables import RunTables, columns_of
 from crawlerlab.errors import InputError
 from crawlerlab.live.folder import as_published
 from crawlerlab.reports.exports.flat import write_lines
 from crawlerlab.reports.wording import XML_DECLARATION, counted, printable, xml_escaped
-from crawlerlab.store.reader import IS_PAGE, SUCCEEDED
+from crawlerlab.store.reader import IS_PAGE, IS_WEB, SUCCEEDED
 from crawlerlab.web.headers import parse_date
 from crawlerlab.web.urls import origin_of
 
