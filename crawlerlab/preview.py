@@ -7,7 +7,6 @@ watch, and writes `body` and `page.json` beside it.
 import asyncio
 import base64
 import json
-import os
 import time
 from contextlib import closing, suppress
 from importlib.resources import files
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 _WIDTH, _WINDOW_HEIGHT, _GREATEST_HEIGHT = 1200, 800, 12_000
 _STYLING_SECONDS = 12
 _MOST_IMAGES = 16
-_CHROMIUM = "CRAWLERLAB_CHROMIUM"
 
 
 class PreviewSpider(sweeping.WatchSpider):
@@ -77,7 +75,7 @@ class PictureSpider(PreviewSpider):
             raise WorkError("it is not a web page")
         from crawlerlab.browser.chromium import find_chromium
 
-        chromium = find_chromium(self.settings.get(_CHROMIUM) or os.environ.get(_CHROMIUM))
+        chromium = find_chromium(self.settings.get("CRAWLERLAB_CHROMIUM"))
         from playwright.async_api import async_playwright
 
         options = chromium.launch_options(self.settings.getdict("PLAYWRIGHT_LAUNCH_OPTIONS"))

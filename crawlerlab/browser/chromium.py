@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -85,28 +84,20 @@ class Chromium:
 
 
 def find_chromium(named: str | None) -> Chromium:
-    """Find the named Chromium, or one on PATH, or Playwright's own. Raises `InputError`."""
+    """Find the Chromium named here or in the environment, or else any. Raises `InputError`."""
     if sys.platform == "win32":  # Playwright's subprocess needs another event loop than Scrapy's
         raise InputError("Rendering does not work on Windows itself. Run crawlerlab under WSL.")
     require("playwright", extra="browser", purpose="Rendering")
-    if named:
+    if named := named or os.environ.get("CRAWLERLAB_CHROMIUM"):
         if (path := shutil.which(Path(named).expanduser())) is None:
             raise InputError(f"CRAWLERLAB_CHROMIUM: {named} is not a program. {_HOW_TO_GET_ONE}")
     elif (path := next(filter(None, map(shutil.which, _NAMES)), None)) is None:
-        with ThreadPoolExecutor(1) as thread:  # Playwright refuses to block an event loop's thread
-            path = shutil.which(thread.submit(_playwrights_own).result())
+        path = shutil.which(vantage.ask_playwright(lambda it: it.chromium.executable_path))
     if path is None:
         raise InputError(f"Rendering needs Chromium, and none was found. {_HOW_TO_GET_ONE}")
     if re.search("headless.shell", Path(path).name):
         raise InputError(f"{path} has no cookie policy. Use a whole Chromium. {_HOW_TO_GET_ONE}")
     return Chromium(str(path), _version(str(path)))
-
-
-def _playwrights_own() -> str:
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        return playwright.chromium.executable_path
 
 
 def _version(path: str) -> str:
@@ -157,8 +148,7 @@ class BrowserSetup:
     """What a spider needs to render. Raises `InputError` if the extra or Chromium is missing."""
 
     def __init__(self, crawler: Crawler, network: Network) -> None:
-        name = "CRAWLERLAB_CHROMIUM"
-        chromium = find_chromium(crawler.settings.get(name) or os.environ.get(name))
+        chromium = find_chromium(crawler.settings.get("CRAWLERLAB_CHROMIUM"))
         from crawlerlab.browser.browsing import load_equipment
         from crawlerlab.browser.process import Browser
         from crawlerlab.browser.tab import waits_of

@@ -59,13 +59,17 @@ def may_be_cut(result: FetchResult, *, was_dropped: bool, expects_end_tag: bool)
     return may_be_http2 and is_page and expects_end_tag and b"<html" in body.lower()
 
 
+def is_same_url(url: str, other: str) -> bool:
+    """Compare two URLs. The browser spells a few characters otherwise than we do."""
+    return unquote(url) == unquote(other)
+
+
 def address(href: str, result: FetchResult) -> str:
     """Return the page's URL from its `location.href`. Raises `LookupError` on another origin."""
     fetched, url = result.url.partition("#")[0], resolve(href) or ""
     if not url.startswith(f"{origin_of(fetched)}/"):
         raise LookupError("address")
-    # The browser spells a few characters otherwise than we do, and that is no move.
-    return with_fragment(fetched if unquote(url) == unquote(fetched) else url, href)
+    return with_fragment(fetched if is_same_url(url, fetched) else url, href)
 
 
 def encoded(html: str, result: FetchResult) -> bytes:

@@ -10,17 +10,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from playwright.async_api import CDPSession
 
-from crawlerlab.browser.documents import MARK, has_end_tag, headers_to_show, may_be_cut
+from crawlerlab.browser.documents import MARK, has_end_tag, headers_to_show, is_same_url, may_be_cut
 from crawlerlab.browser.evidence import Evidence
 from crawlerlab.browser.paused import PausedRequest
 from crawlerlab.browser.process import Browser, Event, quietly, subscribe
 from crawlerlab.browser.proxy import ProxyAccount
 from crawlerlab.browser.requests import LoggedRequest, RequestLog, error_of
 from crawlerlab.browser.traffic import Upstream, with_headers
+from crawlerlab.fetch.bodies import UNWANTED_BYTES
 from crawlerlab.fetch.messages import FetchRequest, FetchResult, PendingFetch, SendOptions
 from crawlerlab.web.headers import lowered
 from crawlerlab.web.urls import is_web, resolve
@@ -28,7 +28,6 @@ from crawlerlab.web.urls import is_web, resolve
 logger = logging.getLogger(__name__)
 
 _RAW_HEADERS_SECONDS = 2
-_UNWANTED_BYTES = 128 * 1024
 _BROWSERS_OWN = {"accept", "accept-encoding", "accept-language", "cookie"}
 
 
@@ -96,7 +95,7 @@ class Navigator:
         """Whether a request is for the tab's document. A service worker may make it instead."""
         load = self._load
         by_worker = not (entry.announced or load.was_paused or load.committed)
-        entry.is_document_of_tab |= by_worker and _same(paused.url, load.url)
+        entry.is_document_of_tab |= by_worker and is_same_url(paused.url, load.url)
         return entry.is_document_of_tab
 
     async def hold(self, paused: PausedRequest, entry: LoggedRequest) -> None:
@@ -171,7 +170,7 @@ class Navigator:
     async def show(self, result: FetchResult) -> None:
         """Let the tab have a document, whoever has fetched it, and wait until it is in place."""
         url = self._traffic.unmasked(result.url)
-        if not (self._held and _same(self._held.url, url)):
+        if not (self._held and is_same_url(self._held.url, url)):
             await self._begin(url)
         held, self._held, load = self._held, None, self._load
         self._had_end_tag = has_end_tag(result.body)
@@ -212,7 +211,7 @@ class Navigator:
                 return None
             await self._begin(request.url)
         held, self.carried = self._held, True
-        if held and not _same(held.url, request.url):  # a service worker has redirected it
+        if held and not is_same_url(held.url, request.url):  # a service worker has redirected it
             result.status, result.headers = 307, {"location": held.url}
             return result
         if isinstance(held, _WorkerAnswer):
@@ -246,7 +245,7 @@ class Navigator:
         held = self._held
         if isinstance(held, PausedRequest) and held.was_sent:
             return False
-        return held is not None and _same(held.url, request.url)
+        return held is not None and is_same_url(held.url, request.url)
 
     async def _begin(self, url: str) -> None:
         await self.clear()
@@ -295,7 +294,7 @@ class Navigator:
         result: FetchResult,
     ) -> None:
         wanted = request.wants_body(held.headers)
-        limit = options.max_bytes if wanted else _UNWANTED_BYTES
+        limit = options.max_bytes if wanted else UNWANTED_BYTES
         if held.is_redirect or (held.declared_bytes or 0) > limit:
             result.whole = held.is_redirect and not held.declared_bytes
         else:
@@ -349,8 +348,3 @@ class Navigator:
             self._is_blank = frame["url"] == "about:blank"
             self._load.committed |= frame["loaderId"] == self._load.id
             self._news.set()
-
-
-def _same(url: str, other: str) -> bool:
-    """Compare two URLs. The browser spells a few characters otherwise than we do."""
-    return unquote(url) == unquote(other)

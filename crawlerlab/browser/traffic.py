@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 from crawlerlab.fetch.client import Client
 from crawlerlab.fetch.messages import SendOptions
-from crawlerlab.web.addresses import is_loopback_host
-from crawlerlab.web.urls import host_of, origin_of
+from crawlerlab.fetch.transport import can_proxy
+from crawlerlab.web.urls import origin_of
 
 _PASSIVE_KINDS = {"script", "stylesheet", "image", "font"}
 
@@ -77,17 +77,13 @@ class Traffic:
     def headers_for(self, url: str, own: Mapping[str, str]) -> dict[str, str]:
         """Add the user's credentials and the visit header to the browser's, where they belong."""
         added = {"Cookie": own["Cookie"]} if "Cookie" in own else {}
-        self._client.target.add_credentials(url, added)
-        if (name := self.network.http.visit_header) and not self.is_foreign(url):
-            added[name] = str(self.seq)
+        self._client.add_user_headers(url, added, self.seq)
         return with_headers(own, added)
 
     def upstream(self, url: str) -> Upstream | None:
-        """Return the user's proxy for a URL. A remote one would take loopback for its own."""
+        """Return the user's proxy for a URL, if there is one that can reach it."""
         found = self._chosen_upstream or self._upstream_by_environment(url)
-        if found and is_loopback_host(host_of(url)) and not is_loopback_host(host_of(found.url)):
-            return None
-        return found
+        return found if found and can_proxy(found.url, url) else None
 
     def note_upstream(self, url: str, upstream: Upstream | None) -> None:
         """If a middleware has chosen the proxy for a document, send all that follows through it."""

@@ -1,6 +1,7 @@
 """How the browser presents itself to sites: its device, language, identity and privacy signal."""
 
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -55,15 +56,19 @@ def _ordinary_agent(version: str) -> str:
 
 @cache
 def _device(name: str) -> dict[str, Any]:
-    with ThreadPoolExecutor(1) as thread:  # Playwright refuses to block an event loop's thread
-        devices = thread.submit(_devices).result()
+    devices: dict[str, dict[str, Any]] = ask_playwright(lambda it: dict(it.devices))
     if found := next((each for key, each in devices.items() if key.lower() == name.lower()), None):
         return found
     raise InputError(f"Unknown device {name!r}. {suggest(name, devices)}")
 
 
-def _devices() -> dict[str, dict[str, Any]]:
+def ask_playwright(question: Callable[[Any], Any]) -> Any:
+    """Start Playwright for one question, in a thread, since it refuses to block an event loop."""
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright:
-        return dict(playwright.devices)
+    def ask() -> Any:
+        with sync_playwright() as playwright:
+            return question(playwright)
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(ask).result()

@@ -51,7 +51,7 @@ class BrowserVisitor(Visitor):
             equipment=equipment,
             screenshot=policy.screenshots or load_measure(policy.similarity).needs_screenshot,
             listeners=policy.clicks or policy.similarity == "jaek",
-            execution=getattr(load_strategy(policy.strategy), "wants_execution", False),
+            execution=load_strategy(policy.strategy).wants_execution,
             handlers=policy.clicks and load_strategy(policy.strategy).wants_handlers,
         )
         self._renderer = Renderer(browser, client, extras)

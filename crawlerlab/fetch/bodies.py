@@ -17,7 +17,7 @@ from crawlerlab.web.codings import undo_codings
 
 BLOCK_BYTES = 2**20
 """A body up to this size stays in memory and never waits."""
-_UNWANTED_BYTES = 128 * 1024
+UNWANTED_BYTES = 128 * 1024
 """An unwanted body up to this size is read all the same, since that keeps the connection."""
 _ARRIVING_BYTES = 32 * 2**20
 _LOADED_BYTES = 100 * 2**20
@@ -222,7 +222,7 @@ class BodyReader:
 def _wanted_part(request: FetchRequest, result: FetchResult) -> tuple[bool, int | None]:
     """Tell whether the body is wanted, and the size at which it is cut and not refused."""
     wanted = request.wants_body(result.headers)
-    return wanted, request.cut_at_bytes if wanted else _UNWANTED_BYTES
+    return wanted, request.cut_at_bytes if wanted else UNWANTED_BYTES
 
 
 def _note_cut(result: FetchResult, cut_at: int | None, limit: int) -> None:

@@ -298,10 +298,14 @@ class Client:
         headers = dict(request.headers)
         if cookie := jar.header(request.url):
             headers["Cookie"] = cookie
-        self.target.add_credentials(request.url, headers)
-        if (name := self.network.http.visit_header) and self.target.scope.owns(request.url):
-            headers[name] = str(request.seq)
+        self.add_user_headers(request.url, headers, request.seq)
         return headers
+
+    def add_user_headers(self, url: str, headers: dict[str, str], seq: int) -> None:
+        """Add the user's credentials and the visit header, if the URL may have them."""
+        self.target.add_credentials(url, headers)
+        if (name := self.network.http.visit_header) and self.target.scope.owns(url):
+            headers[name] = str(seq)
 
     async def _queue(self, request: FetchRequest) -> HostQueue:
         """Find a request's queue. Each site has its own for a CDN, lest a slow one stall all."""

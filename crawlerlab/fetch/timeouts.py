@@ -2,10 +2,33 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 _TICK_SECONDS = 0.05
+
+
+@asynccontextmanager
+async def moving_timeout(
+    seconds_left: Callable[[], float], least_seconds: float = 0
+) -> AsyncIterator[asyncio.Timeout]:
+    """Time out at a deadline that may move later. It is looked at `least_seconds` apart or more."""
+    loop = asyncio.get_running_loop()
+    alarm: asyncio.TimerHandle
+
+    def check() -> None:
+        nonlocal alarm
+        if (left := seconds_left()) > 0:
+            alarm = loop.call_later(max(left, least_seconds), check)
+        elif not timer.expired():
+            timer.reschedule(0)
+
+    async with asyncio.timeout(None) as timer:
+        alarm = loop.call_later(seconds_left(), check)
+        try:
+            yield timer
+        finally:
+            alarm.cancel()
 
 
 class FairTimeouts:
@@ -22,23 +45,12 @@ class FairTimeouts:
         if self._tick_due is None:
             self._start_tick(loop)
         deadline = self._time(loop) + seconds
-        alarm: asyncio.TimerHandle
-
-        def check() -> None:
-            nonlocal alarm
-            if (left := deadline - self._time(loop)) > 0:
-                alarm = loop.call_later(left, check)
-            elif not timer.expired():
-                timer.reschedule(0)
-
-        async with asyncio.timeout(None) as timer:
-            alarm = loop.call_later(seconds, check)
-            self._running += 1
-            try:
+        self._running += 1
+        try:
+            async with moving_timeout(lambda: deadline - self._time(loop)) as timer:
                 yield timer
-            finally:
-                self._running -= 1
-                alarm.cancel()
+        finally:
+            self._running -= 1
 
     def _time(self, loop: asyncio.AbstractEventLoop) -> float:
         """Read a clock that stands still while a tick is overdue."""

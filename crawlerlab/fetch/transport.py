@@ -103,7 +103,8 @@ class Transport:
             pending.trace.fault, result.error = "proxy_setup", "proxy"
             result.detail = f"A {options.proxy.partition(':')[0]}:// proxy is not supported"
             return None
-        request, proxy = pending.request, _proxy_for(pending.request.url, options.proxy)
+        request = pending.request
+        proxy = options.proxy if options.proxy and can_proxy(options.proxy, request.url) else None
         result.error = await self._refusal(pending, proxy)
         if result.error or pending.result.done():
             return None
@@ -207,11 +208,9 @@ def _open_socket(network: str, named: bool, address_info: tuple[Any, ...]) -> so
     return socket.socket(family, kind, protocol)
 
 
-def _proxy_for(url: str, proxy: str | None) -> str | None:
-    """Bypass a remote proxy for a loopback URL, which it would take to mean its own machine."""
-    if proxy and is_loopback_host(host_of(url)) and not is_loopback_host(host_of(proxy)):
-        return None
-    return proxy
+def can_proxy(proxy: str, url: str) -> bool:
+    """Tell whether a proxy can reach a URL. A remote one would take loopback for its own."""
+    return is_loopback_host(host_of(proxy)) or not is_loopback_host(host_of(url))
 
 
 def _aiohttp_url(url: str) -> URL:

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from crawlerlab.fetch.leases import Leases
 from crawlerlab.fetch.pace import WaitMeter
+from crawlerlab.fetch.timeouts import moving_timeout
 
 _LEAST_CHECK_SECONDS = 0.02
 
@@ -70,19 +71,5 @@ class Clock:
     async def within(self, work: Awaitable[T]) -> T:
         if (limit_seconds := self._limit_seconds) is None:
             return await work
-        loop = asyncio.get_running_loop()
-        alarm: asyncio.TimerHandle
-
-        def check() -> None:
-            nonlocal alarm
-            if (left := limit_seconds - self._elapsed()) > 0:
-                alarm = loop.call_later(max(left, _LEAST_CHECK_SECONDS), check)
-            else:
-                timer.reschedule(0)
-
-        async with asyncio.timeout(None) as timer:
-            alarm = loop.call_later(limit_seconds - self._elapsed(), check)
-            try:
-                return await work
-            finally:
-                alarm.cancel()
+        async with moving_timeout(lambda: limit_seconds - self._elapsed(), _LEAST_CHECK_SECONDS):
+            return await work

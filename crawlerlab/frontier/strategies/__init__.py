@@ -14,6 +14,8 @@ class Strategy:
 
     max_depth: ClassVar[int | None] = None
 
+    wants_execution: ClassVar[bool] = False
+    """Whether the browser should record which code each visit has run."""
     wants_handlers: ClassVar[bool] = False
     """Whether the browser should find out which code each click would start."""
 
