@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from crawlerlab.experiments.probes import VISIT_HEADER
@@ -21,6 +20,7 @@ from crawlerlab.frontier.frontier import make_observer
 from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.observation import HttpResponse, Observation, redirect_error
 from crawlerlab.frontier.rules import Constraints
+from crawlerlab.live.loopback import LoopbackServer, QuietHandler
 from crawlerlab.policy import Policy
 from crawlerlab.store.format import now
 from crawlerlab.web.domains import party_of
@@ -50,14 +50,10 @@ class ProxyResponse(NamedTuple):
     body: bytes = b""
 
 
-class _ProxyHandler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: "_ProxyServer"
+class _ProxyHandler(QuietHandler):
+    """Gives each request to its server's `answer`."""
 
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a crawler is ended mid-request when its budget is spent
-            super().handle()
+    server: "_ProxyServer"
 
     def relay(self) -> None:
         length = self.headers.get("content-length", "0")
@@ -72,34 +68,23 @@ class _ProxyHandler(BaseHTTPRequestHandler):
         request = ProxyRequest(url, headers, self.command, self.rfile.read(int(length)))
         answer = self.server.answer(request)
         self.send_response_only(answer.status)
-        for name, value in answer.headers:
-            if name.lower() not in _PER_CONNECTION:
-                self.send_header(name, value)
-        self.send_header("Content-Length", str(len(answer.body)))
-        self.end_headers()
-        self.wfile.write(answer.body)
+        kept = (pair for pair in answer.headers if pair[0].lower() not in _PER_CONNECTION)
+        self.finish_answer(kept, answer.body)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = relay
 
-    def log_message(self, format: str, *arguments: object) -> None:
-        """Log nothing, since the run file is the record."""
 
-
-class _ProxyServer(ThreadingHTTPServer):
-    request_queue_size = 128
+class _ProxyServer(LoopbackServer):
     answer: Callable[[ProxyRequest], ProxyResponse]
 
 
 @contextmanager
 def serve(port: int, answer: Callable[[ProxyRequest], ProxyResponse]) -> Iterator[None]:
     """Run a forward and reverse HTTP proxy on loopback, which gives each request to `answer`."""
-    with _ProxyServer(("127.0.0.1", port), _ProxyHandler) as server:
+    with _ProxyServer(port, _ProxyHandler) as server:
         server.answer = answer
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
+        with server.serving():
             yield
-        finally:
-            server.shutdown()
 
 
 _REFUSED = ProxyResponse(403)

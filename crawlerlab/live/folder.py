@@ -4,15 +4,14 @@ import hashlib
 import mimetypes
 import os
 import re
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
 from crawlerlab.errors import InputError
+from crawlerlab.live.loopback import LoopbackServer, QuietHandler
 from crawlerlab.web.urls import origin_of, path_of
 
 HOST = "folder.localhost"
@@ -51,7 +50,7 @@ def folder_state(folder: str) -> str:
 @contextmanager
 def serve_folder(folder: str, base_url: str | None, port: int) -> Iterator[tuple[str, int]]:
     """Serve from a thread, and yield the front page's URL and the port. Raises OSError."""
-    with _FolderServer(("127.0.0.1", port), _FolderHandler) as server:
+    with _FolderServer(port, _FolderHandler) as server:
         server.root = Path(folder).expanduser()
         server.prefix = path_of(base_url) if base_url else "/"
         server.url = f"http://{HOST}:{server.server_port}{server.prefix}"
@@ -61,15 +60,11 @@ def serve_folder(folder: str, base_url: str | None, port: int) -> Iterator[tuple
             start = rf"(?P<anchor>(?i:<a\s[^<>]{{0,500}}?href=[\"']?))https?:|{scheme}:|(?<![\w:/])"
             written = rf"(?:{start}){re.escape(rest)}(?:/|(?![\w.:%@~-]))"
             server.published = re.compile(written.encode())
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
+        with server.serving():
             yield server.url, server.server_port
-        finally:
-            server.shutdown()
 
 
-class _FolderServer(ThreadingHTTPServer):
-    request_queue_size = 128
+class _FolderServer(LoopbackServer):
     root: Path
     prefix: str
     url: str
@@ -77,14 +72,10 @@ class _FolderServer(ThreadingHTTPServer):
     """Finds the site's own absolute links, which must lead to this build and not the live site."""
 
 
-class _FolderHandler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: _FolderServer
+class _FolderHandler(QuietHandler):
+    """Answers with the folder's files."""
 
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a check hangs up once it has the headers
-            super().handle()
+    server: _FolderServer
 
     def do_GET(self) -> None:
         path, mark, query = self.path.partition("?")
@@ -130,13 +121,7 @@ class _FolderHandler(BaseHTTPRequestHandler):
 
     def _answer(self, status: int, headers: dict[str, str], body: bytes = b"") -> None:
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": str(len(body))}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *arguments: object) -> None:
-        """Log nothing, since the run file is the record."""
+        self.finish_answer(headers.items(), body)
 
 
 def _index_of(folder: Path) -> Path | None:
