@@ -22,7 +22,6 @@ from crawlerlab.reports.methods import methods_statement
 from crawlerlab.reports.wording import counted
 from crawlerlab.store.reader import RunReader
 from crawlerlab.web.calls import FORM, MULTIPART, as_text
-from crawlerlab.web.request_bodies import MULTIPART
 
 _LIMITS = (
     "Cookie values and credentials are not recorded. A request's body is rebuilt, with empty "

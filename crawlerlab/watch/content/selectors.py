@@ -27,7 +27,7 @@ class Selector:
 
 @cache
 def parse_selector(written: str) -> Selector:
-    """Read an XPath, a JSON path or CSS. A prefix such as `xpath:` says which, or else its start."""
+    """Read an XPath, a JSON path or CSS. Its start says which, unless it has a prefix."""
     language, _, expression = written.partition(":")
     if language not in _NAMES:
         language = "xpath" if is_xpath(written) else "json" if written.startswith("$") else "css"
