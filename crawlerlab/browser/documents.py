@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.web.decoding import decode, is_html, media_type
 from crawlerlab.web.links import with_fragment
+from crawlerlab.web.truncation import breaks_off
 from crawlerlab.web.urls import origin_of, resolve
 
 KEY = f"_{secrets.token_hex(8)}"
@@ -39,11 +40,12 @@ def has_end_tag(body: bytes) -> bool:
     return b"</html>" in body[-_TRAILER_BYTES:].lower()
 
 
-def may_be_cut(result: FetchResult, *, was_dropped: bool, expects_end_tag: bool) -> bool:
+def may_be_cut(result: FetchResult, *, was_dropped: bool, expects_end_tag: bool | None) -> bool:
     """Whether a body may have ended early. The browser does not say, so this goes by signs.
 
     The proxy sees a connection end, but not the reset of an HTTP/2 stream. The only sign of that is
-    a missing `</html>`, which says something only on a site that writes one.
+    a missing `</html>`, which says something only on a site that writes one. Until a
+    page has shown whether it does, `expects_end_tag` is None, and the markup must break off too.
     """
     headers, body = result.headers, result.body
     has_length = "content-length" in headers and "content-encoding" not in headers
@@ -56,7 +58,9 @@ def may_be_cut(result: FetchResult, *, was_dropped: bool, expects_end_tag: bool)
         headers.keys() & {"connection", "transfer-encoding"}
     )
     is_page = result.ok and is_html(headers.get("content-type"), body)
-    return may_be_http2 and is_page and expects_end_tag and b"<html" in body.lower()
+    if not (may_be_http2 and is_page and b"<html" in body.lower()):
+        return False
+    return breaks_off(body) if expects_end_tag is None else expects_end_tag
 
 
 def is_same_url(url: str, other: str) -> bool:

@@ -79,7 +79,7 @@ class Navigator:
     _entry: LoggedRequest | None = None
     _load: _Load = field(default_factory=_Load)
     _is_blank: bool = True
-    _had_end_tag: bool = False
+    _had_end_tag: bool | None = None
     _fragment: str = ""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -19,11 +19,10 @@ from crawlerlab.watch.options import Watch
 from crawlerlab.watch.reading import compare_captures, digest_of, unshown_change
 from crawlerlab.watch.store.events import Event
 from crawlerlab.watch.store.versions import Archive, PageState
+from crawlerlab.web.truncation import closes_earlier, leaves_open, tags_of
 
 _DOCUMENT_END = re.compile(rb"</(?:html|body)\s*>", re.IGNORECASE)
-_TAG = re.compile(rb"<(/?[a-z][a-z\d]*)[\s/>]")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_MUST_BE_CLOSED = b"article div main nav ol script section table title ul".split()
 STORED_DIFF_LINES = 200
 
 _LARGEST_ERROR_PAGE_BYTES = 4096
@@ -46,14 +45,14 @@ def is_cut(new: Capture, stored: Capture) -> bool:
         return new.body != stored.body and ends_early(new) and not ends_early(stored)
     if format_of(new) != "html" or _DOCUMENT_END.search(new.body):
         return False
-    tags = _TAG.findall(new.body.lower())
-    if any(tags.count(name) > tags.count(b"/" + name) for name in _MUST_BE_CLOSED):
+    tags = tags_of(new.body)
+    if leaves_open(tags):
         # Unless the page was always that careless.
         return bool(_DOCUMENT_END.search(stored.body)) or _is_prefix(new, stored)
     # The last end tags are optional, and a minifier drops them. It also drops others.
     if not (tags and _DOCUMENT_END.search(stored.body)):
         return False
-    before = _TAG.findall(stored.body.lower())
+    before = tags_of(stored.body)
     lacks_only_the_end = set(before[len(tags) :]) <= {b"/body", b"/html"}
     is_whole = lacks_only_the_end and new.body.rstrip().endswith(b">")
     return tags == before[: len(tags)] and not is_whole
@@ -83,9 +82,8 @@ def is_error_page(new: Capture, stored: Capture | None) -> bool:
 
 def _is_prefix(new: Capture, stored: Capture) -> bool:
     """Tell whether `stored` begins with `new`, and then closes an element that `new` left open."""
-    rest = _TAG.findall(stored.body[len(new.body) :].lower())
-    closes = any(rest.count(b"/" + name) > rest.count(name) for name in _MUST_BE_CLOSED)
-    return closes and stored.body.startswith(new.body)
+    rest = stored.body[len(new.body) :]
+    return stored.body.startswith(new.body) and closes_earlier(tags_of(rest))
 
 
 @dataclass(frozen=True)

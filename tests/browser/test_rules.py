@@ -116,6 +116,9 @@ def test_the_rules_reach_workers_sockets_and_prefetches(serve, start_crawl, comm
     [
         (b"<html><p>half", True, True),
         (b"<html><p>minified", False, False),
+        (b"<html><div><p>half of a first page", None, True),
+        (b"<html><head><link rel=styl", None, True),
+        (b"<html><div></div><p>a minified first page", None, False),
         (b"<p>a fragment", True, False),
         (b"<HTML></HTML><!--" + b"cached " * 300 + b"-->", True, False),
     ],
