@@ -14,7 +14,7 @@ from playwright.async_api import Error, Page
 from crawlerlab.browser.consent.autoconsent import INSTALL, SETTING, Autoconsent, find_autoconsent
 from crawlerlab.browser.consent.site import ANSWER_SECONDS, BANNER_SECONDS, SiteConsent
 from crawlerlab.browser.context import SiteContext
-from crawlerlab.browser.documents import KEY, MARK
+from crawlerlab.browser.documents import KEY, evaluate
 from crawlerlab.browser.instruments import Instrument, load_instruments
 from crawlerlab.browser.instruments.session import LULL_SECONDS, MAX_LULLS, InstrumentSession
 from crawlerlab.browser.process import quietly
@@ -114,8 +114,7 @@ class Browsing:
 async def _check_gpc(page: Page) -> None:
     """Make sure that Chromium has heeded its flag, since it ignores one that it does not know."""
     session = await page.context.new_cdp_session(page)
-    call = {"expression": f"navigator.globalPrivacyControl{MARK}"}
-    if not (await session.send("Runtime.evaluate", call))["result"].get("value"):
+    if not (await evaluate(session, "navigator.globalPrivacyControl"))["result"].get("value"):
         raise WorkError("This Chromium cannot send Global Privacy Control. Install a newer one.")
     await session.detach()
 
@@ -126,9 +125,9 @@ async def _scroll(page: Page, shown: asyncio.Event) -> None:
 
     async def scroll(screens: float) -> bool:
         await shown.wait()
-        call = {"expression": f"{KEY}.scroll({screens}){MARK}"}
         with suppress(Error):  # the page is between two documents
-            return bool((await session.send("Runtime.evaluate", call))["result"].get("value"))
+            answer = await evaluate(session, f"{KEY}.scroll({screens})")
+            return bool(answer["result"].get("value"))
         return False
 
     if size := page.viewport_size:

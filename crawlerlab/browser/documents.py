@@ -5,7 +5,10 @@ import json
 import re
 import secrets
 from importlib.resources import files
+from typing import Any
 from urllib.parse import unquote
+
+from playwright.async_api import CDPSession
 
 from crawlerlab.fetch.messages import FetchResult
 from crawlerlab.web.decoding import decode, is_html, media_type
@@ -82,6 +85,11 @@ def encoded(html: str, result: FetchResult) -> bytes:
     _, encoding = decode(result.body, content_type)
     body = html.encode(encoding, "xmlcharrefreplace")
     return body if decode(body, content_type)[1] == encoding else codecs.BOM_UTF8 + html.encode()
+
+
+async def evaluate(session: CDPSession, expression: str, **options: object) -> dict[str, Any]:
+    """Run code of ours in a page, and return the whole answer. It is marked to stay unrecorded."""
+    return await session.send("Runtime.evaluate", {"expression": expression + MARK, **options})
 
 
 def injected_scripts(*, all_events: bool = False) -> str:

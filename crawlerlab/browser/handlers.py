@@ -8,6 +8,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error
 
+from crawlerlab.browser.documents import evaluate
 from crawlerlab.similarity import digest
 from crawlerlab.web.execution import UNPLACED
 
@@ -39,10 +40,7 @@ async def locate_handlers(
 ) -> bytes:
     """Return the feature `HANDLERS`. `scripts` holds V8's description of each script, by its id."""
     call = f"{_LISTENER_TEXTS}({json.dumps(selectors)}, {_MAX_HANDLERS})"
-    answer = await session.send(
-        "Runtime.evaluate",
-        {"expression": call, "returnByValue": True, "includeCommandLineAPI": True},
-    )
+    answer = await evaluate(session, call, returnByValue=True, includeCommandLineAPI=True)
     texts, numbers = answer["result"].get("value") or ([], [])
     sources = {}
     for script_id, script in scripts.items() if texts else ():

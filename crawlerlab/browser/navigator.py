@@ -13,7 +13,13 @@ from typing import NamedTuple
 
 from playwright.async_api import CDPSession
 
-from crawlerlab.browser.documents import MARK, has_end_tag, headers_to_show, is_same_url, may_be_cut
+from crawlerlab.browser.documents import (
+    evaluate,
+    has_end_tag,
+    headers_to_show,
+    is_same_url,
+    may_be_cut,
+)
 from crawlerlab.browser.evidence import Evidence
 from crawlerlab.browser.paused import PausedRequest
 from crawlerlab.browser.process import Browser, Event, quietly, subscribe
@@ -188,8 +194,7 @@ class Navigator:
             await self.session.send("Page.stopLoading")
         while not self._is_blank:
             # By the page itself, since that keeps its process for the next visit.
-            script = {"expression": f"location.replace('about:blank'){MARK}"}
-            await self.session.send("Runtime.evaluate", script)
+            await evaluate(self.session, "location.replace('about:blank')")
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     while not self._is_blank:

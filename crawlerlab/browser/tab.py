@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from playwright.async_api import CDPSession, Page
 
-from crawlerlab.browser.documents import KEY, MARK, injected_scripts
+from crawlerlab.browser.documents import KEY, MARK, evaluate, injected_scripts
 from crawlerlab.browser.evidence import Evidence
 from crawlerlab.browser.interceptor import Interceptor
 from crawlerlab.browser.navigator import Navigation, Navigator
@@ -224,14 +224,12 @@ class Tab:
         listed = ", ".join(map(json.dumps, arguments))
         needs_listeners = function in {"snapshot", "announceRoute"}
         listed = f"getEventListeners, {listed}" if needs_listeners else listed
-        answer = await self.session.send(
-            "Runtime.evaluate",
-            {
-                "expression": f"{KEY}.{function}({listed}){MARK}",
-                "awaitPromise": True,
-                "returnByValue": True,
-                "includeCommandLineAPI": needs_listeners,
-            },
+        answer = await evaluate(
+            self.session,
+            f"{KEY}.{function}({listed})",
+            awaitPromise=True,
+            returnByValue=True,
+            includeCommandLineAPI=needs_listeners,
         )
         if "exceptionDetails" in answer:
             raise LookupError(function)

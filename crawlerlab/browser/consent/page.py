@@ -13,7 +13,7 @@ from typing import Any, Self
 from playwright.async_api import CDPSession, Error, Page
 
 from crawlerlab.browser.consent.autoconsent import Autoconsent
-from crawlerlab.browser.documents import MARK
+from crawlerlab.browser.documents import MARK, evaluate
 
 _MOVE_SECONDS = 0.05
 _MAX_MOVES = 20
@@ -120,8 +120,8 @@ class BannerPage:
     async def _frame(self, frame_id: str, context: int) -> BannerFrame:
         if context not in self._frames:
             words = json.dumps(tomllib.loads(_text_of("words.toml")))
-            call = {"expression": f"{_text_of('banner.js')}({words}){MARK}", "contextId": context}
-            found = _result(await self._session.send("Runtime.evaluate", call))
+            call = f"{_text_of('banner.js')}({words})"
+            found = _result(await evaluate(self._session, call, contextId=context))
             finder = Handle(self._session, found["objectId"])
             self._frames[context] = BannerFrame(frame_id, frame_id == self._top_id, finder)
         return self._frames[context]

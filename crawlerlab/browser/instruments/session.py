@@ -11,7 +11,7 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error, Page
 
-from crawlerlab.browser.documents import KEY, MARK
+from crawlerlab.browser.documents import KEY, MARK, evaluate
 from crawlerlab.browser.instruments import Instrument, Reading
 from crawlerlab.errors import WorkError
 from crawlerlab.frontier.observation import Observation
@@ -67,7 +67,7 @@ class InstrumentSession:
             await asyncio.sleep(LULL_SECONDS)
             await shown.wait()
             with suppress(Error):  # a script that is running reports before this is answered
-                await self._session.send("Runtime.evaluate", {"expression": f"0{MARK}"})
+                await evaluate(self._session, "0")
             if len(self._counts) == before:
                 return
 
@@ -79,8 +79,8 @@ class InstrumentSession:
 
     async def _check_syntax(self, session: CDPSession) -> None:
         for each in self._instruments:
-            call = {"expression": f"void ({_function(each)}){MARK}"}
-            if fault := (await session.send("Runtime.evaluate", call)).get("exceptionDetails"):
+            answer = await evaluate(session, f"void ({_function(each)})")
+            if fault := answer.get("exceptionDetails"):
                 raise WorkError(
                     f"Line {fault['lineNumber']} of {type(each).__name__}.script is not "
                     f"JavaScript: {fault['exception']['description']}. Repair it, and run again."
