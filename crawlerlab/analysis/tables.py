@@ -28,6 +28,8 @@ _RECIPES |= mirrors.RECIPES | tracking.RECIPES | endpoints.RECIPES
 
 
 class RunTables:
+    """Reads any table of a run by name, and makes a derived one when it is first needed."""
+
     def __init__(self, run: RunReader) -> None:
         self.run = run
         functions.register(run.connection, run.policy)

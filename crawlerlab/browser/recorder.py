@@ -22,6 +22,8 @@ _UNKNOWN = Script(None, None, None, False)
 
 
 class Recorder:
+    """Follows the scripts that V8 parses in one tab, a visit at a time."""
+
     def __init__(self, session: CDPSession, log: RequestLog, fetched: Mapping[str, Script]) -> None:
         """`fetched` holds the hashes of the scripts that came over the wire, by URL."""
         self._session = session

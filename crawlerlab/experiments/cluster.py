@@ -96,6 +96,8 @@ def _distributed() -> Any:
 
 
 class Cluster:
+    """Runs jobs on the workers of a Dask scheduler, as `LocalBackend` does on this machine."""
+
     def __init__(self, address: str, workers: int | None) -> None:
         distributed = _distributed()
         for name in ("distributed", "distributed.client"):  # a lost scheduler needs no traceback

@@ -38,7 +38,7 @@ _WAPITI = """
     --dns-endpoint 127.0.0.1
 """
 # wget ends with 6 or 8 when some page was closed to it or answered with an error.
-_READY = {
+_BUILT_IN = {
     "wget": Contestant("wget", tuple(_WGET.split()), (0, 6, 8)),
     "wapiti": Contestant("wapiti", tuple(_WAPITI.split())),
 }
@@ -67,10 +67,12 @@ def _read(table: Table) -> Contestant:
         contestant = Contestant(name, read_command(table, "command", PLACEHOLDERS))
         if not any("{url}" in word for word in contestant.command):
             raise table.mistake("command", "must hold {url}, the page to start from.")
-    elif name in _READY:
-        contestant = _READY[name]
+    elif name in _BUILT_IN:
+        contestant = _BUILT_IN[name]
     else:
-        raise table.mistake("name", f"no ready command. {suggest(name, _READY)} Or give `command`.")
+        raise table.mistake(
+            "name", f"no ready command. {suggest(name, _BUILT_IN)} Or give `command`."
+        )
     statuses = table.get("statuses", list, list(contestant.statuses))
     if not statuses or not all(type(status) is int for status in statuses):
         raise table.mistake("statuses", "must list the exit statuses that mean success, as in [0].")

@@ -102,6 +102,8 @@ class MeteredVisit:
 
 
 class RequestMeter:
+    """Passes another crawler's requests to the application, and records them as visits."""
+
     def __init__(self, policy: Policy, home: str, port: int, cookies: dict[str, str]) -> None:
         """`home` is the start URL at the proxy, and `port` is the application's own."""
         self.visits: list[MeteredVisit] = []

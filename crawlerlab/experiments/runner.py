@@ -35,6 +35,8 @@ _Waiting = dict[object, deque[tuple[int, Cell, Job]]]
 
 
 class ExperimentRunner:
+    """Runs the cells that a folder lacks, and notes why any of them failed."""
+
     def __init__(self, plan: Plan, folder: Folder) -> None:
         self.failures: dict[str, str] = {}
         self._plan = plan

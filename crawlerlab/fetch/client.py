@@ -37,7 +37,7 @@ _REDIRECT_BODY_BYTES = 2**20
 _ROBOTS_REDIRECTS = 5  # the least that RFC 9309 allows
 _TRANSIENT_ERRORS = {"timeout", "reset", "incomplete"}
 _TRANSFER_ERRORS = {*_TRANSIENT_ERRORS, "dns", "tls", "refused", "proxy"}
-_NEVER_A_SITES = {"descriptors", "proxy"}
+_OWN_FAULTS = {"descriptors", "proxy"}
 MAX_EXCUSES = 3
 """How often one request is made afresh after an outage."""
 _HOLD_SECONDS = 60
@@ -45,6 +45,8 @@ _HOLD_SECONDS = 60
 
 
 class Client:
+    """Fetches for one site, whose cookies, robots.txt files and host queues it holds."""
+
     def __init__(
         self,
         network: Network,
@@ -166,9 +168,9 @@ class Client:
                 probed, seen = await self.network.probe(self._origin(origin))
                 trace.fault, result.detail = seen.fault, result.detail or probed.detail
             excused = await self._is_excused(origin, result, trace, began)
-            excused |= attempts == 1 and self._may_have_met_a_blip(result, began)
+            excused |= attempts == 1 and self._may_have_met_a_short_outage(result, began)
             # The bound is for a page that itself brings its server down each time.
-            excuses += trace.fault not in _NEVER_A_SITES
+            excuses += trace.fault not in _OWN_FAULTS
             if not (excused and excuses <= MAX_EXCUSES and _may_repeat(request, result, trace)):
                 return self._conclude(origin, result, trace, attempts)
             retries, began = 0, self.waits.mark()
@@ -189,7 +191,7 @@ class Client:
             witness = self._note_own(request.url) if is_news else None
             self.network.outages.note_answer(pending.trace, witness)
         elif result.error in {"refused", "reset"} and origin_of(request.url) in self._answered:
-            self.network.outages.note_faltering()
+            self.network.outages.note_lost_connection()
         return result, pending.trace
 
     def recall(self, url: str) -> None:
@@ -235,10 +237,10 @@ class Client:
         unconnected = trace.connecting or result.error in {"dns", "refused"}
         return origin not in self.lost and (was_away or unconnected)
 
-    def _may_have_met_a_blip(self, result: FetchResult, began: WaitMark) -> bool:
+    def _may_have_met_a_short_outage(self, result: FetchResult, began: WaitMark) -> bool:
         """Tell whether a refusal, which gets no retry from a site that was never up, needs one."""
         is_judged = result.error == "refused" and self.network.policy.outage_seconds is not None
-        return is_judged and self.network.outages.has_faltered_around(began.at)
+        return is_judged and self.network.outages.lost_connection_around(began.at)
 
     async def met_outage(self, url: str, errors: set[str | None], began: WaitMark) -> bool:
         """Tell whether a rendered page's own requests failed in an outage, once that is over."""

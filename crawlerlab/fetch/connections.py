@@ -45,6 +45,8 @@ def check_connections(connections: int) -> None:
 
 
 class HeadersTooLarge(LimitError):
+    """An answer's headers are past the limit on their number or their size."""
+
     def __init__(self) -> None:
         super().__init__("too_large")
 
@@ -101,6 +103,8 @@ class BoundedConnector(TracedConnector):
 
 
 class _BoundedProtocol(ResponseHandler):
+    """Breaks off an answer whose headers together are too large."""
+
     _head_bytes: int | None = None
     """How much has arrived of an answer whose headers have not ended."""
 

@@ -44,7 +44,7 @@ class FetchRequest:
     frontier: Frontier | None = None
     """Set if the answer is a page to observe for this frontier."""
     document_url: str | None = None
-    """Goes to the answer's field of this name."""
+    """The base URL of the page that led here, which is copied to the answer."""
     rendered: "FetchResult | None" = field(default=None, repr=False)
     """Set if a browser already has the answer, which then only passes through the spider."""
     reader: Callable[[HttpResponse], Awaitable[None]] | None = None

@@ -50,6 +50,8 @@ class HttpSettings:
 
 
 class Network:
+    """Gives each client its host queues, and tells which hosts have opted out."""
+
     def __init__(self, policy: Policy, http: HttpSettings) -> None:
         self.policy = policy
         self.http = http

@@ -90,7 +90,7 @@ class Outages:
         self._trusts_witnesses = False
         self._worked_at: defaultdict[Part, float] = defaultdict(lambda: -math.inf)
         self.troubled_at = self._answered_at = self._busy_at = -math.inf
-        self._faltered_at = -math.inf
+        self._connection_lost_at = -math.inf
         self._closed_origin: str | None = None  # that of the last probe, if its port was closed
         self._checks = SingleFlight(self._check)
         self._news = asyncio.Event()
@@ -107,7 +107,7 @@ class Outages:
 
     def recalled(self) -> tuple[list[Origin], bool]:
         """Return the arguments with which another process can `recall` what this one knows."""
-        return self._controls, self._trusts_witnesses
+        return self._all_witnesses, self._trusts_witnesses
 
     def note_answer(self, trace: Trace, witness: Origin | None) -> None:
         """Learn from an answer. An old connection proves nothing: it may outlive a broken route."""
@@ -120,13 +120,13 @@ class Outages:
             self._trusts_witnesses = True
             self.on_witness(witness)
 
-    def note_faltering(self) -> None:
+    def note_lost_connection(self) -> None:
         """Learn that an origin which was up has dropped or refused a connection."""
-        self._faltered_at = monotonic()
+        self._connection_lost_at = monotonic()
 
-    def has_faltered_around(self, moment: float) -> bool:
+    def lost_connection_around(self, moment: float) -> bool:
         """Tell whether there may have been an outage too short for any probe to meet."""
-        return self._faltered_at >= moment - _BUSY_SECONDS
+        return self._connection_lost_at >= moment - _BUSY_SECONDS
 
     async def excuses(
         self, origin: Origin, result: FetchResult, trace: Trace, since: float
@@ -136,7 +136,7 @@ class Outages:
         if fault == "proxy_setup":
             remedy = "Give http_proxy and https_proxy an http:// URL that -a network allows."
             await self._stop(InputError(f"{result.detail}. {remedy}"))
-        if fault == "proxy_login" and not self._controls:
+        if fault == "proxy_login" and not self._all_witnesses:
             remedy = "Write user:password@ into http_proxy and https_proxy, and resume."
             await self._stop(WorkError(f"{result.detail}: it wants a login. {remedy}"))
         if self._network.policy.outage_seconds is None:
@@ -150,15 +150,15 @@ class Outages:
         if fault == "descriptors":
             await confirm("descriptors", _has_descriptors)
         elif fault == "proxy":
-            await confirm("proxy", partial(self._is_rid_of, fault, origin))
-        elif fault == "route" and not self._controls:
-            await confirm("network", partial(self._is_rid_of, fault, origin))
+            await confirm("proxy", partial(self._probes_without, fault, origin))
+        elif fault == "route" and not self._all_witnesses:
+            await confirm("network", partial(self._probes_without, fault, origin))
         else:
             if fault == "resolver" or (result.error == "dns" and self._trusts_witnesses):
                 await confirm("resolver", partial(self._resolves, host_of(origin.url), trace))
             # A cache on this machine may resolve known names while the network is down.
             is_unknown = result.error == "dns" and not fault
-            if self._controls and not is_unknown and (self._trusts_witnesses or fault):
+            if self._all_witnesses and not is_unknown and (self._trusts_witnesses or fault):
                 await confirm("network", self._reaches_a_witness)
             # A route may have come back before the probe went out, and asking again costs nothing.
             return self.troubled_at >= since or fault == "route"
@@ -170,7 +170,7 @@ class Outages:
         A network that drops packets gives no error until the timeouts, which may come later.
         """
         is_silent = monotonic() - self._answered_at > _BUSY_SECONDS
-        others = [witness for witness in self._controls if party_of(witness.url) != party]
+        others = [witness for witness in self._all_witnesses if party_of(witness.url) != party]
         if not others or not is_silent:
             return False
         silence = FetchResult(others[0].url, error="timeout", detail="No site answers")
@@ -191,7 +191,7 @@ class Outages:
         with ExitStack() as stack:
             stack.callback(self._note_trouble)
             # With nothing to go by, it is the other sites that may yet show whose fault it is.
-            if part in {"proxy", "descriptors"} or self._has_control(part):
+            if part in {"proxy", "descriptors"} or self._has_witness(part):
                 stack.enter_context(self._network.pacer.paused())
             elif await self._works(part, probe, monotonic(), after_seconds=probe_gap_seconds(0)):
                 return
@@ -225,7 +225,7 @@ class Outages:
 
     def _lone_closed_origin(self) -> str | None:
         """Return the origin of a one-site crawl, if it is its server that has stopped."""
-        parties = {party_of(witness.url) for witness in self._controls}
+        parties = {party_of(witness.url) for witness in self._all_witnesses}
         return None if self._network.policy.sites or len(parties) > 1 else self._closed_origin
 
     async def _stop(self, failure: CrawlerlabError) -> None:
@@ -286,7 +286,7 @@ class Outages:
         self._closed_origin = origin.url if is_closed_port(trace) else None
         return is_sign_of_life(result, trace)
 
-    async def _is_rid_of(self, fault: str, origin: Origin) -> bool:
+    async def _probes_without(self, fault: str, origin: Origin) -> bool:
         _, trace = await self._network.probe(origin)
         return trace.fault != fault
 
@@ -308,17 +308,17 @@ class Outages:
         return False
 
     @property
-    def _controls(self) -> list[Origin]:
+    def _all_witnesses(self) -> list[Origin]:
         return [*self._reserve, *self._witnesses]
 
     def _known_names(self) -> list[str]:
         resolver = self._network.resolver
-        hosts = [*(host_of(witness.url) for witness in self._controls), *resolver.known_names]
+        hosts = [*(host_of(witness.url) for witness in self._all_witnesses), *resolver.known_names]
         return list(filter(resolver.needs_look_up, dict.fromkeys(hosts)))
 
-    def _has_control(self, part: Part) -> bool:
+    def _has_witness(self, part: Part) -> bool:
         """Tell whether a part was probed with something that is known to have worked."""
-        return bool(self._known_names() if part == "resolver" else self._controls)
+        return bool(self._known_names() if part == "resolver" else self._all_witnesses)
 
     def _note_working(self, part: Part, at: float) -> None:
         self._worked_at[part] = max(self._worked_at[part], at)

@@ -20,6 +20,8 @@ _THREADS = 64  # a dead name server holds a thread for many seconds
 
 
 class Resolver:
+    """Resolves names for the whole crawl. Under `network=local` it asks no name server."""
+
     def __init__(self, network: str) -> None:
         self._looks_up = network != "local"
         self._cache: dict[str, tuple[float, list[str] | OSError]] = {}

@@ -72,7 +72,7 @@ class PackedSitemap:
     """The files that it lists, if it is an index."""
     pages: int = 0
     characters: int = 0
-    """Those of all its URLs."""
+    """The length of all its URLs together."""
     packed_pages: bytes = b""
 
     def unpack(self) -> list[str]:
@@ -80,6 +80,8 @@ class PackedSitemap:
 
 
 class FetchedSitemap(NamedTuple):
+    """Holds a sitemap that has been read, but has not yet entered the frontier."""
+
     url: str
     status: int | None
     content: PackedSitemap

@@ -39,7 +39,7 @@ class PageFacts(NamedTuple):
 
     description: str | None
     headings: str
-    """One a line, as in `h2 Prices`."""
+    """The page's headings, one a line, as in `h2 Prices`."""
     language: str | None
     robots: str | None
     """The contents of the robots meta tags."""

@@ -37,7 +37,7 @@ from crawlerlab.web.links import Link
 from crawlerlab.web.urls import Folding, host_of, origin_of
 
 SLICE_LINKS = 1_000
-"""So many links are a few milliseconds of work."""
+"""Long lists of links are taken this many at a time, which is a few milliseconds of work."""
 
 
 def checked(policy: Policy) -> Policy:

@@ -68,7 +68,7 @@ class HttpResponse:
     detail: str | None = None
     """The cause of `error`, in the system's own words."""
     response_seconds: float | None = None
-    """From sending the request to the end of the body."""
+    """The time from sending the request to the end of the body."""
     document_url: str | None = None
     """The base URL of the page that led here, which a script's relative URLs go by."""
     posts: list[PostedDocument] = field(default_factory=list)
@@ -135,7 +135,7 @@ class Observation:
     size_bytes: int | None = None
     headers: dict[str, str] = field(default_factory=dict)
     digest: bytes | None = None
-    """Of the body, if all of it was read. See `body_digest`."""
+    """The hash of the body, if all of it was read. See `body_digest`."""
 
     title: str | None = None
     elements: int | None = None
@@ -147,7 +147,7 @@ class Observation:
     links: list[Link] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     script_redirects: dict[str, str] = field(default_factory=dict)
-    """Where each redirected script ended, by its URL. Programs unpack a `Script` as four values."""
+    """Where each redirected script ended, by its URL. `Script` must keep its four public fields."""
     facts: "PageFacts | None" = None
 
     features: dict[str, bytes] = field(default_factory=dict)

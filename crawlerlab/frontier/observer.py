@@ -54,7 +54,7 @@ class Clickable(NamedTuple):
     label: str
     step: str
     rel: str | None = None
-    """Under `events=all`, the name of its control."""
+    """The name of its control, which only `events=all` gives."""
 
 
 @dataclass(kw_only=True)

@@ -44,7 +44,7 @@ class StoredCookie(NamedTuple):
     path: str
     third_party: bool
     expires: int | None
-    """In seconds since 1970, or None if the cookie ends with the session."""
+    """The expiry in seconds since 1970, or None if the cookie ends with the session."""
     secure: bool
     http_only: bool
     same_site: str | None

@@ -68,13 +68,13 @@ class SiteInputs:
     """What a frontier needs of a site besides its pages. The driver fills it in when asked."""
 
     starts: list[str] = field(default_factory=list)
-    """Start URLs after the first."""
+    """The start URLs that follow the first."""
     robots: dict[str, RobotsAnswer] = field(default_factory=dict)
-    """By origin."""
+    """The answer for robots.txt of each origin that has been asked."""
     sitemaps: list[SitemapFile] | None = None
     """None until they have been read."""
     revisions: list[RobotsRevision] = field(default_factory=list)
-    """In order. The frontier puts each into `robots` when its turn comes."""
+    """Later answers for robots.txt, in order. The frontier puts each into `robots` when due."""
 
 
 @dataclass(frozen=True)

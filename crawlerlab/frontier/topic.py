@@ -49,6 +49,8 @@ def terms(text: str) -> list[str]:
 
 
 class Topic:
+    """Scores words by their cosine similarity to the terms of the option `topic`."""
+
     def __init__(self, words: str) -> None:
         self._terms = frozenset(terms(words))
         if not self._terms:

@@ -12,7 +12,7 @@ from typing import IO
 from crawlerlab.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
-"""Both as stored and unpacked. The Majestic Million, the widest top list, is a third of this."""
+"""The largest file that is read, stored or unpacked. The Majestic Million is a third of it."""
 
 _MAX_LAYERS = 3
 _SAVE_AS_TEXT = "Save it as plain text, or from a spreadsheet as CSV."

@@ -65,7 +65,7 @@ class WorkerPool:
         self._offenders: set[str] = set()
         self._workers: list[Worker] = []
         self._idle: list[Worker] = []
-        self._in_full_flow: str | None = None  # the site of the last batch, if it had several jobs
+        self._last_batched_site: str | None = None  # None if the last batch had only one job
         self._closed = False
 
     def start(self, count: int = WORKERS) -> None:
@@ -102,11 +102,11 @@ class WorkerPool:
                 self._running[site] = self._is_heavy(site)
                 self.wake()
                 count = len(self._waiting[site])
-            if count < _ENOUGH_JOBS and (count > 1 or site == self._in_full_flow):
+            if count < _ENOUGH_JOBS and (count > 1 or site == self._last_batched_site):
                 time.sleep(_GATHER_SECONDS)  # more of its pages are on their way
             with self._changed:
                 batch = self._take_batch(site)
-                self._in_full_flow = site if len(batch) > 1 else None
+                self._last_batched_site = site if len(batch) > 1 else None
             batch = self._run(worker, batch) if batch else []
             with self._changed:
                 if batch:
@@ -131,7 +131,7 @@ class WorkerPool:
         return site in self._offenders or self._waiting[site][0].size_bytes > _LARGE_BYTES
 
     def _take_batch(self, site: str) -> list[QueuedWork[Any]]:
-        """Take a site's next jobs. A trip to a worker costs about as much as a small page."""
+        """Take a site's next jobs. A call to a worker costs about as much as a small page."""
         first, *others = self._waiting.pop(site)
         batch, size_bytes = [first], first.size_bytes
         for job in [] if first.alone or site in self._offenders else others[: _BATCH_JOBS - 1]:

@@ -13,7 +13,7 @@ from crawlerlab.web.targets import is_scripted
 from crawlerlab.web.urls import host_of, origin_of
 
 _GONE_ERRORS = {"dns", "refused", "redirect_loop", "bad_redirect"}
-_PATIENCE = 3
+_MAX_STALLS = 3
 """After this many timeouts or 429s in a row, a host's other targets are left unverified."""
 
 
@@ -47,7 +47,7 @@ async def _check_parties(
             if client is None:
                 target = Target(url, named_by="list" if internal else "page")
                 client = Client(network, home if home and internal else target)
-            if failures.get(host := host_of(url), 0) >= _PATIENCE:
+            if failures.get(host := host_of(url), 0) >= _MAX_STALLS:
                 checks.record(url, "unverified", None, "given_up", None)
                 continue
             result = await _check(client, check)

@@ -12,7 +12,7 @@ from crawlerlab.frontier.site_inputs import SitemapFile
 T = TypeVar("T")
 
 TURN_SECONDS = 0.01
-"""A request needs a dozen rounds of the event loop, so no site may take long in any of them."""
+"""The longest that a site works without a pause, since each request needs a dozen turns."""
 
 _BYTES_A_LINK = 500  # in the frontier and the writer, besides its characters
 _SITEMAP_BYTES = 700 * 10**6

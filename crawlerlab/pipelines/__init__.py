@@ -8,4 +8,4 @@ from crawlerlab.pipelines.structure import StructurePipeline
 __all__ = ["CoveragePipeline", "LinksPipeline", "ScriptsPipeline", "StructurePipeline"]
 
 PIPELINES = (StructurePipeline, LinksPipeline, ScriptsPipeline, CoveragePipeline)
-"""In the order in which a visit's items are sent."""
+"""They stand in the order in which a visit's items are sent."""

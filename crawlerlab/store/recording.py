@@ -32,7 +32,7 @@ from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 
 BLOCK_VISITS = 64
-"""A query for each visit would cost more than the rest of its replay."""
+"""Visits are read this many at a time, since a query for each costs more than its replay."""
 
 _SITES_AT_A_TIME = 500
 _MAX_CACHED_ROWS = 100_000
@@ -76,7 +76,7 @@ class RecordedVisit(NamedTuple):
     action: str | None
     seconds: float
     observation: Observation
-    """Without bodies and the screenshot. See `SiteReader.capture` and `resource_bodies`."""
+    """It lacks the bodies and the screenshot. See `SiteReader.capture` and `resource_bodies`."""
 
 
 @dataclass(frozen=True)

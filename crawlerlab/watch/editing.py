@@ -95,8 +95,7 @@ class ListEditor:
         _set(self._top, key, value)
 
     def comment(self, text: str) -> None:
-        words = "".join(character if character.isprintable() else " " for character in text)
-        self._appendix.append(f"# {words}\n")
+        self._appendix.append(f"# {one_line(text)}\n")
 
     def start_paragraph(self) -> None:
         if self._appendix or self._statements:
@@ -145,6 +144,11 @@ class ListEditor:
         # A new list may come to hold passwords.
         replace_file(self._path, content, new_mode=0o600)
         return saved
+
+
+def one_line(text: str) -> str:
+    """Put a space for each character that cannot be printed, such as a line break."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _split(text: str) -> Iterator[_Statement]:

@@ -57,6 +57,8 @@ def failure_of(result: FetchResult) -> str | None:
 
 
 class HttpFetcher:
+    """Fetches for all the watches of a sweep, with or without a browser."""
+
     def __init__(self, network: Network, render: Render, tabs: int) -> None:
         self.obeys_robots = network.policy.robots != "ignore"
         self.was_answered = False

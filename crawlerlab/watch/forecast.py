@@ -17,6 +17,8 @@ _PRIOR_CHANGES_PER_WEEKDAY = 3
 
 @dataclass
 class Forecast:
+    """Holds what the checks so far say of how often one page changes, and when."""
+
     MEMORIES: ClassVar[tuple[tuple[float, float], ...]] = ((6, 0.2), (96, 0.45), (4400, 0.35))
     """Each estimate has a memory in hours and a weight. The longest memory comes last."""
     LEARNS_RHYTHM: ClassVar[bool] = True

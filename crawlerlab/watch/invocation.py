@@ -16,6 +16,8 @@ POLICY_OPTIONS = options_with(Trait.WATCH)
 
 @dataclass(frozen=True)
 class SweepOptions:
+    """Declares the options that only a sweep has."""
+
     watches: str = option("watches.toml", text, "The TOML file that lists the watches.")
     out: str | None = option(None, optional(text), "The history file; by default beside the list.")
     recheck: str | None = option(None, optional(text), "Check now: `all`, a name or a URL.")

@@ -41,7 +41,7 @@ async def lines_of(capture: Capture, watch: Watch) -> list[str]:
 
 
 async def _read(reader: Callable[[Capture, Watch], T], capture: Capture, watch: Watch) -> T:
-    """Read a response. A trip to a worker costs as much as a small page, so those share one.
+    """Read a response. A call to a worker costs as much as a small page, so those share one.
 
     A page that would keep the others waiting is read again in its own site's turn.
     """

@@ -80,6 +80,8 @@ async def listed_pages(checker: PageChecker) -> tuple[str, list[str]]:
 
 
 class SiteCheck:
+    """Crawls one watched site once, and finds its changed, added and removed pages."""
+
     def __init__(self, checker: PageChecker, known: dict[str, PageState], *, quiet: bool) -> None:
         """With `quiet`, the set of pages is being learned, so none counts as added or removed."""
         self._checker = checker

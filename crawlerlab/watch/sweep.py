@@ -34,6 +34,8 @@ _TRIES = 3
 
 @dataclass
 class SweepTotals:
+    """Holds the figures that a sweep prints at its end."""
+
     checked: int = 0
     failed: int = 0
     crashed: int = 0
@@ -56,6 +58,8 @@ class SweepTotals:
 
 
 class Sweep:
+    """Checks many watches at once, and commits each one's result with its alerts."""
+
     def __init__(
         self, connection: sqlite3.Connection, watches: WatchList, fetcher: HttpFetcher, network: str
     ) -> None:

@@ -25,6 +25,8 @@ _CREDENTIALS = re.compile(r"(https?://)([^/]*)@")
 
 @dataclass(frozen=True)
 class WatchList:
+    """Holds a watch list that has been read and checked."""
+
     watches: tuple[Watch, ...] = ()
     defaults: Watch = dataclasses.field(default_factory=lambda: Watch(""))
     """The keys at the top of the file, as a watch without a URL."""

@@ -14,7 +14,7 @@ _SUCCESSES = frozenset({200, 202})
 _MAX_SUCCESS_BYTES = 128 * 1024
 _HEAD_BYTES = 4096
 _MAX_TEXT_LENGTH = 2500
-"""In characters. A page with a mark in its code may have twice as many, as translations do."""
+"""The most characters of text in a challenge. One with a mark in its code may have double."""
 _MAX_LINKS = 10
 
 _HEADERS = {

@@ -35,6 +35,8 @@ _DATE_FIELDS = {
 
 @dataclass(frozen=True, slots=True)
 class Cookie:
+    """Holds a cookie with the attributes that decide where it is sent."""
+
     name: str
     value: str = field(repr=False)
     domain: str

@@ -16,9 +16,9 @@ from itertools import islice
 from crawlerlab.web.urls import is_web, resolve
 
 MAX_SITEMAP_BYTES = 64 * 2**20
-"""Unpacked. The protocol allows 50 MiB."""
+"""The most that is read of a sitemap, once unpacked. The protocol allows 50 MiB."""
 MAX_SITEMAP_URLS = 250_000
-"""The protocol allows 50,000."""
+"""The most URLs that are read from one sitemap. The protocol allows 50,000."""
 
 _MAX_TAGS = 10 * MAX_SITEMAP_URLS
 _MAX_GZIP_LAYERS = 3
@@ -164,7 +164,7 @@ def _atom_link(tag: re.Match[bytes]) -> str | None:
 
 
 def _unescape(text: bytes) -> str:
-    """XML's references only: HTML's would turn `?a=1&copy=2` into a copyright sign."""
+    """Resolve only XML's references, since HTML's would find a sign in `?a=1&copy=2`."""
     return _REFERENCE.sub(_character, text.decode(errors="replace")).strip()
 
 

@@ -26,6 +26,8 @@ _NOT_A_RUN: Changes = {"robots": "ignore", "fetch_scripts": False}
 
 @dataclass
 class Corpus:
+    """Holds the recorded sites that a study crawls, with the policy that recorded them."""
+
     path: Path
     kind: str
     """It is `run`, `WARC file` or `edge list`."""

@@ -30,7 +30,7 @@ def is_warc(path: Path) -> bool:
 
 
 def _open(path: Path) -> Any:
-    """Open a WARC file. Python's gzip reads one packed whole, and notices one cut short."""
+    """Open a WARC file. Unlike warcio, gzip can read one that was compressed in one piece."""
     with path.open("rb") as file:
         packed = file.read(2) == _GZIP_MARK
     return gzip.open(path) if packed else path.open("rb")

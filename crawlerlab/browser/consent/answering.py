@@ -22,6 +22,8 @@ _ANSWERS = {"accept", "reject", "save"}
 
 
 class Banner(NamedTuple):
+    """Describes a banner that was found by its words."""
+
     frame: BannerFrame
     labels: dict[str, str]
     """The labels of its buttons, by what they offer."""

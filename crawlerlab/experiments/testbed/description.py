@@ -34,6 +34,8 @@ _KEYS = (
 
 @dataclass(frozen=True)
 class App:
+    """Holds what an application's TOML file says."""
+
     name: str
     file: Path
     place: str

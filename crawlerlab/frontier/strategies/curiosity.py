@@ -16,7 +16,7 @@ _DISCOUNT = 0.95
 _UNTRIED_VALUE = 1 / (1 - _DISCOUNT)
 """The worth of a new transition at every step, which no tried action can exceed."""
 
-_PATIENCE = 5
+_MAX_DULL_VISITS = 5
 """The walk is stuck after this many visits in a row without a new transition."""
 
 
@@ -78,7 +78,7 @@ class Curiosity(Strategy):
         self._dull_visits = 0 if times == 1 else self._dull_visits + 1
 
     def choose(self) -> Candidate:
-        if self._here and self._dull_visits < _PATIENCE:
+        if self._here and self._dull_visits < _MAX_DULL_VISITS:
             weights = [math.exp(action.value) for action in self._here]
             (links,) = self.random.choices(list(self._here.values()), weights)
             return next(iter(links.values()))

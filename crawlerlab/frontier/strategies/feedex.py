@@ -82,7 +82,7 @@ class FeedEx(Strategy):
         self._covered: dict[str, int] = {}
         self._total_code = 0
         self._terms = np.zeros((3, 64))
-        """Added code, P and D of each state. A closed state's P is minus infinity."""
+        """It holds the added code, P and D of each state. A closed state's P is minus infinity."""
 
     def add(self, source: Source, settled: Settled | None) -> None:
         if settled is None:

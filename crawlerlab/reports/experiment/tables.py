@@ -62,6 +62,8 @@ def _margin(value: float | None) -> str:
 
 
 class ExperimentTables:
+    """Makes each table from an experiment's summary, with its figures already formatted."""
+
     def __init__(self, summary: dict[str, Any]) -> None:
         self._summary = summary
         self.metrics: list[str] = summary["metrics"]

@@ -19,6 +19,8 @@ _MENTION = re.compile(r"(?<=@)(?=everyone|here|channel|all\b)|(?<=<)(?=[@!][\w&]
 
 
 class Channel:
+    """Sends messages to one Apprise URL. Raises ValueError if Apprise rejects that."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         self._sending = threading.Lock()

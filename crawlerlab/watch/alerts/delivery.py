@@ -24,6 +24,8 @@ _SINGLE_ALERTS_PER_CHECK = 10
 
 @dataclass
 class Delivery:
+    """Sends the alerts that are due during one sweep, and counts the messages."""
+
     outbox: Outbox
     channels: Sequence[Channel]
     digests: set[int]

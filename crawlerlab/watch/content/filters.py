@@ -200,6 +200,8 @@ FILTERS: dict[str, Callable[..., str]] = {
 
 @dataclass(frozen=True)
 class Filter:
+    """Applies one of `FILTERS` to a text, with the options that a watch gives it."""
+
     name: str
     options: Mapping[str, Any]
 

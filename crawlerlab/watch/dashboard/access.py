@@ -35,6 +35,8 @@ _HEADERS = {
 
 
 class AccessControl:
+    """Checks each request's host name, origin and token before any page sees it."""
+
     def __init__(self, host: str, token: str | None = None, names: Iterable[str] = ()) -> None:
         self.host = host
         self._names = {name.lower() for name in ("localhost", host, *names)}

@@ -102,6 +102,8 @@ def _match_children(old: HashedNode, new: HashedNode, partners: Partners) -> Non
 
 @dataclass(frozen=True)
 class TreeEdit:
+    """Describes one difference between two trees, at the node where it shows."""
+
     kind: str
     node: HashedNode
     what: str

@@ -8,7 +8,7 @@ from pathlib import Path
 from crawlerlab.errors import InputError
 from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
-from crawlerlab.watch.editing import ListEditor
+from crawlerlab.watch.editing import ListEditor, one_line
 from crawlerlab.watch.importers.changedetection import INDEXES, backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import ImportedJob
 from crawlerlab.watch.importers.urlwatch import read_urlwatch
@@ -40,7 +40,7 @@ def import_watches(source: Path, target: Path) -> list[str]:
             dict.fromkeys([job.refusal] if job.refusal else job.differences + job.notes)
         )
         line = f"{job.verdict:<12} {_label(job, number)}{': ' if remarks else ''}{remarks}"
-        line = "".join(character if character.isprintable() else " " for character in line)
+        line = one_line(line)
         report.append(f"{line} (already in the list)" if is_present else line)
         if is_present or (job.refusal and existing):
             continue

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from crawlerlab.watch.content.view import Capture
 
 _COMPRESSION_LEVEL = 4
-"""The usual level, 6, takes half as long again over a page, and saves 3% more."""
+"""This is below zlib's usual 6, which takes half as long again and saves only 3% more."""
 
 
 @dataclass(frozen=True)

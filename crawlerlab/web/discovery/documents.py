@@ -24,7 +24,7 @@ MAX_UNPACKED_BYTES = 16 * 2**20
 """All that is unpacked from one answer, at every level together."""
 MAX_MEMBERS = 1_000
 MAX_LEVELS = 4
-"""A docx in a tar.gz is three levels of packing."""
+"""The deepest packing that is opened. A docx in a tar.gz has three levels."""
 
 _FORMAT = re.compile(
     rb"(?P<zip>PK\x03\x04)|(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9])|(?P<xz>\xfd7zXZ\x00)"

@@ -26,16 +26,18 @@ _API_RELATIONS = frozenset(
 
 _IMAGES = "apng avif bmp gif heic ico jpeg jpg png svg svgz tif tiff webp"
 _FONTS = "otf ttf woff woff2"
-_PLAYED = "avi flac flv m4a m4v mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus swf wav webm wma wmv"
+_AUDIO_AND_VIDEO = (
+    "avi flac flv m4a m4v mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus swf wav webm wma wmv"
+)
 _DOCUMENTS = "doc docx epub odg odp ods odt pdf pps ppt pptx ps rtf xls xlsx"
 _COMPRESSED = "bz2 gz tar tgz xz zip zst"
 _EXTENSIONS = {
     "styles": f"{_IMAGES} {_FONTS}",
-    "markup": f"{_IMAGES} {_FONTS} {_PLAYED} jar",
+    "markup": f"{_IMAGES} {_FONTS} {_AUDIO_AND_VIDEO} jar",
     "documents": f"{_DOCUMENTS} {_COMPRESSED}",
 }
 _UNREAD_EXTENSIONS = frozenset(
-    f"{_IMAGES} {_FONTS} {_PLAYED} 7z apk bin deb dmg exe iso msi psd rar rpm".split()
+    f"{_IMAGES} {_FONTS} {_AUDIO_AND_VIDEO} 7z apk bin deb dmg exe iso msi psd rar rpm".split()
 ) - {"svg", "svgz"}
 _UNREAD_TYPES = re.compile(r"(?:audio|font|video)/(?!.*mpegurl)|image/(?!svg)|text/event-stream")
 
