@@ -4,31 +4,18 @@ import gzip
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from benchmarks.support import Verdicts, crawl_command
+from benchmarks.support import Verdicts, crawl_command, peak_megabytes
 from tests.support.commands import query
 from tests.support.neighbours import large_answers
 from tests.support.sites import Answer, Site
 
 SITES = 128
 BYTES = 30_000_000
-
-
-def peak_megabytes(command: list[str], folder: str) -> float:
-    """Run a command, and return the highest sum of its processes' resident memory."""
-    process, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.05)
-    return peak / 1e6
 
 
 def main() -> None:
@@ -40,7 +27,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             urls = (site.at(f"s{number}.localhost") for number in range(SITES))
             Path(folder, "sites.txt").write_text("\n".join(urls))
-            peak = peak_megabytes(crawl_command(sites="sites.txt"), folder)
+            command = crawl_command(sites="sites.txt")
+            peak = peak_megabytes(psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL))
             visits = query(Path(folder, "run.sqlite"), "SELECT status, error, bytes FROM pages")
         site.close()
         verdicts.hold(peak < 1000, f"{name}: all processes together took {peak:.0f} MB")

@@ -12,13 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
-from benchmarks.support import Verdicts, crawl_command
+from benchmarks.support import Verdicts, crawl_command, peak_megabytes
 from tests.support.neighbours import NEIGHBOURS, Neighbour
 from tests.support.sites import Answer, Site, page
 
@@ -29,12 +29,6 @@ MAX_MEGABYTES = 1000
 def _neighbours_are_done(path: Path) -> bool:
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as run:
         return run.execute("SELECT sum(outcome = 'pending') FROM sites").fetchone() == (1,)
-
-
-def _resident_megabytes(crawl: psutil.Process) -> float:
-    with suppress(psutil.Error):
-        return sum(each.memory_info().rss for each in (crawl, *crawl.children(True))) / 1e6
-    return 0
 
 
 def measure(neighbour: Neighbour, options: dict[str, str], folder: Path) -> tuple[float, float]:
@@ -51,10 +45,8 @@ def measure(neighbour: Neighbour, options: dict[str, str], folder: Path) -> tupl
         urls = [bad.at(f"bad{number}.localhost") for number in range(neighbour.sites)]
         (folder / "sites.txt").write_text("\n".join([good.url, *urls]))
         command = crawl_command(sites="sites.txt", **{**neighbour.options, **options})
-        crawl, peak = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL), 0.0
-        while crawl.poll() is None:
-            peak = max(peak, _resident_megabytes(crawl))
-            time.sleep(0.02)
+        crawl = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        peak = peak_megabytes(crawl, poll_seconds=0.02)
     if crawl.returncode or not is_last:
         sys.exit(f"The crawl ended with status {crawl.returncode}, or the healthy site too early")
     return max(after.at - before.ended for before, after in pairwise(good.requests)), peak

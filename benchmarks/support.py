@@ -5,9 +5,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 CRAWLERLAB = (sys.executable, "-m", "crawlerlab")
 
@@ -36,6 +39,20 @@ def cost_of(*command: object, folder: str | None = None, statuses: tuple[int, ..
         time.perf_counter() - started,
         usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6,
     )
+
+
+def peak_megabytes(process: psutil.Popen, poll_seconds: float = 0.05) -> float:
+    """Wait for a process, and return the most resident memory of it and all below it together.
+
+    Shared pages count in each process.
+    """
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        time.sleep(poll_seconds)
+    return peak / 1e6
 
 
 def crawl_command(**options: object) -> list[str]:
