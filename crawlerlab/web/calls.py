@@ -8,7 +8,7 @@ written as a query, and divided into parts when it is sent.
 import json
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlencode
 
 METHODS = frozenset({"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"})
@@ -67,6 +67,16 @@ def form_encoded(values: Mapping[str, object]) -> str:
         for item in (value if isinstance(value, list) else [value])
     ]
     return urlencode(pairs, errors="replace")
+
+
+def with_query(url: str, query: str) -> str:
+    """Add a query to a URL or a template, after any that it has."""
+    return f"{url}{'&' if '?' in url else '?'}{query}" if query else url
+
+
+def as_mapping(value: object) -> dict[str, Any]:
+    """Return a stranger's value if it is a dictionary, and else an empty one."""
+    return value if isinstance(value, dict) else {}
 
 
 def as_text(value: object) -> str:

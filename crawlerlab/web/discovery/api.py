@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urljoin
 
+from crawlerlab.web.calls import with_query
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.discovery import Mention, UnreadError, openapi, text
 from crawlerlab.web.sitemaps import parse_sitemap
@@ -142,8 +143,7 @@ def _search_mentions(root: Any) -> Iterator[Mention]:
     for element in root.iter("{*}Url", "{*}Image", "{*}SearchForm"):
         template = element.get("template") or (element.text or "").strip()
         pairs = [f"{each.get('name')}={each.get('value')}" for each in element.iter("{*}Param")]
-        if pairs:
-            template += f"{'&' if '?' in template else '?'}{'&'.join(pairs)}"
+        template = with_query(template, "&".join(pairs))
         # An optional parameter, as in `{startPage?}`, may be left empty.
         target = re.sub(r"\{[^{}]*\}", "1", re.sub(r"\{[^{}]*\?\}", "", template))
         yield Mention(template, "OpenSearch", target != template, target)

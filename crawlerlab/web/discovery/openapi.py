@@ -7,7 +7,17 @@ from random import Random
 from typing import Any
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from crawlerlab.web.calls import FORM, JSON, METHODS, MULTIPART, ApiCall, as_text, form_encoded
+from crawlerlab.web.calls import (
+    FORM,
+    JSON,
+    METHODS,
+    MULTIPART,
+    ApiCall,
+    as_mapping,
+    as_text,
+    form_encoded,
+    with_query,
+)
 from crawlerlab.web.discovery import Mention, UnreadError
 from crawlerlab.web.patterns import text_matching
 
@@ -39,7 +49,7 @@ Json = dict[str, Any]
 def mentions(description: Json, url: str) -> Iterator[Mention]:
     """Yield the operations. Then, if any is malformed or in another file, raise `UnreadError`."""
     reader, unread = _Description(description, url), 0
-    for path, given in _mapping(description.get("paths")).items():
+    for path, given in as_mapping(description.get("paths")).items():
         if not str(path).startswith("/"):
             continue
         item = reader.resolved(given)
@@ -47,7 +57,7 @@ def mentions(description: Json, url: str) -> Iterator[Mention]:
         for method, operation in item.items():
             if str(method).upper() in METHODS:
                 try:
-                    yield reader.request(path, item, method.upper(), _mapping(operation))
+                    yield reader.request(path, item, method.upper(), as_mapping(operation))
                 except (TypeError, ValueError, LookupError, AttributeError, RecursionError):
                     unread += 1
     if unread:
@@ -64,14 +74,14 @@ class _Description:
     def resolved(self, value: object) -> Json:
         """Return the object that a `$ref` leads to, or an empty one if that is not in this file."""
         for _ in range(20):
-            reference = _mapping(value).get("$ref")
+            reference = as_mapping(value).get("$ref")
             if not isinstance(reference, str):
-                return _mapping(value)
+                return as_mapping(value)
             value = self._root if reference.startswith("#/") else None
             for step in unquote(reference).split("/")[1:]:
                 if isinstance(value, list):
                     value = {str(position): item for position, item in enumerate(value)}
-                value = _mapping(value).get(step.replace("~1", "/").replace("~0", "~"))
+                value = as_mapping(value).get(step.replace("~1", "/").replace("~0", "~"))
         return {}
 
     def request(self, path: str, item: Json, method: str, operation: Json) -> Mention:
@@ -86,7 +96,7 @@ class _Description:
             lambda name: quote(as_text(parameters["path"].get(name[1], 1)), safe=","), path
         )
         query = form_encoded(parameters["query"])
-        target = base + filled + f"{'&' if '?' in path else '?'}{query}" * bool(query)
+        target = base + with_query(filled, query)
         call = self._call(method, operation, parameters)
         # The values are made up, so a refusal says nothing against the description.
         is_guess = target != base + path or call.action is not None
@@ -104,14 +114,14 @@ class _Description:
         bases = []
         for server in servers or root.get("servers") or [{"url": "/"}]:
             written = server["url"]
-            for name, variable in _mapping(server.get("variables")).items():
+            for name, variable in as_mapping(server.get("variables")).items():
                 written = written.replace(f"{{{name}}}", str(variable.get("default", "")))
             bases.append(urljoin(self._url, written or "/").rstrip("/"))
         return min(bases, key=lambda base: urlsplit(base).netloc != own.netloc)
 
     def _written(self, parameter: Json) -> Json:
         """Return a parameter's names and values, as its style writes them."""
-        described = next(iter(_mapping(parameter.get("content")).values()), parameter)
+        described = next(iter(as_mapping(parameter.get("content")).values()), parameter)
         name, value = str(parameter.get("name")), self._example(described)
         if parameter["in"] == "body" or described is not parameter:
             return {name: value}
@@ -130,7 +140,7 @@ class _Description:
         return {name: value}
 
     def _call(self, method: str, operation: Json, parameters: dict[str, Json]) -> ApiCall:
-        content = _mapping(self.resolved(operation.get("requestBody")).get("content"))
+        content = as_mapping(self.resolved(operation.get("requestBody")).get("content"))
         offered = list(content or operation.get("consumes") or self._root.get("consumes") or ())
         if parameters["formData"]:
             is_multipart = MULTIPART in offered and FORM not in offered
@@ -145,8 +155,8 @@ class _Description:
 
     def _example(self, holder: object) -> object:
         """Return a value for a parameter or a body: its own example, or else its schema's."""
-        holder = _mapping(holder)
-        examples = map(self.resolved, _mapping(holder.get("examples")).values())
+        holder = as_mapping(holder)
+        examples = map(self.resolved, as_mapping(holder.get("examples")).values())
         given = [
             holder.get("example"),
             holder.get("x-example"),
@@ -175,14 +185,14 @@ class _Description:
         choices = schema.get("oneOf") or schema.get("anyOf") or []
         parts = [self._value(part, within) for part in (*schema.get("allOf", ()), *choices[:1])]
         if kind == "object" or "properties" in schema or any(isinstance(p, dict) for p in parts):
-            inherited = {key: item for part in parts for key, item in _mapping(part).items()}
+            inherited = {key: item for part in parts for key, item in as_mapping(part).items()}
             return inherited | self._properties(schema, within)
         return parts[0] if parts else _plain_value(kind, schema)
 
     def _properties(self, schema: Json, within: tuple[int, ...]) -> Json:
         return {
             str(name): value
-            for name, given in _mapping(schema.get("properties")).items()
+            for name, given in as_mapping(schema.get("properties")).items()
             if not self.resolved(given).get("readOnly")
             and (value := self._value(given, within)) is not None
         }
@@ -201,7 +211,3 @@ def _plain_value(kind: object, schema: Json) -> object:
     least = least + above if isinstance(above, bool) else above + 1
     most: float = schema.get("maximum", math.inf)
     return min(max(least, 1), most)
-
-
-def _mapping(value: object) -> Json:
-    return value if isinstance(value, dict) else {}

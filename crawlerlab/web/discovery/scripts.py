@@ -10,7 +10,7 @@ import tree_sitter_javascript
 from selectolax.lexbor import LexborHTMLParser
 from tree_sitter import Language, Node, Parser
 
-from crawlerlab.web.calls import FORM, JSON, METHODS, ApiCall, form_encoded
+from crawlerlab.web.calls import FORM, JSON, METHODS, ApiCall, as_mapping, form_encoded, with_query
 from crawlerlab.web.discovery import Mention, UnreadError, openapi, text
 from crawlerlab.web.discovery.constants import (
     FormText,
@@ -226,7 +226,7 @@ class _ScriptReader:
         members = {key_of(part): part.child_by_field_name("value") for part in parts}
         if "paths" in members and ("openapi" in members or "swagger" in members):
             with suppress(UnreadError):  # its paths are then read as any other strings
-                self._found += openapi.mentions(_options(value_of(node, self._scope)), "")
+                self._found += openapi.mentions(as_mapping(value_of(node, self._scope)), "")
                 return []
         if isinstance(url := value_of(members.get("url"), self._scope), str) and "/" in url:
             self._add((found := _reference(url, "string")) and found._replace(guessed=True))
@@ -294,7 +294,7 @@ class _ScriptReader:
         elif name in _VERBS:
             self._verb(owner, name, first, second, third)
         else:
-            options = _options(first if isinstance(first, dict) else second)
+            options = as_mapping(first if isinstance(first, dict) else second)
             url = options.get("url", first)
             is_sure = receiver in _JQUERY or name not in {"ajax", "request"}
             if is_sure or guess(str(url), ""):
@@ -304,7 +304,7 @@ class _ScriptReader:
     def _verb(self, owner: Node | None, name: str, url: object, *rest: object) -> None:
         """Read `client.post(url, data)` and its like. A map or a cache has such methods too."""
         receiver, method = member_of(owner)[1], _VERBS[name]
-        defaults = _options(_options(value_of(owner, self._scope)).get("defaults"))
+        defaults = as_mapping(as_mapping(value_of(owner, self._scope)).get("defaults"))
         base = defaults.get("baseURL") or self._scope.get(f"{receiver}.defaults.baseURL")
         if not isinstance(url, str):
             return
@@ -316,7 +316,7 @@ class _ScriptReader:
         is_sure = is_jquery or receiver == "axios" or base
         if is_sure or (guess(url, "") and (is_client or method in {"GET", "POST", "PATCH"})):
             has_data = receiver in _JQUERY or method in {"POST", "PUT", "PATCH"}
-            options = _options(rest[has_data]) | {"method": method}
+            options = as_mapping(rest[has_data]) | {"method": method}
             place = "jQuery" if receiver in _JQUERY else "HTTP client"
             data = {"data": rest[0]} if has_data else {}
             self._request(place, url, options | data, guessed=not is_sure)
@@ -346,9 +346,8 @@ class _ScriptReader:
         data = options.get("body", options.get("data"))
         query = filled(data if method == "GET" and data else options.get("params") or {})
         if query := form_encoded(query) if isinstance(query, dict) else "=" in str(query) and query:
-            target = found.target or found.href
-            found = found._replace(target=f"{target}{'&' if '?' in target else '?'}{query}")
-        headers = {key.lower(): value for key, value in _options(options.get("headers")).items()}
+            found = found._replace(target=with_query(found.target or found.href, str(query)))
+        headers = {key.lower(): value for key, value in as_mapping(options.get("headers")).items()}
         named = headers.get("content-type") or options.get("contentType")
         default = FORM if place == "jQuery" else None
         call = _call_with(method, named if isinstance(named, str) else default, data)
@@ -378,10 +377,6 @@ def _operands(call: Node) -> list[Node]:
     operands += parts_of(node) if node and node.type == "array" else filter(None, [node])
     is_list = callee_of(call)[1] == "concat" and node is not None and node.type != "string"
     return [each for each in operands if is_list or each.type != "string"]
-
-
-def _options(value: object) -> dict[str, object]:
-    return value if isinstance(value, dict) else {}
 
 
 def _call_with(method: str, media_type: str | None, data: object) -> ApiCall:
