@@ -127,7 +127,7 @@ UNION ALL
 SELECT url, verdict, status, error, 0, 0 FROM _fault
 WHERE url NOT IN (SELECT url FROM broken_links) AND url IN (
     SELECT url FROM visit JOIN url ON url.id = url_id
-    WHERE (status IS NOT 200 OR error IS NOT NULL)
+    WHERE action IS NULL AND (status IS NOT 200 OR error IS NOT NULL)
         AND (via NOT IN {DOUBTFUL_KINDS} OR url_id IN (SELECT url_id FROM sitemap_entry))
 )
 ORDER BY verdict, pages DESC, url

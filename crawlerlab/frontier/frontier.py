@@ -34,7 +34,7 @@ from crawlerlab.web.controls import OPENED
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.discovery.following import is_discovered, may_mention
 from crawlerlab.web.links import Link
-from crawlerlab.web.urls import Folding, host_of, origin_of
+from crawlerlab.web.urls import Folding, host_of, is_web, origin_of
 
 SLICE_LINKS = 1_000
 """Long lists of links are taken this many at a time, which is a few milliseconds of work."""
@@ -58,8 +58,10 @@ def checked(policy: Policy) -> Policy:
 def _unread_url(request: Subrequest) -> str | None:
     """Return the URL of a file that a page has loaded whole, if a visit would not read it."""
     has_arrived = request.method == "GET" and request.status == 200 and not request.error
+    if request.third_party or not (has_arrived and is_web(request.url)):
+        return None
     is_read = may_mention(request.url, {"content-type": request.content_type or ""})
-    return request.url if has_arrived and not (is_read or request.third_party) else None
+    return None if is_read else request.url
 
 
 def make_seen(policy: Policy) -> Seen:

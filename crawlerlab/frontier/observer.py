@@ -194,6 +194,9 @@ class Observer:
         if rendering := response.rendering:
             discoverer.read_markup(rendering.shadow_markup)
             discoverer.read_page(Page(response.url, rendering.served, content_type, party))
+            for request in rendering.requests:
+                if request.method == "GET" and request.status == 200 and not request.third_party:
+                    discoverer.note_loaded(request.url, request.content_type)
         # Many a server calls its scripts and its JSON `text/html`.
         body = rendering.served if rendering else response.body
         if not (found.is_page and _MARKUP_START.match(body)):

@@ -72,6 +72,8 @@ _sheet("css-font", "@font-face { src: local(a), url('../found') format('woff2') 
 _sheet("css-image-set", 'a { background: image-set("../found" type("image/png") 2x) }')
 _sheet("css-map", "a{}\n/*# sourceMappingURL=../found */")
 _sheet("css-mislabelled", "a { background: url(../found) }", "text/plain")
+_sheet("css-comment", "/* It was at @@found */")
+case("styles", "style-data", '<link rel="stylesheet" href="data:text/css,@import%22@@found%22">')
 case("styles", "style-element", "<style>a { background: url(found) }</style>")
 case("styles", "style-attribute", '<p style="background: url(&quot;found&quot;)">')
 case("styles", "style-sheet", '<link rel="stylesheet" href="found">')
@@ -87,6 +89,9 @@ for _name, _value in {
     "Reporting-Endpoints": 'default="@@found"',
     "Report-To": '{"group": "a", "endpoints": [{"url": "@@found"}]}',
     "X-Next-Page": "@@found",
+    "Link-Template": '"found"; rel="item"',
+    "Alternates": '{"found" 1.0 {type text/html}}',
+    "Set-Cookie": "a=b; Path=@@found",
 }.items():
     case("headers", f"header-{_name.lower()}", Answer(_name, headers={_name: _value}))
 case("headers", "error-header", Answer("", 410, {"Link": "<found>; rel=help"}))
@@ -136,6 +141,13 @@ for _name, _html in {
     "poster": '<video poster="found">',
     "track": '<video><track src="found"></video>',
     "icon": '<link rel="icon" href="found">',
+    "lazy-image": '<img data-src="found">',
+    "meta-image": '<meta property="og:image" content="found">',
+    "microdata": '<meta itemprop="url" content="found">',
+    "rdfa": '<p resource="found" typeof="Person">',
+    "svg-animation": '<svg><a><set attributeName="href" to="found"/></a></svg>',
+    "comment-relative": "<!-- see ./found -->",
+    "data-frame": '<iframe src="data:text/html,%3Ca href=@@found%3E"></iframe>',
     "other-link": '<link rel="pingback" href="found">',
 }.items():
     case("markup", _name, _html)
@@ -157,6 +169,8 @@ case("scripts", "script-file", '<script src="found"></script>')
 case("scripts", "script-inline", '<script>fetch("found")</script>')
 case("scripts", "script-handler", """<p onclick="location.href = 'found'">""")
 case("scripts", "script-url", """<a href="javascript:open(%27found%27)">""")
+case("scripts", "script-data", '<script src="data:text/javascript,fetch(%22found%22)"></script>')
+case("scripts", "script-binding", """<a [routerLink]="['@@found']">""")
 case("scripts", "import-map", '<script type="importmap">{"imports": {"a": "@@found"}}</script>')
 case(
     "scripts",
@@ -185,8 +199,12 @@ _script(
 )
 
 case("text", "visible-text", "<p>See http://site.localhost:{port}@@found.")
+case("text", "title", "<title>@@found</title>")
 case("text", "json-ld", '<script type="application/ld+json">{"url": "@@found"}</script>')
 _linked("text", "plain-text", "a.txt", "text/plain", "It is at @@found, now.")
+_linked("text", "csv", "a.csv", "text/csv", "1,@@found,2")
+_linked("text", "dtd", "a", "application/xml", '<!DOCTYPE a SYSTEM "found"><a/>')
+_linked("text", "json-markup", "a", "application/json", '{"a": "<a href=found>"}')
 _linked("text", "markdown", "a.md", "text/markdown", "[Go](@@found)")
 _linked("text", "ndjson", "a", "application/x-ndjson", '{}\n{"_links": {"a": {"href": "@@found"}}}')
 _linked("text", "json", "a", "application/json", '{"next": "@@found"}')

@@ -34,12 +34,12 @@ def rows(path, table, *columns):
 @pytest.mark.extra
 def test_every_case_is_found_in_four_visits_and_the_same_order(serve, crawl):
     site = serve(mentions.routes(), latency=0.002)
-    options = {"discover": "all", "max_pages": 4 * len(CASES), "fetch_scripts": False}
+    options = {"preset": "thorough", "max_pages": 4 * len(CASES), "fetch_scripts": False}
     first = crawl(site.url, **options).path
     assert solved(site) == set(CASES)
     visits = rows(first, "pages", "url", "via")
     hops = rows(first, "redirects", "url")
-    assert len(visits) + len(hops) == len(site.requests) - 1  # robots.txt gives its rules too
+    assert len(visits) + len(hops) == len(site.requests) - 2  # for the rules and for `sitemaps`
     assert rows(crawl(site.url, **options).path, "pages", "url", "via") == visits
 
     with ReplaySource(first) as source:
@@ -139,6 +139,13 @@ def test_an_audit_reports_what_styles_refer_to_and_no_guess(serve, crawl, comman
 
     assert command("export", path, "--redact", "-o", "redacted.sqlite").status == 0
     assert len(rows(tmp_path / "redacted.sqlite", "broken_targets", "url")) == 1
+
+
+def test_a_guess_is_no_broken_target_though_a_form_fails_there_too(serve, crawl):
+    site = serve({"/": "<form method=post action=/gone></form>"})
+    result = crawl(site.url, discover="markup", forms="all")
+    assert result.visited == ["/", "/gone", "/gone"]
+    assert rows(result.path, "broken_targets", "url") == []
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ def test_headers_that_name_origins_or_hold_secrets_give_nothing():
         '<template><a href="/user/{{ id }}"></a></template><svg><use href="#icon"/></svg>',
         '<link rel="preconnect" href="http://cdn.localhost"><p style="background: url(data:,)">',
         '<meta name="viewport" content="width=device-width, initial-scale=1.0">',
+        '<div id="left"></div> <!-- /left --><p data-src="none"><!-- /.wrap -->',
         "Run <code>/bin/true</code> and/or <pre>cat /home/me/notes</pre>",
     ],
 )

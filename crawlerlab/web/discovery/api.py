@@ -119,7 +119,8 @@ def _xml_mentions(body: bytes) -> Iterator[Mention]:
         name, content = text.local_name(element.tag), (element.text or "").strip()
         is_permalink = name == "guid" and element.get("isPermaLink") != "false" and "://" in content
         named = [element.get("href"), element.get("url"), element.get("src")]
-        if (name in _FEED_ELEMENTS and "&" not in content) or is_permalink:
+        is_count = content.isdecimal()  # as in `<slash:comments>`
+        if (name in _FEED_ELEMENTS and "&" not in content and not is_count) or is_permalink:
             named.append(content)
         elif name in {"description", "encoded", "content", "summary"}:
             yield from text.mentions(content.replace("&amp;", "&"), place)

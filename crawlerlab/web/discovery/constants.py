@@ -62,6 +62,19 @@ def terms_of(node: Node) -> list[Node]:
     return terms
 
 
+def choices_of(node: Node) -> list[Node]:
+    """Return what an expression may turn out as, such as both sides of `a ? b : c` or `a || b`."""
+    choices, stack = [], [node]
+    while stack:
+        node = stack.pop()
+        is_either = node.type == "binary_expression" and node.children[1].type in {"||", "??"}
+        if is_either or node.type in {"ternary_expression", "parenthesized_expression"}:
+            stack += reversed(parts_of(node)[-2:])
+        else:
+            choices.append(node)
+    return choices
+
+
 def text_of(node: Node, scope: Scope, depth: int = 0) -> str:
     """Return an expression as a string, with `{name}` for each part that is unknown."""
     value = value_of(node, scope, depth)
@@ -81,6 +94,8 @@ def value_of(node: Node | None, scope: Scope, depth: int = 0) -> object:
         return _ESCAPE.sub(_unescape, written[1:-1] if kind == "string" else written)
     if kind in {"identifier", "shorthand_property_identifier", "member_expression"}:
         return _look_up(source_of(node), scope)
+    if kind == "subscript_expression":
+        return _item(node, scope, depth)
     if kind == "template_string" or is_sum(node):
         return "".join(text_of(term, scope, depth) for term in terms_of(node))[:_MAX_LENGTH]
     if kind == "object":
@@ -129,6 +144,16 @@ def _look_up(name: str, scope: Scope) -> object:
     return None if isinstance(value, str) and len(value) > _MAX_NAMED_LENGTH else value
 
 
+def _item(node: Node, scope: Scope, depth: int) -> object:
+    holder = value_of(node.child_by_field_name("object"), scope, depth)
+    match holder, holder and value_of(node.child_by_field_name("index"), scope, depth):
+        case list(items), int(index) if index < len(items):
+            return items[index]
+        case dict(members), str(key):
+            return members.get(key)
+    return None
+
+
 def callee_of(call: Node) -> tuple[Node | None, str]:
     """Return the object whose method is called, if there is one, and the function's name."""
     callee = call.child_by_field_name("function") or call.child_by_field_name("constructor")
@@ -152,11 +177,34 @@ def _result(call: Node, scope: Scope, depth: int) -> object:
     if owner and name == "join" and owner.type == "array" and arguments:
         separator = text_of(arguments[0], scope, depth)[:10]
         return separator.join(text_of(part, scope, depth) for part in parts_of(owner))[:_MAX_LENGTH]
+    if name in _TEXT_METHODS:
+        values = [value_of(each, scope, depth) for each in arguments]
+        return _method_result(name, value_of(owner, scope, depth), values)
     if name == "toString":
         return value_of(owner, scope, depth)
     if arguments and name in _CONVERSIONS:
         with suppress(ValueError):
             return _converted(name, value_of(arguments[0], scope, depth))
+    return None
+
+
+_TEXT_METHODS = frozenset({"fromCharCode", "join", "replace", "reverse", "split"})
+
+
+def _method_result(name: str, owner: object, arguments: list[object]) -> object:
+    """Apply one of the methods by which a script takes a string apart or puts it together."""
+    match name, owner, arguments:
+        case "fromCharCode", _, codes:
+            printable = [code for code in codes if isinstance(code, int) and 32 <= code < 127]
+            return bytes(printable).decode() if printable == codes else None
+        case "replace", str(text), [str(old), str(new)]:
+            return text.replace(old, new, 1)[:_MAX_LENGTH]
+        case "split", str(text), [str(separator)]:
+            return text.split(separator) if separator else list(text)
+        case "reverse", list(items), []:
+            return items[::-1]
+        case "join", list(items), [str(separator)] if all(isinstance(x, str) for x in items):
+            return separator[:10].join(items)[:_MAX_LENGTH]
     return None
 
 

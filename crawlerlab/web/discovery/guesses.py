@@ -4,9 +4,15 @@ Every guess costs a visit, so media types, patterns, dates and the names of modu
 """
 
 import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborHTMLParser
 
 from crawlerlab.web.discovery import Mention
 from crawlerlab.web.limits import MAX_URL_LENGTH
+from crawlerlab.web.links import srcset_urls
+
+URL_PROPERTIES = frozenset({"href", "src", "action", "formAction", "formaction", "poster"})
 
 _PAGES = (
     "html?|xhtml|shtml|php|aspx?|ashx|asmx|jspx?|jsf|cfm|cgi|json|xml|rss|atom|txt|csv|pdf"
@@ -46,6 +52,11 @@ _QUERY_EXPANSION = re.compile(r"\{[?&#][^{}]{0,200}\}")
 _UNKNOWN_START = re.compile(rf"(?:(?:https?:|{_HOLE})?//(?:{_HOLE}:?)++|{_HOLE}++)(?=/\w)")
 _UNKNOWN_END = re.compile(rf"(?:[?&]|(?<=[^\W_])){_HOLE}{{1,8}}$")
 _UNKNOWN_PLACE = re.compile(r"\$?\{|(?:https?:)?//[^/?]*\{")
+_REFERENCE = re.compile(r"(?:https?:|(?![\w+.-]+:|%\d?\$?s|\$\d))[^\s<>\"'\\#][^\n<>\"\\]*", re.I)
+_MARKUP = re.compile(r"<[a-zA-Z][^<>]{0,500}?\s(?:href|src|srcset|(?:form)?action|data|poster)\s*=")
+_CSS_URL = re.compile(r"""\burl\(\s*["']?([^\s"'()]{1,2000})["']?\s*\)""")
+_ADDRESS_NAME = re.compile(r"(?:^|[-_:.])(?:href|src|ur[il]s?)$|[a-z](?:Href|Src|Ur[il]s?|UR[IL])$")
+_WORD = re.compile(r"(?!(?:true|false|null|none|undefined|auto|yes|no)$)[a-z][\w-]{1,60}", re.I)
 
 
 def looks_like_url(text: str) -> bool:
@@ -61,6 +72,32 @@ def guess(text: str, place: str) -> Mention | None:
     if found and looks_like_url(found.target or found.href):
         return found._replace(guessed=True)
     return None
+
+
+def is_named_word(name: str, value: str) -> bool:
+    """Tell whether a bare word is a relative URL, since its name is one such as `data-href`."""
+    return bool(_ADDRESS_NAME.search(name) and _WORD.fullmatch(value))
+
+
+def reference(text: str, place: str) -> Mention | None:
+    """Return the mention of a string that is used as a URL, unless it can be no web address."""
+    found = from_template(text, place)
+    return found if found and _REFERENCE.fullmatch(found.target or found.href) else None
+
+
+def embedded(text: str) -> Iterator[Mention]:
+    """Yield the URLs of the markup or the style that a string holds."""
+    found = [(url, "style in a string") for url in _CSS_URL.findall(text)]
+    if _MARKUP.search(text):
+        for element in LexborHTMLParser(f"<table>{text}").css("*"):
+            attributes = element.attributes
+            names = URL_PROPERTIES | {"data"} if element.tag == "object" else URL_PROPERTIES
+            urls = [value or "" for name, value in attributes.items() if name in names]
+            urls += srcset_urls(attributes.get("srcset") or "")
+            found += ((url, "markup in a string") for url in urls)
+    for url, place in found:
+        if mention := reference(url, place):
+            yield mention._replace(guessed=True)
 
 
 def from_template(text: str, place: str) -> Mention | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from crawlerlab.web.discovery import Mention
+from crawlerlab.web.discovery.guesses import reference
 from crawlerlab.web.links import HOST_RELATIONS, header_links, relations_of
 from crawlerlab.web.page import parse_refresh
 
@@ -12,14 +13,17 @@ _ONE_URL = frozenset(
     " x-redirect x-ajax-location hx-location hx-redirect hx-push-url hx-replace-url"
     " x-inertia-location turbolinks-location x-debug-token-link operation-location".split()
 )
-_QUOTED = re.compile(r'"([^"\s]+)"')
+_QUOTED_URLS = frozenset({"alternates", "link-template", "speculation-rules"})
+_QUOTED = re.compile(r'(?<![=\w])"([^"\s]+)"')
+_ENDPOINT = re.compile(r'="([^"\s]+)"')
+_COOKIE_PATH = re.compile(r";\s*path\s*=\s*(/[^;\s]+)", re.I)
 _REPORT_URI = re.compile(r"(?:^|[;,])\s*report-uri\s([^;,]*)", re.I)
 _REPORT_PARAMETER = re.compile(r'\b(?:report|report-uri|policyref)\s*=\s*"?([^";,\s]+)', re.I)
 _REPORT_TO = re.compile(r'"url"\s*:\s*"([^"]+)"')
 _WHOLE_URL = re.compile(r"https?://[^\s\"'<>,;]+|\A/[^\s\"'<>,;]+\Z")
 # These hold secrets, or name origins and patterns and no resource.
 _NOT_READ = re.compile(
-    r"set-cookie|.*auth.*|.*-origin|.*-policy(?:-report-only)?|x-frame-options|server|x-powered-by"
+    r".*auth.*|.*-origin|.*-policy(?:-report-only)?|x-frame-options|server|x-powered-by"
 )
 
 
@@ -35,8 +39,12 @@ def mentions(headers: Mapping[str, str]) -> Iterator[Mention]:
                 yield Mention(refresh[1], "Refresh header")
         elif name in _ONE_URL:
             yield Mention(value.strip("<> "), f"{name.title()} header")
-        elif name == "speculation-rules":
-            yield from (Mention(url, "Speculation-Rules header") for url in _QUOTED.findall(value))
+        elif name in _QUOTED_URLS:
+            found = (reference(url, f"{name.title()} header") for url in _QUOTED.findall(value))
+            yield from filter(None, found)
+        elif name == "set-cookie":
+            paths = _COOKIE_PATH.findall(value)
+            yield from (Mention(path, "cookie path", guessed=True) for path in paths)
         elif urls := _report_urls(name, value):  # they are meant for a POST
             yield from (Mention(url, "report URL", guessed=True) for url in urls)
         elif not _NOT_READ.fullmatch(name):
@@ -47,7 +55,7 @@ def _report_urls(name: str, value: str) -> list[str]:
     if "content-security-policy" in name or name == "x-webkit-csp":
         return " ".join(_REPORT_URI.findall(value)).split()
     if name == "reporting-endpoints":
-        return _QUOTED.findall(value)
+        return _ENDPOINT.findall(value)
     if name == "report-to":
         return _REPORT_TO.findall(value.replace("\\/", "/"))
     if name in {"expect-ct", "p3p", "x-xss-protection"} or name.startswith("public-key-pins"):

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from selectolax.lexbor import LexborNode
+from w3lib.url import parse_data_uri
 
-from crawlerlab.web.discovery import Mention, headers
-from crawlerlab.web.discovery.guesses import looks_like_url
+from crawlerlab.web.discovery import Mention, headers, text
+from crawlerlab.web.discovery.guesses import is_named_word, looks_like_url
 from crawlerlab.web.links import HOST_RELATIONS, relations_of, srcset_urls
 from crawlerlab.web.urls import resolve
 
@@ -22,14 +24,19 @@ _OWN_URLS = {"applet": {"code", "object"}, "object": {"code", "data"}} | {
 }
 # What these name need not answer a GET: it takes a POST, or is a folder or a mere name.
 _UNSURE_URL = frozenset({"action", "classid", "codebase", "formaction", "itemid", "xml:base"})
+_RDFA_URLS = frozenset({"about", "resource"})
+_RDFA_TERMS = frozenset({"property", "rel", "typeof"})
+_ANIMATED_VALUES = frozenset({"from", "to", "values"})
 _URL_LISTS = frozenset({"archive", "attributionsrc", "ping", "profile"})
 _SOURCE_SETS = ("srcset", "imagesrcset")
 _PLUG_IN_FILES = frozenset({"archive", "classid", "code", "data", "object"})
-_URL_NAME = re.compile(
-    r"(?:^|[-_:.])(?:url|uri|href|src|link|action|endpoint|movie|filename)$"
-    r"|(?:^|-)(?:hx|ic)-(?:get|post|put|patch|delete)\b|^routerlink$"
+_URL_NAME = re.compile(r"(?:^|[-_:.])(?:url|uri|href|src|link|action|endpoint|movie|filename)$")
+_REQUESTING_NAME = re.compile(
+    r"(?:^|-)(?:hx|ic)-(?:get|post|put|patch|delete)\b|^routerlink$|^movie$"
+    r"|^(?:og|twitter):(?:audio|image|video)$|^msapplication-(?:config|\w*(?:image|logo|url))$"
 )
 _NEVER_URLS = re.compile(r"accept|class|d|for|id|name|pattern|srcdoc|style|type|xmlns.*|on[a-z]+")
+_NAMING = ("name", "property", "itemprop")
 _MAX_GUESS_LENGTH = 500
 _DOCTYPE = re.compile(
     r"""<!doctype\s+\S+\s+(?:system|public\s*(?:"[^"]*"|'[^']*'))\s*["']([^"'>]+)""", re.I
@@ -40,6 +47,9 @@ _PROCESSING_INSTRUCTION = re.compile(
 )
 _TEMPLATE_TAG = re.compile(r"<(/?)template\b", re.I)
 _RAW_FALLBACKS = frozenset({"iframe", "noembed", "noframes"})
+_DATA_HOLDERS = frozenset({"embed", "frame", "iframe", "object"})
+_TEXT_DATA = re.compile(r"\s*data:(?:text/|application/|image/svg)", re.I)
+_END_MARK = re.compile(r"/([.#]?)([\w-]+)")
 _MARKUP_TYPE = re.compile(r"html|template|tmpl|handlebars|mustache", re.I)
 
 
@@ -70,14 +80,23 @@ def _attribute_mentions(
         yield Mention(value, name, guessed=True)
     elif name in _URL_LISTS:
         yield from (Mention(url, name, guessed=True) for url in value.replace(",", " ").split())
+    elif name in _RDFA_URLS and not _RDFA_TERMS.isdisjoint(attributes):
+        yield Mention(value, name, guessed=True)
+    elif name in _ANIMATED_VALUES and _animates_link(attributes):
+        yield from (Mention(url.strip(), "animation") for url in value.split(";"))
     elif name in _SOURCE_SETS:
         yield from (Mention(url, name) for url in srcset_urls(value))
     elif not _NEVER_URLS.fullmatch(name):
         place = "data attribute" if name.startswith("data-") else "attribute"
         if tag in {"meta", "param"} and name in {"content", "value"}:
-            place, name = tag, attributes.get("name") or attributes.get("property") or ""
+            place, name = tag, next(filter(None, map(attributes.get, _NAMING)), "")
             name = "url" if attributes.get("valuetype") == "ref" else name.lower()
         yield from (Mention(url, place, guessed=True) for url in _guesses(name, value))
+
+
+def _animates_link(attributes: Attributes) -> bool:
+    animated = attributes.get("attributeName") or attributes.get("attributename")
+    return animated in {"href", "xlink:href"}
 
 
 def _guesses(name: str, value: str) -> list[str]:
@@ -86,8 +105,10 @@ def _guesses(name: str, value: str) -> list[str]:
         return srcset_urls(value)
     if len(value) > _MAX_GUESS_LENGTH:
         return []
+    if _REQUESTING_NAME.search(name):
+        name = "url"
     is_announced = _URL_NAME.search(name) and re.fullmatch(r"\S*[/.?]\S*", value)
-    if is_announced or looks_like_url(value):
+    if is_announced or is_named_word(name, value) or looks_like_url(value):
         return [value]
     # Some pack settings into one value, such as `name=Mail; action-uri=/mail`.
     return re.findall(r"(?:ur[il]|src|file)\s*=\s*([^\s;&,'\"/.]*[/.][^\s;&,'\"]*)", value, re.I)
@@ -105,6 +126,31 @@ def instruction_mentions(node: LexborNode) -> Iterator[Mention]:
         yield Mention(found[1], "instruction")
 
 
+def comment_mentions(comment: LexborNode) -> Iterator[Mention]:
+    """Yield the URLs in a comment's text, unless it only marks the end of an element."""
+    content = (comment.comment_content or "").strip()
+    if ending := _END_MARK.fullmatch(content):
+        before = comment.prev
+        while before is not None and not before.is_element_node:
+            before = before.prev
+        names = (before.tag, *before.attributes.values()) if before else ()
+        if ending[1] or any(ending[2] in (name or "") for name in names):
+            return
+    if looks_like_url(content):
+        yield Mention(content, "comment", guessed=True)
+    else:
+        yield from text.markup_text_mentions(content, "comment")
+
+
+def data_of(url: str | None) -> tuple[str, bytes] | None:
+    """Return the media type and the content of a `data:` URL that holds text."""
+    if url and _TEXT_DATA.match(url):
+        with suppress(ValueError):
+            found = parse_data_uri(url.strip())
+            return found.media_type, found.data
+    return None
+
+
 def hidden_markup(node: LexborNode) -> tuple[str, str] | None:
     """Return the place and the text of markup that a node holds but that is not in the tree."""
     tag = node.tag or ""
@@ -114,4 +160,8 @@ def hidden_markup(node: LexborNode) -> tuple[str, str] | None:
         return tag, _TEMPLATE_TAG.sub(r"<\1div", node.html or "")
     if tag == "script" and _MARKUP_TYPE.search(node.attributes.get("type") or ""):
         return "template", node.text()
+    if tag in _DATA_HOLDERS:
+        data = data_of(node.attributes.get("data" if tag == "object" else "src"))
+        if data and data[0].endswith(("html", "xml")):
+            return "data URL", data[1].decode(errors="replace")
     return (tag, node.text()) if tag in _RAW_FALLBACKS else None

@@ -47,8 +47,10 @@ _HOLDERS = frozenset("iframe noembed noframes script style template".split())
 _PLAIN_ATTRIBUTES = frozenset({"class", "href", "id"})
 _CODE = "code, kbd, pre, samp, tt"
 _WEB_PATH = re.compile(r"://|\?|/(?:api|rest|graphql|v\d)\b|\.(?:html?|php|aspx?|jsp|json)$")
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
-_HANDLER = re.compile(r"on[a-z]{3}|@|(?:v|x|hx)-on\b|x-(?:init|data)$|(?:data-)?ng-click$")
+# The attributes that hold code: handlers, and the bindings of Vue, Alpine, Angular and htmx.
+_HANDLER = re.compile(
+    r"on[a-z]{3}|[@:(\[]|(?:v|x|hx)-(?:on|bind)\b|x-(?:init|data)$|(?:data-)?ng-(?:click|include)$"
+)
 _OTHER_SCRIPT = re.compile(r"babel|jsx|typescript|javascript")  # a library runs these
 _PAINTS = frozenset(
     "clip-path cursor fill filter marker-end marker-mid marker-start mask stroke".split()
@@ -65,6 +67,8 @@ _FORMATS = [
     (re.compile(r"json"), "json"),
     (re.compile(r"[/+]xml$|/xsl$"), "xml"),
 ]
+_SOURCE_BY_FORMAT = {"styles": "styles", "script": "scripts", "json": "text", "xml": "text"}
+_CACHE_BUSTER = re.compile(r"[?=](?:\d{13}|0\.\d{8})")  # the time, or a random number
 _FORMAT_BY_EXTENSION = {"css": "styles", "json": "json", "xml": "xml"} | dict.fromkeys(
     ("js", "mjs", "cjs", "jsx"), "script"
 )
@@ -149,7 +153,9 @@ class Discoverer:
         elif form == "xml":
             self.add("text", text.xml_mentions(body))
         elif form == "text" and "text" in self._sources:
-            self.add("text", text.mentions(decode(body, content_type)[0]))
+            content = decode(body, content_type)[0]
+            is_table = declared == "text/csv"
+            self.add("text", text.mentions(content.replace(",", " ") if is_table else content))
 
     def _add_from_script(self, mentions: Iterable[Mention]) -> None:
         """Add those of a script's file, in which most URLs are relative to the page."""
@@ -163,6 +169,13 @@ class Discoverer:
         self._read_tree(page.tree, ())
         if "text" in self._sources:
             self.add("text", _visible_mentions(page))
+
+    def note_loaded(self, url: str, content_type: str | None) -> None:
+        """Add a file that a rendered page has loaded, if a visit may find more URLs in it."""
+        declared = media_type(content_type) or ""
+        form = next((name for pattern, name in _FORMATS if pattern.search(declared)), None)
+        if form and not declared.startswith("image/") and not _CACHE_BUSTER.search(url):
+            self.add(_SOURCE_BY_FORMAT[form], [Mention(url, "request")])
 
     def read_markup(self, html: str) -> None:
         """Read more of the page that was read last."""
@@ -185,8 +198,7 @@ class Discoverer:
                 if "<" in html and len(within) < _MAX_HIDDEN_LEVELS:
                     self._read_tree(LexborHTMLParser(html), (*within, place))
                 if place == "comment":
-                    found = text.mentions(_TAG.sub(" ", html), place)
-                    self.add("markup", (each._replace(guessed=True) for each in found))
+                    self.add("markup", markup.comment_mentions(node))
 
     def _is_plain(self, node: LexborNode) -> bool:
         """Tell quickly, as for most elements, that one has nothing new for any reader."""
@@ -217,6 +229,9 @@ def _element_mentions(node: LexborNode, base: str) -> Iterator[tuple[str, Iterab
     tag, attributes = node.tag or "", node.attributes
     if tag == "style":
         yield "styles", styles.mentions(node.text())
+    elif tag in {"link", "script"} and (data := markup.data_of(_address(attributes))):
+        source, reader = ("styles", styles) if tag == "link" else ("scripts", scripts)
+        yield source, reader.mentions(data[1].decode(errors="replace"))
     elif tag == "script":
         kind = (attributes.get("type") or "").strip().lower()
         if is_run(attributes) or _OTHER_SCRIPT.search(kind):
@@ -235,6 +250,10 @@ def _element_mentions(node: LexborNode, base: str) -> Iterator[tuple[str, Iterab
             yield "markup", _json_guesses(value, "data attribute")
     if attributes:
         yield "markup", markup.mentions(tag, attributes, base)
+
+
+def _address(attributes: markup.Attributes) -> str | None:
+    return attributes.get("src") or attributes.get("href")
 
 
 def _format_of(declared: str | None, path: str, body: bytes) -> str | None:
@@ -257,7 +276,7 @@ def _format_of(declared: str | None, path: str, body: bytes) -> str | None:
 
 def _visible_mentions(page: Page) -> Iterator[Mention]:
     """Yield the URLs in a page's text. A path that is set as code is most often a file's."""
-    found = list(text.mentions(page.text))
+    found = list(text.mentions(f"{page.title or ''} {page.text}"))
     if found:
         code = " ".join(node.text() for node in page.tree.css(_CODE))
         in_code = {mention.href for mention in text.mentions(code)}

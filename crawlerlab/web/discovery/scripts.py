@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import tree_sitter_javascript
-from selectolax.lexbor import LexborHTMLParser
 from tree_sitter import Language, Node, Parser
 
 from crawlerlab.web.calls import FORM, JSON, METHODS, ApiCall, as_mapping, form_encoded, with_query
@@ -17,6 +16,7 @@ from crawlerlab.web.discovery.constants import (
     JsonText,
     Scope,
     callee_of,
+    choices_of,
     filled,
     is_sum,
     key_of,
@@ -27,7 +27,13 @@ from crawlerlab.web.discovery.constants import (
     text_of,
     value_of,
 )
-from crawlerlab.web.discovery.guesses import from_template, guess
+from crawlerlab.web.discovery.guesses import (
+    URL_PROPERTIES,
+    embedded,
+    guess,
+    is_named_word,
+    reference,
+)
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _FUNCTIONS = frozenset(
@@ -39,6 +45,7 @@ _LITERALS = frozenset({"string", "string_fragment", "escape_sequence"})
 _TAKES_URL = {
     **dict.fromkeys(
         "import EventSource Worker SharedWorker Audio serviceWorker.register addModule open"
+        " navigation.navigate window.navigate showModalDialog showModelessDialog"
         " window.open top.open parent.open self.open location.assign location.replace".split(),
         slice(0, 1),
     ),
@@ -50,18 +57,21 @@ _TAKES_NO_URL = frozenset(
     " querySelector querySelectorAll __webpack_require__".split()
 )
 _TAKES_CODE = frozenset({"eval", "setTimeout", "setInterval", "Function"})
-_URL_PROPERTIES = frozenset({"href", "src", "action", "formAction", "formaction", "poster"})
 _WINDOWS = frozenset({"", "window", "document", "top", "parent", "self", "globalThis"})
+_OTHER_WINDOW = re.compile(r"\b(?:opener|top|parent|content(?:Window|Document)|frames\b.*)$")
+_PAGE_URL = re.compile(r"(?:\w+\.)?(?:location(?:\.href)?|baseURI|URL)")
+_SOCKET_SCHEME = re.compile(r"^(?:wss?:|\{\w+\}:?)(?=//)")
+_MAX_HELPER_BYTES = 300
+_MAX_HELPER_CALLS = 500
 _JQUERY = frozenset({"$", "jQuery"})
 _CLIENT = re.compile(r"\$|jQuery|ky|superagent|.*(?:axios|http|api)(?:client)?", re.I)
 _VERBS = {name.lower(): name for name in METHODS} | {"getJSON": "GET", "getScript": "GET"}
+_URL_KEYS = ("url", "href", "templateUrl")
 _ROUTE_KEYS = frozenset(
     "component components element Component children loadChildren loadComponent lazy loader"
     " redirect redirectTo".split()
 )
 _SOURCE_MAP = re.compile(r"/[/*][#@]\s*sourceMappingURL=([^\s*]+)")
-_MARKUP = re.compile(r"<[a-zA-Z][^<>]{0,500}?\s(?:href|src|action|formaction|data|poster)\s*=")
-_REFERENCE = re.compile(r"(?:https?:|(?![\w+.-]+:|%\d?\$?s|\$\d))[^\s<>\"'\\#][^\n<>\"\\]*", re.I)
 _LIBRARY = re.compile(r"node_modules/|webpack/(?:bootstrap|runtime)|\.(?:css|s[ac]ss|less)$")
 
 
@@ -111,6 +121,7 @@ class _ScriptReader:
         self._waiting: deque[tuple[Node, Scope]] = deque()
         self._map = (-1, "")  # a bundle keeps the comments of its parts, and the last one counts
         self._routes: dict[int, str] = {}  # the path of the parent of each nested route
+        self._helper_calls = 0
         self._opened: dict[str, tuple[int, ApiCall]] = {}  # each XMLHttpRequest not yet sent
 
     def read(self, source: str) -> list[Mention]:
@@ -136,7 +147,7 @@ class _ScriptReader:
                     stack += handler(node)[::-1]
                 elif node.named_child_count:
                     stack += node.named_children[::-1]
-        self._add(_reference(self._map[1], "source map"))
+        self._add(reference(self._map[1], "source map"))
         return self._found
 
     def _queue(self, source: str) -> None:
@@ -149,13 +160,30 @@ class _ScriptReader:
 
     def _address(self, node: Node, place: str) -> None:
         """Note an expression that is certainly used as a URL."""
-        self._add(_reference(text_of(node, self._scope), place))
+        for choice in choices_of(node):
+            self._add(reference(text_of(choice, self._scope), place))
 
     def _function(self, node: Node) -> list[Node]:
-        names = node.child_by_field_name("parameters") or node.child_by_field_name("parameter")
-        scope = self._scope.new_child(dict.fromkeys(re.findall(r"[\w$]+", source_of(names))))
+        scope = self._scope.new_child(dict.fromkeys(_parameters(node)))
         self._waiting += [(part, scope) for part in node.named_children if part.named_child_count]
+        if node.type == "function_declaration":
+            self._note_helper(source_of(node.child_by_field_name("name")), node)
         return []
+
+    def _note_helper(self, name: str, function: Node) -> None:
+        """Remember a short function, such as `go(page)`, that may make a URL of its argument."""
+        if function.end_byte - function.start_byte <= _MAX_HELPER_BYTES:
+            self._scope[f"{name}()"] = function
+
+    def _call_helper(self, name: str, arguments: list[Node]) -> None:
+        """Read a short function once more, with the strings that a call gives it."""
+        function = self._scope.get(f"{name}()")
+        is_given = any(each.type == "string" for each in arguments)
+        if isinstance(function, Node) and is_given and self._helper_calls < _MAX_HELPER_CALLS:
+            self._helper_calls += 1
+            values = (value_of(each, self._scope) for each in arguments)
+            given = {parameter: next(values, None) for parameter in _parameters(function)}
+            self._waiting.append((function.named_children[-1], self._scope.new_child(given)))
 
     def _comment(self, node: Node) -> list[Node]:
         comment = (node.text or b"").decode(errors="replace")
@@ -174,12 +202,8 @@ class _ScriptReader:
         return [term for term in terms_of(node) if term.type not in _LITERALS]
 
     def _guess(self, value: str) -> None:
-        if _MARKUP.search(value):
-            for element in LexborHTMLParser(f"<table>{value}").css("*"):
-                for name, href in element.attributes.items():
-                    if name in _URL_PROPERTIES or (name, element.tag) == ("data", "object"):
-                        found = _reference(href or "", "markup in a string")
-                        self._add(found and found._replace(guessed=True))
+        if inside := list(embedded(value)):
+            self._found += inside
         elif mention := guess(value, "string"):
             self._add(mention)
         elif "://" in value:
@@ -209,11 +233,15 @@ class _ScriptReader:
             is_text = isinstance(before, str) and node.children[1].type == "+="
             value = f"{before}{text_of(right, self._scope)}" if is_text else None
             self._guess(value or "")
-        elif isinstance(value, str) and node.type == "assignment_expression":
-            if name == "location" and source_of(owner) in _WINDOWS:
-                self._add(_reference(value, "location"))
-            elif owner and name in _URL_PROPERTIES:
-                self._add(_property(name, value))
+        elif right.type in _FUNCTIONS:
+            self._note_helper(source_of(left), right)
+        elif node.type == "assignment_expression":
+            holder = source_of(owner)
+            if name == "location" and (holder in _WINDOWS or _OTHER_WINDOW.search(holder)):
+                self._address(right, "location")
+            elif owner and name in URL_PROPERTIES:
+                for each in (value_of(choice, self._scope) for choice in choices_of(right)):
+                    self._add(_property(name, each) if isinstance(each, str) else None)
         # A constructor's `this.base` is read by the methods beside it.
         is_shared = owner is not None and owner.type == "this" and len(self._scope.maps) > 1
         if written := source_of(left):
@@ -228,8 +256,10 @@ class _ScriptReader:
             with suppress(UnreadError):  # its paths are then read as any other strings
                 self._found += openapi.mentions(as_mapping(value_of(node, self._scope)), "")
                 return []
-        if isinstance(url := value_of(members.get("url"), self._scope), str) and "/" in url:
-            self._add((found := _reference(url, "string")) and found._replace(guessed=True))
+        for key in _URL_KEYS:
+            url = value_of(members.get(key), self._scope)
+            if isinstance(url, str) and ("/" in url or (key != "url" and is_named_word(key, url))):
+                self._add((found := reference(url, "string")) and found._replace(guessed=True))
         if (table := members.get("routes")) and table.type == "object":
             for pair in parts_of(table):
                 self._add(guess("/" + re.sub(r"\(.*", "", key_of(pair)).lstrip("/"), "route"))
@@ -263,19 +293,34 @@ class _ScriptReader:
                 self._address(argument, known)
         elif name in _TAKES_NO_URL:
             return [each for each in rest if each.type != "array" and not is_sum(each)]
-        elif name in {"concat", "join", "atob", "unescape", "decodeURIComponent"}:
+        elif name in {"concat", "join", "atob", "unescape", "decodeURIComponent", "fromCharCode"}:
             if isinstance(value := value_of(node, self._scope), str):
                 self._guess(value)
                 return _operands(node)
-        elif name in _TAKES_CODE and arguments[0].type == "string":
-            self._queue(text_of(arguments[0], self._scope))
+        elif name in _TAKES_CODE and (code := _written_code(arguments[0], self._scope)):
+            self._queue(code)
+            return rest
+        elif name == "parse" and receiver == "JSON" and arguments[0].type == "string":
+            data = text_of(arguments[0], self._scope).encode(errors="replace")
+            self._found += (each._replace(guessed=True) for each in text.json_mentions(data))
             return rest
         else:
+            if owner is None:
+                self._plain_call(name, arguments)
             before = len(self._found)
             self._other_call(owner, name, arguments)
             if name in _VERBS and len(self._found) > before:  # its path may have gained a base
                 return [node.named_children[0], *arguments[1:]]
         return node.named_children
+
+    def _plain_call(self, name: str, arguments: list[Node]) -> None:
+        if name == "URL" and _PAGE_URL.fullmatch(source_of(arguments[-1])):
+            self._address(arguments[0], name)
+        elif name == "WebSocket":  # its handshake is a GET
+            url = _SOCKET_SCHEME.sub("", text_of(arguments[0], self._scope))
+            self._add((found := reference(url, name)) and found._replace(guessed=True))
+        else:
+            self._call_helper(name, arguments)
 
     def _other_call(self, owner: Node | None, name: str, arguments: list[Node]) -> None:
         receiver = member_of(owner)[1]
@@ -283,7 +328,7 @@ class _ScriptReader:
             return
         first, second, third = [*(value_of(a, self._scope) for a in arguments[:3]), None, None][:3]
         if name in {"setAttribute", "attr", "prop"}:
-            if isinstance(first, str) and first in _URL_PROPERTIES and isinstance(second, str):
+            if isinstance(first, str) and first in URL_PROPERTIES and isinstance(second, str):
                 self._add(_property(first, second))
         elif name in {"open", "setRequestHeader", "send"}:
             self._xml_http_request(source_of(owner), name, first, second)
@@ -340,7 +385,7 @@ class _ScriptReader:
     ) -> bool:
         """Note a request with the options of fetch, jQuery or axios, if its URL is known."""
         method = str(options.get("method") or options.get("type") or "GET").upper()
-        found = _reference(url, place) if isinstance(url, str) else None
+        found = reference(url, place) if isinstance(url, str) else None
         if found is None or method not in METHODS:
             return False
         data = options.get("body", options.get("data"))
@@ -365,6 +410,17 @@ _READ_CALLS = frozenset(
 )
 
 
+def _parameters(function: Node) -> list[str]:
+    names = function.child_by_field_name("parameters") or function.child_by_field_name("parameter")
+    return re.findall(r"[\w$]+", source_of(names))
+
+
+def _written_code(node: Node, scope: Scope) -> str | None:
+    """Return code that is spelt out in place. Code in a variable could evaluate itself for ever."""
+    is_written = all(term.type in _LITERALS for term in terms_of(node))
+    return text_of(node, scope) if is_written else None
+
+
 def _operands(call: Node) -> list[Node]:
     """Return what a chain such as `"a".concat(b).concat(c)` is made of, other than its strings."""
     operands: list[Node] = []
@@ -387,12 +443,8 @@ def _call_with(method: str, media_type: str | None, data: object) -> ApiCall:
     return ApiCall.with_value(method, media_type or usual, filled(data))
 
 
-def _reference(value: str, place: str) -> Mention | None:
-    found = from_template(value, place)
-    return found if found and _REFERENCE.fullmatch(found.target or found.href) else None
-
-
 def _property(name: str, value: str) -> Mention | None:
-    """Read `x.href = value`. Any object may have an `action` or a `src`, so a word is no URL."""
-    is_path = re.search(r"[/?]|\.\w", value) or (name == "href" and value.strip())
-    return _reference(value, name) if is_path else None
+    """Read `x.href = value`. Any object may have an `action` or a `src`, so a word is in doubt."""
+    if re.search(r"[/?]|\.\w", value) or (name == "href" and value.strip()):
+        return reference(value, name)
+    return Mention(value, name, guessed=True) if is_named_word(name, value) else None

@@ -6,9 +6,9 @@ from typing import Any
 
 import tinycss2
 
-from crawlerlab.web.discovery import Mention
+from crawlerlab.web.discovery import Mention, text
 
-_MAY_REFER = re.compile(r"url|@import|image|src\s*[(=]|\\", re.I)
+_MAY_REFER = re.compile(r"url|@import|image|src\s*[(=]|\\|/\*", re.I)
 _SOURCE_MAP = re.compile(r"\s*[#@]\s*sourceMappingURL=(\S+)")
 # In these a bare string is a URL. The last is a filter of Internet Explorer's.
 _URL_FUNCTIONS = {"url", "src", "image", "image-set", "-webkit-image-set", "alphaimageloader"}
@@ -27,6 +27,8 @@ def mentions(css: str) -> Iterator[Mention]:
             rule = ""
         elif token.type == "comment" and (found := _SOURCE_MAP.match(token.value)):
             yield Mention(found[1], "source map", guessed=True)  # few sites publish theirs
+        elif token.type == "comment":
+            yield from text.markup_text_mentions(token.value, "comment")
         elif token.type in {"url", "string"} and rule not in _NAMING_RULES:
             if rule == "import":
                 yield Mention(token.value, "import")

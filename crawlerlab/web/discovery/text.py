@@ -8,7 +8,13 @@ from lxml import etree
 
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.discovery import Mention
-from crawlerlab.web.discovery.guesses import from_template, guess, looks_like_url
+from crawlerlab.web.discovery.guesses import (
+    embedded,
+    from_template,
+    guess,
+    is_named_word,
+    looks_like_url,
+)
 
 _CHARACTER = r"""[^\s\x00-\x1f<>"`\\^|\ufffd“”‘’«»。，、；）（]"""
 _REFERENCE = re.compile(
@@ -17,10 +23,11 @@ _REFERENCE = re.compile(
     | ^\ {{0,3}}\[[^\]\n^]{{1,200}}\]:[ \t]+<?(?P<defined>[^\s<>]*[/.][^\s<>]+)>?
         (?=[ \t]*(?:["'(]|\r?$))
     | (?<![A-Za-z])(?P<absolute>(?i:https?)://(?:(?!\]\(){_CHARACTER})++)
-    | (?<![^\s"'`(\[=,>])(?P<path>/[\w.~](?:(?!\]\(){_CHARACTER})*+)
+    | (?<![^\s"'`(\[=,>])(?P<path>\.{{0,2}}/[\w.~](?:(?!\]\(){_CHARACTER})*+)
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _OPENING = {")": "(", "]": "[", "}": "{"}
 _URL_KEY = re.compile(r"(?:^|[_-])(?:href|url|uri|link|src|endpoint)$|[a-z](?:Url|URL|Uri|Href)$")
 _RELATIVE = re.compile(r"[\w./?][\w./?=&%~+{}-]*")
@@ -36,6 +43,11 @@ def mentions(text: str, place: str = "text") -> Iterator[Mention]:
                 yield Mention(href, "Markdown link")
         elif mention := guess(_trimmed(found[0]), place):
             yield mention
+
+
+def markup_text_mentions(markup: str, place: str) -> Iterator[Mention]:
+    """Yield the URLs that stand between the tags of some markup, all as guesses."""
+    return (each._replace(guessed=True) for each in mentions(_TAG.sub(" ", markup), place))
 
 
 def _trimmed(url: str) -> str:
@@ -88,6 +100,8 @@ def xml_mentions(body: bytes) -> Iterator[Mention]:
     root = parse_xml(body)
     if root is None:
         return
+    if dtd := root.getroottree().docinfo.system_url:
+        yield Mention(dtd, "doctype", guessed=True)
     for node in (*root.itersiblings(preceding=True), *root.iter()):
         if node.tag is etree.PI or isinstance(node.tag, str):
             for name, value in node.attrib.items():
@@ -114,6 +128,11 @@ def local_name(name: object) -> str:
 def _in_value(key: str, value: str, place: str) -> Iterator[Mention]:
     if mention := guess(value, place):
         yield mention
+    elif is_named_word(key, value):
+        yield Mention(value, place, guessed=True)
+    elif inside := list(embedded(value)):
+        yield from inside
+        yield from markup_text_mentions(value, place)
     elif _URL_KEY.search(key) and _RELATIVE.fullmatch(value):
         if re.search(r"[/?]|\.[a-z]", value) and (mention := from_template(value, place)):
             yield mention._replace(guessed=True)
