@@ -125,7 +125,8 @@ async def offer_retry(
 
 def _next_try(sent: Link, seed: int, refused: bool, *makers: Callable[[], Page]) -> Link | None:
     reply, *before = (make() for make in makers)
-    reply.rendered = (sent.action or "").startswith("SUBMIT")
+    for page in (reply, *before):
+        page.rendered = (sent.action or "").startswith("SUBMIT")
     return next_try(sent, reply, before[0] if before else None, seed, refused=refused)
 
 

@@ -14,7 +14,7 @@ _WORDS = "alder birch cedar fern harbour juniper lantern meadow orchard pebble r
 
 # What a text field's name says that it holds. The first match wins.
 _HINTS = {
-    "email": re.compile(r"e-?mail|(?<![a-z])mail(?![a-z])"),
+    "email": re.compile(r"e-?mail|(?<![a-z])mail(?![a-z])|\w@\w+\.\w"),
     "url": re.compile(r"(?<![a-z])(url|website|homepage)(?![a-z])"),
     "tel": re.compile(r"phone|mobile|(?<![a-z])(tel|fax)(?![a-z])"),
     "postcode": re.compile(r"post(al)?.?code|(?<![a-z])zip"),

@@ -7,6 +7,9 @@ from random import Random
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _LONGEST = 300
+_LONGEST_CAPTION = 60
+_STEPS_TO_CAPTION = 4
+_CAPTIONS = frozenset({"b", "br", "dt", "label", "span", "strong", "td", "th"})
 _CONTROLS = "input:not([type=hidden]), select, textarea"
 
 _QUOTED = re.compile(r"\b(?:type|enter|write)\b[^\"“'‘]{0,12}[\"“'‘]([^\"”'’]{1,40})[\"”'’]", re.I)
@@ -35,13 +38,29 @@ class Labels:
         nodes = [*self._by_target.get(own.get("id") or " ", ())]
         for relation in ("aria-labelledby", "aria-describedby", "aria-errormessage"):
             nodes += filter(None, map(self._by_id.get, (own.get(relation) or "").split()))
-        if control.parent and control.parent.tag == "label":
-            nodes.append(control.parent)
-        texts = [words_of(node) for node in nodes[:4]]
+        holders = [control.parent, control.parent and control.parent.parent]
+        nodes += [each for each in holders if each and each.tag == "label"]
+        texts = [words_of(node) for node in nodes[:4]] or [_caption(control)]
         texts += [own.get(name) or "" for name in ("aria-label", "title")]
         placeholder = (own.get("placeholder") or "").strip()
         texts.append(f"e.g. {placeholder}" if len(placeholder.split()) == 1 else placeholder)
         return " ".join(filter(None, texts))[:_LONGEST]
+
+
+def _caption(control: LexborNode) -> str:
+    """Return the few words just before a control that has no label, or before its table cell."""
+    node: LexborNode | None = control
+    for _ in range(_STEPS_TO_CAPTION):
+        if node and node.prev is None and node.parent and node.parent.tag in {"dd", "td"}:
+            node = node.parent
+        node = node and node.prev
+        if node is None or not (node.is_text_node or node.tag in _CAPTIONS):
+            break
+        if not node.is_text_node and (node.attributes.get("for") or node.css_first(_CONTROLS)):
+            break
+        if words := words_of(node):
+            return words if len(words) <= _LONGEST_CAPTION else ""
+    return ""
 
 
 def words_of(node: LexborNode) -> str:

@@ -13,6 +13,7 @@ _MOST_STEPS = 5_000
 _ATOM = re.compile(r"\[(?:\\.|[^\]\\])+\]|\\[pP]\{\w+\}|\\u\w{4}|\\x\w\w|\\.|[^][(){}|?*+\\]")
 _GROUP = re.compile(r"\((?:\?(?::|<\w+>|(<?[=!])))?")
 _REPEAT = re.compile(r"(?:\{(\d{1,3})(,\d{0,4})?\}|([?*+]))\??")
+_LEAST_LENGTH = re.compile(r"\(\?=\^?\.\{(\d{1,3})")
 _PROPERTY = re.compile(r"\\p\{(\w+)\}")
 _PROPERTIES = {"Lu": "A-Z", "Ll": "a-z", "N": "0-9", "Nd": "0-9"}
 
@@ -25,6 +26,7 @@ def text_matching(pattern: str, random: Random, shortest: int = 0) -> str | None
     """Return a text for the first alternative of a pattern, or None if that cannot be done."""
     if not 0 < len(pattern) <= _LONGEST_PATTERN:
         return None
+    shortest = max([shortest, *map(int, _LEAST_LENGTH.findall(pattern))])
     try:
         text = _Writer(pattern, random, 0).whole()
         if len(text) < shortest:
@@ -83,9 +85,11 @@ class _Writer:
         number = len(self._groups)
         captures = opening[0] == "(" or opening[0].endswith(">")
         self._groups += [""] * captures
-        text = self._alternatives()
+        padding, text = self._padding, self._alternatives()
         if not self._skip(")"):
             raise _UnsupportedError
+        if opening[1]:  # a look-around writes nothing
+            self._padding = padding
         if captures:
             self._groups[number] = text
         return "" if opening[1] else text
