@@ -485,6 +485,8 @@ def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None 
     draft = Policy(**values)
     if draft.clicks:
         values = {"render": True, "similarity": "procrawl", **values}
+    if draft.acts_in_all_ways:  # pages that look alike may differ in what their controls do
+        values.setdefault("duplicates", "follow")
     if draft.consent != "none":
         values.setdefault("render", True)
     if draft.strategy == "explorer" and draft.forms == "all":

@@ -13,6 +13,8 @@
   const LEVELS_TO_FIELDS = 5;
   const UNTYPED = "hidden checkbox radio button submit reset image file range color".split(" ");
   const FIELDS = `input:not(${UNTYPED.map(type => `[type=${type}]`)}), textarea, [contenteditable]:not([contenteditable=false])`;
+  const AGREES = /required|agree|accept|consent|terms/i;
+  const GRAVE = /delet|remov|destroy|eras|discard|reset|(log|sign).?(out|off)/i;
   const CODES = {
     Backspace: 8,
     Tab: 9,
@@ -111,42 +113,41 @@
   const blur = element => (hasFocus(element) ? element.blur() : send(element, "blur focusout"));
 
   function type(field, value) {
+    // Any other `select` may be a menu that leaves the page when it is told of a change.
+    if (field.options && !isRequired(field)) return void (field.value = value);
     focus(field);
     if (matches(field, "input, textarea, select")) return enter(field, value);
     field.textContent = value;
     send(field, "input");
   }
 
-  const isEmpty = field => !(field.value ?? field.textContent.trim());
-  // Any other `select` may be a menu that leaves the page when it changes.
-  const isAskedFor = field =>
-    field.localName !== "select" ||
-    field.required ||
-    /required/.test(field.className + field.closest("tr, label")?.innerHTML);
+  const isRequired = field =>
+    field.required || /required/.test(field.className + field.closest("tr, label")?.innerHTML);
+  const awaitsValue = field =>
+    field.type === "checkbox"
+      ? !field.checked && AGREES.test(field.outerHTML + field.labels[0]?.textContent)
+      : !(field.value ?? field.textContent.trim());
 
   /** Returns the empty fields that go with an element: the nearest, and all that no other button has. */
   function fieldsFor(event, element) {
     const isField = matches(element, `${FIELDS}, [type=range], [type=color]`);
     if (event === "input") return [element];
-    if (
-      !(event === "key"
-        ? isField
-        : event === "click" &&
-          !matches(element, "body, input[type=checkbox], input[type=radio], [role=tab]"))
-    )
-      return [];
+    const isSwitch = matches(element, "body, input[type=checkbox], input[type=radio], [role=tab]");
+    if (!{ key: isField, click: !isSwitch, submit: true }[event]) return [];
+    const form = event === "submit" ? element : element.form;
     const buttonsIn = group =>
       group.querySelectorAll("button, [type=button], [type=submit]").length;
-    const fieldsIn = group => [...group.querySelectorAll(`${FIELDS}, select`)].filter(isVisible);
-    let group = element.form;
-    for (let level = 0, above = element; !element.form && level < LEVELS_TO_FIELDS; level++) {
+    const fillable = `${FIELDS}, select, input[type=file], input[type=checkbox]`;
+    const fieldsIn = group => [...group.querySelectorAll(fillable)].filter(isVisible);
+    let group = form;
+    for (let level = 0, above = element; !form && level < LEVELS_TO_FIELDS; level++) {
       above = above.parentNode;
       if (!above || (group && buttonsIn(above) > buttonsIn(group))) break;
       if (fieldsIn(above).some(each => !each.form)) group = above;
     }
-    const fields = group ? fieldsIn(group).filter(each => each.form == element.form) : [];
+    const fields = group ? fieldsIn(group).filter(each => each.form == form) : [];
     const isOpen = each =>
-      !each.readOnly && !matches(each, ":disabled") && isEmpty(each) && isAskedFor(each);
+      !each.readOnly && !matches(each, ":disabled") && awaitsValue(each);
     return fields.filter(isOpen).slice(0, MAX_FIELDS);
   }
 
@@ -240,15 +241,15 @@
 
   const ENTERS = "pointerover pointerenter mouseover mouseenter pointermove mousemove";
 
-  /** Returns where the real pointer should go, since only that sets off a `:hover` style. */
-  function hover(element) {
+  /** Returns where the real pointer should go, or nothing if it cannot reach the element. */
+  function aimAt(element) {
     element.scrollIntoView({ block: "nearest", behavior: "instant" });
     const box = element.getBoundingClientRect();
     const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
     const isReachable =
       element.ownerDocument === document &&
       element.contains(element.getRootNode().elementFromPoint(x, y));
-    return isReachable ? { x, y } : send(element, ENTERS);
+    return isReachable ? { x, y } : null;
   }
 
   function drag(element) {
@@ -260,7 +261,11 @@
   }
 
   const ACTIONS = {
-    click: element => press(element),
+    click(element, detail) {
+      const place = detail === "real" && aimAt(element);
+      return place ? { ...place, presses: true } : press(element);
+    },
+    submit: form => HTMLFormElement.prototype.requestSubmit.call(form),
     toggle: element => press(element),
     tap: element => send(element, "touchstart touchend"),
     dblclick: element => (
@@ -281,17 +286,18 @@
       await sleep(Math.min(Math.max(HOLD_MILLISECONDS, ...ends), LISTEN_MILLISECONDS));
       send(element, "pointerup mouseup touchend");
     },
-    hover,
+    hover: element => aimAt(element) ?? send(element, ENTERS), // `:hover` needs the real pointer
     async unhover(element) {
       send(element, ENTERS);
       await settle(0, 0);
       send(element, "pointerout pointerleave mouseout mouseleave", {
         relatedTarget: element.parentElement,
       });
+      if (element.localName === "body") send(element.parentElement, "pointerleave mouseleave");
     },
     focus,
     blur: element => (focus(element), blur(element)),
-    input: element => pressKey(element, "End"),
+    input: element => (send(element, "beforeinput"), pressKey(element, "End")),
     key(element, key) {
       if (!hasFocus(element)) element.focus({ preventScroll: true });
       for (const each of key === "any"
@@ -306,6 +312,12 @@
     },
     scroll,
     drag,
+    drop(element) {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.setData("text/plain", "text");
+      dataTransfer.items.add(new File(["text"], "file.txt", { type: "text/plain" }));
+      send(element, "dragenter dragover drop", { dataTransfer });
+    },
     timer: element => viewOf(element)[KEY].runTimers(),
     message: listen,
   };
@@ -333,6 +345,10 @@
     const element = find(path);
     if (!element) return false;
     beginStep();
+    Object.assign(viewOf(element), {
+      confirm: question => !GRAVE.test(question),
+      prompt: (question, offered) => (GRAVE.test(question) ? null : offered || "1"),
+    });
     const filled = fieldsFor(event, element).slice(0, values.length);
     for (const [position, field] of filled.entries()) {
       const option = [...(field.options ?? [])].find(each => each.value && !each.disabled);
@@ -344,10 +360,10 @@
     if (filled.length) await settle(wait, wait);
     const target = element.isConnected ? element : (find(path) ?? element);
     last = { element: target, marks: marksOf(target), text: target.textContent };
-    target.form?.setAttribute("target", "_self");
+    (event === "submit" ? target : target.form)?.setAttribute("target", "_self");
     const pointer = await (ACTIONS[event] ?? (() => send(target, event)))(target, detail);
     if (event === "input") blur(target);
-    return event === "hover" && pointer ? pointer : true;
+    return (["click", "hover"].includes(event) && pointer) || true;
   }
 
   return {

@@ -20,8 +20,10 @@
   const DOWNS = ["mousedown", "pointerdown", "touchstart"];
   const UPS = ["mouseup", "pointerup", "touchend"];
   const SCROLLS = ["scroll", "scrollend", "wheel"];
-  const OTHERS = ["dblclick", "contextmenu", "auxclick", "copy", "cut", "paste"];
+  const DROPS = ["dragenter", "dragover", "drop"];
+  const OTHERS = "dblclick contextmenu auxclick copy cut paste select selectstart".split(" ");
   const PRESSED = "a[href], button, summary, [role=button], [role=tab], [role=menuitem]";
+  const SUBMITS = "[type=submit], [type=image], button:not([type])";
   const STATES =
     /active|open|show|select|current|expand|collaps|check|focus|hover|hidden|visible|clos|state|^(is|has|ng)-|^(on|off|in)$/i;
 
@@ -76,6 +78,14 @@
     return element;
   }
 
+  /** Returns the source of the nearest listener for one of the types, at an element or above it. */
+  function heardAbove(element, page, types) {
+    for (; element; element = parentOf(element))
+      for (const type of types)
+        if (page.elements.get(element).has(type)) return page.elements.get(element).get(type);
+    return "";
+  }
+
   /** Yields the events that may do something at an element, each with its detail if it has one. */
   function* eventsAt(element, page) {
     const types = page.elements.get(element);
@@ -86,18 +96,13 @@
         .map(type => types.get(type) ?? "")
         .join("");
     const isField = matches(element, acting.FIELDS) && !element.readOnly;
-    const above = (...some) => {
-      for (let each = element; each; each = parentOf(each))
-        for (const type of some.flat())
-          if (page.elements.get(each).has(type)) return page.elements.get(each).get(type);
-      return "";
-    };
+    const above = (...some) => heardAbove(element, page, some.flat());
 
     if (isField) {
       const entered = hears(KEYS, "search") || /Enter|\b13\b/.test(above(KEYS));
       if (entered) yield ["key", "Enter"];
       else if (
-        hears("input", "change", "blur", "focusout") ||
+        hears("beforeinput", "input", "change", "blur", "focusout") ||
         (!element.form && above("input", "change"))
       )
         yield ["input"];
@@ -115,8 +120,10 @@
         !(element.type === "radio" && element.checked)
       )
         yield ["click"];
-    } else if (matches(element, "input[type=range], input[type=color]")) {
+    } else if (matches(element, "input[type=range], input[type=color], input[type=file]")) {
       if (hears("input", "change")) yield ["input"];
+    } else if (matches(element, `form:not(:has(${SUBMITS}))`)) {
+      if (sendsInPage(element, element, false, page)) yield ["submit"];
     } else if (matches(element, "details:not([open]) > summary")) {
       const details = element.parentElement;
       const waits = each =>
@@ -125,8 +132,10 @@
         matches(each, "button, [loading=lazy]") ||
         each.localName.includes("-");
       if ([details, ...details.querySelectorAll("*")].some(waits)) yield ["toggle"];
-    } else if (isClickable(element, hears(PRESSES), page)) yield ["click"];
+    } else if (isClickable(element, hears(PRESSES), page))
+      yield /\bisTrusted\b/.test(source(PRESSES)) ? ["click", "real"] : ["click"];
     else if (hears("touchstart", "touchend") && !isBody(element)) yield ["tap"];
+    else if (hears("touchmove") && !isBody(element)) yield ["touchmove"];
 
     // On a button, a listener for Enter or Space only stands in for the click.
     if (!isField && hears(KEYS))
@@ -153,20 +162,34 @@
       yield ["hold"];
     if (hears("dragstart") || (attribute(element, "draggable") === "true" && page.takesDrops))
       yield ["drag"];
+    else if (hears(DROPS) && !page.hasDraggable) yield ["drop"];
+  }
+
+  /** Whether to send a form by an event, since its link of kind `form` would miss something. */
+  function sendsInPage(form, button, listens, page) {
+    const own = name => attribute(button, `form${name}`) ?? attribute(form, name) ?? "";
+    const [method, action] = [own("method"), own("action").trim()];
+    if (/dialog/i.test(method) || /^javascript:/i.test(action)) return true;
+    const posts = /post/i.test(method);
+    if (page.forms === "none" || (posts && page.forms === "get")) return false;
+    // Only the page's own markup is read for forms.
+    if (form.getRootNode() !== document) return true;
+    // The link of a GET form with a target is a plain URL, so no script would see it being sent.
+    const isPlainLink = !posts && (page.forms === "get" || !["", "#"].includes(action));
+    return isPlainLink && Boolean(listens || heardAbove(form, page, ["submit"]));
   }
 
   function isClickable(element, listens, page) {
     if (isBody(element)) return listens && !page.hasDelegates;
-    if (element.form && ["submit", "image"].includes(element.type)) {
-      // Only the page's own markup is read for forms, so those in frames and shadow roots are clicked.
-      const method = attribute(element, "formmethod") ?? attribute(element.form, "method") ?? "";
-      const isSent = page.forms === "all" || (page.forms === "get" && !/post/i.test(method));
-      return /dialog/i.test(method) || (isSent && element.getRootNode() !== document);
-    }
-    if (matches(element, "a[href]")) {
+    if (element.form && ["submit", "image"].includes(element.type))
+      return sendsInPage(element.form, element, listens, page);
+    if (element.form && element.type === "reset")
+      return listens || Boolean(heardAbove(element, page, ["reset"]));
+    if (matches(element, "a[href], area[href]")) {
       const href = attribute(element, "href").trim();
       if (parentOf(element)?.closest("button")) return false;
       if (listens || (page.hearsHash && /^#[^!/]/.test(href))) return true;
+      if (page.routesLinks && element.origin === location.origin) return true;
     }
     return offersClick(element, listens ? ["click"] : []);
   }
@@ -238,6 +261,10 @@
       forms,
       scrollers: new Set(awaited.map(scrollerOf)),
       hearsHash: listening("hashchange").length > 0,
+      routesLinks: /\bpushState\b/.test(bodyCode ?? ""),
+      hasDraggable: all.some(
+        each => attribute(each, "draggable") === "true" || elements.get(each).has("dragstart"),
+      ),
       takesDrops: listening("drop").length > 0,
       hasDelegates: /\b(target|srcElement|composedPath)\b/.test(bodyCode ?? ""),
     };
@@ -246,7 +273,7 @@
     for (const element of all) {
       if (count >= 2 * limit) break;
       const shows =
-        isVisible(element) ||
+        isVisible(element.localName === "area" ? (parentOf(element) ?? element) : element) ||
         (matches(element, "input") && [...(element.labels ?? [])].some(isVisible));
       if (!shows || matches(element, "html, option, :disabled")) continue;
       const events = [...eventsAt(element, page)].filter(([event]) => {

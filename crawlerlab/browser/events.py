@@ -2,15 +2,19 @@
 
 import hashlib
 import re
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from crawlerlab.frontier.observer import Clickable
 from crawlerlab.web.controls import EventStep, control_rel
 from crawlerlab.web.form_values import suitable_value
+from crawlerlab.web.uploads import Upload, upload_for
 
 Field = tuple[str, Mapping[str, str], str]
 """A field's type, its attributes and its caption, as acting.js lists them."""
+Entry = str | tuple[str, str, str]
+"""What a script puts into a control: a text, or a file's name, type and content in Base64."""
 
 # Where a script checks a field, only its caption tells the type, as in an API's console.
 _NAMED_TYPES = {
@@ -27,11 +31,18 @@ class Firing(NamedTuple):
     seed: int
 
 
-def values_for(fields: Sequence[Field], seed: int) -> list[str]:
-    values = []
+def file_entry(file: Upload) -> Entry:
+    return file.filename, file.media_type, b64encode(file.body).decode()
+
+
+def values_for(fields: Sequence[Field], seed: int) -> list[Entry]:
+    values: list[Entry] = []
     for kind, attributes, caption in fields:
         name = attributes.get("name") or attributes.get("id") or ""
         label = caption or attributes.get("aria-label") or attributes.get("placeholder") or ""
+        if kind == "file":
+            values.append(file_entry(upload_for(attributes.get("accept", ""), f"{name} {label}")))
+            continue
         named = (more for sign, more in _NAMED_TYPES.items() if re.search(sign, label, re.I))
         described = {**next(named, {}), **attributes, "name": name}
         values.append(suitable_value(kind, described, seed, label))

@@ -6,7 +6,8 @@
     `click dblclick auxclick contextmenu mousedown mouseup pointerdown pointerup touchstart
     touchend mouseover mouseenter mousemove pointerover pointerenter pointermove mouseout mouseleave
     pointerout pointerleave focus focusin blur focusout keydown keyup keypress input change search
-    toggle scroll scrollend wheel dragstart drop copy cut paste hashchange submit`.split(/\s+/);
+    toggle scroll scrollend wheel dragstart drop copy cut paste hashchange submit reset
+    touchmove dragenter dragover select selectstart beforeinput`.split(/\s+/);
 
   // The browser's own list leaves out what the scripts of a frame have added.
   const added = (shared.listeners ??= new WeakMap());

@@ -7,11 +7,10 @@ in `POST token -> example.org/basket`.
 
 import json
 import re
-from base64 import b64encode
 from functools import partial
 from typing import NamedTuple, Self
 
-from crawlerlab.browser.events import Firing
+from crawlerlab.browser.events import Entry, Firing, file_entry
 from crawlerlab.browser.renderer import Instruction, Step
 from crawlerlab.web.controls import read_step
 from crawlerlab.web.form_fields import Attempt, FilledField
@@ -72,11 +71,8 @@ def _submit(step: str, seed: int, page: Page) -> Instruction | None:
     return "submit", found.form, values, found.button
 
 
-def _entry(field: FilledField) -> str | tuple[str, str, str]:
-    """Return what the page's script puts into a control: a text, or a file in Base64."""
-    if file := field.upload:
-        return file.filename, file.media_type, b64encode(file.body).decode()
-    return field.value
+def _entry(field: FilledField) -> Entry:
+    return file_entry(field.upload) if field.upload else field.value
 
 
 def _portless(url: str) -> str:

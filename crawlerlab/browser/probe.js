@@ -87,7 +87,9 @@
 
   /** Tells a page that was loaded at a route what a click on a link to the route would have. */
   function announceRoute(listenersOf) {
-    if (!listenersOf(window).hashchange) return false;
+    const { hashchange, popstate } = listenersOf(window);
+    if (!hashchange && !popstate) return false;
+    dispatchEvent(new PopStateEvent("popstate", { state: history.state }));
     const oldURL = location.href.split("#")[0];
     dispatchEvent(new HashChangeEvent("hashchange", { oldURL, newURL: location.href }));
     return true;

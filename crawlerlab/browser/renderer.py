@@ -22,6 +22,7 @@ from crawlerlab.browser.process import Browser
 from crawlerlab.browser.tab import Tab, waits_of
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.client import Client, RedirectCheck
+from crawlerlab.fetch.forms import page_maker
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.fetch.refresh import refresh_target
 from crawlerlab.frontier.observation import Hop, HttpResponse
@@ -94,6 +95,8 @@ class Renderer:
     def __init__(self, browser: Browser, client: Client, extras: Extras) -> None:
         self.context = SiteContext(browser, client, execution=extras.execution)
         self.browsing = Browsing(client.network.policy, extras.equipment, self.context)
+        self.form_page: FetchResult | None = None
+        """The page from which the last load sent its last form, which a refusal may not show."""
         self._client = client
         self._extras = extras
         self._http = client.network.http
@@ -106,7 +109,7 @@ class Renderer:
         self, request: FetchRequest, check_redirect: RedirectCheck, steps: Sequence[Step] = ()
     ) -> FetchResult:
         """Load a URL and take the steps. A 2xx page gets its DOM as the body, and `rendering`."""
-        self.context.traffic.seq = request.seq
+        self.context.traffic.seq, self.form_page = request.seq, None
         for last_try in (False, True):
             attempt = _Attempt(request, check_redirect, FetchResult(request.url))
             try:
@@ -172,8 +175,8 @@ class Renderer:
         instruction = step if isinstance(step, tuple) else None
         if callable(step):
             body = documents.encoded(await tab.call_probe("markup"), attempt.result)
-            page = partial(Page, attempt.address, body, attempt.result.headers.get("content-type"))
-            work = partial(_instruction_for, step, page)
+            self.form_page = replace(attempt.result, url=attempt.address, body=body)
+            work = partial(_instruction_for, step, page_maker(self.form_page))
             instruction = await isolated(work, party_of(attempt.address), len(body))
         if instruction is None:
             raise LookupError("step")

@@ -167,6 +167,9 @@ class Tab:
                 raise LookupError(function)
             if isinstance(done, dict):
                 await self._move_pointer(done)
+                for kind in ("mousePressed", "mouseReleased") if done.pop("presses", False) else ():
+                    press = {"type": kind, "button": "left", "clickCount": 1, **done}
+                    await self.session.send("Input.dispatchMouseEvent", press)
             await self._settle()
 
         await self.session.send("Page.resetNavigationHistory")  # "back" must not reach old visits

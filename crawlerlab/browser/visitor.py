@@ -25,7 +25,7 @@ from crawlerlab.frontier.visits import Visit
 from crawlerlab.live.visitor import Visitor
 from crawlerlab.similarity import load_measure
 from crawlerlab.web.calls import is_call
-from crawlerlab.web.controls import OPENED
+from crawlerlab.web.controls import OPENED, control_of
 from crawlerlab.web.cookies import Cookie, Jar
 from crawlerlab.web.forms import attempt_of, is_form_action
 from crawlerlab.web.links import LOOK_AGAIN, Link, link_text
@@ -97,7 +97,8 @@ class BrowserVisitor(Visitor):
             observation.posts = result.posts
             await self._add_links(visit, result, observation)
             if self._policy.follow_up and is_form_action(visit.action):
-                await offer_retry(visit.candidate.link, result, observation, self._policy.seed)
+                link, before = visit.candidate.link, self._renderer.form_page
+                await offer_retry(link, result, observation, self._policy.seed, before)
             self._renderer.browsing.record(observation, self._frontier.rules.scope.owns)
             self.remember(visit, observation)
         return observation, []
@@ -176,7 +177,11 @@ class BrowserVisitor(Visitor):
             )
             for text in [link_text(label)]
         ]
-        opened = filter(None, map(resolve, rendering.windows))
+        addresses = [*rendering.windows]
+        # The server has not been asked for an address that only the History API has led to.
+        if control_of(visit.candidate.link) and rendering.moved and not result.hops:
+            addresses.append(result.url)
+        opened = filter(None, map(resolve, addresses))
         return links + [Link("click", url, url, owns(url), rel=OPENED) for url in opened]
 
     async def _navigation_refusal(self, visit: Visit, url: str) -> str | None:

@@ -2,7 +2,7 @@
 
 # No URL stands whole in a page, so only the action can find it.
 _START = """<!doctype html><meta charset=utf-8><script>
-const url = name => "/fou" + "nd/" + name;
+const url = name => `/${[..."dnuof"].reverse().join("")}/${name}`;
 const tell = name => fetch(url(name));
 const link = name => Object.assign(document.createElement("a"), {href: url(name), text: name});
 const on = (target, type, act) => target.addEventListener(type, act);
@@ -45,6 +45,15 @@ CASES = {
     "message": """<script>const source = new EventSource("/stream");
         source.onmessage = event => (source.close(), tell(event.data))</script>""",
     "drag": """<p draggable=true>Take</p><p ondrop="tell('drag')">Put""",
+    "drop": """<p ondrop="event.dataTransfer.files.length && tell('drop')">Put""",
+    "trusted": """<button onclick="event.isTrusted && confirm('Sure?') && tell('trusted')">Go""",
+    "sent": """<form action=/plain onsubmit="tell('sent'); return false"><button>Go</form>""",
+    "bare": """<form action=/plain onsubmit="a.value && tell('bare'); return false">
+        <input name=a></form>""",
+    "upload": """<input id=file type=file><select id=kind><option value="">Choose<option>a</select>
+        <label><input id=box type=checkbox>I agree</label>
+        <button onclick="file.value && kind.value && box.checked && tell('upload')">Send""",
+    "history": """<button onclick="history.pushState(0, '', url('history')); this.remove()">Go""",
     "delegated": """<p class=row>Row</p><script>
         on(document, "dblclick", e => e.target.closest(".row") && tell("delegated"))</script>""",
     "open": _shadow("open"),
@@ -75,6 +84,8 @@ LINKED = {
     "window": """<button onclick="window.open(url('window'))">Open</button>""",
     "route": """<a href="#/there">There</a><script>
         on(window, "hashchange", () => document.body.append(link("route")))</script>""",
+    "popped": """<a href="#/back">Back</a><script>
+        on(window, "popstate", () => document.body.append(link("popped")))</script>""",
     "root": "<p id=it></p><script>it.attachShadow({mode: 'closed'}).append(link('root'))</script>",
     "declared": """<x-y><template shadowrootmode=closed><a href=/found/declared>a</a>
         </template></x-y>""",
