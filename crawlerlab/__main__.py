@@ -26,7 +26,7 @@ def main() -> None:
     from crawlerlab import cli, scrapy_internals
 
     if name not in COMMANDS and name not in (names := scrapy_internals.command_names()):
-        hint = suggest(name, dict.fromkeys([*names, *COMMANDS]), "crawlerlab --help")
+        hint = suggest(name, dict.fromkeys([*names, *COMMANDS]), "`crawlerlab --help`")
         cli.complain(f"Unknown command {name!r}. {hint}")
         sys.exit(InputError.exit_status)
     scrapy_internals.on_each_parser(lambda parser: cli.use_our_help(parser, name))

@@ -118,7 +118,7 @@ class DescribedCommand(ScrapyCommand):
         for flag in (word.partition("=")[0] for word in args if word.startswith("-")):
             known = [name for each in self._parser._actions for name in each.option_strings]
             known += [f"-a {name}=..." for name in nearest(flag, options)]
-            hint = suggest(flag, known, f"crawlerlab {self.name} --help")
+            hint = suggest(flag, known, f"`crawlerlab {self.name} --help`")
             raise InputError(f"Unknown flag {flag}. {hint}")
 
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 NEAR, MISTYPED = 0.6, 0.9
 """How alike two names must be for one to be offered, and to be taken for a slip of the other."""
 
-OPTIONS_HELP = "crawlerlab crawl measure --help"
+OPTIONS_HELP = "`crawlerlab crawl measure --help`"
 
 _LONGEST_LIST = 14
 _LONGEST_NAME = 100
@@ -43,8 +43,7 @@ def nearest(wrong: str, valid: Iterable[str], at_least: float = NEAR) -> list[st
 
 
 def _likeness(wrong: str, name: str) -> float:
-    """Compare spellings, from 0 to 1. A name that holds the other, as `max_depth` does `depth`,
-    counts as near."""
+    """Compare spellings, from 0 to 1. A part of a name, as `depth` of `max_depth`, is near it."""
     typed, known = (re.sub(r"[\W_]", "", each[:_LONGEST_NAME].lower()) for each in (wrong, name))
     ratio = SequenceMatcher(None, known, typed).ratio()
     is_part = len(typed) > 2 and typed in known
@@ -54,15 +53,15 @@ def _likeness(wrong: str, name: str) -> float:
 def suggest(wrong: str, valid: Iterable[str], listed_by: str = "") -> str:
     """Return a sentence that offers the nearest valid names, or all of them if they are few.
 
-    `listed_by` is a command that prints them all.
+    `listed_by` is a command or a page of the manual that lists them all.
     """
     names = list(valid)
     if near := nearest(wrong, names):
         return f"Did you mean {' or '.join(near)}?"
     if len(names) <= _LONGEST_LIST:
         return f"Choose from {', '.join(names)}."
-    advice = f" See `{listed_by}`." if listed_by else ""
-    return f"No name is close; the nearest is {' or '.join(nearest(wrong, names, 0))}.{advice}"
+    advice = f" See {listed_by}." if listed_by else ""
+    return f"No name is much like it. Nearest: {', '.join(nearest(wrong, names, 0))}.{advice}"
 
 
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:
@@ -79,7 +78,7 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
 def load_class(option: str, name: str, built_in: Mapping[str, str], base: type[T]) -> type[T]:
     """The subclass of `base` that a short name or an import path stands for."""
     module, _, attribute = built_in.get(name, name).replace(":", ".").rpartition(".")
-    if not module or module.startswith("."):
+    if not (module and attribute) or module.startswith("."):
         raise InputError(f"Unknown {option} {name!r}. {suggest(name, built_in, OPTIONS_HELP)}")
     # The path may come from a stranger's run file, and importing one of these can run a program.
     is_program = module.partition(".")[0] in sys.stdlib_module_names or module.endswith("__main__")

@@ -4,11 +4,14 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
 
+import crawlerlab
 from crawlerlab.frontier.strategies import STRATEGIES
 from crawlerlab.similarity import MEASURES
 from crawlerlab.store.writer import RunWriter
@@ -17,6 +20,7 @@ from tests.conftest import ROOT
 from tests.support.commands import query
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+SOURCES = {path.relative_to(ROOT): path.read_text() for path in ROOT.glob("crawlerlab/**/*.py")}
 
 
 def text_of(name):
@@ -81,7 +85,30 @@ def test_the_views_are_as_documented(tmp_path):
     assert sorted(documented) == sorted(views)
 
 
-def test_the_public_names_exist():
-    names = re.findall(r"^\| `(crawlerlab[\w.]+)`", text_of("extending.md"), re.MULTILINE)
-    assert len(names) >= 7
-    assert all(resolve_name(name) for name in names)
+def test_the_public_names_are_those_that_the_modules_export():
+    documented = {}
+    for cell in re.findall(r"^\| (`crawlerlab\..*?) \|", text_of("extending.md"), re.MULTILINE):
+        path, *others = re.findall(r"`([\w.]+)`", cell)
+        module, _, first = path.rpartition(".")
+        documented[module] = {first, *others}
+    exported = {
+        module: set(import_module(module).__all__)
+        for path, source in SOURCES.items()
+        if re.search(r"^__all__ =", source, re.MULTILINE)
+        for module in [".".join(path.with_suffix("").parts).removesuffix(".__init__")]
+    }
+    assert documented == exported
+    assert all(resolve_name(f"{module}:{n}") for module, names in exported.items() for n in names)
+
+
+def test_a_run_has_the_members_that_are_documented(crawl):
+    cells = re.findall(r"^\| (`.*?) \|", text_of("python.md"), re.MULTILINE)
+    members = dir(crawlerlab.open_run(crawl(max_pages=1).path))
+    assert {n for n in members if n[0] != "_"} == set(
+        re.findall(r"(?:^|, )`(\w+)", ", ".join(cells))
+    )
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(re.findall(r"^class ([A-Z]\w*)", "".join(SOURCES.values()), re.MULTILINE))
+    assert [name for name, times in names.items() if times > 1] == []

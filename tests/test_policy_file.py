@@ -84,6 +84,8 @@ def test_a_secret_in_a_table_is_looked_up_once(write, monkeypatch):
         ('sites = "site.txt"', "sites: study/site.txt does not exist"),
         ('[extract]\nheading = "h1"\nstrategy = "dfs"', "extract.strategy: an option belongs"),
         ('[headers]\nA = "hunter2 ${NO_SUCH_VARIABLE}"', "headers: Bad value for headers. It need"),
+        ('[headers]\nA = "Bearer\xa0hunter2"', "headers. It holds a line break, a no-break space"),
+        ('strategy = "dfs."', "Did you mean dfs?"),
         ("DOWNLOAD_DELAY = 1", "DOWNLOAD_DELAY: a policy file holds options"),
         ('policy = "p.toml"', "policy: write every option at the top"),
         ("auth = hunter2", "key auth: not valid TOML"),

@@ -107,7 +107,7 @@ WHERE {IS_PAGE} AND authority_of(u.url) = h.host;
 CREATE TEMP TABLE _mirrored_any AS SELECT 1 FROM _mirrored LIMIT 1;
 
 CREATE TEMP TABLE mirror_effects AS
-SELECT listed AS "table", name, sites, of_sites, own_sites AS sites_without, of_sites_without,
+SELECT listed AS table_name, name, sites, of_sites, own_sites AS sites_without, of_sites_without,
     pages, of_pages, own_pages AS pages_without, of_pages_without
 FROM (
     SELECT listed, name, count(DISTINCT site_id) AS sites, count(*) AS pages,

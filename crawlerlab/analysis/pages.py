@@ -102,7 +102,7 @@ INSERT INTO _click_depth SELECT CAST(key AS INTEGER), value FROM json_each((
 
 RECIPES["page_facts"] = """
 CREATE TEMP TABLE page_facts AS
-SELECT s.site, v.seq, p.url, v.title, description, headings, language, robots AS robots_tag,
+SELECT s.site, v.seq, p.url, v.title, description, headings, language, robots AS robots_meta,
     json_extract(headers, '$."x-robots-tag"') AS robots_header, c.url AS canonical,
     p.url_id IN (SELECT url_id FROM _indexable) AS indexable, words, response_seconds,
     coalesce(inlinks, 0) AS inlinks, d.depth AS click_depth

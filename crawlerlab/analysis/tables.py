@@ -42,7 +42,8 @@ class RunTables:
 
     def check(self, name: str) -> None:
         if name not in self.names:
-            raise InputError(f"Unknown table {name!r}. {suggest(name, self.names)}")
+            hint = suggest(name, self.names, "docs/exports.md")
+            raise InputError(f"Unknown table {name!r}. {hint}")
 
     def prepare(self, *names: str) -> None:
         """Make these tables ready to be named in a query, and first the tables that they read."""

@@ -173,7 +173,7 @@ _add_shares(
 _add_shares(
     "inclusions",
     f"""SELECT iif(party_of(c.url) = s.party, '{THE_SITE}', party_of(c.url)) AS included_by, domain,
-        iif(is_redirect, 'redirect', 'request') AS how, count(*) AS requests, {_SITES}
+        iif(is_redirect, 'redirect', 'request') AS via, count(*) AS requests, {_SITES}
     FROM _contact JOIN url c USING (site_id) JOIN site s ON s.id = site_id
     WHERE c.id = cause_id AND third_party AND party_of(c.url) != domain GROUP BY 1, 2, 3""",
 )

@@ -1,6 +1,4 @@
 """Generates a web site that knows its own ground truth, for demonstrations and tests."""
 
-from crawlerlab.demo.server import serve
-from crawlerlab.demo.site import DemoSite
-
-__all__ = ["DemoSite", "serve"]
+from crawlerlab.demo.server import serve as serve
+from crawlerlab.demo.site import DemoSite as DemoSite

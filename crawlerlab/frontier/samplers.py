@@ -12,6 +12,8 @@ from crawlerlab.frontier.batch import Batch
 from crawlerlab.web.links import Link
 from crawlerlab.web.urls import host_of, target_of, without_port
 
+__all__ = ["Sampler"]
+
 
 class Sampler:
     """Chooses which links to follow. It is named as `name[:argument]`, and made once a site."""

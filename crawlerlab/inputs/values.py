@@ -218,6 +218,8 @@ def secret_pairs(value: str) -> str:
         name: secret(each if isinstance(each, str) else json.dumps(each))
         for name, each in pairs.items()
     }
+    if not all(each.strip().isprintable() for each in filled.values()):
+        raise ValueError("holds a line break, a no-break space or the like. Type the value again.")
     return json.dumps(filled)
 
 

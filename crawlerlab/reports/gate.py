@@ -83,7 +83,8 @@ def failing_kinds(names: str) -> set[str]:
     for name in _names(names) or [""]:
         if name not in KINDS and name not in SEVERITIES:
             known = [*SEVERITIES, *KINDS]
-            raise InputError(f"Bad value {name!r} for --fail-on. {suggest(name, known)}")
+            hint = suggest(name, known, "docs/inventory.md for the severities and kinds of issue")
+            raise InputError(f"Bad value {name!r} for --fail-on. {hint}")
         graver = SEVERITIES[: SEVERITIES.index(name) + 1] if name in SEVERITIES else ()
         kinds |= {kind for kind, found in KINDS.items() if kind == name or found.severity in graver}
     return kinds

@@ -38,7 +38,7 @@ def inclusion_chart(inclusions: Sequence[Mapping[str, Any]]) -> Markup:
             fill="none",
             stroke=colour,
             stroke_width=1.0 + 3 * arc["sites"] / most,
-            stroke_dasharray="5 3" if arc["how"] == "redirect" else "none",
+            stroke_dasharray="5 3" if arc["via"] == "redirect" else "none",
             opacity="0.75",
         )
         parts += [line, element("path", d=f"M{_AXIS} {end}l-10-5v10z", fill=colour)]

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from crawlerlab.web.page import Page
 
 
+__all__ = ["Measure"]
+
 T = TypeVar("T")
 
 DIGEST_BYTES = 16

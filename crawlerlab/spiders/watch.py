@@ -9,8 +9,6 @@ from crawlerlab.fetch.client import Client, RedirectCheck
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.spiders.base import PacedSpider
 
-__all__ = ["WatchSpider"]
-
 
 class WatchSpider(PacedSpider):
     name = "watch"

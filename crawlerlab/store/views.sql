@@ -72,8 +72,8 @@ SELECT s.site, v.seq, n.origin, n.name, n.third_party, n.after_consent
 FROM storage_name n JOIN visit v ON v.id = n.visit_id JOIN site s ON s.id = v.site_id;
 
 CREATE VIEW resources AS
-SELECT s.site, v.seq, r.position, r.request, r.url, r.method, r.status, r.protocol, r.started_at,
-    r.seconds, r.request_headers, r.response_headers, r.sha512
+SELECT s.site, v.seq, r.position, r.request AS request_position, r.url, r.method, r.status,
+    r.protocol, r.started_at, r.seconds, r.request_headers, r.response_headers, r.sha512
 FROM resource r JOIN visit v ON v.id = r.visit_id JOIN site s ON s.id = v.site_id;
 
 CREATE VIEW screenshots AS

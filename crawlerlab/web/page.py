@@ -18,6 +18,8 @@ from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import resolve
 from crawlerlab.web.xml_pages import as_html, needs_xml_parser
 
+__all__ = ["Page"]
+
 MAX_TITLE_LENGTH = 1_000
 MAX_REFRESH_SECONDS = 100
 """A later refresh is a session timer or a slide show, not a way to move the page."""

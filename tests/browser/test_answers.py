@@ -114,7 +114,7 @@ def rows(path, table, columns):
         ),
         (
             "inclusions",
-            "included_by, domain, how, sites",
+            "included_by, domain, via, sites",
             {("(the site)", "ads", "request", 2), ("ads", "broker", "redirect", 2)}
             | {("(the site)", "late", "request", 1), ("(the site)", "inner", "request", 1)},
         ),

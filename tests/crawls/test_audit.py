@@ -135,7 +135,7 @@ def test_the_facts_of_each_page(serve, crawl):
         "/listed": (0, None),
         "/beyond": (1, None),
     }
-    names = "description headings language robots_tag robots_header canonical indexable words"
+    names = "description headings language robots_meta robots_header canonical indexable words"
     expected = ["Two words", "h1 One two\nh2 三四", "de", "noarchive", None, None, 1, 7]
     assert [facts["/"][name] for name in names.split()] == expected
     assert [facts["/near"][name] for name in names.split()[4:7]] == ["noindex", site.url + "far", 0]

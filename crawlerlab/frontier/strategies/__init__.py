@@ -8,6 +8,8 @@ from crawlerlab.frontier.visits import Candidate, Settled, Source
 from crawlerlab.policy import Policy
 from crawlerlab.web.page import Page
 
+__all__ = ["Strategy"]
+
 
 class Strategy:
     """Chooses the next visit of one site. All chance must come from `self.random`."""

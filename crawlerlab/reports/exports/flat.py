@@ -22,7 +22,7 @@ _INTEGERS = set(
     " responding_sites listed_sites mapped domains requests domains_before domains_after days"
     " cookies_before cookies_after sites_before sites_after landing_sites inner_sites"
     " inner_only_sites protected_elements protecting_sites"
-    " quiet after_consent after_seq expires secure http_only partitioned request"
+    " quiet after_consent after_seq expires secure http_only partitioned request_position"
     " calls guessed".split()
 )
 """These are listed, since SQLite does not type a view's columns and the first rows may be null."""
