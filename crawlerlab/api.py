@@ -1,5 +1,6 @@
 """The Python interface: `crawlerlab.crawl` and `crawlerlab.open_run`."""
 
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 from crawlerlab.analysis.caveats import caveats
 from crawlerlab.analysis.tables import RunTables, columns_of
-from crawlerlab.errors import InputError
+from crawlerlab.errors import InputError, suggest
 from crawlerlab.launcher import launch
 from crawlerlab.reports.command import repeat_command, shown_policy
 from crawlerlab.reports.methods import methods_statement, subject_of
@@ -72,10 +73,23 @@ def _execute(tables: RunTables, query: str, parameters: Any) -> sqlite3.Cursor:
         except sqlite3.Error as error:
             _, is_missing, name = str(error).lower().partition("no such table: ")
             if not is_missing or name in made:
-                raise InputError(f"The query failed: {error}.") from None
+                hint = _column_hint(tables, query, str(error))
+                raise InputError(f"The query failed: {error}.{hint}") from None
             tables.check(name)
             tables.prepare(name)
             made.add(name)
+
+
+def _column_hint(tables: RunTables, query: str, error: str) -> str:
+    """If a column is missing, offer the nearest among those of the tables that the query names."""
+    _, is_missing, wrong = error.partition("no such column: ")
+    sql = "SELECT name FROM pragma_table_info(?)"
+    named = [name for name in tables.names if re.search(rf"\b{name}\b", query, re.IGNORECASE)]
+    columns = {row[0]: 0 for name in named for row in tables.run.connection.execute(sql, [name])}
+    column = wrong.rpartition(".")[2]
+    return (
+        f" {suggest(column, columns)}" if is_missing and columns and column not in columns else ""
+    )
 
 
 def _rows(run: RunReader, cursor: sqlite3.Cursor) -> Iterator[Row]:

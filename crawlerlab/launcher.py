@@ -7,6 +7,7 @@ closes, because the caller was interrupted or has died, the child stops as on Ct
 import asyncio
 import os
 import pickle
+import re
 import signal
 import sqlite3
 import subprocess
@@ -135,6 +136,7 @@ if __name__ == "__main__":
         sys.exit(_crawl(Path(sys.argv[1])))
     except CrawlerlabError as failure:
         kind = InputError if isinstance(failure, InputError) else WorkError
-        Path(sys.argv[1], "error").write_bytes(pickle.dumps(kind(str(failure))))
+        message = re.sub(r"(?<= )-a (?=\w+=)", "", str(failure))  # here an option is a keyword
+        Path(sys.argv[1], "error").write_bytes(pickle.dumps(kind(message)))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -53,6 +53,8 @@ def test_crawls_in_a_running_loop_give_every_table(serve, tmp_path):
     assert list(run.sql(sql, ["broken_link"])) == [{"detail": f"{site.url}gone"}]
     assert {"issues", "links", "manifest"} <= set(run.tables)
     assert all(isinstance(row, dict) for name in run.tables for row in run.table(name))
+    with pytest.raises(crawlerlab.InputError, match="Did you mean severity"):
+        run.sql("SELECT i.severty FROM issues i")
     with pytest.raises(crawlerlab.InputError, match="Did you mean issues"):
         crawlerlab.open_run(run.path).table("isues")
     with pytest.raises(crawlerlab.InputError, match="readonly"):
@@ -60,6 +62,8 @@ def test_crawls_in_a_running_loop_give_every_table(serve, tmp_path):
 
 
 def test_failures_are_our_own_errors(serve, tmp_path):
+    with pytest.raises(crawlerlab.InputError, match="give the site as url=URL"):
+        crawlerlab.crawl("site.localhost", network="local")
     with pytest.raises(crawlerlab.InputError, match="Did you mean max_pages"):
         crawlerlab.crawl(max_page=1)
     site = serve({"/": Answer(status=404)})
@@ -93,3 +97,5 @@ def test_the_example_notebook_runs(tmp_path):
     NotebookClient(notebook, timeout=180, resources={"metadata": {"path": tmp_path}}).execute()
     assert "strategy=novelty" in str(notebook.cells[-1].outputs)
     assert "<table" in str(notebook.cells[3].outputs)
+    assert "both" in str(notebook.cells[5].outputs)
+    assert "'both': 0" not in str(notebook.cells[5].outputs)

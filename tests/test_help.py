@@ -93,7 +93,7 @@ def test_scrapy_shows_the_same_page_and_we_need_no_scrapy_for_it():
         ("fetch -s x", "See `crawlerlab fetch --help`."),
         ("crawl measure --max-pages 5", "Did you mean -a max_pages=...?"),
         ("crawl measure -a polcy=a.toml", "Did you mean policy?"),
-        ("crawl measure a.localhost", "crawl measure -a url=URL"),
+        ("crawl measure a.localhost", "give the site as -a url=URL"),
     ],
 )
 def test_a_slip_gets_one_line_of_advice(command, words, advice):

@@ -5,6 +5,7 @@ import asyncio
 import gc
 import logging
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -34,8 +35,8 @@ class CrawlCommand(cli.DescribedCommand, BaseRunSpiderCommand):
     def find_spider(self, args: list[str]) -> str | type[Spider]:
         assert self.crawler_process is not None
         spiders = sorted(self.crawler_process.spider_loader.list())
-        if len(args) == 2 and args[0] in {"measure", "inventory"} and "=" not in args[1]:
-            raise InputError(f"Name the site with an option: crawl {args[0]} -a url=URL")
+        if args and re.match(r"[^=]*[.:]", args[-1]) and args[-1] not in spiders:
+            raise InputError("Name a spider, such as measure, and give the site as -a url=URL.")
         if len(args) != 1:
             raise InputError(
                 f"Name one spider ({', '.join(spiders)}), then each option as -a NAME=VALUE."

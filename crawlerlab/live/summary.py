@@ -98,6 +98,8 @@ def _next_steps(writer: RunWriter, policy: Policy, totals: Totals) -> Iterator[s
         yield "Run the same command again to resume."
     if totals.succeeded:
         yield f"crawlerlab report {path} -o report.html"
+    if totals.succeeded and policy.audit and writer.manifest["end"]:
+        yield f"To list the errors, and fail on them: crawlerlab report {path} --fail-on error"
     if "page_budget" in totals.outcomes and not policy.sites:
         yield f"To go further, add -a out={path} and raise max_pages."
     if (
