@@ -9,6 +9,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.policy import make_policy
 from crawlerlab.policy_file import with_policy_file
+from tests.conftest import ROOT
 from tests.support.commands import findings
 from tests.support.sites import page
 
@@ -132,3 +133,19 @@ def test_a_run_goes_on_from_another_working_folder(write, monkeypatch):
     monkeypatch.chdir("study")
     run = crawlerlab.crawl("inventory", policy="p.toml", max_pages=2)
     assert (run.manifest["resumes"], len([*run.table("pages")])) == (1, 2)
+
+
+def test_workers_share_the_list_of_a_file(write, serve, command):
+    site = serve({"*": page(1, 2, 3)})
+    Path("study/sites.txt").write_text("\n".join(site.at(f"{n}.localhost") for n in "abcd"))
+    write('sites = "sites.txt"\ntop = 3\nworkers = 2\nmax_pages = 2\nnetwork = "local"')
+    assert command("crawl", "measure", "-apolicy=study/p.toml", "-aout=run.sqlite").status == 0
+    assert [row["pages"] for row in crawlerlab.open_run("run.sqlite").table("sites")] == [2, 2, 2]
+
+
+def test_the_add_on_takes_a_file(write, serve, command):
+    site = serve({"*": lambda seen: page(seen.target + "a")})
+    write('max_depth = 2\nnetwork = "local"')
+    spider, start = ROOT / "examples" / "own_spider.py", f"-astart={site.at('127.0.0.1')}"
+    assert command("runspider", spider, start, "-apolicy=study/p.toml").status == 0
+    assert site.targets() == ["/", "/a", "/aa"]

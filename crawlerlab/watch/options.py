@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from crawlerlab.inputs import values as read
-from crawlerlab.watch.alerts.channels import Channel, channel_at
+from crawlerlab.watch.alerts.channels import AlertChannel, channel_at
 from crawlerlab.watch.content.filters import Filter, parse_filter
 from crawlerlab.watch.content.selectors import Selector, element_selector, parse_selector
 from crawlerlab.watch.times import DAY, MINUTE, WEEK, parse_duration
@@ -57,7 +57,7 @@ def _body(value: Any) -> PostBody:
     return body
 
 
-def _channel(value: Any) -> Channel:
+def _channel(value: Any) -> AlertChannel:
     return channel_at(read.secret(read.string(value)))
 
 
@@ -105,7 +105,7 @@ class Watch:
     min_every: float = _key(_duration, 15 * MINUTE)
     max_every: float = _key(_duration, WEEK)
 
-    notify: tuple[Channel, ...] = _key(read.list_of(_channel), (), secret=True)
+    notify: tuple[AlertChannel, ...] = _key(read.list_of(_channel), (), secret=True)
     digest: float | None = _key(read.optional(_duration), None)
     tries: int | None = _key(read.integer(1), None)
     keep: int | None = _key(read.optional(read.integer(1), "all"), 30)

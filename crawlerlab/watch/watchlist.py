@@ -14,7 +14,7 @@ from crawlerlab.errors import InputError, suggest
 from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.inputs.toml import parse_toml
-from crawlerlab.watch.alerts.channels import Channel
+from crawlerlab.watch.alerts.channels import AlertChannel
 from crawlerlab.watch.options import Watch
 
 WATCH_KEYS = {key.name: key.metadata["read"] for key in dataclasses.fields(Watch) if key.metadata}
@@ -34,7 +34,7 @@ class WatchList:
     checks_per_day: float | None = None
 
     @property
-    def channels(self) -> list[Channel]:
+    def channels(self) -> list[AlertChannel]:
         """Every channel that the list names, once."""
         own = (channel for watch in self.watches for channel in watch.notify)
         return list(dict.fromkeys([*self.defaults.notify, *own]))

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from crawlerlab.errors import WorkError
-from crawlerlab.watch.alerts.channels import Channel
+from crawlerlab.watch.alerts.channels import AlertChannel
 from crawlerlab.watch.store.events import Outbox
 from tests.watch.helpers import HOME
 
@@ -91,7 +91,7 @@ def test_markup_in_a_page_stays_text_in_an_html_mail(lab, mailbox):
 
 def test_network_local_holds_back_other_channels(monkeypatch):
     monkeypatch.setattr("apprise.Apprise.notify", lambda *a, **k: pytest.fail("It was sent"))
-    assert "network=local" in Channel("json://hooks.invalid/").send("a", "b", network="local")
+    assert "network=local" in AlertChannel("json://hooks.invalid/").send("a", "b", network="local")
 
 
 def test_the_atom_feed(lab):

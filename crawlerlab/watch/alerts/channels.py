@@ -18,7 +18,7 @@ _HTTP_STATUS = re.compile(r"error=([1-5]\d\d)\b")
 _MENTION = re.compile(r"(?<=@)(?=everyone|here|channel|all\b)|(?<=<)(?=[@!][\w&])")
 
 
-class Channel:
+class AlertChannel:
     """Sends messages to one Apprise URL. Raises ValueError if Apprise rejects that."""
 
     def __init__(self, url: str) -> None:
@@ -82,7 +82,7 @@ class Channel:
         return "the service did not accept it"
 
 
-channel_at = cache(Channel)
+channel_at = cache(AlertChannel)
 
 
 @cache

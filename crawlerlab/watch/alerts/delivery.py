@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from crawlerlab.watch.alerts.channels import Channel
+from crawlerlab.watch.alerts.channels import AlertChannel
 from crawlerlab.watch.alerts.messages import compose, portions
 from crawlerlab.watch.store.events import Outbox, PendingAlert
 
@@ -27,7 +27,7 @@ class Delivery:
     """Sends the alerts that are due during one sweep, and counts the messages."""
 
     outbox: Outbox
-    channels: Sequence[Channel]
+    channels: Sequence[AlertChannel]
     digests: set[int]
     """These are the ids of the watches whose alerts are sent as a digest."""
     network: str
@@ -38,7 +38,7 @@ class Delivery:
             waiting = [c for c in self.channels if self.outbox.key(c) in backlogs]
             await asyncio.gather(*map(self._drain, waiting))
 
-    async def _drain(self, channel: Channel) -> None:
+    async def _drain(self, channel: AlertChannel) -> None:
         failures = 0
         for batch in self._batches(channel):
             is_suspect = batch[0].attempts >= _SUSPECT_AFTER_ATTEMPTS
@@ -59,11 +59,11 @@ class Delivery:
             if not is_suspect:
                 return
 
-    async def _send(self, channel: Channel, batch: list[PendingAlert]) -> str | None:
+    async def _send(self, channel: AlertChannel, batch: list[PendingAlert]) -> str | None:
         message = compose(batch, channel.most_characters)
         return await asyncio.to_thread(channel.send, *message, network=self.network)
 
-    def _batches(self, channel: Channel) -> list[list[PendingAlert]]:
+    def _batches(self, channel: AlertChannel) -> list[list[PendingAlert]]:
         """Group due alerts into messages: a digest, added or removed pages, or many changes."""
         alerts = self.outbox.due(channel, time.time())
         per_check = Counter((a.watch_id, a.at, a.kind) for a in alerts)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from crawlerlab.watch.alerts.channels import Channel
+from crawlerlab.watch.alerts.channels import AlertChannel
 from crawlerlab.watch.store.database import read_meta
 from crawlerlab.watch.watchlist import WatchList
 
@@ -100,10 +100,10 @@ class Outbox:
         self._connection = connection
         self._salt = read_meta(connection, "salt")
 
-    def key(self, channel: Channel) -> str:
+    def key(self, channel: AlertChannel) -> str:
         return channel.key(self._salt)
 
-    def add(self, event_id: int, channels: Iterable[Channel], due_at: float) -> None:
+    def add(self, event_id: int, channels: Iterable[AlertChannel], due_at: float) -> None:
         self._connection.executemany(
             "INSERT OR IGNORE INTO outbox (event_id, channel, due_at) VALUES (?, ?, ?)",
             ((event_id, self.key(channel), due_at) for channel in channels),
@@ -117,7 +117,7 @@ class Outbox:
         )
         return {row["channel"]: row for row in rows}
 
-    def due(self, channel: Channel, now: float) -> list[PendingAlert]:
+    def due(self, channel: AlertChannel, now: float) -> list[PendingAlert]:
         rows = self._connection.execute(
             """SELECT events.*, label, attempts FROM outbox
             JOIN events ON events.id = event_id JOIN watches ON watches.id = watch_id
@@ -127,7 +127,7 @@ class Outbox:
         return [PendingAlert(**_event_fields(row)) for row in rows]
 
     def settle(
-        self, channel: Channel, alerts: Iterable[PendingAlert], now: float, error: str | None
+        self, channel: AlertChannel, alerts: Iterable[PendingAlert], now: float, error: str | None
     ) -> None:
         with self._connection:
             self._connection.executemany(
@@ -136,7 +136,9 @@ class Outbox:
                 ((error, None if error else now, a.id, self.key(channel)) for a in alerts),
             )
 
-    def reroute(self, watch_list: WatchList, by_watch: Mapping[int, Sequence[Channel]]) -> None:
+    def reroute(
+        self, watch_list: WatchList, by_watch: Mapping[int, Sequence[AlertChannel]]
+    ) -> None:
         """Hand the alerts of a channel that left the list to those that took its place.
 
         So correcting a wrong password loses nothing. Without any channel, the alerts wait.
