@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawlerlab.errors import InputError
-from crawlerlab.files.database import BusyError
+from crawlerlab.files.database import BusyError, remove_database
 from crawlerlab.store.format import RUN_FILE
 from crawlerlab.store.merge import copy_sites
 from crawlerlab.store.writer import RunWriter
@@ -46,8 +46,7 @@ def take_over(writer: RunWriter, part: Path) -> None:
     if _is_sound(part) and not writer.is_empty:
         with writer.attached(part):
             copy_sites(writer, [row[0] for row in writer.connection.execute(_UNMERGED)])
-    for ending in ("", "-wal", "-shm", "-journal"):
-        Path(f"{part}{ending}").unlink(missing_ok=True)
+    remove_database(part)
 
 
 def _is_sound(part: Path) -> bool:
