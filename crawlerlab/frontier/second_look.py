@@ -15,7 +15,9 @@ _REMEMBERED_PAGES = 200
 _FRUITLESS_LOOKS = 2
 
 _WORD = re.compile(r"[a-z]{3,}")
-_LISTING_WORDS = re.compile(r"list|index|recent|latest|timeline|overview|archive|board|\ball\b")
+_LISTING_WORDS = re.compile(
+    r"list|index|recent|latest|timeline|overview|archive|board|book|comment|forum|\ball\b"
+)
 _NUMBER = re.compile(r"\d+")
 
 
@@ -54,12 +56,17 @@ class SecondLook:
             for page in self._latest
             if (page.is_listing or page.stems & stems)
             and page.url not in near
-            and self._fruitless[page.url] < _FRUITLESS_LOOKS
+            and self._may_pay(page.url)
         ]
         others.sort(key=lambda page: (len(page.stems & stems), page.is_listing), reverse=True)
-        urls = [*near, *(page.url for page in others[:_OTHER_LISTINGS])]
-        shown = self._urls.get(visit.seq)
-        return [self._link(url) for url in dict.fromkeys(urls) if url != shown]
+        urls = [*filter(self._may_pay, near), *(page.url for page in others[:_OTHER_LISTINGS])]
+        needless = {self._urls.get(visit.seq)}
+        if observation.hops and not any(p.is_listing for p in self._latest if p.url == visit.url):
+            needless.add(visit.url)  # a page that only holds the form, and sends its result on
+        return [self._link(url) for url in dict.fromkeys(urls) if url not in needless]
+
+    def _may_pay(self, url: str) -> bool:
+        return self._fruitless[url] < _FRUITLESS_LOOKS
 
     def _way_to(self, source: Source | None) -> list[str]:
         """Return the last two pages on the way to a form that a GET brings back."""

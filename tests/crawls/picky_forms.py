@@ -57,7 +57,7 @@ def routes():
     def write(request):
         if request.method == "GET":
             return page(body="<form method=post action=/write><textarea name=a></textarea></form>")
-        posts.append("/won/listing")
+        posts.append("/won/post")
         return page(body="Thank you.")
 
     return {
@@ -69,4 +69,4 @@ def routes():
     }
 
 
-WON = {f"/won/{name}" for name in (*CASES, "listing")}
+WON = {f"/won/{name}" for name in (*CASES, "post")}

@@ -41,13 +41,14 @@ _ACCEPTED_REWARD = 0.6
 _NEW_PATH = 0.8
 _KNOWN_PARAMETER = -0.3
 _TEXT_AGAIN = -1.0
-_SHAPE_AGAIN = -0.7
+_SHAPE_AGAIN = -1.0
 _VARIANT_AGAIN = -2.5
 _GUESS = -0.7
 _RISKY = -50.0
 _BY_KIND = {
     "post": 0.4,
     "search": -1.0,
+    "retry": -1.5,
     "script": -2.5,  # its content is mostly at hand already, so it can only bring links
     "text file": -2.5,
     LOOK_AGAIN: -3.5,  # the later it comes, the more writes share it
