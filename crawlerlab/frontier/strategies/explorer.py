@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter, deque
 from collections.abc import Hashable
+from itertools import chain
 from random import Random
 from typing import NamedTuple
 
@@ -37,10 +38,11 @@ _SHARED_FIELDS = 0.6  # two forms that share so much of their fields' names have
 _REMEMBERED_FORMS = 100
 _ACCEPTED_REWARD = 0.6
 
-# As in `novelty`, scores are logarithms. The first three adjust a link to a page.
+# As in `novelty`, scores are logarithms. The first four adjust a link to a page.
 _NEW_PATH = 0.8
 _KNOWN_PARAMETER = -0.3
 _TEXT_AGAIN = -1.0
+_COMMON_VALUE = 0.4
 _SHAPE_AGAIN = -1.0
 _VARIANT_AGAIN = -2.5
 _GUESS = -0.7
@@ -103,7 +105,15 @@ class Explorer(Novelty):
             _, shape, variant = entry.place
             change = self._priors[entry.candidate.identity]
             change += _SHAPE_AGAIN * shape.visits + _VARIANT_AGAIN * variant.visits
-        return [(node, score + change) for node, score in super()._scores(entry)]
+        sharing = {
+            node.parent: len(node.links)
+            for node in chain.from_iterable(entry.address[1:])
+            if node.parent and node.parent.visits and not node.visits
+        }
+        return [
+            (node, score + change + _COMMON_VALUE * math.log(sharing.get(node, 1)))
+            for node, score in super()._scores(entry)
+        ]
 
     def _reward(self, settled: Settled, news: News, parameter_names: int) -> float:
         """Reward a static file for the leads in it, and a write for being accepted."""
