@@ -49,7 +49,7 @@ class _WorkerSpider(MeasureSpider):
     relay: ClassVar[_LogRelay]
 
     def connect(self, policy: Policy) -> None:
-        super().connect(self.assignment.policy)  # a file of options may have changed since
+        super().connect(self.assignment.policy)  # a file of selectors may have changed since
 
     def _open(self, failures: Mapping[str, bool], notes: dict[str, object]) -> None:
         self.opened = OpenedPart(self.assignment)  # type: ignore[assignment]

@@ -1,6 +1,8 @@
 import json
+import os
 import shlex
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -135,10 +137,12 @@ def test_a_run_goes_on_from_another_working_folder(write, monkeypatch):
     assert (run.manifest["resumes"], len([*run.table("pages")])) == (1, 2)
 
 
-def test_workers_share_the_list_of_a_file(write, serve, command):
+def test_workers_do_not_read_the_file_again(write, serve, command):
     site = serve({"*": page(1, 2, 3)})
     Path("study/sites.txt").write_text("\n".join(site.at(f"{n}.localhost") for n in "abcd"))
-    write('sites = "sites.txt"\ntop = 3\nworkers = 2\nmax_pages = 2\nnetwork = "local"')
+    os.mkfifo("study/p.toml")  # it can be read only once
+    text = 'sites = "sites.txt"\ntop = 3\nworkers = 2\nmax_pages = 2\nnetwork = "local"'
+    Thread(target=write, args=[text], daemon=True).start()
     assert command("crawl", "measure", "-apolicy=study/p.toml", "-aout=run.sqlite").status == 0
     assert [row["pages"] for row in crawlerlab.open_run("run.sqlite").table("sites")] == [2, 2, 2]
 

@@ -22,14 +22,19 @@ _NOT_FOR_STUDIES = ("out", "overwrite", "starts")
 class SimulateCommand(cli.OfflineCommand):
     def add_flags(self, add: cli.AddArgument) -> None:
         add("-o", "--output", metavar="FOLDER", help="where the CSV files and the report go")
-        add("--study", default="policies", help="policies (Cothey's experiment) or sampling")
+        add(
+            "--study",
+            default="policies",
+            metavar="NAME",
+            help="policies (Cothey's experiment) or sampling",
+        )
         add("--trials", default="30", metavar="N", help="trials of each policy and size (30)")
         add("--workers", metavar="N", help="how many processes to use (one for each core)")
-        sizes = "seed-set sizes (50,100,…,1000); for sampling, shares of the site (0.05,…,1)"
+        sizes = "seed-set sizes (50,100,...,1000); for sampling, shares of the site (0.05,...,1)"
         add("--sizes", metavar="A,B", help=sizes)
         for flag, form, meaning in (
             ("-a", "NAME=VALUE", "change an option in every crawl"),
-            ("--policy", "'NAME=VALUE …'", "a policy to compare, in place of Cothey's seven"),
+            ("--policy", "'NAME=VALUE ...'", "a policy to compare, in place of Cothey's seven"),
             ("--sampler", "SAMPLE", "a sampler to compare, in place of the usual five"),
         ):
             add(flag, action="append", default=[], metavar=form, help=f"{meaning} (repeatable)")

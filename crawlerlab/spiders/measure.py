@@ -65,7 +65,7 @@ class MeasureSpider(PacedSpider):
         return {}
 
     def configure(self, options: dict[str, object]) -> None:
-        options = with_policy_file(options)
+        self._options = options = with_policy_file(options)
         if self.start_urls and not options.keys() & {"url", "sites", "folder"}:
             if isinstance(self.start_urls, str) or len(self.start_urls) > 1:
                 raise InputError("start_urls takes a list of one URL. For more: sites or starts.")
@@ -111,7 +111,7 @@ class MeasureSpider(PacedSpider):
         self._open(failures, notes)
 
     def _open(self, failures: Mapping[str, bool], notes: dict[str, object]) -> None:
-        self._team = make_team(self.crawler, self.policy)
+        self._team = make_team(self.crawler, self.policy, self._options)
         folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         self.opened = OpenedRun(
             self.name, self.policy, self.network.http, folder, failures, **notes

@@ -12,6 +12,7 @@ from crawlerlab import scrapy_internals
 from crawlerlab.errors import InputError
 from crawlerlab.live.team import Team
 from crawlerlab.policy import Policy
+from crawlerlab.policy_file import POLICY
 from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.user_settings import chosen_settings
 
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 _COUNTS = ("ITEMCOUNT", "PAGECOUNT", "ERRORCOUNT", "PAGECOUNT_NO_ITEM", "TIMEOUT_NO_ITEM")
 
 
-def make_team(crawler: Crawler, policy: Policy) -> Team | None:
+def make_team(crawler: Crawler, policy: Policy, options: dict[str, object]) -> Team | None:
     """Return None if one process is to do it all. Call it while the spider is being made."""
     if policy.workers == 1:
         return None
@@ -33,7 +34,8 @@ def make_team(crawler: Crawler, policy: Policy) -> Team | None:
     paths = repr((policy.recorded(), chosen_settings(crawler.settings)))
     named, script = re.findall(r"__main__[.:](\w+)", paths), vars(sys.modules["__main__"])
     classes = {name: script[name] for name in named if name in script}
-    arguments = scrapy_internals.spider_arguments(crawler)
+    # A worker may start hours later, so it gets the values of a policy file and not its name.
+    arguments = scrapy_internals.spider_arguments(crawler) | options | {POLICY: "none"}
     try:
         job = cloudpickle.dumps((crawler.spidercls, crawler.settings, arguments, classes))
     except (pickle.PicklingError, TypeError) as error:
