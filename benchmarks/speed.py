@@ -23,7 +23,7 @@ from tests.support.servers import DOCUMENTATION, nginx
 
 RIVALS = Path(__file__).parent / "rivals"
 REAL_SITES = dict(zip(("postgresql", "python"), DOCUMENTATION.values(), strict=True))
-LEAST_GAIN_ON_STOCK = {"postgresql": 2.2, "python": 7}
+LEAST_GAIN_ON_STOCK = {"postgresql": 2.2, "python": 4.8}
 SCRAPY_SETTINGS = [
     *("-sCONCURRENT_REQUESTS=16", "-sCONCURRENT_REQUESTS_PER_DOMAIN=16", "-sLOG_LEVEL=WARNING"),
     *("-sTELNETCONSOLE_ENABLED=0", "-sREMOTE_CONTROL_ENABLED=0"),

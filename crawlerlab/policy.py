@@ -32,13 +32,10 @@ from crawlerlab.inputs.values import (
 )
 from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.discovery.following import wanted_extensions
+from crawlerlab.web.extensions import COMPRESSED, DOCUMENTS, MEDIA, OPAQUE
 from crawlerlab.web.limits import MAX_URL_LENGTH
 
-_MEDIA = "apng avi avif bmp flac flv gif heic ico jpeg jpg m4a m4v mkv mov mp3 mp4 mpeg mpg oga"
-_MORE_MEDIA = "ogg ogv opus otf png psd svg svgz swf tif tiff ttf wav webm webp wma wmv woff woff2"
-_ARCHIVES = "7z apk bin bz2 deb dmg exe gz iso jar msi rar rpm tar tgz whl xz zip zst"
-_DOCUMENTS = "doc docx epub odg odp ods odt pdf pps ppt pptx ps rtf xls xlsx"
-_NOT_PAGES = tuple(sorted(f"{_MEDIA} {_MORE_MEDIA} {_ARCHIVES} {_DOCUMENTS}".split()))
+_NOT_PAGES = tuple(sorted(MEDIA | DOCUMENTS | COMPRESSED | OPAQUE | {"jar", "whl"}))
 
 PRESETS: dict[str, dict[str, Any]] = {
     "sok": {"clicks": True, "forms": "all", "dive": True, "jaw_width": None, "wait_seconds": 0.5},
@@ -446,6 +443,11 @@ class Policy:
     def is_demo(self) -> bool:
         """Whether no target is named, so that the built-in site is crawled."""
         return not (self.url or self.sites or self.folder)
+
+    @property
+    def logs_in(self) -> bool:
+        """Whether the crawl has a session that an action could end."""
+        return bool(self.login or self.storage_state or self.cookies)
 
     @property
     def acts_in_all_ways(self) -> bool:

@@ -21,6 +21,7 @@ APPS = {
     "trac": "Trac",
     "wordpress": "WordPress",
 }
+HELD_OUT = {"roundup": "Roundup"}
 BASELINE = "rndbfs"
 METRICS = ("lines", "links", "scripts", "external_scripts")
 
@@ -40,6 +41,7 @@ def live_figures(folders: list[Path]) -> Figures:
             query = "SELECT count(DISTINCT sha512) FROM scripts WHERE url IS NOT NULL"
             (external,) = run.connection.execute(query).fetchone()
             name = cell.configuration.name.removesuffix(" + url") + " + dive" * run.policy.dive
+            name += " + thorough" * (run.policy.preset == "thorough")
         runs = figures.setdefault(name, {}).setdefault(cell.target, [])
         runs.append({**cell.figures, "external_scripts": external})
     return figures
@@ -51,7 +53,8 @@ def markdown(figures: Figures) -> str:
             raise InputError(f"{name} has no run on {', '.join(missing)}. Finish its experiment.")
     sections = []
     for metric in METRICS:
-        rows = [["", *APPS.values(), "Mean"], ["---"] * (len(APPS) + 2), *_rows(figures, metric)]
+        header = ["", *APPS.values(), "Mean", *HELD_OUT.values()]
+        rows = [header, ["---"] * len(header), *_rows(figures, metric)]
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
         sections.append(f"### {metric.replace('_', ' ').capitalize()}\n\n{table}")
     return "\n\n".join(sections)
@@ -59,17 +62,20 @@ def markdown(figures: Figures) -> str:
 
 def _rows(figures: Figures, metric: str) -> list[list[str]]:
     def estimates(name: str) -> list[Estimate]:
-        values = [[run[metric] for run in figures[name][app]] for app in APPS]
+        apps = [app for app in APPS | HELD_OUT if app in figures[name]]
+        values = [[run[metric] for run in figures[name][app]] for app in apps]
         return [(fmean(each), margin(each) or 0.0) for each in values]
 
     base = estimates(BASELINE)
     rows = []
     for name in figures.keys() - {BASELINE}:
         ratios = list(map(_ratio, estimates(name), base))
-        mean = fmean(r for r, _ in ratios), math.hypot(*(m for _, m in ratios)) / len(ratios)
-        rows.append((mean, [f"`{name}`", *(f"{r:.2f} ±{m:.2f}" for r, m in [*ratios, mean])]))
+        means, margins = zip(*ratios[: len(APPS)], strict=True)
+        ratios.insert(len(APPS), mean := (fmean(means), math.hypot(*margins) / len(APPS)))
+        rows.append((mean, [f"`{name}`", *(f"{r:.2f} ±{m:.2f}" for r, m in ratios)]))
     counts = [f"**{mean:,.0f}** ±{spread:,.0f}" for mean, spread in base]
-    return [[f"**`{BASELINE}`**", *counts, "**1**"], *(row for _, row in sorted(rows)[::-1])]
+    counts.insert(len(APPS), "**1**")
+    return [[f"**`{BASELINE}`**", *counts], *(row for _, row in sorted(rows)[::-1])]
 
 
 def _ratio(own: Estimate, base: Estimate) -> Estimate:

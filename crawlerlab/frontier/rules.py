@@ -139,8 +139,7 @@ class Constraints:
         self._include = re.compile(policy.include) if policy.include else None
         self._exclude = re.compile(policy.exclude) if policy.exclude else None
         self._extensions = frozenset(policy.skip_extensions)
-        logs_in = policy.login or policy.storage_state or policy.cookies
-        self._avoids_logout = bool(logs_in or policy.clicks or policy.forms != "none")
+        self._avoids_logout = policy.logs_in or policy.clicks or policy.forms != "none"
         self.url_refusal = lru_cache(_REMEMBERED_URLS)(self._url_refusal)  # menus repeat
         """Gives the first reason not to follow a URL, or None."""
 

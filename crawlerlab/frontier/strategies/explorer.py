@@ -19,17 +19,15 @@ from crawlerlab.frontier.strategies.novelty.tree import FiledLink, WordNode
 from crawlerlab.frontier.visits import Candidate, Settled
 from crawlerlab.policy import Policy
 from crawlerlab.web.controls import control_of
+from crawlerlab.web.extensions import MEDIA, extension_of
 from crawlerlab.web.form_fields import DESTROYS
 from crawlerlab.web.forms import Submission, attempt_of
 from crawlerlab.web.links import LOOK_AGAIN, Link
 from crawlerlab.web.urls import path_of, target_of
 
 _PAGE_KINDS = frozenset({"a", "area", "frame", "iframe", "entry", "start", "sitemap"})
-_MEDIA = (
-    "apng avif bmp eot flac gif ico jpeg jpg mov mp3 mp4 ogg otf png svg ttf wav webm webp woff"
-)
 _STATIC_KINDS = {
-    **dict.fromkeys(f"{_MEDIA} woff2".split(), "media file"),
+    **dict.fromkeys(MEDIA | {"eot"}, "media file"),
     **dict.fromkeys("css js map mjs pdf txt".split(), "text file"),
 }
 _PASSWORD = re.compile(r"pass|pwd", re.IGNORECASE)
@@ -72,7 +70,6 @@ class Explorer(Novelty):
     def __init__(self, policy: Policy, random: Random) -> None:
         super().__init__(policy, random)
         self._actions = WordNode()
-        self._logs_in = bool(policy.login or policy.storage_state or policy.cookies)
         self._priors: dict[str, float] = {}
         self._texts: Counter[str] = Counter()
         self._forms: deque[frozenset[str]] = deque(maxlen=_REMEMBERED_FORMS)
@@ -156,14 +153,14 @@ class Explorer(Novelty):
         """Tell whether an action may take away what is left to find, or end the session."""
         if not link.action or link.kind == LOOK_AGAIN:
             return False
-        changes_login = self._logs_in and any(map(_PASSWORD.search, _field_names(link)))
+        changes_login = self.policy.logs_in and any(map(_PASSWORD.search, _field_names(link)))
         deletes = DESTROYS.search(link.text) or link.action.startswith("CALL DELETE ")
         return bool(changes_login or deletes)
 
 
 def _static_kind(url: str) -> str | None:
     """Tell from its extension whether a URL is a file that no code of the application makes."""
-    return _STATIC_KINDS.get(path_of(url).lower().rpartition(".")[2])
+    return _STATIC_KINDS.get(extension_of(url))
 
 
 def _field_names(link: Link) -> frozenset[str]:

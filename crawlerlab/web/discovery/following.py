@@ -4,8 +4,16 @@ import re
 from collections.abc import Collection, Mapping
 
 from crawlerlab.web.decoding import media_type
+from crawlerlab.web.extensions import (
+    COMPRESSED,
+    DOCUMENTS,
+    FONTS,
+    IMAGES,
+    MEDIA,
+    OPAQUE,
+    extension_of,
+)
 from crawlerlab.web.links import HOST_RELATIONS, Link, relations_of
-from crawlerlab.web.urls import path_of
 
 DISALLOW_LINE, SITEMAP_LINE = "Disallow", "Sitemap"
 """The places of the links from these lines of a robots.txt."""
@@ -24,21 +32,12 @@ _API_RELATIONS = frozenset(
     " service-desc service-doc sitemap".split()
 )
 
-_IMAGES = "apng avif bmp gif heic ico jpeg jpg png svg svgz tif tiff webp"
-_FONTS = "otf ttf woff woff2"
-_AUDIO_AND_VIDEO = (
-    "avi flac flv m4a m4v mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus swf wav webm wma wmv"
-)
-_DOCUMENTS = "doc docx epub odg odp ods odt pdf pps ppt pptx ps rtf xls xlsx"
-_COMPRESSED = "bz2 gz tar tgz xz zip zst"
 _EXTENSIONS = {
-    "styles": f"{_IMAGES} {_FONTS}",
-    "markup": f"{_IMAGES} {_FONTS} {_AUDIO_AND_VIDEO} jar",
-    "documents": f"{_DOCUMENTS} {_COMPRESSED}",
+    "styles": IMAGES | FONTS,
+    "markup": MEDIA | {"jar"},
+    "documents": DOCUMENTS | COMPRESSED,
 }
-_UNREAD_EXTENSIONS = frozenset(
-    f"{_IMAGES} {_FONTS} {_AUDIO_AND_VIDEO} 7z apk bin deb dmg exe iso msi psd rar rpm".split()
-) - {"svg", "svgz"}
+_UNREAD_EXTENSIONS = (MEDIA | OPAQUE) - {"svg", "svgz"}
 _UNREAD_TYPES = re.compile(r"(?:audio|font|video)/(?!.*mpegurl)|image/(?!svg)|text/event-stream")
 
 
@@ -48,12 +47,12 @@ def may_mention(url: str, headers: Mapping[str, str]) -> bool:
     if _UNREAD_TYPES.match(declared):
         return False
     is_text = declared.startswith("text/") or declared.endswith(("json", "xml", "script"))
-    return is_text or path_of(url).rpartition(".")[2].lower() not in _UNREAD_EXTENSIONS
+    return is_text or extension_of(url) not in _UNREAD_EXTENSIONS
 
 
 def wanted_extensions(sources: Collection[str]) -> set[str]:
     """Return the extensions that the default of `skip_extensions` gives up for these sources."""
-    return {extension for source in sources for extension in _EXTENSIONS.get(source, "").split()}
+    return {extension for source in sources for extension in _EXTENSIONS.get(source, ())}
 
 
 def is_discovered(link: Link, sources: Collection[str]) -> bool:
