@@ -18,6 +18,7 @@ _MAX_BODY_BYTES = 1 << 20
 _BACKLOG = 4096
 _HOST_HEADER = re.compile(r"([a-z0-9.-]+)(:\d{1,5})?")
 _SIBLING = re.compile(r"site-(\d{1,18})\.localhost")
+_NUMBERED = re.compile(r"-\d{1,18}(?=\.localhost$)")
 _MULTIPART_FIELD = re.compile(r'; name="([^"]*)"\r\n\r\n(.*?)\r\n--', re.DOTALL)
 
 
@@ -68,6 +69,8 @@ def _answer(site: DemoSite, request: HttpRequest, host: str, port: str) -> Resou
         return found or Resource(status=404)
     if host in consent.HOSTS:
         return consent.answer(host, request.target)
+    if (original := _NUMBERED.sub("", host)) in consent.SITES:
+        return consent.answer(original, request.target)
     if sibling := _SIBLING.fullmatch(host):
         site = replace(site, seed=int(sibling[1]))
     member = services.SESSION_COOKIE in request.headers.get("cookie", "").split("; ")

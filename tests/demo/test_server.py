@@ -47,6 +47,7 @@ def test_hosts_tell_third_parties_and_sibling_sites_apart(server, fetch):
     assert fetch("/tag.js").status == fetch("/", "metrics.localhost").status == 404
     assert fetch("/out/partner").headers["Location"] == f"http://partner.localhost:{server.port}/"
     assert fetch("/about", "site-7.localhost").text == DemoSite(7).answer("/about").body
+    assert "<h1>The Gazette</h1>" in fetch("/", "gazette-7.localhost").text
 
 
 def test_head_has_a_length_and_no_body(fetch):
