@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 __all__ = ["CrawlerlabError", "InputError", "Run", "WorkError", "crawl", "open_run"]
 
 TYPE_CHECKING = False  # importing `typing` would cost more than all the rest of this module
