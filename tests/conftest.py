@@ -30,6 +30,12 @@ def stray_connections():
         assert log.read() == ""
 
 
+@pytest.fixture(scope="session", autouse=True)
+def node_compile_cache(tmp_path_factory):
+    """Spares each rendered crawl the compiling of Playwright's driver."""
+    os.environ["NODE_COMPILE_CACHE"] = str(tmp_path_factory.mktemp("node"))
+
+
 def pytest_sessionfinish(session):
     """In CI a skip is a failure, but for the public data that is no part of the project."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

@@ -14,19 +14,7 @@ from pathlib import Path
 from crawlerlab.web.urls import target_of
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        "pytest",
-        "scrapy.cmdline",
-        "scrapy.commands.bench",
-        "scrapy.extensions.remote_control",
-        "crawlerlab.spiders.measure",
-        "crawlerlab.handlers",
-        "crawlerlab.watch.sweep",  # passed over where the extra is missing
-        "apprise",
-        __name__,
-    ]
-)
+_context.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def query(path, sql, *parameters):
@@ -122,7 +110,7 @@ class Command:
 
 
 def _main(arguments, folder, environment, logs, limits):
-    from crawlerlab.__main__ import main
+    from tests.support.preloaded import main  # the fork server says nothing of an ImportError
 
     os.chdir(folder)
     os.environ.clear()
