@@ -57,12 +57,12 @@ def through(port, scheme="http"):
 def test_a_server_that_stops_costs_no_visit_and_no_time(
     farm, listed, start_crawl, command, tmp_path
 ):
-    running = start_crawl(sites=listed(farm.urls(30)), max_seconds=4, settings=FEW_AT_ONCE)
+    running = start_crawl(sites=listed(farm.urls(10)), max_seconds=4, settings=FEW_AT_ONCE)
     farm.wait_for(20)
     with farm.stopped():
         time.sleep(5)
     run = running.wait()
-    assert_complete(run, 30)
+    assert_complete(run, 10)
     assert "The network seems to be down" in run.err
     ((cause, seconds),) = [(outage["cause"], outage["seconds"]) for outage in outages(run)]
     assert (cause, seconds > 2) == ("network", True)

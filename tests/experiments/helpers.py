@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.error import HTTPError
 from urllib.request import Request
 
@@ -15,6 +16,7 @@ from crawlerlab.experiments.plan import read_plan
 from crawlerlab.experiments.processes import ProcessGroup
 from crawlerlab.experiments.testbed.description import find_app, read_app
 from crawlerlab.experiments.testbed.instance import Instance, client_for
+from tests.support.commands import Command
 from tests.support.programs import need
 
 ROOT = Path(__file__).parents[2]
@@ -35,11 +37,10 @@ def command(file, output, *flags):
 
 
 def experiment(file, output, *flags, status=0):
-    result = subprocess.run(
-        command(file, output, *flags), cwd=ROOT, capture_output=True, text=True, timeout=300
-    )
-    assert result.returncode == status, result.stderr
-    assert "Traceback" not in result.stderr
+    with TemporaryDirectory() as elsewhere:
+        result = Command(["experiment", file, "-o", output, *flags], elsewhere).wait(300)
+    assert result.status == status, result.err
+    assert "Traceback" not in result.err
     return result
 
 

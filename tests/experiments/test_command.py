@@ -61,7 +61,7 @@ def test_an_experiment_killed_halfway_ends_like_an_unbroken_one(unbroken, tmp_pa
         eventually(lambda: list(tmp_path.glob("unfinished/*.sqlite")))
     finished = {run: run.stat().st_mtime_ns for run in tmp_path.glob("runs/*")}
     assert len(finished) < 4
-    assert f"{4 - len(finished)} to run." in experiment(file, tmp_path, "--workers", "2").stderr
+    assert f"{4 - len(finished)} to run." in experiment(file, tmp_path, "--workers", "2").err
     assert figures(tmp_path) == figures(unbroken)
     assert finished == {run: run.stat().st_mtime_ns for run in finished}
 
@@ -69,7 +69,7 @@ def test_an_experiment_killed_halfway_ends_like_an_unbroken_one(unbroken, tmp_pa
 def test_a_replayed_cell_has_the_figures_of_its_recording(unbroken, tmp_path):
     target = f'[[target]]\nrun = "{unbroken / rows(unbroken)[0]["run"]}"\nname = "demo"\n'
     grid = '[grid]\nstrategy = ["rndbfs", "dfs"]'
-    said = experiment(write(tmp_path, target + grid), tmp_path).stderr.splitlines()
+    said = experiment(write(tmp_path, target + grid), tmp_path).err.splitlines()
     assert figures(tmp_path)[0] == figures(unbroken)[0]
     same, other = rows(tmp_path)
     missing = query(tmp_path / other["run"], "SELECT 1 FROM pages WHERE error = 'not_recorded'")
@@ -85,11 +85,11 @@ def test_a_replayed_cell_has_the_figures_of_its_recording(unbroken, tmp_path):
 
 
 def test_a_dry_run_lists_the_cells_and_a_mistake_starts_nothing(tmp_path):
-    listed = experiment(write(tmp_path, DEMO), tmp_path / "out", "--dry-run").stdout.splitlines()
+    listed = experiment(write(tmp_path, DEMO), tmp_path / "out", "--dry-run").out.splitlines()
     assert listed[1].split() == ["demo", "rndbfs", "url", "0", "0", "to", "run"]
     assert listed[-1] == "4 cells, 4 to run."
     wrong = experiment(write(tmp_path, DEMO.replace('"dfs"', '"dsf"')), tmp_path / "out", status=2)
-    assert "grid.strategy" in wrong.stderr
+    assert "grid.strategy" in wrong.err
     assert not (tmp_path / "out").exists()
 
 
@@ -109,14 +109,12 @@ def test_live_cells_take_turns_and_a_failed_one_stops_no_other(tmp_path):
     assert [(r["outcome"], r["pages"], r["USER_AGENT"]) for r in rows(tmp_path / "out")] == [
         (*ending, agent) for ending in [("refused", ""), ("page_budget", "15")] for agent in agents
     ]
-    assert "2 of 4 cells failed" in result.stderr
+    assert "2 of 4 cells failed" in result.err
     assert all(log.stat().st_size for log in tmp_path.glob("out/logs/*"))
 
     assert any("hunter2" in request.headers.get("cookie", "") for request in requests)
     written = [file.read_bytes() for file in tmp_path.glob("out/**/*") if file.is_file()]
-    assert not any(
-        b"hunter2" in data for data in [*written, (result.stderr + result.stdout).encode()]
-    )
+    assert not any(b"hunter2" in data for data in [*written, (result.err + result.out).encode()])
 
 
 def test_ctrl_c_leaves_nothing_running(tmp_path):
@@ -130,7 +128,7 @@ def test_ctrl_c_leaves_nothing_running(tmp_path):
         eventually(lambda: list(tmp_path.glob("unfinished/*.sqlite")))
         port = int((tmp_path / "port").read_text())
         assert listening(port)
-        assert "Another experiment is running" in experiment(file, tmp_path, status=2).stderr
+        assert "Another experiment is running" in experiment(file, tmp_path, status=2).err
         runner.send_signal(signal.SIGINT)
         assert "Traceback" not in runner.communicate(timeout=60)[1]
     assert runner.returncode == 130

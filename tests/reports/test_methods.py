@@ -138,7 +138,7 @@ def test_every_option_that_decides_a_result_changes_the_statement():
     stated_elsewhere = {"url", "folder", "sites", "top", "strata", "shard"}
     others = {"scope": "host", "forms": "get", "fold": ("slash",), "duplicates": "follow"}
     others |= {"robots": "ignore", "ignore_parameters": ("x",), "skip_extensions": ("x",)}
-    others |= {"filter_lists": ("x",)}
+    others |= {"filter_lists": ("x",), "discover": ("styles",)}
     base = {"strategy": "jaw", "render": True}
     names = {name for name, option in OPTIONS.items() if option.role == "policy"}
     for name in names - stated_elsewhere:
