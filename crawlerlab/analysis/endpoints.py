@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, unquote_plus
 
 from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
 from crawlerlab.store.reader import HREF, RunReader
+from crawlerlab.web.calls import is_call
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.form_fields import FilledField, is_token
 from crawlerlab.web.links import GUESSED
@@ -47,7 +48,7 @@ _DESCRIBED = f"""
     SELECT site_id, json_group_array(json_array({HREF}, url)) FROM reference r
     JOIN url u ON u.id = url_id WHERE kind = 'api' AND rel GLOB '*OpenAPI' GROUP BY 1"""
 _GUESSED = f"""
-    SELECT url_id FROM reference GROUP BY 1
+    SELECT url_id, action FROM reference GROUP BY 1, 2
     HAVING min(coalesce(rel GLOB '{GUESSED}*' AND rel NOT GLOB '*OpenAPI', 0))"""
 
 RECIPES: dict[str, str] = {}
@@ -107,7 +108,7 @@ def make_sent_table(run: RunReader) -> None:
 
 def _rows(run: RunReader) -> Iterator[tuple[Any, ...]]:
     query = run.connection.execute
-    operations, guesses = dict(query(_DESCRIBED)), {url_id for (url_id,) in query(_GUESSED)}
+    operations, guesses = dict(query(_DESCRIBED)), set(query(_GUESSED))
     for site_id, site, party in query("SELECT id, site, party FROM site WHERE party IS NOT NULL"):
         described = DescribedPaths(json.loads(operations.get(site_id, "[]")))
         for sent in _requests(run, site_id, guesses):
@@ -130,11 +131,13 @@ def _rows(run: RunReader) -> Iterator[tuple[Any, ...]]:
             )
 
 
-def _requests(run: RunReader, site_id: int, guesses: set[int]) -> Iterator[_SentRequest]:
+def _requests(
+    run: RunReader, site_id: int, guesses: set[tuple[int, str | None]]
+) -> Iterator[_SentRequest]:
     visits = run.connection.cursor()
     visits.row_factory = sqlite3.Row
     for visit in visits.execute(f"{_VISITS} ORDER BY seq", [site_id]):
-        yield from _documents(visit, is_guess=visit["url_id"] in guesses)
+        yield from _documents(visit, is_guess=(visit["url_id"], visit["action"]) in guesses)
     for *start, body_type, outline in run.connection.execute(_REQUESTS, [site_id]):
         yield _SentRequest(*start)._replace(body=RecordedBody.of_outline(body_type, outline))
     if not run.policy.render:
@@ -147,8 +150,11 @@ def _documents(visit: Any, *, is_guess: bool) -> Iterator[_SentRequest]:
     if visit["error"] and hops[1:] and hops[-1][:2] == hops[-2][:2]:
         hops.pop()  # the last redirect was not followed
     for hop in hops:
-        is_form = hop.method == "POST" and not (visit["action"] or "").startswith("CALL")
-        kind = "form" if is_form else "document"
+        kind = "document"
+        if hop.method != "GET" and is_call(visit["action"]):
+            kind = "api"
+        elif hop.method == "POST":
+            kind = "form"
         if is_guess:
             kind = "guess"
         elif hop is hops[0]:

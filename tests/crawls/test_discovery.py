@@ -148,6 +148,16 @@ def test_a_guess_is_no_broken_target_though_a_form_fails_there_too(serve, crawl)
     assert rows(result.path, "broken_targets", "url") == []
 
 
+def test_an_endpoint_has_the_kind_of_the_request_that_reached_it(serve, crawl):
+    home = "<form method=post action=/a></form><script>fetch('/b', {method: 'PUT'})</script>"
+    path = crawl(serve({"/": home, "*": "Done."}).url, discover="markup,scripts", forms="all").path
+    assert rows(path, "endpoints", "method", "kind")[1:] == [
+        ("GET", "guess"),
+        ("POST", "form"),
+        ("PUT", "api"),
+    ]
+
+
 @pytest.mark.parametrize(
     ("given", "skipped"),
     [
