@@ -1,14 +1,13 @@
 import json
-import mimetypes
-import re
 import time
 from collections import Counter
 
 from tests.browser.event_pages import CASES, LINKED, routes_of
-from tests.support.programs import npm_file
+from tests.crawls import picky_forms
 from tests.support.sites import Answer, page
 
 ALL = {"clicks": True, "events": "all"}
+THOROUGH = {"clicks": True, "preset": "thorough"}
 
 
 def stream(request):
@@ -30,7 +29,8 @@ def found_on(site):
 
 def test_every_way_to_act_is_found_in_at_most_four_visits_a_case(serve, start_crawl):
     site = serve_cases(serve, CASES)
-    result = start_crawl(site.url, wait_seconds=0.2, **ALL).wait(timeout=600)
+    options = THOROUGH | {"max_pages": 4 * len(CASES)}
+    result = start_crawl(site.url, wait_seconds=0.2, **options).wait(timeout=600)
     assert result.status == 0, result.err
     assert found_on(site) == CASES.keys()
     visits = Counter(url.rpartition("/")[2] for url in result.column("SELECT url FROM pages"))
@@ -54,77 +54,31 @@ def test_links_in_windows_routes_frames_and_shadow_roots_need_no_option(serve, c
     ]
 
 
+def test_controls_that_look_alike_are_tried_on_each_page_in_a_repeatable_order(serve, crawl):
+    alike = "<button onclick=go()>Go</button><script>const go = () => tell('%s')</script>"
+    site = serve_cases(serve, {name: alike % name for name in "ab"})
+    first, second = (crawl(site.url, wait_seconds=0.1, **THOROUGH) for _ in range(2))
+    assert found_on(site) == {"a", "b"}
+    order = "SELECT url, action FROM pages ORDER BY seq"
+    assert first.rows(order) == second.rows(order)
+
+
+def test_uploads_retries_and_the_second_look_work_in_the_browser(serve, crawl):
+    site = serve(picky_forms.routes())
+    result = crawl(site.url, wait_seconds=0.1, **THOROUGH)
+    assert set(site.targets()) >= picky_forms.WON
+    assert len(result.column("SELECT seq FROM pages WHERE via = 'form'")) == 11
+
+
 LEAVING = """<p ondblclick="fetch('/bye')">Log out</p><p oncontextmenu="fetch('/logout')">a</p>
 <select onchange="fetch('/bye')"><option>Account<option>Sign out</select>
 <iframe srcdoc="<p onmouseover=&quot;location = '/signout'&quot;>b"></iframe>
+<button onclick="confirm('Delete it all?') && fetch('/wipe')">c</button>
 <script>setTimeout(() => location = '/logoff', 30000)</script>"""
 
 
-def test_no_event_logs_out(serve, crawl):
+def test_no_event_logs_out_or_confirms_a_deletion(serve, crawl):
     site = serve({"/": LEAVING})
     result = crawl(site.url, wait_seconds=0.1, **ALL)
-    assert len(result.visited) == 4
+    assert len(result.visited) == 5
     assert set(site.targets()) == {"/"}
-
-
-def operation(*parameters, body=False):
-    schema = {"type": "object", "properties": {"title": {"type": "string"}}}
-    content = {"application/json": {"schema": schema}}
-    return {
-        "parameters": [
-            {"name": name, "in": place, "required": True, "schema": {"type": kind}}
-            for name, place, kind in parameters
-        ],
-        "responses": {"200": {"description": "Done", "content": content}},
-        **({"requestBody": {"required": True, "content": content}} if body else {}),
-    }
-
-
-_ID = ("id", "path", "integer")
-API = {
-    "openapi": "3.0.3",
-    "info": {"title": "Books", "version": "1"},
-    "paths": {
-        "/api/books": {
-            "get": operation(("limit", "query", "integer")),
-            "post": operation(body=True),
-        },
-        "/api/books/{id}": {
-            "get": operation(_ID),
-            "put": operation(_ID, body=True),
-            "delete": operation(_ID),
-        },
-        "/api/search": {"get": operation(("q", "query", "string"))},
-    },
-}
-OPERATIONS = {
-    *("GET /api/books?limit", "POST /api/books", "GET /api/search?q"),
-    *("GET /api/books/0", "PUT /api/books/0", "DELETE /api/books/0"),
-}
-
-
-def serve_swagger(serve):
-    """Serve Swagger UI as it is shipped, but for the API's address and its online validator."""
-    folder = npm_file("swagger-ui-dist")
-
-    def answer(seen):
-        path = folder / (seen.target.partition("?")[0].lstrip("/") or "index.html")
-        if seen.target.startswith("/api/") or seen.target == "/openapi.json":
-            body = json.dumps(API if seen.target == "/openapi.json" else {"title": "a"})
-            return Answer(body, headers={"Content-Type": "application/json"})
-        if path.parent != folder or not path.is_file():
-            return Answer(status=404)
-        body = path.read_bytes()
-        if path.name == "swagger-initializer.js":
-            body = re.sub(rb'url: "[^"]*"', b'url: "/openapi.json", validatorUrl: null', body)
-        return Answer(body, headers={"Content-Type": mimetypes.guess_type(path)[0]})
-
-    return serve({"*": answer})
-
-
-def operations_in(requests):
-    return {
-        f"{seen.method} {re.sub('[0-9]+', '0', seen.target.partition('=')[0])}"
-        for seen in requests
-        if seen.target.startswith("/api/")
-    }
