@@ -35,7 +35,8 @@ def test_every_way_to_act_is_found_in_at_most_four_visits_a_case(serve, start_cr
     assert found_on(site) == CASES.keys()
     visits = Counter(url.rpartition("/")[2] for url in result.column("SELECT url FROM pages"))
     assert max(visits.values()) <= 4
-    assert (visits["wrapped"], visits["tabs"], visits["hover"]) == (2, 3, 2)
+    assert (visits["wrapped"], visits["hover"]) == (2, 2)
+    assert visits["tabs"] == 4  # the page, each tab once, and the link that one reveals
     assert result.column("SELECT action FROM pages WHERE error IS NOT NULL") == []
     assert 'click ["hover #menu", "click #menu>button:nth-of-type(1)"]' in result.column(
         "SELECT action FROM pages"
