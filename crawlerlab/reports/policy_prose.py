@@ -170,7 +170,8 @@ def _loading(policy: Policy) -> list[str]:
     forms = _FORMS[policy.forms]
     if not policy.render:
         return [f"Pages were fetched without running JavaScript, and we submitted {forms}."]
-    clicks = "clicked buttons and listeners" if policy.clicks else "clicked nothing"
+    exception = "" if policy.consent == "none" else " outside consent banners"
+    clicks = "clicked buttons and listeners" if policy.clicks else f"clicked nothing{exception}"
     if policy.acts_in_all_ways:
         clicks = (
             "acted on each control that a listener or a style announced (by clicks, hovering, "

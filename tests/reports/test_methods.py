@@ -115,6 +115,12 @@ def test_the_statement_says_that_a_budget_was_raised(serve, crawl):
     assert "we raised max_pages from 2 to 3." in methods
 
 
+def test_the_statement_admits_the_clicks_on_a_banner():
+    answering = policy_statement(make_policy({"consent": "reject"}))
+    assert "we clicked nothing outside consent banners and" in answering
+    assert "we clicked nothing and" in policy_statement(make_policy({"render": True}))
+
+
 def test_every_outcome_has_its_words():
     assert OUTCOME_PHRASES.keys() == OUTCOMES.keys()
 
