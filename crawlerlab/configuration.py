@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
@@ -12,7 +12,6 @@ from scrapy.utils.reactor import is_asyncio_reactor_installed, is_reactor_instal
 
 from crawlerlab import settings as project
 from crawlerlab.errors import MISTYPED, InputError, nearest
-from crawlerlab.fetch.network import RETRY_STATUSES, HttpSettings
 from crawlerlab.fetch.pace import Pace, Throttle
 from crawlerlab.frontier.frontier import checked
 from crawlerlab.inputs.options import as_text
@@ -31,6 +30,9 @@ from crawlerlab.user_settings import (
 )
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.limits import MAX_URL_LENGTH
+
+if TYPE_CHECKING:
+    from crawlerlab.fetch.network import HttpSettings
 
 logger = logging.getLogger(__name__)
 
@@ -234,8 +236,11 @@ def read_work_limits(settings: BaseSettings) -> WorkLimits:
     )
 
 
-def read_http_settings(settings: BaseSettings, policy: Policy) -> HttpSettings:
+def read_http_settings(settings: BaseSettings, policy: Policy) -> "HttpSettings":
     """Check and convert the settings that say how requests are made."""
+    # Scrapy imports every command to run one, and most need no HTTP library.
+    from crawlerlab.fetch.network import RETRY_STATUSES, HttpSettings
+
     read, chosen = partial(_read, settings), chosen_values(settings)
     connections = read("CONCURRENT_REQUESTS_PER_DOMAIN", integer(1))
     loopback_connections = connections

@@ -83,6 +83,14 @@ def test_scrapy_shows_the_same_page_and_we_need_no_scrapy_for_it():
     assert run(Path(sys.executable).with_name("scrapy")).stdout == ours.stdout
 
 
+def test_finding_a_command_loads_no_spider_and_no_http_library():
+    words = [sys.executable, "-X", "importtime", "-m", "crawlerlab", "report", "--help"]
+    imported = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert "crawlerlab.configuration" in imported
+    assert "crawlerlab.spiders" not in imported
+    assert "aiohttp" not in imported
+
+
 @pytest.mark.parametrize(
     ("words", "advice"),
     [

@@ -10,12 +10,13 @@ from scrapy.commands import parse
 
 from crawlerlab.cli import reporting_errors
 from crawlerlab.commands.crawl import run_crawler
-from crawlerlab.spiders.measure import MeasureSpider
 
 
 class ParseCommand(parse.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         """Crawl to `--depth` and print the items. Scrapy would send a request of its own."""
+        from crawlerlab.spiders.measure import MeasureSpider
+
         assert self.crawler_process is not None
         loader, name = self.crawler_process.spider_loader, opts.spider
         spider = loader.load(name) if name in loader.list() else None
