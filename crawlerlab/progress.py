@@ -28,6 +28,7 @@ class ProgressBar:
         else:
             total = spider.policy.max_pages or 0
             (self._earlier,) = connection.execute("SELECT count(*) FROM visit").fetchone()
+        self._first_total = total
         unit = " sites" if spider.policy.sites else " pages"
         self._bar = tqdm(total=total or None, initial=self._earlier, unit=unit, leave=False)
         self._timer = create_looping_call(self._refresh)
@@ -52,6 +53,7 @@ class ProgressBar:
                 self._bar.reset(crawl.checks.total)
             done = crawl.checks.done
         elif crawl and self._spider.policy.sites:
+            self._bar.total = self._first_total + crawl.listing.added
             visits += crawl.team.visits_made if crawl.team else 0
             self._bar.set_postfix_str(f"{visits:,} pages", refresh=False)
             done = self._earlier + crawl.sites_finished

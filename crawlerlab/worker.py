@@ -21,7 +21,12 @@ from crawlerlab.live.team import Assignment
 from crawlerlab.policy import Policy
 from crawlerlab.spiders.measure import MeasureSpider
 
-_LEADERS_OWN = {"LOG_FILE": None, "LOG_STDOUT": False, "STATS_DUMP": False, "LOGSTATS_INTERVAL": 0}
+_LEADERS_OWN = {
+    "LOG_INSTALL_ROOT_HANDLER": False,
+    "LOG_STDOUT": False,
+    "STATS_DUMP": False,
+    "LOGSTATS_INTERVAL": 0,
+}
 _LEADERS_EXTENSIONS = (
     "crawlerlab.progress.ProgressBar",
     "scrapy.extensions.closespider.CloseSpider",
@@ -79,7 +84,7 @@ def _work(channel: Channel, job: bytes, assignment: Assignment) -> int:
     bases = (_WorkerSpider,) if spider is MeasureSpider else (spider, _WorkerSpider)
     given = {"assignment": assignment, "channel": channel, "relay": relay}
     command = CrawlCommand()
-    process = command.crawler_process = AsyncCrawlerProcess(settings, install_root_handler=False)
+    process = command.crawler_process = AsyncCrawlerProcess(settings)
     crawler = process.create_crawler(type(spider.__name__, bases, given))
     return run_crawler(command, crawler, arguments)
 

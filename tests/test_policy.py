@@ -5,7 +5,7 @@ import pytest
 from crawlerlab.errors import InputError
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.inputs.options import Trait
-from crawlerlab.live.targets import move_password, read_run_targets
+from crawlerlab.live.targets import RunTargets, move_password
 from crawlerlab.policy import INVENTORY, OPTIONS, Policy, make_policy, options_with
 from crawlerlab.replay.policies import derive_policy
 from crawlerlab.reports.policy_prose import policy_statement
@@ -85,9 +85,9 @@ def test_a_password_leaves_the_url(url):
 def test_changing_data_elsewhere_needs_consent():
     given = {"url": "example.org", "forms": "all"}
     with pytest.raises(InputError, match="allow_changes"):
-        read_run_targets(make_policy(given))
-    assert read_run_targets(make_policy(given | {"allow_changes": True})).entries
-    assert read_run_targets(make_policy(given | {"url": "shop.localhost"})).entries
+        RunTargets(make_policy(given))
+    assert RunTargets(make_policy(given | {"allow_changes": True})).entries
+    assert RunTargets(make_policy(given | {"url": "shop.localhost"})).entries
 
 
 def test_an_option_without_traits_gets_the_safe_treatment():

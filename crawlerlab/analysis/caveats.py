@@ -115,6 +115,8 @@ def caveats(run: RunReader) -> list[str]:
             "This run has not finished: it is in progress or was interrupted. "
             "The figures cover what it has stored so far."
         )
+        if run.manifest.get("text_hash") and not run.manifest["input_hash"]:
+            notes.append("It has read only the beginning of its list, so more sites are pending.")
     elif not run.connection.execute(f"SELECT 1 FROM visit WHERE {SUCCEEDED}").fetchone():
         notes.append("No site gave a page, so the figures describe only how the crawl failed.")
     if counts := not_recorded(run):

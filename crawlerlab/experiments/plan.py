@@ -28,7 +28,7 @@ from crawlerlab.fetch.target import Credentials
 from crawlerlab.frontier.frontier import checked
 from crawlerlab.inputs.options import Trait, as_text
 from crawlerlab.inputs.toml import Table
-from crawlerlab.live.targets import read_run_targets
+from crawlerlab.live.targets import RunTargets
 from crawlerlab.policy import OPTIONS, Policy, differences, make_policy, options_with
 from crawlerlab.policy_file import is_setting
 from crawlerlab.replay.recording import ReplaySource
@@ -206,7 +206,7 @@ class _Design:
         Access(policy)
         inputs = tuple(getattr(policy, name) for name in _INPUT_OPTIONS)
         if inputs not in self._good_inputs:
-            read_run_targets(policy)
+            RunTargets(policy)
             self._good_inputs.add(inputs)
 
     def _shards(self, target: ExperimentTarget, policy: Policy) -> int:

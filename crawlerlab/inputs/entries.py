@@ -1,6 +1,8 @@
 """Parses one entry of a site list into its normal form and the URLs to try for it."""
 
 import re
+import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +13,8 @@ _LABEL = r"(?!-)[a-z0-9_-]{1,63}+(?<!-)"
 _HOST_NAME = re.compile(rf"(?:{_LABEL}\.)*{_LABEL}")
 # Nearly every row of a top list is such a name, which a URL parser would leave as it is.
 _PLAIN_DOMAIN = re.compile(rf"(?!.*xn--)(?:{_LABEL}\.)+[a-z]{{2,63}}")
+_PLAIN_URL = re.compile(rf"https?://{_PLAIN_DOMAIN.pattern}(?::(?!80/|443/)[1-9][0-9]{{0,3}})?/")
+_NAME_BYTES = f"{string.ascii_lowercase}{string.digits}._-\n".encode()
 _SCHEME = re.compile(r"([a-z][a-z0-9+-]*):(?!\d+(?:[/?#]|$))", re.I)
 _BARE = re.compile(r"(\[[^\]]*\]|[^:/?#]*)(?::(\d+))?(?:[/?#]|$)")
 _MAX_HOST_LENGTH = 253
@@ -41,6 +45,25 @@ def parse_entry(text: str, rank: int | None = None, line: int | None = None) -> 
     except _BadEntryError as error:
         return Entry(printable(text), (), rank, line, str(error))
     return Entry(site, urls, rank, line)
+
+
+def site_names(texts: Sequence[str]) -> Sequence[str]:
+    """Return the `site` of each text's entry, and parse only those that it may change."""
+    joined = "\n".join(texts).encode(errors="replace") + b"\n"
+    is_plain = not joined.translate(None, _NAME_BYTES) and b".\n" not in joined
+    is_plain &= joined.count(b"\n") == len(texts)
+    if is_plain and max(map(len, texts)) <= _MAX_HOST_LENGTH:
+        return texts  # whether good or bad, such a name is stored as it is written
+    return list(map(_site_name, texts))
+
+
+def _site_name(text: str) -> str:
+    if len(text) <= _MAX_HOST_LENGTH:
+        if _PLAIN_DOMAIN.fullmatch(text):
+            return text
+        if _PLAIN_URL.fullmatch(url := text.removesuffix("/") + "/"):
+            return url
+    return parse_entry(text).site
 
 
 def printable(text: str) -> str:

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, count, islice, repeat
+from operator import contains
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from crawlerlab.errors import InputError
 from crawlerlab.inputs.cells import (
@@ -14,6 +15,7 @@ from crawlerlab.inputs.cells import (
     clean_rows,
     find_delimiter,
     is_blank_or_comment,
+    plain_columns,
     rows,
     whole_number,
 )
@@ -24,6 +26,7 @@ logger = logging.getLogger(__name__)
 IsSite = Callable[[str], bool]
 
 _SAMPLE_ROWS = 200
+_BLOCK_ROWS = 2000
 _SEPARATOR_HINT = re.compile(r'"?sep=', re.I)
 # Where a header has several of these, the first one listed here wins.
 _SITE_HEADINGS = ("url", "origin", "domain", "domainname", "host", "hostname", "website", "site")
@@ -38,6 +41,14 @@ class SiteRow(NamedTuple):
     """It is None if the list has no ranks."""
 
 
+class RowBlock(NamedTuple):
+    """Holds rows by column, since an object for each of a million takes seconds to make."""
+
+    lines: Sequence[int]
+    sites: Sequence[str]
+    ranks: Sequence[str | None]
+
+
 class _AmbiguousError(Exception):
     pass
 
@@ -46,24 +57,57 @@ def read_rows(
     path: Path | str, what: str, is_site: IsSite, *, titles_may_name_sites: bool = True
 ) -> Iterator[SiteRow]:
     """Yield every row below the titles and header, good or bad. `is_site` finds the column."""
-    lines = enumerate(read_lines(path, what), 1)
-    sample = _sample(lines)
+    with read_lines(path, what) as file:
+        for block in read_blocks(file, f"{what} {path}", is_site, titles_may_name_sites):
+            yield from map(SiteRow, *block)
+
+
+def read_blocks(
+    file: IO[str], name: str, is_site: IsSite, titles_may_name_sites: bool = True
+) -> Iterator[RowBlock]:
+    """Yield the rows of `read_rows`, some thousands at a time. `name` is for messages."""
+    numbers = count(1)
+    sample = _sample(zip(numbers, file, strict=False))
     try:
         delimiter, site_column, rank_column, first_line = _find_layout(sample, is_site)
     except _AmbiguousError as error:
         raise InputError(
-            f"The {what} {path} is ambiguous: {error}. "
+            f"The {name} is ambiguous: {error}. "
             "Add a header row that names the column to read url or domain."
         ) from error
-    for number, cells in rows(chain(sample, lines), delimiter):
-        site = _cell(cells, site_column)
-        if number < first_line:
-            if not titles_may_name_sites and any(map(is_site, " ".join(cells).split())):
-                yield SiteRow(number, clean(" ".join(cells)), None)
-                continue
-            logger.info("Line %d of the %s %s is taken for a title or header", number, what, path)
-        elif "." in site or _heading(site) not in _SITE_HEADINGS[:3]:  # joined files repeat it
-            yield SiteRow(number, site, None if rank_column is None else _cell(cells, rank_column))
+
+    def site_rows(lines: Iterable[Line]) -> Iterator[SiteRow]:
+        for number, cells in rows(lines, delimiter):
+            site = _cell(cells, site_column)
+            if number < first_line:
+                if not titles_may_name_sites and any(map(is_site, " ".join(cells).split())):
+                    yield SiteRow(number, clean(" ".join(cells)), None)
+                    continue
+                logger.info("Line %d of the %s is taken for a title or header", number, name)
+            elif "." in site or _heading(site) not in _SITE_HEADINGS[:3]:  # joined files repeat it
+                rank = None if rank_column is None else _cell(cells, rank_column)
+                yield SiteRow(number, site, rank)
+
+    def one_by_one(lines: Iterable[Line]) -> Iterator[RowBlock]:
+        found = site_rows(lines)
+        while some := list(islice(found, _BLOCK_ROWS)):
+            yield RowBlock(*zip(*some, strict=True))
+
+    start = next(numbers)
+    # A quoted cell may run over several lines, and so from one block into the next.
+    if any('"' in text for _, text in sample):
+        yield from one_by_one(chain(sample, enumerate(file, start)))
+        return
+    yield from one_by_one(sample)
+    while lines := list(islice(file, _BLOCK_ROWS)):
+        column = plain_columns(lines, delimiter)
+        if column and all(map(contains, sites := column(site_column), repeat("."))):
+            ranks = [None] * len(lines) if rank_column is None else column(rank_column)
+            yield RowBlock(range(start, start + len(lines)), sites, ranks)
+        else:
+            more = file if '"' in "".join(lines) else ()
+            yield from one_by_one(enumerate(chain(lines, more), start))
+        start += len(lines)
 
 
 def _sample(lines: Iterator[Line]) -> list[Line]:
@@ -159,8 +203,8 @@ def _site_column(data: list[list[str]], is_site: IsSite) -> int:
     columns = [[_cell(row, i) for row in data] for i in range(max(map(len, data)))]
     counts = [sum(map(is_site, column)) for column in columns]
     best = counts.index(max(counts))
-    for other, count in enumerate(counts):
-        if 2 * count > counts[best] and columns[other] != columns[best]:
+    for other, found in enumerate(counts):
+        if 2 * found > counts[best] and columns[other] != columns[best]:
             first, second = sorted((best + 1, other + 1))
             raise _AmbiguousError(f"columns {first} and {second} both hold domains or URLs")
     return best

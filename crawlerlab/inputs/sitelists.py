@@ -6,12 +6,20 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs.cells import whole_number
 from crawlerlab.inputs.entries import Entry, parse_entry, printable
-from crawlerlab.inputs.site_columns import SiteRow, read_rows
+from crawlerlab.inputs.list_blocks import (
+    ListHashes,
+    SeenNames,
+    distinct_rows,
+    ranks_of,
+    rows_to_parse,
+)
+from crawlerlab.inputs.site_columns import SiteRow, read_blocks, read_rows
+from crawlerlab.inputs.textfiles import read_lines
 from crawlerlab.web.domains import is_address, registrable_domain
 from crawlerlab.web.urls import (
     host_of,
@@ -33,35 +41,55 @@ def read_site_list(path: Path | str) -> Iterator[Entry]:
 
     A list without ranks is ranked by position. One without a single good row is an InputError.
     """
-    seen: set[str] = set()
-    # Bad rows at the top wait for a good one, so that a wrong file yields nothing at all.
-    waiting: list[Entry] | None = []
-    for row in read_rows(path, "site list", _is_site):
-        entry = _entry(row, position=len(seen) + 1)
-        if entry.site in seen:
-            continue
-        seen.add(entry.site)
-        if waiting is None:
-            yield entry
-            continue
-        waiting.append(entry)
-        if entry.urls:
-            yield from waiting
-            waiting = None
-    if waiting is not None:
+    yield from SiteList(path).entries()
+
+
+class SiteList:
+    """Reads a site list once, a block of rows at a time. `hashes` cover what has been read."""
+
+    def __init__(self, path: Path | str) -> None:
+        self._path = path
+        self._file = read_lines(path, "site list")
+        self.text_hash = hashlib.file_digest(self._file.buffer, "sha256")  # type: ignore[arg-type]
+        self._file.seek(0)
+        self.hashes = ListHashes()
+
+    def entries(self, top: int | None = None) -> Iterator[Entry]:
+        """Yield what `read_site_list` does, less some that `select` would drop for `top`."""
+        entries = self._entries(top)
+        # Bad rows at the top wait for a good one, so that a wrong file yields nothing at all.
+        waiting: list[Entry] = []
+        for entry in entries:
+            waiting.append(entry)
+            if entry.urls:
+                yield from chain(waiting, entries)
+                return
         cause = f" (line {waiting[0].line}: {waiting[0].problem})" if waiting else ""
         raise InputError(
-            f"The site list {path} has no sites{cause}. "
+            f"The site list {self._path} has no sites{cause}. "
             "Give one domain or URL a line, or a CSV with a url or domain column."
         )
+
+    def _entries(self, top: int | None) -> Iterator[Entry]:
+        seen, has_site = SeenNames(), False
+        with self._file:
+            for block in read_blocks(self._file, f"site list {self._path}", _is_site):
+                position = seen.count + 1
+                block, names = distinct_rows(block, seen)
+                ranks = ranks_of(block.ranks, position)
+                self.hashes.add(block.lines, ranks, names)
+                for index in rows_to_parse(ranks, top if has_site else None):
+                    row = SiteRow(block.lines[index], block.sites[index], block.ranks[index])
+                    entry = _entry(row, ranks[index])
+                    has_site |= bool(entry.urls)
+                    yield entry
 
 
 def _is_site(text: str) -> bool:
     return bool(parse_entry(text).urls)
 
 
-def _entry(row: SiteRow, position: int) -> Entry:
-    rank = position if row.rank is None else whole_number(row.rank)
+def _entry(row: SiteRow, rank: int | None) -> Entry:
     if not row.site:
         return Entry(f"(line {row.line})", (), rank, row.line, "no domain or URL")
     entry = parse_entry(row.site, rank, row.line)

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+import tempfile
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,7 @@ from crawlerlab.errors import InputError
 MAX_FILE_BYTES = 256 * 2**20
 """The largest file that is read, stored or unpacked. The Majestic Million is a third of it."""
 
+_MAX_KEPT_BYTES = 4 * 2**20
 _MAX_LAYERS = 3
 _SAVE_AS_TEXT = "Save it as plain text, or from a spreadsheet as CSV."
 _OTHER_FORMATS = {
@@ -32,14 +34,15 @@ class _UnreadableError(Exception):
 
 def read_text(path: Path | str, what: str) -> str:
     """Return the file's text, with `\\n` line ends. `what` names the file in errors."""
-    return read_lines(path, what).read()
+    with read_lines(path, what) as lines:
+        return lines.read()
 
 
-def read_lines(path: Path | str, what: str) -> IO[str]:
+def read_lines(path: Path | str, what: str) -> io.TextIOWrapper:
     """Return the lines of `read_text`, with their ends."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            return _decode(_unpack(_read_within_limit(file)))
+            return _as_lines(_to_utf8(_unpack(_read_within_limit(file))))
     except _UnreadableError as error:
         raise InputError(f"The {what} {path} {error}") from error
     except FileNotFoundError as error:
@@ -106,13 +109,15 @@ def _is_clutter(member: str) -> bool:
     )
 
 
-def _decode(data: bytes) -> IO[str]:
+def _to_utf8(data: bytes) -> bytes:
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise _UnreadableError(f"is {kind}. {_SAVE_AS_TEXT}")
+    data = data.removesuffix(b"\x1a")  # the end-of-file mark that Windows' `copy` appends
+    if data.isascii() and b"\0" not in data:
+        return data
     from bs4 import UnicodeDammit
 
-    data = data.removesuffix(b"\x1a")  # the end-of-file mark that Windows' `copy` appends
     # A byte order mark wins, then the first of these that fits. Latin-1 fits anything, which
     # keeps the library from guessing by statistics: that misreads short files.
     decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252", "latin-1"])
@@ -121,4 +126,14 @@ def _decode(data: bytes) -> IO[str]:
         raise _UnreadableError(f"is not text. {_SAVE_AS_TEXT} Only .gz and .zip are unpacked.")
     if decoded.original_encoding in {"cp1252", "latin-1"} and _UTF8_AS_WINDOWS.search(text):
         raise _UnreadableError("mixes UTF-8 with another encoding. Save all of it as UTF-8.")
-    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # a quarter the size of StringIO
+    return text.encode()
+
+
+def _as_lines(utf8: bytes) -> io.TextIOWrapper:
+    """Keep a long text in a temporary file, since its reader may take hours over it."""
+    if len(utf8) <= _MAX_KEPT_BYTES:
+        return io.TextIOWrapper(io.BytesIO(utf8), "utf-8")
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the lines own it)
+    file.write(utf8)
+    file.seek(0)
+    return io.TextIOWrapper(file, "utf-8")

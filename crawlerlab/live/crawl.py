@@ -1,18 +1,19 @@
 """Runs the pending sites of a run, a bounded number at a time."""
 
 import asyncio
-import gc
 import logging
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing
-from itertools import count, cycle, islice
+from functools import partial
+from itertools import cycle, islice
 
 from crawlerlab.fetch.outages import MAX_WITNESSES, Origin
 from crawlerlab.fetch.target import Target
 from crawlerlab.live.checks import check_targets
+from crawlerlab.live.listing import Listing
 from crawlerlab.live.outage_log import OutageLog
-from crawlerlab.live.site import RunContext, SiteCrawl
+from crawlerlab.live.site import RunContext, crawl_site
 from crawlerlab.live.team import CrawlSite, Team
 from crawlerlab.store.checks import CheckList
 from crawlerlab.store.recording import SiteReader, answering_urls, recorded_sites
@@ -22,17 +23,15 @@ from crawlerlab.web.urls import origin_of
 logger = logging.getLogger(__name__)
 
 _LEAST_OPEN_SITES = 256
-_SITES_BETWEEN_COLLECTIONS = 250
-"""A finished site is old and has cycles, so the collector alone would let many of them pile up."""
 
 
 class Crawl:
     """Crawls a run's pending sites, checks their targets, and commits as it goes."""
 
-    def __init__(self, context: RunContext, team: Team | None = None) -> None:
+    def __init__(self, context: RunContext, listing: Listing, team: Team | None = None) -> None:
         self._context = context
         self.team = team
-        self._crawled_here = count(1)
+        self.listing = listing
         self._queues: dict[str, deque[SiteReader]] = {}
         self.checks: CheckList | None = None
         self.sites_finished = 0
@@ -71,13 +70,13 @@ class Crawl:
         connections = self._context.network.http.connections
         open_sites = self._context.open_sites or max(2 * connections, _LEAST_OPEN_SITES)
         async with AsyncExitStack() as stack:
-            processes: list[CrawlSite] = [self.crawl_site]
+            processes: list[CrawlSite] = [partial(crawl_site, self._context)]
             if self.team and (size := self._count_workers(open_sites)) > 1:
                 processes += await stack.enter_async_context(self.team.working(self._context, size))
-            sites = recorded_sites(self._context.writer.connection, "pending")
             async with asyncio.TaskGroup() as tasks:
-                for crawl_site in islice(cycle(processes), open_sites):
-                    tasks.create_task(self._work(sites, crawl_site))
+                tasks.create_task(self.listing.complete())
+                for process in islice(cycle(processes), open_sites):
+                    tasks.create_task(self._work(process))
 
     def _count_workers(self, open_sites: int) -> int:
         """Return how many processes can each have a site and a connection."""
@@ -87,30 +86,20 @@ class Crawl:
             limit = "PLAYWRIGHT_MAX_CONTEXTS" if size == open_sites else "CONCURRENT_REQUESTS"
             logger.warning("Using only %d of the workers, which share %s.", size, limit)
         pending = recorded_sites(self._context.writer.connection, "pending")
-        return len(list(islice(pending, size)))
+        return len(list(islice(pending, size))) if self.listing.is_complete else size
 
-    async def _work(self, sites: Iterator[SiteReader], crawl_site: CrawlSite) -> None:
+    async def _work(self, process: CrawlSite) -> None:
         """Crawl sites in turn. Entries of one party queue behind one task, to idle no other."""
-        for site in sites:
+        while site := await self.listing.next_pending():
             party = party_of(site.entry.urls[0])
             if party in self._queues:
                 self._queues[party].append(site)
                 continue
             queue = self._queues[party] = deque([site])
             while queue:
-                await crawl_site(queue.popleft())
+                await process(queue.popleft())
                 self.sites_finished += 1
             del self._queues[party]
-
-    async def crawl_site(self, site: SiteReader) -> None:
-        """Crawl a site in this process, until it has its outcome."""
-        pacer = self._context.network.pacer
-        pacer.open_sites += 1
-        while not await SiteCrawl(site, self._context).run():
-            pass
-        pacer.open_sites -= 1
-        if next(self._crawled_here) % _SITES_BETWEEN_COLLECTIONS == 0:
-            gc.collect()
 
     async def _check_targets(self) -> None:
         network, writer = self._context.network, self._context.writer

@@ -19,7 +19,8 @@ from crawlerlab.frontier.vocabulary import FAILED_OUTCOMES
 from crawlerlab.inputs.entries import Entry
 from crawlerlab.inputs.options import Trait
 from crawlerlab.inputs.tracker_lists import TrackerLists
-from crawlerlab.live.targets import CONSENT_DEMO, DEMO, FOLDER, read_run_targets
+from crawlerlab.live.listing import Listing
+from crawlerlab.live.targets import CONSENT_DEMO, DEMO, FOLDER, RunTargets
 from crawlerlab.policy import Policy, describe_differences, differences, options_with
 from crawlerlab.store.format import new_manifest, now
 from crawlerlab.store.parts import take_over_all
@@ -53,7 +54,9 @@ def new_run_path(folder: Path, policy: Policy) -> Path:
     return next(path for path in paths if not path.exists())
 
 
-def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Path:
+def choose_path(
+    policy: Policy, manifest: Mapping[str, Any], inputs: RunTargets, folder: Path
+) -> Path:
     """Return `out`, or else an earlier run of this policy with work left, or a new file."""
     if policy.out:
         return Path(policy.out).expanduser()
@@ -62,7 +65,7 @@ def choose_path(policy: Policy, manifest: Mapping[str, Any], folder: Path) -> Pa
         try:
             with RunReader(path) as run:
                 old, has_work = run.manifest, policy.retry_failed or not run.finished
-                differs = _obstacle(old, manifest) or _changes(old, manifest)
+                differs = _obstacle(old, manifest, inputs) or _changes(old, manifest)
                 if has_work and not differs:
                     return path
         except InputError:
@@ -80,7 +83,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[
     return {name: pair for name, pair in changed.items() if name not in options_with(Trait.PLACE)}
 
 
-def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
+def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any], inputs: RunTargets) -> str | None:
     if old.get("replay_of") or old.get("crawler") or old.get("redacted"):
         return "holds a run that was not crawled live by crawlerlab"
     if old["spider"] != new["spider"]:
@@ -89,7 +92,7 @@ def _obstacle(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
     refused = {name: pair for name, pair in changed.items() if not _is_raised_budget(name, *pair)}
     if refused:
         return f"holds a run with another policy: {describe_differences(refused)}"
-    if old.get("input_hash") != new["input_hash"]:
+    if not inputs.is_input_of(old):
         what = "another build" if new["policy"]["folder"] else "other sites or start URLs"
         return f"holds a run of {what}: the input has changed"
     if old.get("lists") != new.get("lists"):
@@ -103,10 +106,12 @@ def _is_raised_budget(name: str, old: Any, new: Any) -> bool:
     return name in _BUDGETS and (new or math.inf) > (old or math.inf)
 
 
-def resume(writer: RunWriter, policy: Policy, manifest: Mapping[str, Any]) -> bool:
+def resume(
+    writer: RunWriter, policy: Policy, manifest: Mapping[str, Any], inputs: RunTargets
+) -> bool:
     """Prepare an existing run to go on. Return False if nothing is left to do."""
     old = writer.manifest
-    if obstacle := _obstacle(old, manifest):
+    if obstacle := _obstacle(old, manifest, inputs):
         raise InputError(
             f"{writer.path} {obstacle}. Name another file with out, or add -a overwrite=true."
         )
@@ -156,26 +161,23 @@ class OpenedRun:
             for module in EXTRA_MODULES.get(source, ()):
                 require(module, extra="discover", purpose=f"discover={source}")
         self.credentials = Credentials(policy)
-        inputs = read_run_targets(policy, list(failures))
+        inputs = RunTargets(policy, list(failures))
         self.starts = inputs.starts
         self.failed_checks: list[str] = []
         self.demo_url: str | None = None
-        self.bad_entries = [entry for entry in inputs.entries if entry.problem]
-        if policy.shard:
-            notes["layout_hash"] = inputs.layout_hash
         lists = TrackerLists(policy.filter_lists, policy.entities)
         if lists.hashes:
             notes["lists"] = lists.hashes
         manifest = new_manifest(
-            spider, policy, input_hash=inputs.hash, **_describe(policy, http), **notes
+            spider, policy, **inputs.notes(), **_describe(policy, http), **notes
         )
         with ExitStack() as stack:
-            path = choose_path(policy, manifest, folder)
+            path = choose_path(policy, manifest, inputs, folder)
             self.writer = stack.enter_context(RunWriter(path, overwrite=policy.overwrite))
             self.writer.lists = lists
             take_over_all(self.writer)
             self.resumed = not self.writer.is_new
-            self.has_work = self.writer.is_new or resume(self.writer, policy, manifest)
+            self.has_work = self.writer.is_new or resume(self.writer, policy, manifest, inputs)
             entries = inputs.entries
             is_served = policy.is_demo or policy.folder or policy.sites == CONSENT_DEMO
             if is_served and self.has_work:
@@ -193,6 +195,8 @@ class OpenedRun:
                     urls.append(resolve(url, entries[0].urls[0]) or url)
             if self.writer.is_new:
                 self.writer.create(manifest, entries)
+            self.listing = Listing(self.writer, inputs, policy.sites)
+            self.listing.warn_of_bad(inputs.entries)
             self._resources = stack.pop_all()
 
     def close(self) -> None:

@@ -11,8 +11,7 @@ from crawlerlab.fetch.outages import MAX_WITNESSES, Origin
 from crawlerlab.fetch.target import Credentials
 from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.live.channel import Channel
-from crawlerlab.live.crawl import Crawl
-from crawlerlab.live.site import RunContext
+from crawlerlab.live.site import RunContext, crawl_site
 from crawlerlab.live.team import Assignment
 from crawlerlab.store.parts import take_sites
 from crawlerlab.store.recording import SiteReader, recorded_sites
@@ -52,7 +51,7 @@ class Share:
         self._writer, self._network = context.writer, context.network
         self._run_path, self._channel = assignment.run, channel
         self._count_visits = count_visits
-        self._crawl = Crawl(context)
+        self._context = context
         self._tasks: set[asyncio.Task[None]] = set()
         self._finished: list[int] = []
         self._merged: list[int] = []
@@ -93,7 +92,7 @@ class Share:
             task.add_done_callback(self._tasks.discard)
 
     async def _crawl_site(self, site: SiteReader) -> None:
-        await self._crawl.crawl_site(site)
+        await crawl_site(self._context, site)
         self._finished.append(site.id)
         if len(self._finished) == 1:
             await asyncio.sleep(min(_GATHER_SECONDS_A_SITE * self._network.pacer.open_sites, 0.5))

@@ -1,10 +1,12 @@
 """Drives one site's frontier: first with the visits that the run file holds, then with new ones."""
 
 import asyncio
+import gc
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from time import monotonic
 
 from crawlerlab.errors import WorkError
@@ -47,6 +49,8 @@ _MOST_TELLING_FAILURES = (
 """Which error to report when none of a bare domain's URLs answers."""
 _MANY_LINKS = 10 * SLICE_LINKS
 _ROBOTS_LIFETIME_SECONDS = 24 * 3600  # RFC 9309, section 2.4
+_SITES_BETWEEN_COLLECTIONS = 250
+"""A finished site is old and has cycles, so the collector alone would let many of them pile up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +71,17 @@ class RunContext:
     failed_checks: list[str] = field(default_factory=list)
     """The site's own targets that `recheck` checks again, and does not visit."""
     sitemap_budget: SitemapBudget = field(default_factory=SitemapBudget)
+    finished_sites: Iterator[int] = field(default_factory=lambda: count(1))
+
+
+async def crawl_site(context: RunContext, site: SiteReader) -> None:
+    """Crawl a site in this process, until it has its outcome."""
+    context.network.pacer.open_sites += 1
+    while not await SiteCrawl(site, context).run():
+        pass
+    context.network.pacer.open_sites -= 1
+    if next(context.finished_sites) % _SITES_BETWEEN_COLLECTIONS == 0:
+        gc.collect()
 
 
 class SiteCrawl:

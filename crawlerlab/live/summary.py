@@ -44,8 +44,9 @@ def opening_lines(run: OpenedRun) -> Iterator[str]:
 def closing_summary(
     writer: RunWriter, policy: Policy, totals: Totals, harvest_rate: float | None
 ) -> str:
+    unread = "" if writer.manifest["input_hash"] else ", and the rest of the list is still unread"
     rows = {
-        "Sites": _tally(totals.outcomes) if policy.sites else "",
+        "Sites": _tally(totals.outcomes) + unread if policy.sites else "",
         "Pages": f"{totals.visits:,} visited, {totals.visits - totals.succeeded:,} of them failed",
         "States": f"{totals.states:,}, and {totals.duplicates:,} duplicates by {policy.similarity}",
         "Links": f"{totals.links:,} distinct",

@@ -1,14 +1,18 @@
 """The sites that a policy names, read and checked before the first request."""
 
-import dataclasses
 import hashlib
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 from urllib.parse import unquote
 
 from crawlerlab.errors import InputError
 from crawlerlab.inputs.entries import Entry, parse_entry
-from crawlerlab.inputs.sitelists import read_site_list, read_urls, select
+from crawlerlab.inputs.list_blocks import ListHashes
+from crawlerlab.inputs.sitelists import SiteList, read_urls, select
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
@@ -18,6 +22,9 @@ DEMO, FOLDER = "demo", "folder"
 
 CONSENT_DEMO = "demo:consent"
 """The value of `sites` that stands for the built-in sites with consent banners."""
+
+FIRST_ENTRIES = 2000
+"""So many entries are stored before the first request, and the others while the crawl runs."""
 
 _USERINFO = re.compile(r"^(\s*(?:[a-z]+://)?)([^/?#]*)@", re.IGNORECASE)
 
@@ -31,51 +38,69 @@ def move_password(given: Mapping[str, object]) -> dict[str, object]:
     return {"auth": auth, **given, "url": match[1] + url[match.end() :]}
 
 
-@dataclasses.dataclass(frozen=True)
 class RunTargets:
-    entries: list[Entry]
-    """Empty for the demo site and for a folder."""
-    starts: list[str]
-    hash: str
-    """The hash of the whole list as it was read, so saving it another way changes nothing."""
-    layout_hash: str
-    """The hash of the entries' line numbers, by which shards are merged."""
+    """Reads a policy's sites. Of a long list it reads only the beginning, and leaves `rest`."""
 
-
-def read_run_targets(policy: Policy, failures: Sequence[str] = ()) -> RunTargets:
-    digest, layout = hashlib.sha256(), hashlib.sha256()
-
-    def hashed(entries: Iterator[Entry]) -> Iterator[Entry]:
-        for entry in entries:
-            digest.update(f"{entry.rank} {entry.site}\n".encode(errors="replace"))
-            layout.update(f"{entry.line}\n".encode())
-            yield entry
-
-    if policy.sites:
-        listed = hashed(
-            _demo_list() if policy.sites == CONSENT_DEMO else read_site_list(policy.sites)
-        )
+    def __init__(self, policy: Policy, failures: Sequence[str] = ()) -> None:
+        self._policy = policy
+        self._hashes, self._text_hash = ListHashes(), None
+        if policy.sites and policy.sites != CONSENT_DEMO:
+            site_list = SiteList(policy.sites)
+            self._hashes, self._text_hash = site_list.hashes, _text_of(site_list.text_hash)
+            listed = site_list.entries(policy.top)
+        else:
+            listed = iter(unlisted := _unlisted_entries(policy))
+            for entry in unlisted:
+                self._hashes.add([entry.line], [entry.rank], [entry.site])
         index, _, parts = (policy.shard or "").partition("/")
         shard = (int(index), int(parts)) if parts else None
-        entries = list(
-            select(listed, top=policy.top, strata=policy.strata, seed=policy.seed, shard=shard)
-        )
-        for _ in listed:  # the hash covers rows that the selection did not need
-            pass
-    else:
-        entries = list(hashed(iter([_single_entry(policy.url)] if policy.url else [])))
-    if policy.starts and not entries:
-        raise InputError("starts adds to a site. Name the site with -a url=URL.")
-    starts = read_urls(policy.starts, entries[0].urls[0]) if policy.starts else []
-    digest.update("\n".join([*starts, *failures]).encode())
-    if policy.folder:
-        from crawlerlab.live.folder import folder_state
+        chosen = select(listed, top=policy.top, strata=policy.strata, seed=policy.seed, shard=shard)
+        self.entries = list(islice(chosen, None if _needs_consent(policy) else FIRST_ENTRIES))
+        """Empty for the demo site and for a folder."""
+        more = list(islice(chosen, 1))
+        self.rest = chain(more, chosen) if more else None
+        self._is_long = bool(more)
+        if policy.starts and not self.entries:
+            raise InputError("starts adds to a site. Name the site with -a url=URL.")
+        self.starts = read_urls(policy.starts, self.entries[0].urls[0]) if policy.starts else []
+        self._hashes.entries.update("\n".join([*self.starts, *failures]).encode())
+        if policy.folder:
+            from crawlerlab.live.folder import folder_state
 
-        digest.update(folder_state(policy.folder).encode())
-    _check_consent(policy, entries)
-    return RunTargets(
-        entries, starts, f"sha256:{digest.hexdigest()}", f"sha256:{layout.hexdigest()}"
-    )
+            self._hashes.entries.update(folder_state(policy.folder).encode())
+        _check_consent(policy, self.entries)
+
+    def notes(self) -> dict[str, str | None]:
+        """Return the manifest's keys that identify the input, as far as it has been read."""
+        digests = {"input_hash": self._hashes.entries}
+        if self._policy.shard:
+            digests["layout_hash"] = self._hashes.layout
+        notes = {key: None if self.rest else _text_of(digest) for key, digest in digests.items()}
+        return notes | ({"text_hash": self._text_hash} if self._is_long else {})
+
+    def is_input_of(self, manifest: Mapping[str, Any]) -> bool:
+        """Tell whether a run was made from the same input. The same text spares reading it all."""
+        if self._text_hash and manifest.get("text_hash") == self._text_hash:
+            return True
+        return bool(manifest.get("input_hash")) and manifest["input_hash"] == self._input_hash
+
+    @cached_property
+    def _input_hash(self) -> str:
+        if not (self.rest and self._policy.sites):
+            return _text_of(self._hashes.entries)
+        again = SiteList(self._policy.sites)
+        deque(again.entries(top=1), maxlen=0)
+        return _text_of(again.hashes.entries)
+
+
+def _text_of(digest: "hashlib._Hash") -> str:
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _unlisted_entries(policy: Policy) -> list[Entry]:
+    if policy.sites:
+        return list(_demo_list())
+    return [_single_entry(policy.url)] if policy.url else []
 
 
 def _demo_list() -> Iterator[Entry]:
@@ -93,8 +118,12 @@ def _single_entry(url: str) -> Entry:
     return entry
 
 
+def _needs_consent(policy: Policy) -> bool:
+    return not policy.allow_changes and (policy.clicks or policy.forms == "all")
+
+
 def _check_consent(policy: Policy, entries: list[Entry]) -> None:
-    if policy.allow_changes or not (policy.clicks or policy.forms == "all"):
+    if not _needs_consent(policy):
         return
     elsewhere = [e.site for e in entries if e.urls and not is_loopback_host(host_of(e.urls[0]))]
     may_leave = (policy.scope == "all" or policy.follow_away) and policy.network != "local"

@@ -116,14 +116,12 @@ class MeasureSpider(PacedSpider):
         self.opened = OpenedRun(
             self.name, self.policy, self.network.http, folder, failures, **notes
         )
-        for entry in self.opened.bad_entries:
-            logger.warning("%s, line %s: %s", self.policy.sites, entry.line, entry.problem)
         for line in opening_lines(self.opened):
             self.say(line)
 
     async def work(self, dupefilter: SimilarityDupeFilter) -> None:
         if self.opened.has_work:
-            self.crawl = Crawl(self._context(dupefilter), self._team)
+            self.crawl = Crawl(self._context(dupefilter), self.opened.listing, self._team)
             await self.crawl.run()
 
     def _context(self, dupefilter: SimilarityDupeFilter) -> RunContext:

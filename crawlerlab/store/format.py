@@ -21,7 +21,7 @@ RUN_FILE = DatabaseFormat(
     after_migration="UPDATE manifest SET value = '{version}' WHERE key = 'format_version'",
 )
 
-_TEXT_KEYS = {"spider", "user_agent", "input_hash", "layout_hash", "start", "end"}
+_TEXT_KEYS = {"spider", "user_agent", "input_hash", "layout_hash", "text_hash", "start", "end"}
 """These are stored as they are. Every other value is JSON."""
 
 _LIBRARIES = ("scrapy", "aiohttp", "selectolax", "can-ada", "w3lib", "tldextract")

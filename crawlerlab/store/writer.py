@@ -76,12 +76,16 @@ class RunWriter:
         with self.writing() as connection:
             RUN_FILE.create(connection)
             write_manifest(connection, manifest)
+            self.add_sites(entries)
+        self.commit()
+
+    def add_sites(self, entries: Iterable[Entry]) -> None:
+        with self.writing() as connection:
             connection.executemany(
                 "INSERT INTO site (id, site, urls, rank, stratum, url, party, outcome, detail)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_site_row(number, entry) for number, entry in enumerate(entries, start=1)),
             )
-        self.commit()
 
     @property
     def manifest(self) -> dict[str, Any]:
