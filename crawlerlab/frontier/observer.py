@@ -158,8 +158,6 @@ class Observer:
         found.images, found.forms = page.count("img"), page.count("form")
         found.links, found.scripts = page.links + self._form_links(page), page.scripts
         found.features |= {name: extract(page) for name, extract in self.extractors.items()}
-        if self._policy.sites or self._policy.scope == "all":
-            found.features[TEXT_SKETCH] = text_sketch(page)
         if self.measure_page:
             found.measurements = dict(self.measure_page(page))
         if self._policy.extract:
@@ -168,6 +166,8 @@ class Observer:
             found.measurements |= extract_values(page.tree, selectors_of(self._policy.extract))
         if self._policy.discover:
             self._discover(response, party, found, page)
+        if self._policy.sites or self._policy.scope == "all":
+            found.features[TEXT_SKETCH] = text_sketch(page, spare_tree=self._policy.audit)
         if self._policy.audit:  # last, since it takes the page apart
             found.facts, more = read_facts(page, response.headers, response.response_seconds)
             found.links += more

@@ -10,7 +10,8 @@ from zlib import crc32
 
 from crawlerlab.similarity import digest
 from crawlerlab.similarity.features import UNSPACED
-from crawlerlab.web.page import Page
+from crawlerlab.web.page import Page, take_text
+from crawlerlab.web.text import single_spaced
 
 TEXT_SKETCH = "text sketch"
 """The feature by which the pages of different hosts are compared, to find mirrors."""
@@ -19,8 +20,9 @@ BINS = 128
 LEAST_RUNS = 20
 """A text with fewer distinct runs of words says too little to resemble another."""
 
-_MAX_WORDS = 20_000
-_MAX_CHARACTERS = 20 * _MAX_WORDS
+_MAX_WORDS = 1_000
+"""Of a longer text, the middle is sketched, since menus and footers are at its ends."""
+_MAX_CHARACTERS = 400_000
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _BAND_BINS = 6
 """Texts are compared if they agree on one band. At a resemblance of 0.8, 99.8% of pairs do."""
@@ -44,10 +46,20 @@ def sketch_of(words: Sequence[bytes]) -> bytes | None:
     return bytes(sketch)
 
 
-def text_sketch(page: Page) -> bytes:
-    """Sketch the visible text. Too little text gives its digest instead, and none the body's."""
-    words = words_of(page.text[:_MAX_CHARACTERS])[:_MAX_WORDS]
-    return sketch_of(words) or digest(page.text.encode(errors="replace") or page.body)
+def text_sketch(page: Page, *, spare_tree: bool = True) -> bytes:
+    """Sketch the visible text. Too little text gives its digest instead, and none the body's.
+
+    A caller that is done with the tree need not spare it, which saves a copy.
+    """
+    text = take_text(page.tree.clone() if spare_tree else page.tree)
+    spaced = _middle(text[:_MAX_CHARACTERS].encode(errors="replace").split())
+    words = _middle(words_of(b" ".join(spaced).decode()))
+    return sketch_of(words) or digest(single_spaced(text).encode(errors="replace") or page.body)
+
+
+def _middle(words: list[bytes]) -> list[bytes]:
+    start = max(len(words) - _MAX_WORDS, 0) // 2
+    return words[start : start + _MAX_WORDS]
 
 
 def resemblance(first: bytes, second: bytes) -> float:

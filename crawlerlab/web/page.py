@@ -30,7 +30,7 @@ _NOTABLE = f":not(span, p, div, li, code, td):is({REFERRING}, {', '.join(_ALWAYS
 _WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # they only copy into `<selectedcontent>`
 _LEVELS_A_WALK = 16
 _IS_ELEMENT = attrgetter("is_element_node")
-_INVISIBLE = ["script", "style", "noscript", "template", "head"]
+_INVISIBLE = ":not(span, a, p, div, li):is(script, style, noscript, template, head)"
 _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
 
 
@@ -75,11 +75,7 @@ class Page:
     @cached_property
     def text(self) -> str:
         """The visible text, with single spaces."""
-        tree = self.tree.clone()
-        tree.strip_tags(_INVISIBLE)
-        text = tree.text(separator=" ")
-        del tree  # a large page is in memory often enough
-        return single_spaced(text)
+        return single_spaced(take_text(self.tree.clone()))
 
     @cached_property
     def links(self) -> list[Link]:
@@ -135,6 +131,13 @@ class Page:
                 url = resolve(target, self.base_url, self.encoding) if target else None
                 return url if url != self.url.partition("#")[0] else None
         return None
+
+
+def take_text(tree: LexborHTMLParser) -> str:
+    """Return a tree's visible text. This removes the other elements from the tree."""
+    for node in tree.css(_INVISIBLE):
+        node.decompose(recursive=False)
+    return tree.text(separator=" ")
 
 
 def parse_refresh(content: str) -> tuple[int, str] | None:

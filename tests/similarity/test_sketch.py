@@ -45,3 +45,15 @@ def test_copies_are_found_among_texts_that_share_half_their_words():
     texts = [shared + text(random, 150) for _ in range(200)]
     texts += [edited(random, words, 0.005) for words in texts[:50]]
     assert originals(list(map(sketch_of, texts)), 0.8) == {200 + n: n for n in range(50)}
+
+
+def test_a_long_text_is_known_by_its_middle_whatever_surrounds_it():
+    random = Random(3)
+    menu, banner, article, other = (
+        b" ".join(text(random, n)).decode() for n in (900, 80, 4000, 4000)
+    )
+    first, copy, unlike = (
+        text_sketch(page(f"<p>{menu} {own} {menu}<script>{other}</script>"), spare_tree=False)
+        for own in (article, f"{banner} {article}", other)
+    )
+    assert resemblance(first, unlike) < 0.1 < 0.8 < resemblance(first, copy)
