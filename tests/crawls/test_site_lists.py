@@ -1,8 +1,16 @@
 """Every entry of a list ends with one outcome."""
 
+import asyncio
+import json
+import os
+import signal
 import socket
+import time
 from collections import Counter
+from pathlib import Path
 
+from crawlerlab.live import listing
+from crawlerlab.live.targets import FIRST_ENTRIES
 from tests.support.commands import findings
 from tests.support.sites import DROP, Answer, page, redirect
 
@@ -31,8 +39,8 @@ def test_a_study_accounts_for_every_entry_and_retries_only_the_failed(serve, cra
             "bad-.localhost",
             *(site.at(f"s{n}.localhost") for n in [*range(100), 0]),
         ]
-        listing = "\n".join(f"{rank},{entry}" for rank, entry in enumerate(entries, start=1))
-        (tmp_path / "list.csv").write_text(listing)
+        text = "\n".join(f"{rank},{entry}" for rank, entry in enumerate(entries, start=1))
+        (tmp_path / "list.csv").write_text(text)
         settings = {"DOWNLOAD_TIMEOUT": 3, "RETRY_TIMES": 0, "CONCURRENT_REQUESTS": 16}
         options = {"sites": "list.csv", "max_pages": 5, "settings": settings}
         run = crawl(**options)
@@ -77,3 +85,51 @@ def test_waiting_for_another_entry_costs_no_time(serve, crawl, tmp_path):
     (tmp_path / "list.txt").write_text(f"{site.url}\n{site.at('old.localhost')}")
     run = crawl(sites="list.txt", follow_away=True, max_seconds=3)
     assert run.outcomes == ["time_budget", "exhausted"]
+
+
+class SlowListing:
+    """An extension that holds back all but the beginning of a list while a file `wait` exists."""
+
+    def __init__(self):
+        async def held_back(work):
+            while Path("wait").exists():
+                await asyncio.sleep(0.02)
+            return work()
+
+        listing.in_background = held_back
+
+
+def test_a_long_list_is_stored_during_the_crawl_and_across_a_resume(
+    serve, crawl, start_crawl, tmp_path
+):
+    site = serve({"/": page()})
+    bad = [f"bad-{n}-.localhost" for n in range(FIRST_ENTRIES + 10)]
+    rows = [site.at("a.localhost"), *bad, site.at("b.localhost"), site.at("a.localhost"), "com"]
+    (tmp_path / "list.txt").write_text("\n".join(rows))
+    (tmp_path / "other.txt").write_text("\n".join(rows[:-1]))
+    (tmp_path / "saved.csv").write_text("\n".join(["url", *rows]))
+    (tmp_path / "wait").touch()
+    settings = {"EXTENSIONS": json.dumps({f"{__name__}.SlowListing": 0})}
+    running = start_crawl(sites="list.txt", settings=settings)
+    running.wait_for_log(f"line {FIRST_ENTRIES}:")
+    deadline = time.monotonic() + 60
+    while not site.targets() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    os.kill(running.process.pid, signal.SIGINT)
+    stopped = running.wait()
+    assert (site.targets("a.localhost"), len(stopped.outcomes)) == (["/"], FIRST_ENTRIES)
+    assert "still unread" in stopped.out
+
+    def resume(name, status=0):
+        (tmp_path / "list.txt").write_bytes(texts[name])
+        return crawl(sites="list.txt", out=stopped.path, status=status)
+
+    texts = {
+        name: (tmp_path / name).read_bytes() for name in ("list.txt", "other.txt", "saved.csv")
+    }
+    assert "input has changed" in resume("other.txt", status=2).err
+    run = resume("list.txt")
+    assert run.outcomes == ["exhausted", *["invalid"] * len(bad), "exhausted", "invalid"]
+    assert f"line {len(rows)}: a bare suffix" in run.err
+    assert "already finished" in resume("saved.csv").out
+    assert "input has changed" in resume("other.txt", status=2).err
