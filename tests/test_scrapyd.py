@@ -103,3 +103,11 @@ def test_a_cancelled_job_resumes_when_it_is_scheduled_again(scrapyd, serve):
 
 def test_a_job_with_a_bad_option_says_so_in_its_log(scrapyd):
     assert "Did you mean max_pages" in scrapyd.wait(scrapyd.schedule("measure", max_page=1))
+
+
+def test_a_job_may_have_workers(scrapyd, serve, tmp_path):
+    site, out = serve({"/": page("/a"), "/a": "leaf"}), tmp_path / "run.sqlite"
+    (tmp_path / "list.txt").write_text("\n".join(site.at(f"{name}.localhost") for name in "ab"))
+    log = scrapyd.wait(scrapyd.schedule("measure", sites=tmp_path / "list.txt", workers=2, out=out))
+    assert query(out, "SELECT outcome, pages FROM sites") == [("exhausted", 2)] * 2
+    assert log.count("Run file") == 1

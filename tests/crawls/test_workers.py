@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -13,12 +14,12 @@ import pytest
 
 import crawlerlab
 from crawlerlab.spiders.measure import MeasureSpider
-from tests.support.commands import findings, query
+from crawlerlab.store.parts import parts_folder
+from tests.support.commands import findings, views
 from tests.support.faults import Farm
 from tests.support.servers import free_port
 from tests.support.sites import Answer, page, redirect
 
-TIMES = {"seconds", "fetched_at", "headers", "checked_at", "started_at"}
 PAGES = 24
 OFTEN = {"CRAWLERLAB_COMMIT_SECONDS": 0.05, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
 
@@ -36,15 +37,6 @@ def listed(tmp_path):
 def farm():
     with closing(Farm(PAGES, latency=0.04, keep_alive=False)) as running:
         yield running
-
-
-def views(path):
-    """Every row of every view, without what the clock decides."""
-    found = {}
-    for (view,) in query(path, "SELECT name FROM sqlite_master WHERE type = 'view'"):
-        names = [row[1] for row in query(path, f"PRAGMA table_info({view})") if row[1] not in TIMES]
-        found[view] = sorted(query(path, f"SELECT {', '.join(names)} FROM {view}"), key=repr)
-    return found
 
 
 def workers_of(running):
@@ -124,6 +116,29 @@ def test_any_number_of_workers_resumes(farm, listed, start_crawl, crawl, tmp_pat
     assert not list(tmp_path.glob("*-workers"))
     farm.latency = 0
     assert findings(run.path) == findings(crawl(**options).path)
+
+
+class Fatal:
+    """An extension that kills every worker but the leading one."""
+
+    def __init__(self):
+        if "crawlerlab.worker" in sys.modules:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_restarts_are_bounded_and_a_damaged_shard_costs_only_its_visits(serve, crawl, listed):
+    site = serve({"/": page()})
+    sites = listed(site.at(f"{name}.localhost") for name in "ab")
+    settings = {"EXTENSIONS": json.dumps({f"{__name__}.Fatal": 0})}
+    stopped = crawl(sites=sites, workers=2, settings=settings, status=1)
+    assert "Worker 2 ended 4 times in a row, last with signal 9" in stopped.err
+    assert stopped.outcomes == ["exhausted", "pending"]
+
+    (folder := parts_folder(stopped.path)).mkdir()
+    (folder / "worker-2.sqlite").write_text("Cut short by a power failure.")
+    run = crawl(sites=sites, out=stopped.path)
+    assert "worker-2.sqlite is damaged" in run.err
+    assert (run.outcomes, folder.exists()) == (["exhausted"] * 2, False)
 
 
 def test_entries_that_land_on_one_site_take_turns(serve, crawl, listed):

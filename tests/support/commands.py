@@ -40,6 +40,16 @@ def findings(path):
     }
 
 
+def views(path):
+    """Every row of every view, without what the clock decides."""
+    found, times = {}, {"seconds", "fetched_at", "headers", "checked_at", "started_at"}
+    times |= {"request_headers", "response_headers"}
+    for (view,) in query(path, "SELECT name FROM sqlite_master WHERE type = 'view'"):
+        names = [row[1] for row in query(path, f"PRAGMA table_info({view})") if row[1] not in times]
+        found[view] = sorted(query(path, f"SELECT {', '.join(names)} FROM {view}"), key=repr)
+    return found
+
+
 @dataclass
 class Result:
     status: int
