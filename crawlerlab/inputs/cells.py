@@ -5,7 +5,7 @@ import re
 import string
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, repeat
+from itertools import islice
 
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""
@@ -16,7 +16,7 @@ Rows = list[tuple[int, list[str]]]
 _DELIMITERS = ("\t", ";", ",", "|", " ")
 _MAX_COLUMNS = 256
 _MAX_LINES_IN_ROW = 30
-_PLAIN_BYTES = f"{string.ascii_letters}{string.digits}._-:/?=&%+~\n".encode()
+_PLAIN_BYTES = f"{string.ascii_letters}{string.digits}._-:/?=&%+~".encode()
 _PADDING = " \t\n\ufeff\u200b\u200e\u200f\xa0\u202f\u3000"
 # A rank such as #1, or a spreadsheet's error such as #REF!, does not begin a comment.
 _COMMENT = re.compile(r"""["'\s]*+(?:#(?!(?:\d+|N/A|[A-Z/0]+[!?])"?[,;\t])|//\s|```)""")
@@ -53,19 +53,18 @@ def rows(lines: Iterable[Line], delimiter: str | None) -> Iterator[tuple[int, li
         yield number, cells
 
 
-def plain_columns(lines: list[str], delimiter: str | None) -> Callable[[int], list[str]] | None:
-    """Split lines all at once, if they have as many cells each and none needs cleaning.
+def plain_columns(text: str, delimiter: str | None) -> Callable[[int], list[str]] | None:
+    """Split whole lines all at once, if they have as many cells each and none needs cleaning.
 
     Return a function that gives a column by its index. It is ten times faster than `rows`.
     """
-    text, between = "".join(lines).removesuffix("\n"), delimiter or "\n"
-    if not text.isascii() or text.encode().translate(None, _PLAIN_BYTES + between.encode()):
+    between, count = delimiter or "", text.count("\n")
+    width = text.partition("\n")[0].count(between) + 1 if between else 1
+    frame = f"{between * (width - 1)}\n".encode() * count
+    if delimiter == " " or text[-1] != "\n" or text.encode().translate(None, _PLAIN_BYTES) != frame:
         return None
-    widths = set(map(str.count, lines, repeat(between))) if delimiter else {0}
-    if len(widths) > 1 or delimiter == " ":
-        return None
-    cells, width = text.replace("\n", between).split(between), widths.pop() + 1
-    return lambda column: cells[column::width] if column < width else [""] * len(lines)
+    cells = text.replace(between or "\n", "\n").split("\n")
+    return lambda column: cells[column:-1:width] if column < width else [""] * count
 
 
 def clean_rows(sample: list[Line], delimiter: str | None) -> Rows:

@@ -15,6 +15,8 @@ _HOST_NAME = re.compile(rf"(?:{_LABEL}\.)*{_LABEL}")
 _PLAIN_DOMAIN = re.compile(rf"(?!.*xn--)(?:{_LABEL}\.)+[a-z]{{2,63}}")
 _PLAIN_URL = re.compile(rf"https?://{_PLAIN_DOMAIN.pattern}(?::(?!80/|443/)[1-9][0-9]{{0,3}})?/")
 _NAME_BYTES = f"{string.ascii_lowercase}{string.digits}._-\n".encode()
+_AS_LETTERS = b"a" * 10 + b"\n" + b"a" * 245
+"""Turns all but line ends into one letter, so that a long line can be searched for."""
 _SCHEME = re.compile(r"([a-z][a-z0-9+-]*):(?!\d+(?:[/?#]|$))", re.I)
 _BARE = re.compile(r"(\[[^\]]*\]|[^:/?#]*)(?::(\d+))?(?:[/?#]|$)")
 _MAX_HOST_LENGTH = 253
@@ -52,7 +54,7 @@ def site_names(texts: Sequence[str]) -> Sequence[str]:
     joined = "\n".join(texts).encode(errors="replace") + b"\n"
     is_plain = not joined.translate(None, _NAME_BYTES) and b".\n" not in joined
     is_plain &= joined.count(b"\n") == len(texts)
-    if is_plain and max(map(len, texts)) <= _MAX_HOST_LENGTH:
+    if is_plain and b"a" * _MAX_HOST_LENGTH not in joined.translate(_AS_LETTERS):
         return texts  # whether good or bad, such a name is stored as it is written
     return list(map(_site_name, texts))
 

@@ -2,28 +2,57 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from itertools import compress, islice, repeat
 from typing import cast
 
 from crawlerlab.inputs.cells import whole_number
 from crawlerlab.inputs.entries import site_names
 from crawlerlab.inputs.site_columns import RowBlock
 
+Rank = int | str | None
+
 _BUCKETS = 2**16
+_AS_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 
 
 class ListHashes:
     """Identifies a list by what it says, so that saving it in another way changes nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_layout: bool = False) -> None:
         self.entries = hashlib.sha256()
         self.layout = hashlib.sha256()
         """Of the entries' line numbers, by which shards are merged."""
+        self._with_layout = with_layout
 
     def add(self, lines: Sequence[object], ranks: Sequence[object], sites: Sequence[str]) -> None:
-        text = "".join([f"{rank} {site}\n" for rank, site in zip(ranks, sites, strict=True)])
-        self.entries.update(text.encode(errors="replace"))
-        self.layout.update((("%s\n" * len(lines)) % tuple(lines)).encode())
+        pairs: list[object] = [None] * (2 * len(sites))
+        pairs[::2], pairs[1::2] = ranks, sites
+        self.entries.update(("%s %s\n" * len(sites) % tuple(pairs)).encode(errors="replace"))
+        if self._with_layout:
+            self.layout.update(("%s\n" * len(lines) % tuple(lines)).encode())
+
+
+class SeenSet:
+    """Remembers names three times faster than `SeenNames`, for a pass that is soon over."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, None] = {}  # in order, so that the new ones come last
+
+    @property
+    def count(self) -> int:
+        return len(self._names)
+
+    def add(self, names: Sequence[str]) -> list[int]:
+        before = self.count
+        self._names.update(zip(names, repeat(None)))
+        if self.count == before + len(names):
+            return []
+        new, repeated = set(islice(reversed(self._names), self.count - before)), []
+        for index, name in enumerate(names):
+            if name not in new:
+                repeated.append(index)
+            new.discard(name)
+        return repeated
 
 
 class SeenNames:
@@ -46,7 +75,7 @@ class SeenNames:
         return repeated
 
 
-def distinct_rows(block: RowBlock, seen: SeenNames) -> tuple[RowBlock, Sequence[str]]:
+def distinct_rows(block: RowBlock, seen: SeenNames | SeenSet) -> tuple[RowBlock, Sequence[str]]:
     """Return the rows whose sites are new, and the names of those sites."""
     names = site_names(block.sites)
     if not all(block.sites):
@@ -54,19 +83,26 @@ def distinct_rows(block: RowBlock, seen: SeenNames) -> tuple[RowBlock, Sequence[
         names = [name if text else f"(line {line})" for line, text, name in rows]
     if repeated := set(seen.add(names)):
         is_new = [index not in repeated for index in range(len(names))]
-        *columns, names = (list(compress(column, is_new)) for column in (*block, names))
-        block = RowBlock(*columns)
+        block = RowBlock._make(list(compress(column, is_new)) for column in block)
+        names = list(compress(names, is_new))
     return block, names
 
 
-def ranks_of(texts: Sequence[str | None], first_position: int) -> Sequence[int | None]:
-    if None in texts:  # the list has no ranks
+def ranks_of(texts: Sequence[str | None], first_position: int) -> Sequence[Rank]:
+    """Return the ranks. Plain numbers of one length stay text, which sorts and prints alike."""
+    if not texts or texts[0] is None:  # the list has no ranks
         return range(first_position, first_position + len(texts))
-    return list(map(whole_number, cast("Sequence[str]", texts)))
+    cells = cast("Sequence[str]", texts)
+    joined, digits = ",".join(cells).encode(), len(cells[0])
+    shape = b",".join([b"9" * digits] * len(cells))
+    is_plain = joined.translate(_AS_NINES) == shape and b"0" not in joined[:: digits + 1]
+    if is_plain and 0 < digits < 10 and cells[0].isdecimal():
+        return cells
+    return list(map(whole_number, cells))
 
 
-def rows_to_parse(ranks: Sequence[int | None], top: int | None) -> Iterable[int]:
+def rows_to_parse(ranks: Sequence[Rank], top: int | None) -> Iterable[int]:
     """Return the rows to parse. Past `top`, `select` needs only the best and the last rank."""
-    if top and ranks and None not in ranks and (best := min(cast("Sequence[int]", ranks))) > top:
+    if top and ranks and all(ranks) and int(best := min(cast("Sequence[int]", ranks))) > top:
         return sorted({ranks.index(best), len(ranks) - 1})
     return range(len(ranks))

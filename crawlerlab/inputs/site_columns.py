@@ -1,5 +1,6 @@
 """Finds the column of sites, and any column of ranks, from the first rows of a file."""
 
+import io
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,6 +28,7 @@ IsSite = Callable[[str], bool]
 
 _SAMPLE_ROWS = 200
 _BLOCK_ROWS = 2000
+_BLOCK_CHARACTERS = 2**15
 _SEPARATOR_HINT = re.compile(r'"?sep=', re.I)
 # Where a header has several of these, the first one listed here wins.
 _SITE_HEADINGS = ("url", "origin", "domain", "domainname", "host", "hostname", "website", "site")
@@ -99,15 +101,15 @@ def read_blocks(
         yield from one_by_one(chain(sample, enumerate(file, start)))
         return
     yield from one_by_one(sample)
-    while lines := list(islice(file, _BLOCK_ROWS)):
-        column = plain_columns(lines, delimiter)
+    while text := file.read(_BLOCK_CHARACTERS) + file.readline():
+        column, end = plain_columns(text, delimiter), start + text.count("\n")
         if column and all(map(contains, sites := column(site_column), repeat("."))):
-            ranks = [None] * len(lines) if rank_column is None else column(rank_column)
-            yield RowBlock(range(start, start + len(lines)), sites, ranks)
+            ranks = [None] * len(sites) if rank_column is None else column(rank_column)
+            yield RowBlock(range(start, end), sites, ranks)
         else:
-            more = file if '"' in "".join(lines) else ()
-            yield from one_by_one(enumerate(chain(lines, more), start))
-        start += len(lines)
+            more = file if '"' in text else ()
+            yield from one_by_one(enumerate(chain(io.StringIO(text), more), start))
+        start = end
 
 
 def _sample(lines: Iterator[Line]) -> list[Line]:

@@ -14,6 +14,7 @@ from crawlerlab.inputs.entries import Entry, parse_entry, printable
 from crawlerlab.inputs.list_blocks import (
     ListHashes,
     SeenNames,
+    SeenSet,
     distinct_rows,
     ranks_of,
     rows_to_parse,
@@ -33,6 +34,7 @@ from crawlerlab.web.urls import (
 
 logger = logging.getLogger(__name__)
 
+_SMALL_TOP = 2000
 _NO_RANK = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 
@@ -47,12 +49,12 @@ def read_site_list(path: Path | str) -> Iterator[Entry]:
 class SiteList:
     """Reads a site list once, a block of rows at a time. `hashes` cover what has been read."""
 
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, *, with_layout: bool = False) -> None:
         self._path = path
         self._file = read_lines(path, "site list")
-        self.text_hash = hashlib.file_digest(self._file.buffer, "sha256")  # type: ignore[arg-type]
+        self.text_hash = hashlib.file_digest(self._file.buffer, "sha256")  # type: ignore[call-overload]
         self._file.seek(0)
-        self.hashes = ListHashes()
+        self.hashes = ListHashes(with_layout=with_layout)
 
     def entries(self, top: int | None = None) -> Iterator[Entry]:
         """Yield what `read_site_list` does, less some that `select` would drop for `top`."""
@@ -71,7 +73,7 @@ class SiteList:
         )
 
     def _entries(self, top: int | None) -> Iterator[Entry]:
-        seen, has_site = SeenNames(), False
+        seen, has_site = SeenSet() if top and top <= _SMALL_TOP else SeenNames(), False
         with self._file:
             for block in read_blocks(self._file, f"site list {self._path}", _is_site):
                 position = seen.count + 1
@@ -80,7 +82,8 @@ class SiteList:
                 self.hashes.add(block.lines, ranks, names)
                 for index in rows_to_parse(ranks, top if has_site else None):
                     row = SiteRow(block.lines[index], block.sites[index], block.ranks[index])
-                    entry = _entry(row, ranks[index])
+                    rank = ranks[index]
+                    entry = _entry(row, None if rank is None else int(rank))
                     has_site |= bool(entry.urls)
                     yield entry
 

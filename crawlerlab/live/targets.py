@@ -43,9 +43,9 @@ class RunTargets:
 
     def __init__(self, policy: Policy, failures: Sequence[str] = ()) -> None:
         self._policy = policy
-        self._hashes, self._text_hash = ListHashes(), None
+        self._hashes, self._text_hash = ListHashes(with_layout=bool(policy.shard)), None
         if policy.sites and policy.sites != CONSENT_DEMO:
-            site_list = SiteList(policy.sites)
+            site_list = SiteList(policy.sites, with_layout=bool(policy.shard))
             self._hashes, self._text_hash = site_list.hashes, _text_of(site_list.text_hash)
             listed = site_list.entries(policy.top)
         else:

@@ -44,8 +44,9 @@ def test_blocks_change_no_entry_no_selection_and_no_hash(tmp_path, monkeypatch, 
     with monkeypatch.context() as patch:
         patch.setattr(site_columns, "plain_columns", lambda *_: None)
         slow = list(read_site_list(path))
-    monkeypatch.setattr(site_columns, "_BLOCK_ROWS", 7)
+    monkeypatch.setattr(site_columns, "_BLOCK_CHARACTERS", 90)
     assert list(read_site_list(path)) == slow
+    assert seed == 2 or all(f"{e.rank},{e.site}" in rows for e in slow if e.site[0] == "s")
     assert len({entry.site for entry in slow}) == len(slow) < len(ranks)
     for top in (5, 400):
         listed = SiteList(path)
