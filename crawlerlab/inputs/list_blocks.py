@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from itertools import compress, islice, repeat
+from itertools import compress
 from typing import cast
 
 from crawlerlab.inputs.cells import whole_number
@@ -33,25 +33,23 @@ class ListHashes:
 
 
 class SeenSet:
-    """Remembers names three times faster than `SeenNames`, for a pass that is soon over."""
+    """Remembers names twice as fast as `SeenNames`, for a pass that is soon over."""
 
     def __init__(self) -> None:
-        self._names: dict[str, None] = {}  # in order, so that the new ones come last
+        self._names: set[str] = set()
 
     @property
     def count(self) -> int:
         return len(self._names)
 
     def add(self, names: Sequence[str]) -> list[int]:
-        before = self.count
-        self._names.update(zip(names, repeat(None)))
-        if self.count == before + len(names):
-            return []
-        new, repeated = set(islice(reversed(self._names), self.count - before)), []
-        for index, name in enumerate(names):
-            if name not in new:
+        earlier, count = self._names.intersection(names), self.count
+        self._names.update(names)
+        repeated = []
+        for index, name in enumerate(names if self.count < count + len(names) else ()):
+            if name in earlier:
                 repeated.append(index)
-            new.discard(name)
+            earlier.add(name)
         return repeated
 
 
