@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import time
@@ -73,7 +74,8 @@ def test_the_run_equals_that_of_one_process_also_when_extended(serve, crawl, lis
     assert many.out.replace(str(many.path), str(one.path)) == one.out
     assert many.err.count("line 8") == 1
     alone, shared = crawlerlab.open_run(one.path), crawlerlab.open_run(many.path)
-    assert (shared.methods, shared.command) == (alone.methods, alone.command)
+    assert len({re.sub(r" on \d{4}-.*?UTC", "", run.methods) for run in (alone, shared)}) == 1
+    assert shared.command == alone.command
     assert shared.manifest.keys() == alone.manifest.keys()
     assert shared.manifest["pace"] == alone.manifest["pace"]
 
