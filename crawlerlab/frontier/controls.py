@@ -24,6 +24,12 @@ _REPEATABLE = {"click", "scroll"}
 _NUMBER = re.compile(r"\d+")
 
 
+def _route_family(link: Link) -> str | None:
+    """Name the family of a link to a hash route. A page's routes reveal controls, as tabs do."""
+    address, mark, _ = (link.url or "").partition("#")
+    return address if mark and not link.action else None
+
+
 class Controls:
     """Remembers a site's controls, and what came of acting on them."""
 
@@ -60,11 +66,13 @@ class Controls:
             or (is_new and bool(settled.observation.hops))
         )
         self._again = None
+        revealed = [each.family for each in controls if each.family not in self._families]
+        if routes := _route_family(settled.visit.candidate.link):
+            self._revealers.update(dict.fromkeys(revealed, routes))
         if acted := control_of(settled.visit.candidate.link):
             pays = advances or not keys <= self._keys
             for name in (acted.key, acted.family):
                 self._misses[name] = 0 if pays else self._misses[name] + 1
-            revealed = [each.family for each in controls if each.family not in self._families]
             self._rank(acted.family, revealed, requests_anew=not requests <= self._requests)
             # "Next" and "More" lead on each time, but a counter only changes its page.
             is_repeat = settled.visit.candidate.identity in self._repeats
@@ -97,6 +105,8 @@ class Controls:
     def claim(self, identity: str, link: Link) -> bool:
         """Tell whether a link is worth a visit, which it is unless its control has had one."""
         if (control := control_of(link)) is None:
+            if routes := _route_family(link):
+                self._members.setdefault(routes, deque()).append(identity)
             return True
         claim = (link.url or "").partition("#")[0], control.key, control.detail
         if claim not in self._claimed:

@@ -65,6 +65,14 @@ def test_the_way_to_a_new_request_is_taken_again_first():
     assert order == ["#a", "#aa", "#b", "#bb", "page"]
 
 
+def test_routes_go_first_once_one_has_led_to_a_new_request():
+    links = {HOME: [anchor("#/a")], "#/a": [control("a", "send"), anchor("page"), anchor("#/b")]}
+    links["#/b"] = [control("b", "send")]
+    assert crawl(links, events="all")[0] == ["#/a", "#a", "page", "#/b", "#b"]
+    order, _ = crawl(links, {"#a": [request("one")]}, events="all")
+    assert order == ["#/a", "#a", "#/b", "#b", "page"]
+
+
 def test_a_control_of_every_page_is_given_up_after_three_misses():
     links = {HOME: [*map(anchor, "vwxyz")]} | {n: [control("a", "f", HOME + n)] for n in "vwxyz"}
     assert crawl(links, events="all") == ([*"vwxyz", "#a", "#a", "#a"], ["similar"] * 2)
