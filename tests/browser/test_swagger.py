@@ -68,9 +68,9 @@ def serve_swagger(serve):
     return serve({"*": answer})
 
 
-def test_every_operation_is_reached_in_sixty_visits_and_listed(serve, start_crawl):
+def test_every_operation_is_reached_well_within_sixty_visits_and_listed(serve, start_crawl):
     site = serve_swagger(serve)
-    options = {"preset": "thorough", "clicks": True, "max_pages": 60, "wait_seconds": 0.2}
+    options = {"preset": "thorough", "clicks": True, "max_pages": 45, "wait_seconds": 0.2}
     result = start_crawl(site.url, **options).wait(timeout=600)
     assert result.status == 0, result.err
     reached = {f"{seen.method} {seen.target.partition('?')[0]}" for seen in site.requests}
