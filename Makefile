@@ -7,7 +7,7 @@ demo: .venv/installed  ## Crawl the built-in site
 	$(BIN)/scrapy crawl measure -a strategy=rndbfs
 
 test: .venv/installed tests/node_modules/installed tests/.venv/installed
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import os
 import runpy
+import signal
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,13 @@ from tests.support.sites import Site
 
 ROOT = Path(__file__).parent.parent
 GUARD = ROOT / "tests" / "support" / "guard"
+LONGEST = """
+    test_docs crawls/test_resume release/test_runs watch/test_dashboard_in_chromium
+    browser/test_events browser/test_configurations browser/test_consent browser/test_clicks
+    crawls/test_workers crawls/test_outages experiments/test_command experiments/test_cluster
+    experiments/test_applications experiments/test_testbed crawls/test_order watch/test_spider
+""".split()
+"""These files start first, so that no process is still busy with one when the others are done."""
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -34,6 +42,17 @@ def stray_connections():
 def node_compile_cache(tmp_path_factory):
     """Spares each rendered crawl the compiling of Playwright's driver."""
     os.environ["NODE_COMPILE_CACHE"] = str(tmp_path_factory.mktemp("node"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would each program that a test interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    places = {ROOT / "tests" / f"{name}.py": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 def pytest_sessionfinish(session):

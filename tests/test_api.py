@@ -76,10 +76,7 @@ def test_failures_are_our_own_errors(serve, tmp_path):
 def test_an_interrupt_stops_the_crawl_and_the_same_call_resumes(serve, tmp_path):
     site = serve({"/": page("/stuck"), "/stuck": Answer("late", delay=60)})
     options = {"url": site.url, "network": "local", "out": str(tmp_path / "run.sqlite")}
-    code = (
-        "import signal, crawlerlab; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"crawlerlab.crawl(**{options})"
-    )
+    code = f"import crawlerlab; crawlerlab.crawl(**{options})"
     caller = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True)
     wait_for(lambda: "/stuck" in site.targets())
     caller.send_signal(signal.SIGINT)
