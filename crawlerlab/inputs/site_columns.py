@@ -28,7 +28,7 @@ IsSite = Callable[[str], bool]
 
 _SAMPLE_ROWS = 200
 _BLOCK_ROWS = 2000
-_BLOCK_CHARACTERS = 2**15
+_BLOCK_CHARACTERS = 2**16
 _SEPARATOR_HINT = re.compile(r'"?sep=', re.I)
 # Where a header has several of these, the first one listed here wins.
 _SITE_HEADINGS = ("url", "origin", "domain", "domainname", "host", "hostname", "website", "site")

@@ -51,7 +51,7 @@ def text_sketch(page: Page, *, spare_tree: bool = True) -> bytes:
 
     A caller that is done with the tree need not spare it, which saves a copy.
     """
-    text = take_text(page.tree.clone() if spare_tree else page.tree)
+    text = page.text if spare_tree else take_text(page)
     spaced = _middle(text[:_MAX_CHARACTERS].encode(errors="replace").split())
     words = _middle(words_of(b" ".join(spaced).decode()))
     return sketch_of(words) or digest(single_spaced(text).encode(errors="replace") or page.body)

@@ -17,9 +17,12 @@ _MAX_CACHED_ROWS = 100_000
 """Past this the caches start afresh. A repeat is then stored twice, which costs only space."""
 
 # Python's sqlite3 binds None and True several times slower than 0 and 1.
-_INSERT_REFERENCE = (
-    "INSERT INTO reference VALUES (?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), nullif(?, 0))"
-)
+_REFERENCE = "(?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), nullif(?, 0))"
+_REFERENCE_VALUES = _REFERENCE.count("?")
+_INSERT_REFERENCES = {
+    rows: f"INSERT INTO reference VALUES {', '.join([_REFERENCE] * rows)}" for rows in (64, 8, 1)
+}
+"""By their numbers of rows. A statement of many rows costs a third less for each."""
 _DELETE_BUDGET_SKIPS = """
     DELETE FROM skip WHERE url_id IN (SELECT id FROM url WHERE site_id = ?)
     AND reason IN ('page_budget', 'time_budget')"""
@@ -114,7 +117,8 @@ class SiteWriter:
             known.clear()
         next_id, url_ids = self._next_id("reference"), self._url_ids
         on_this_page: dict[Link, int] = {}  # no other page repeats a link to `#place`
-        ids, rows = [], []
+        ids = []
+        values: list[object] = []
         for link in links:
             known_id = (on_this_page if link[1][:1] == "#" else known).setdefault(link, next_id)
             ids.append(known_id)
@@ -123,9 +127,13 @@ class SiteWriter:
                 url_id = (url_ids.get(url) or self.url_id(url)) if url else 0
                 stored = len(href) if url and href and url.endswith(href) else href
                 named = 0 if rel is None else rel
-                rows.append((next_id, kind, stored, url_id, +internal, text, named, action or 0))
+                values += next_id, kind, stored, url_id, +internal, text, named, action or 0
                 next_id += 1
-        self._connection.executemany(_INSERT_REFERENCE, rows)
+        done = 0
+        for rows, statement in _INSERT_REFERENCES.items():
+            while (end := done + rows * _REFERENCE_VALUES) <= len(values):
+                self._connection.execute(statement, values[done:end])
+                done = end
         self._connection.execute(
             "INSERT INTO link SELECT ?, key + 1, value FROM json_each(?)", (visit_id, str(ids))
         )

@@ -24,13 +24,13 @@ MAX_TITLE_LENGTH = 1_000
 MAX_REFRESH_SECONDS = 100
 """A later refresh is a session timer or a slide show, not a way to move the page."""
 
-_ALWAYS_NEEDED = ("base", "title", "meta", "script", "img", "form")
+_INVISIBLE = ("script", "style", "noscript", "template", "head")
+_ALWAYS_NEEDED = ("base", "title", "meta", "img", "form", *_INVISIBLE)
 # Ruling out the commonest tags first halves the cost of the search.
 _NOTABLE = f":not(span, p, div, li, code, td):is({REFERRING}, {', '.join(_ALWAYS_NEEDED)})"
 _WITHOUT_EVENTS = LexborDocumentOptions.WO_EVENTS  # they only copy into `<selectedcontent>`
 _LEVELS_A_WALK = 16
 _IS_ELEMENT = attrgetter("is_element_node")
-_INVISIBLE = ":not(span, a, p, div, li):is(script, style, noscript, template, head)"
 _REFRESH = re.compile(r"\s*(\d{1,9}|(?=\.))[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?(.*)", re.I | re.S)
 
 
@@ -75,7 +75,11 @@ class Page:
     @cached_property
     def text(self) -> str:
         """The visible text, with single spaces."""
-        return single_spaced(take_text(self.tree.clone()))
+        tree = self.tree.clone()
+        tree.strip_tags(list(_INVISIBLE))
+        text = tree.text(separator=" ")
+        del tree  # a large page is in memory often enough
+        return single_spaced(text)
 
     @cached_property
     def links(self) -> list[Link]:
@@ -133,11 +137,12 @@ class Page:
         return None
 
 
-def take_text(tree: LexborHTMLParser) -> str:
-    """Return a tree's visible text. This removes the other elements from the tree."""
-    for node in tree.css(_INVISIBLE):
-        node.decompose(recursive=False)
-    return tree.text(separator=" ")
+def take_text(page: Page) -> str:
+    """Return the visible text without copying the tree, which loses its other elements."""
+    for tag in _INVISIBLE:
+        for node in page._by_tag[tag]:
+            node.decompose(recursive=False)
+    return page.tree.text(separator=" ")
 
 
 def parse_refresh(content: str) -> tuple[int, str] | None:
