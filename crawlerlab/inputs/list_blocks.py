@@ -1,7 +1,7 @@
 """Names, ranks and hashes the rows of a site list a block at a time, without parsing each."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import cast
 
@@ -32,24 +32,28 @@ class ListHashes:
             self.layout.update(("%s\n" * len(lines) % tuple(lines)).encode())
 
 
-class SeenSet:
-    """Remembers names twice as fast as `SeenNames`, for a pass that is soon over."""
+class SeenHashes:
+    """Remembers names over twice as fast as `SeenNames`, for a pass that is soon over.
+
+    It keeps 64-bit hashes, of which a million collide in one list of thirty million.
+    """
 
     def __init__(self) -> None:
-        self._names: set[str] = set()
+        self._hashes: set[int] = set()
 
     @property
     def count(self) -> int:
-        return len(self._names)
+        return len(self._hashes)
 
     def add(self, names: Sequence[str]) -> list[int]:
-        earlier, count = self._names.intersection(names), self.count
-        self._names.update(names)
+        hashes, count = list(map(hash, names)), self.count
+        earlier = self._hashes.intersection(hashes)
+        self._hashes.update(hashes)
         repeated = []
-        for index, name in enumerate(names if self.count < count + len(names) else ()):
-            if name in earlier:
+        for index, value in enumerate(hashes if self.count < count + len(hashes) else ()):
+            if value in earlier:
                 repeated.append(index)
-            earlier.add(name)
+            earlier.add(value)
         return repeated
 
 
@@ -73,7 +77,7 @@ class SeenNames:
         return repeated
 
 
-def distinct_rows(block: RowBlock, seen: SeenNames | SeenSet) -> tuple[RowBlock, Sequence[str]]:
+def distinct_rows(block: RowBlock, seen: SeenNames | SeenHashes) -> tuple[RowBlock, Sequence[str]]:
     """Return the rows whose sites are new, and the names of those sites."""
     names = site_names(block.sites)
     if not all(block.sites):
@@ -99,8 +103,6 @@ def ranks_of(texts: Sequence[str | None], first_position: int) -> Sequence[Rank]
     return list(map(whole_number, cells))
 
 
-def rows_to_parse(ranks: Sequence[Rank], top: int | None) -> Iterable[int]:
-    """Return the rows to parse. Past `top`, `select` needs only the best and the last rank."""
-    if top and ranks and all(ranks) and int(best := min(cast("Sequence[int]", ranks))) > top:
-        return sorted({ranks.index(best), len(ranks) - 1})
-    return range(len(ranks))
+def best_rank(ranks: Sequence[Rank]) -> int:
+    """Return the lowest rank, or 0 if a row has none."""
+    return int(min(cast("Sequence[int]", ranks))) if ranks and all(ranks) else 0

@@ -13,11 +13,11 @@ from crawlerlab.errors import InputError
 from crawlerlab.inputs.entries import Entry, parse_entry, printable
 from crawlerlab.inputs.list_blocks import (
     ListHashes,
+    SeenHashes,
     SeenNames,
-    SeenSet,
+    best_rank,
     distinct_rows,
     ranks_of,
-    rows_to_parse,
 )
 from crawlerlab.inputs.site_columns import SiteRow, read_blocks, read_rows
 from crawlerlab.inputs.textfiles import read_lines
@@ -73,16 +73,18 @@ class SiteList:
         )
 
     def _entries(self, top: int | None) -> Iterator[Entry]:
-        seen, has_site = SeenSet() if top and top <= _SMALL_TOP else SeenNames(), False
+        seen, has_site = SeenHashes() if top and top <= _SMALL_TOP else SeenNames(), False
         with self._file:
             for block in read_blocks(self._file, f"site list {self._path}", _is_site):
                 position = seen.count + 1
                 block, names = distinct_rows(block, seen)
                 ranks = ranks_of(block.ranks, position)
                 self.hashes.add(block.lines, ranks, names)
-                for index in rows_to_parse(ranks, top if has_site else None):
-                    row = SiteRow(block.lines[index], block.sites[index], block.ranks[index])
-                    rank = ranks[index]
+                if has_site and top and (best := best_rank(ranks)) > top:
+                    # `select` drops these rows, and needs only their best and last rank.
+                    yield from (Entry("", (), rank) for rank in (best, int(ranks[-1] or 0)))
+                    continue
+                for row, rank in zip(map(SiteRow, *block), ranks, strict=True):
                     entry = _entry(row, None if rank is None else int(rank))
                     has_site |= bool(entry.urls)
                     yield entry
