@@ -64,6 +64,7 @@ def test_what_cannot_be_read_is_an_error_and_not_an_empty_page(serve, crawl):
         "/ancient": coded("compress", b"\x1f\x9d"),
         "/short": raw("Content-Length: 900", "Content-Length: 900"),
         "/ssh": Answer(Raw(b"SSH-2.0-server\r\n"), close=True),
+        "/zero": Answer(Raw(b"HTTP/1.1 000 None\r\nContent-Length: 0\r\n\r\n"), close=True),
         "/cut-br": coded("br", brotli.compress(HTML * 100)[:-3]),
         "/frames": coded("zstd", zstd.compress(b"") * 20_000),
         "/headers": raw(*(f"X-{number}: {'a' * 60_000}" for number in range(9))),
@@ -74,8 +75,8 @@ def test_what_cannot_be_read_is_an_error_and_not_an_empty_page(serve, crawl):
     site = serve({"/": "".join(f"<a href={path}></a>" for path in routes), **routes})
     run = crawl(site.url, settings={"RETRY_TIMES": 0})
     errors = run.column("SELECT error FROM pages")
-    assert errors[:5] == [None, "incomplete", "incomplete", "incomplete", "reset"]
-    assert errors[5:] == ["incomplete"] * 2 + ["too_large"] * 4
+    assert errors[:6] == [None, "incomplete", "incomplete", "incomplete", "reset", "reset"]
+    assert errors[6:] == ["incomplete"] * 2 + ["too_large"] * 4
     details = run.column("SELECT detail FROM pages WHERE seq > 1")
     assert all(details)
     assert details[0] == "The gzip data is cut short"
