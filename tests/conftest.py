@@ -15,9 +15,10 @@ ROOT = Path(__file__).parent.parent
 GUARD = ROOT / "tests" / "support" / "guard"
 LONGEST = """
     test_docs crawls/test_resume release/test_runs watch/test_dashboard_in_chromium
-    browser/test_events browser/test_configurations browser/test_consent browser/test_clicks
-    crawls/test_workers crawls/test_outages experiments/test_command experiments/test_cluster
-    experiments/test_applications experiments/test_testbed crawls/test_order watch/test_spider
+    browser/test_swagger browser/test_events browser/test_configurations browser/test_consent
+    browser/test_clicks crawls/test_workers crawls/test_outages crawls/test_order watch/test_spider
+    experiments/test_command experiments/test_cluster experiments/test_applications
+    experiments/test_testbed
 """.split()
 """These files start first, so that no process is still busy with one when the others are done."""
 
