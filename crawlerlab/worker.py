@@ -8,6 +8,7 @@ import os
 import pickle
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 from scrapy.crawler import AsyncCrawlerProcess
@@ -54,7 +55,9 @@ class _WorkerSpider(MeasureSpider):
     relay: ClassVar[_LogRelay]
 
     def connect(self, policy: Policy) -> None:
-        super().connect(self.assignment.policy)  # a file of selectors may have changed since
+        """Go by what the leader has read, since a file may have changed, or have been a pipe."""
+        super().connect(replace(self.assignment.policy, opt_out=None))
+        self.network.opt_out = self.assignment.opt_out
 
     def _open(self, failures: Mapping[str, bool], notes: dict[str, object]) -> None:
         self.opened = OpenedPart(self.assignment)  # type: ignore[assignment]

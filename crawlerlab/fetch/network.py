@@ -63,12 +63,12 @@ class Network:
         self.robots_budget = RobotsBudget()
         self.secrets = NO_SECRETS
         """Those among the headers that every request carries."""
-        self._opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
+        self.opt_out = read_opt_out(policy.opt_out) if policy.opt_out else None
         self.queues: WeakValueDictionary[str, HostQueue] = WeakValueDictionary()
         self.outages = Outages(self)
 
     def opted_out(self, url: str) -> bool:
-        return self._opt_out is not None and self._opt_out.covers(url)
+        return self.opt_out is not None and self.opt_out.covers(url)
 
     def queue_key(self, url: str) -> str:
         """Return the URL's domain, or its host if that has a pace of its own."""

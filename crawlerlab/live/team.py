@@ -18,6 +18,7 @@ from typing import NamedTuple
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.leases import Leases, LeaseTable
 from crawlerlab.fetch.outages import MAX_WITNESSES, Origin, Outage
+from crawlerlab.inputs.sitelists import OptOut
 from crawlerlab.live.channel import Channel
 from crawlerlab.live.site import RunContext
 from crawlerlab.policy import Policy
@@ -39,6 +40,7 @@ class Assignment(NamedTuple):
     """What a worker must know beyond the spider, its settings and its arguments."""
 
     policy: Policy
+    opt_out: OptOut | None
     run: Path
     part: Path
     identity: dict[str, object]
@@ -91,7 +93,10 @@ def _divide(number: int, parts: int) -> list[int]:
 
 
 class _Leader:
-    """Holds what the workers share: the leases, and the origins that are known to answer."""
+    """Holds what the workers share: the leases, and the origins that are known to answer.
+
+    Its own process asks for leases like any other, by calls in place of messages.
+    """
 
     def __init__(self, team: Team, context: RunContext) -> None:
         self.team, self.context = team, context
@@ -119,7 +124,11 @@ class _Leader:
 
 
 class _Worker:
-    """Stands for one worker process, and for those that replace it."""
+    """Stands for one worker process, and for those that replace it.
+
+    It sends `start`, `crawl` with site ids, `merged` once it has taken those sites over, and
+    `stop`. A message from the process, such as `finished`, calls the method `_on_finished`.
+    """
 
     def __init__(self, leader: _Leader, number: int, connections: int, spare: int) -> None:
         self._leader, self._number = leader, number
@@ -127,6 +136,7 @@ class _Worker:
         self._part = parts_folder(self._writer.path) / f"worker-{number}.sqlite"
         self._assignment = Assignment(
             self._network.policy,
+            self._network.opt_out,
             self._writer.path.resolve(),
             self._part,
             part_identity(self._writer),
@@ -147,6 +157,7 @@ class _Worker:
         """Return once the run file has the site's outcome."""
         if self.failure:
             raise self.failure
+        self._writer.commit()  # the worker reads the site from the file, and it may be new there
         loop = asyncio.get_running_loop()
         self._sites[site.id] = loop.create_future()
         if not self._unsent:
@@ -167,6 +178,7 @@ class _Worker:
             self._process.kill()
             self._process.wait()
             self._channel.close()
+            self._leader.table.drop(self.send)
         self._process = self._channel = None
 
     async def run(self) -> None:
@@ -198,7 +210,6 @@ class _Worker:
                 getattr(self, f"_on_{name}")(*arguments)
         status = await asyncio.to_thread(process.wait)
         self.kill()
-        self._leader.table.drop(self.send)
         if failure:
             raise failure
         return status

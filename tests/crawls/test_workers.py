@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+import threading
 import time
 from collections import Counter
 from contextlib import closing
@@ -14,6 +15,7 @@ import psutil
 import pytest
 
 import crawlerlab
+from crawlerlab.live.targets import FIRST_ENTRIES
 from crawlerlab.spiders.measure import MeasureSpider
 from crawlerlab.store.parts import parts_folder
 from tests.support.commands import findings, views
@@ -173,6 +175,25 @@ def test_a_pace_that_sites_share_holds_across_workers(serve, crawl, listed, opti
     assert run.column("SELECT pages FROM sites") == [16, 16]
     paced = [seen for seen in site.requests if not base or seen.host == "shared.localhost"]
     assert all(earlier.ended <= later.at for earlier, later in pairwise(paced))
+
+
+def test_every_worker_obeys_an_opt_out_list_that_can_be_read_only_once(
+    serve, crawl, listed, tmp_path
+):
+    site = serve({"/": page()})
+    os.mkfifo(pipe := tmp_path / "opt-out")
+    threading.Thread(target=pipe.write_text, args=["a.localhost\nb.localhost"], daemon=True).start()
+    sites = listed(site.at(f"{name}.localhost") for name in "ab")
+    assert crawl(sites=sites, opt_out=pipe, workers=2, status=1).outcomes == ["opted_out"] * 2
+    assert site.requests == []
+
+
+def test_a_worker_gets_the_sites_that_a_long_list_adds_between_commits(serve, crawl, listed):
+    site = serve({"/": page()})
+    first, *late = (site.at(f"{name}.localhost") for name in "abcde")
+    sites = listed([first, *(f"bad{n}-.localhost" for n in range(FIRST_ENTRIES)), *late])
+    run = crawl(sites=sites, workers=2, settings={"CRAWLERLAB_COMMIT_SECONDS": 30})
+    assert Counter(run.outcomes) == {"exhausted": 5, "invalid": FIRST_ENTRIES}
 
 
 def test_a_dead_share_is_no_outage(serve, crawl, listed):
