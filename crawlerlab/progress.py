@@ -1,5 +1,6 @@
 """Shows a progress bar when standard error is a terminal."""
 
+import logging
 import sys
 from typing import Self
 
@@ -30,7 +31,14 @@ class ProgressBar:
             (self._earlier,) = connection.execute("SELECT count(*) FROM visit").fetchone()
         self._first_total = total
         unit = " sites" if spider.policy.sites else " pages"
-        self._bar = tqdm(total=total or None, initial=self._earlier, unit=unit, leave=False)
+        self._bar = tqdm(
+            total=total or None,
+            initial=self._earlier,
+            unit=unit,
+            leave=False,
+            miniters=0,  # the pages and the clock go on while no site ends
+            smoothing=0,
+        )
         self._timer = create_looping_call(self._refresh)
 
     @classmethod
@@ -44,6 +52,14 @@ class ProgressBar:
 
     def _start(self) -> None:
         self._timer.start(_REFRESH_SECONDS)
+        for handler in logging.root.handlers:
+            if getattr(handler, "stream", None) is sys.stderr:
+                handler.addFilter(self._make_way)
+
+    def _make_way(self, record: logging.LogRecord) -> bool:
+        """Wipe the bar before a line of the log. The next refresh draws it again."""
+        self._bar.clear()
+        return True
 
     def _refresh(self) -> None:
         crawl, visits = self._spider.crawl, self._spider.visits_made
@@ -64,4 +80,6 @@ class ProgressBar:
     def _stop(self) -> None:
         if self._timer.running:
             self._timer.stop()
+        for handler in logging.root.handlers:
+            handler.removeFilter(self._make_way)
         self._bar.close()
