@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 
 from crawlerlab.inputs.entries import Entry
@@ -27,8 +27,9 @@ class Listing:
         self._writer, self._targets, self._list_name = writer, targets, list_name
         self.is_complete = writer.manifest.get("input_hash") is not None
         self.added = 0
-        self._pending = recorded_sites(writer.connection, "pending")
-        self._last_id = 0
+        self._pending: Iterator[SiteReader] = iter(())
+        self._read_up_to = 0
+        """Once `_pending` has ended, it has given every pending site up to this id."""
 
     def warn_of_bad(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -39,7 +40,7 @@ class Listing:
         if self.is_complete:
             return
         targets = self._targets
-        (last,) = self._writer.connection.execute("SELECT max(id) FROM site").fetchone()
+        last = self._last_stored_id()
         entries = chain(targets.entries, targets.rest or ())
         new = dropwhile(lambda entry: (entry.line or 0) <= last, entries)
         # With `top` or `shard`, or on resuming, the next entry may be a million rows away.
@@ -54,9 +55,16 @@ class Listing:
     async def next_pending(self) -> SiteReader | None:
         """Return a site that was not returned before, or None if the list has no more."""
         while not (site := next(self._pending, None)):
-            self._pending = recorded_sites(self._writer.connection, "pending", after=self._last_id)
-            if (site := next(self._pending, None)) or self.is_complete:
-                break
-            await asyncio.sleep(_POLL_SECONDS)
-        self._last_id = site.id if site else self._last_id
+            if (last_id := self._last_stored_id()) > self._read_up_to:
+                # Every idle task asks, and a million finished sites must be passed over only once.
+                after, self._read_up_to = self._read_up_to, last_id
+                self._pending = recorded_sites(self._writer.connection, "pending", after=after)
+            elif self.is_complete:
+                return None
+            else:
+                await asyncio.sleep(_POLL_SECONDS)
+        self._read_up_to = max(self._read_up_to, site.id)
         return site
+
+    def _last_stored_id(self) -> int:
+        return self._writer.connection.execute("SELECT max(id) FROM site").fetchone()[0] or 0
