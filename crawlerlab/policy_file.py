@@ -35,7 +35,7 @@ _LOADERS: dict[str, Callable[[str], object]] = {
     "similarity": load_measure,
     "sample": lambda name: make_sampler(name, 0),
     "strata": parse_strata,
-    "opt_out": read_opt_out,
+    "opt_out": lambda path: Path(path).is_fifo() or read_opt_out(path),  # a pipe is read only once
 }
 _SOUGHT_SETTINGS = "CONCURRENT_REQUESTS DOWNLOAD_DELAY DOWNLOAD_TIMEOUT RETRY_TIMES USER_AGENT"
 """People look for these among the options."""

@@ -184,7 +184,8 @@ def test_every_worker_obeys_an_opt_out_list_that_can_be_read_only_once(
     os.mkfifo(pipe := tmp_path / "opt-out")
     threading.Thread(target=pipe.write_text, args=["a.localhost\nb.localhost"], daemon=True).start()
     sites = listed(site.at(f"{name}.localhost") for name in "ab")
-    assert crawl(sites=sites, opt_out=pipe, workers=2, status=1).outcomes == ["opted_out"] * 2
+    (policy := tmp_path / "policy.toml").write_text('opt_out = "opt-out"')
+    assert crawl(sites=sites, policy=policy, workers=2, status=1).outcomes == ["opted_out"] * 2
     assert site.requests == []
 
 
