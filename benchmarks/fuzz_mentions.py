@@ -19,6 +19,7 @@ from crawlerlab.web.discovery import (
     scripts,
     text,
 )
+from crawlerlab.web.urls import resolve
 
 URL = "https://www.example.org/a/b"
 _SAMPLES = Path(__file__).parents[1] / "tests/web/documents"
@@ -60,7 +61,8 @@ def _check(mentions: Iterable[Mention]) -> None:
         for mention in mentions:
             assert isinstance(mention.href, str)
             assert mention.action is None or ApiCall.from_action(mention.action)
-            f"{mention.href} {mention.target} {mention.action}".encode()  # as it will be stored
+            # These are stored as they are. Half a character in `href` is replaced first.
+            f"{resolve(mention.target or mention.href, URL)} {mention.action}".encode()
 
 
 def read_script(data: bytes, random: Random) -> None:

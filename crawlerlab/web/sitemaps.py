@@ -4,6 +4,7 @@ The few tags that matter are scanned for, not parsed. Real sitemaps are often il
 bare `&`, an undeclared prefix), and a scan has no entities to expand and no tree to grow.
 """
 
+import codecs
 import gzip
 import io
 import json
@@ -22,6 +23,7 @@ MAX_SITEMAP_URLS = 250_000
 
 _MAX_TAGS = 10 * MAX_SITEMAP_URLS
 _MAX_GZIP_LAYERS = 3
+_MAX_BAD_CHARACTERS = 100_000  # a decoder takes a hundred times as long over one
 _COMMENT = rb"<!--.*?(?:-->|\Z)"
 _CDATA = rb"<!\[CDATA\[.*?(?:\]\]>|\Z)"
 _PREFIX = rb"(?P<prefix>(?:[\w.-]{1,64}+:)?)"
@@ -59,7 +61,8 @@ class Sitemap:
 
 def parse_sitemap(body: bytes) -> Sitemap:
     data, error = _unpack(body)
-    data = _as_utf8(data)
+    data, misread = _as_utf8(data)
+    error = error or misread
     tags = islice(_ROOT.finditer(data), 1000)
     root = next((tag for tag in tags if tag["name"]), None)
     if root is None or not re.match(rb"\s*<", data):
@@ -104,18 +107,24 @@ def _unpack(data: bytes) -> tuple[bytes, str | None]:
     return data, error
 
 
-def _as_utf8(data: bytes) -> bytes:
+def _as_utf8(data: bytes) -> tuple[bytes, str | None]:
     encoding: str = json.detect_encoding(data)  # XML, like JSON, begins with ASCII
     if encoding.startswith("utf-8"):
         declared = _DECLARED_ENCODING.match(data[:256])
         # Only single-byte legacy encodings are believed: "utf-16" on 8-bit text is a common slip.
         if not (declared and declared[1].lower().startswith((b"iso-8859", b"windows-125"))):
-            return data.removeprefix(b"\xef\xbb\xbf")
+            return data.removeprefix(b"\xef\xbb\xbf"), None
         encoding = declared[1].decode()
+    blocks = (data[start : start + 2**18] for start in range(0, len(data), 2**18))
+    utf8, bad = io.BytesIO(), 0
     try:
-        return data.decode(encoding, "replace").encode()
+        for text in codecs.iterdecode(blocks, encoding, "replace"):
+            utf8.write(text.encode())
+            if (bad := bad + text.count("\N{REPLACEMENT CHARACTER}")) > _MAX_BAD_CHARACTERS:
+                return utf8.getvalue(), f"not text in {encoding}"
     except LookupError:
-        return data
+        return data, None
+    return utf8.getvalue(), None
 
 
 def _is_closed(data: bytes, root: re.Match[bytes]) -> bool:

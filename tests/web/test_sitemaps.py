@@ -70,3 +70,11 @@ def test_limits_keep_what_came_before(monkeypatch):
     assert parse_sitemap(bomb) == Sitemap([A, B], error="larger than 1 MiB")
     monkeypatch.setattr(sitemaps, "MAX_SITEMAP_URLS", 1)
     assert parse_sitemap(XML.encode()) == Sitemap([A], error="more than 1 URLs")
+
+
+def test_reading_stops_where_a_sitemap_is_no_longer_text():
+    start = "<urlset><url><loc>/a</loc></url>".encode("utf-16")
+    end = "<url><loc>/b</loc></url></urlset>".encode("utf-16-le")
+    slip, junk = (parse_sitemap(start + b"\xde\xde" * n + end) for n in (3, 10**6))
+    assert (slip.urls, slip.error) == (["/a", "/b"], None)
+    assert (junk.urls, junk.error) == (["/a"], "not text in utf-16")

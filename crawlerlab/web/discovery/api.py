@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urljoin
 
 from crawlerlab.web.calls import with_query
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.discovery import Mention, UnreadError, openapi, text
 from crawlerlab.web.sitemaps import parse_sitemap
+from crawlerlab.web.urls import resolve
 
 _TYPE = re.compile(r"(?:rss|atom|rdf|opensearchdescription)\+xml|(?:manifest|feed)\+json|openapi")
 _START = re.compile(
@@ -42,7 +42,7 @@ def mentions(body: bytes, media_type: str | None, url: str) -> Iterator[Mention]
     if content.startswith("CACHE MANIFEST"):
         yield from _appcache_mentions(content)
     elif content.startswith("<"):
-        yield from _xml_mentions(body)
+        yield from _xml_mentions(body, url)
     elif isinstance(document := _parse(content), dict):
         if "openapi" in document or "swagger" in document:
             yield from openapi.mentions(document, url)
@@ -106,7 +106,7 @@ def _appcache_mentions(content: str) -> Iterator[Mention]:
                     yield Mention(href, "appcache", is_prefix)
 
 
-def _xml_mentions(body: bytes) -> Iterator[Mention]:
+def _xml_mentions(body: bytes, url: str) -> Iterator[Mention]:
     """Read a feed, a sitemap or an OpenSearch description."""
     root = text.parse_xml(body)
     if root is not None and text.local_name(root.tag) == "OpenSearchDescription":
@@ -115,6 +115,7 @@ def _xml_mentions(body: bytes) -> Iterator[Mention]:
     listed = parse_sitemap(body)  # it reads the entries even of an ill-formed feed
     place = "sitemap" if root is not None and text.local_name(root.tag)[0] in "us" else "feed"
     entries = dict.fromkeys((*listed.sitemaps, *listed.urls))
+    unescaped = body.replace(b"&amp;", b"&")
     for element in root.iter("{*}*") if root is not None else ():
         name, content = text.local_name(element.tag), (element.text or "").strip()
         is_permalink = name == "guid" and element.get("isPermaLink") != "false" and "://" in content
@@ -128,13 +129,11 @@ def _xml_mentions(body: bytes) -> Iterator[Mention]:
             if element.base or href not in entries:
                 entries.pop(href, None)
                 # A bare `&` costs the XML parser a part of the URL, which the entries have whole.
-                is_damaged = (
-                    not element.base
-                    and "?" in href
-                    and href.encode() not in body.replace(b"&amp;", b"&")
-                )
-                if not is_damaged:
-                    yield Mention(href, place, is_permalink, urljoin(element.base or "", href))
+                if element.base:
+                    target = resolve(href, resolve(element.base, url) or url)
+                    yield Mention(href, place, is_permalink, target)
+                elif "?" not in href or href.encode() in unescaped:
+                    yield Mention(href, place, is_permalink)
     yield from (Mention(href, place) for href in entries)
     if listed.error:
         raise UnreadError(f"the {place} is not read in full: {listed.error}")
