@@ -251,7 +251,7 @@ TARGETS = {
     "api": FuzzTarget(
         fuzz_mentions.read_description, fuzz_mentions.DESCRIPTIONS, fuzz_mentions.DESCRIPTION_WORDS
     ),
-    "documents": FuzzTarget(fuzz_mentions.read_document, fuzz_mentions.DOCUMENTS),
+    "documents": FuzzTarget(fuzz_mentions.read_document, fuzz_mentions.DOCUMENTS, (), 8.0),
     "codings": FuzzTarget(_read_coded, [b"<title>a page</title>" * 20, bytes(range(256))]),
     "sitelists": FuzzTarget(
         _read_site_list,
@@ -294,8 +294,8 @@ def _failures(name: str, seed: int, numbers: Iterable[int], seconds: float) -> I
 
 
 def _cpu_seconds(name: str) -> float:
-    """Count the workers too, the living and the ended, for the one target that uses them."""
-    workers = multiprocessing.active_children() if name == "pages" else []
+    """Count the workers too, the living and the ended, for the targets that use them."""
+    workers = multiprocessing.active_children() if name in {"pages", "documents"} else []
     living = sum(sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in workers)
     return time.process_time() + living + sum(os.times()[2:4])
 

@@ -5,10 +5,12 @@ import io
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 
+from crawlerlab.isolation import isolated_blocking
 from crawlerlab.web.calls import ApiCall
 from crawlerlab.web.discovery import (
     EXTRA_MODULES,
@@ -19,6 +21,7 @@ from crawlerlab.web.discovery import (
     scripts,
     text,
 )
+from crawlerlab.web.limits import LimitError
 from crawlerlab.web.urls import resolve
 
 URL = "https://www.example.org/a/b"
@@ -87,4 +90,9 @@ def read_document(data: bytes, random: Random) -> None:
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
             archive.writestr("a", gzip.compress(data, 1, mtime=0))
         data = packed.getvalue()
+    with suppress(LimitError):  # as in a crawl, since other people's parsers have no small bound
+        isolated_blocking(partial(_check_document, data), "fuzz", len(data))
+
+
+def _check_document(data: bytes) -> None:
     _check(documents.mentions(data, None, URL))

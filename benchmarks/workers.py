@@ -3,6 +3,9 @@
     python -m benchmarks.workers                  # 24 sites of 150 pages, on two cores
     python -m benchmarks.workers --workers 2 4 8
 
+The release also crawls the list in two shards at once, with no merge. That shows what the second
+core can give, which on shared processors is much less than half.
+
 It needs an idle machine, and: apt-get install nginx-light python3.11-doc
 """
 
@@ -10,6 +13,7 @@ import argparse
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
@@ -30,6 +34,16 @@ def crawl(command: list[str], folder: str) -> tuple[Cost, list[tuple]]:
         return cost, run.connection.execute(sql).fetchall()
 
 
+def in_two_shards(options: dict[str, object], folder: str) -> Cost:
+    def shard(number: int) -> Cost:
+        command = crawl_command(**options, shard=f"{number}/2", out=f"part{number}.sqlite")
+        return cost_of(*as_released(command), folder=folder)
+
+    with ThreadPoolExecutor() as threads:
+        cpu_seconds, wall_seconds, megabytes = zip(*threads.map(shard, (1, 2)), strict=True)
+    return Cost(sum(cpu_seconds), max(wall_seconds), sum(megabytes))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -48,10 +62,12 @@ def main() -> int:
         urls = (site.url.replace("127.0.0.1", f"s{n}.localhost") for n in range(SITES))
         Path(folder, "sites.txt").write_text("\n".join(urls))
         results = {name: crawl(command, folder) for name, command in commands.items()}
+        costs = {name: cost for name, (cost, _) in results.items()}
+        costs["release, two shards"] = in_two_shards(options, folder)
 
     released, visits = results["release"]
     rows = [[f"{len(visits):,} visits", "CPU s", "ratio", "wall s", "ratio"]]
-    for name, (cost, _) in results.items():
+    for name, cost in costs.items():
         pairs = zip(cost[:2], released, strict=False)
         rows.append([name, *(f"{n:.2f}" for ours, old in pairs for n in (ours, ours / old))])
     print(text_table(rows))

@@ -11,6 +11,6 @@ def test_damaged_input_raises_nothing_and_breaks_no_limit(name):
         run_case(name, 0, number)
 
 
-@pytest.mark.parametrize(("name", "number"), [("api", 1389), ("text", 5887)])
+@pytest.mark.parametrize(("name", "number"), [("api", 1389), ("api", 100744), ("text", 5887)])
 def test_rarer_damage_raises_nothing(name, number):
     run_case(name, 2, number)

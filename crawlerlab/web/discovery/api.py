@@ -84,7 +84,7 @@ def _member_mentions(document: dict[str, Any], place: str) -> Iterator[Mention]:
     members: list[tuple[str, object]] = [("", document)]
     for name, value in members:
         if isinstance(value, dict):
-            members += value.items()
+            members += ((str(key), item) for key, item in value.items())  # YAML has other keys
         elif isinstance(value, list):
             members += ((name, item) for item in value)
         elif isinstance(value, str) and name in _URL_MEMBERS:
