@@ -34,7 +34,7 @@ _QUICK_SECONDS = 0.05
 _OWN_CODE_PATIENCE = 120
 """The user's code may take so many times a worker's limit, by the clock."""
 _BEGINNING_BYTES = 64 * 1024
-_SAMPLE = HttpResponse("http://example.org/", 200, body=b"<p>Some words, and <a href=b>a link</a>")
+_SAMPLE = HttpResponse("http://localhost/", 200, body=b"<p>Some words, and <a href=b>a link</a>")
 _RESPONSE_FIELDS = [field.name for field in fields(HttpResponse)]
 
 
