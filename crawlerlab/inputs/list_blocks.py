@@ -35,7 +35,7 @@ class ListHashes:
 class SeenHashes:
     """Remembers names over twice as fast as `SeenNames`, for a pass that is soon over.
 
-    It keeps 64-bit hashes, of which a million collide in one list of thirty million.
+    It keeps 64-bit hashes. Among a million names, the chance that two share one is 3 in 10^8.
     """
 
     def __init__(self) -> None:
