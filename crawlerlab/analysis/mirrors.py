@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from crawlerlab.analysis.references import PREVALENCE_USES
-from crawlerlab.similarity.sketch import BINS, TEXT_SKETCH, resemblance
+from crawlerlab.similarity.sketch import BINS, MAX_WORDS, TEXT_SKETCH, resemblance
 from crawlerlab.store.reader import IS_PAGE
 
 LEAST_PAGES = 3
@@ -20,8 +20,9 @@ _SIZE_TOLERANCE = 0.02
 
 DEFINITION = (
     f"Two hosts are mirrors if they share at least {LEAST_OVERLAP:.0%} of the smaller one's known "
-    f"paths, at least {LEAST_PAGES} of those were visited on both, and at least {LEAST_ALIKE:.0%} "
-    "of these pages are near-duplicates."
+    f"paths, at least {LEAST_PAGES} of those were compared, and at least {LEAST_ALIKE:.0%} of "
+    "these pages are near-duplicates. In a site list, a sample of the pages that were visited on "
+    f"both is compared. Of a long text, only the middle {MAX_WORDS:,} words count."
 )
 
 # Without a sketch, only one site's pages are taken to be alike by their titles and sizes.
@@ -37,8 +38,11 @@ RECIPES: dict[str, str] = {}
 
 RECIPES["_host_page"] = f"""
 CREATE TEMP TABLE _placed AS
-SELECT v.id AS visit_id, v.site_id, v.seq, authority_of(u.url) AS host, target_of(u.url) AS path
+SELECT v.id AS visit_id, v.site_id, v.seq, authority_of(u.url) AS host, target_of(u.url) AS path,
+    (SELECT value FROM feature WHERE visit_id = v.id AND name = '{TEXT_SKETCH}') AS sketch
 FROM visit v JOIN url u ON u.id = v.final_url_id WHERE {IS_PAGE} AND action IS NULL;
+DELETE FROM _placed  -- pages outside the sample would pass for different
+WHERE sketch IS NULL AND site_id IN (SELECT site_id FROM _placed WHERE sketch IS NOT NULL);
 
 CREATE TEMP TABLE _host (id INTEGER PRIMARY KEY, host TEXT UNIQUE, site_id INTEGER);
 INSERT INTO _host (host, site_id)
@@ -46,7 +50,7 @@ SELECT host, min(site_id) FROM _placed GROUP BY 1 ORDER BY 2, min(seq);
 
 CREATE TEMP TABLE _host_page AS
 SELECT h.id AS host_id, p.path, p.site_id, min(p.seq), digest, title, elements, bytes,
-    (SELECT value FROM feature WHERE visit_id = v.id AND name = '{TEXT_SKETCH}') AS sketch
+    sketch
 FROM _placed p JOIN _host h USING (host, site_id) JOIN visit v ON v.id = p.visit_id
 WHERE (SELECT count(*) FROM _host) > 1 GROUP BY 1, 2;
 CREATE INDEX _host_page_by_path ON _host_page (host_id, path)

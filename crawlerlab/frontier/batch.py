@@ -6,6 +6,7 @@ from typing import Self
 
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.web.discovery.following import is_discovered
+from crawlerlab.web.link_list import of_kinds
 from crawlerlab.web.links import NAVIGATION_KINDS, Link
 
 
@@ -37,7 +38,7 @@ class Batch:
         After them come those that the sources in `discover` add.
         """
         batch = cls(observation)
-        batch.add(_navigation(observation) if links is None else links)
+        batch.add(of_kinds(observation.links, NAVIGATION_KINDS) if links is None else links)
         if discover:
             batch.add(link for link in observation.links if is_discovered(link, discover))
         return batch
@@ -60,7 +61,8 @@ class Batch:
         """Take out each link of which `keep` accepts no mention, as a page may name a URL twice."""
         if self._mentions is None:
             self._mentions = {}
-            for link in dict.fromkeys([*self.links.values(), *_navigation(self.observation)]):
+            shown = (link for link in self.observation.links if link.kind in NAVIGATION_KINDS)
+            for link in dict.fromkeys([*self.links.values(), *shown]):
                 self._mentions.setdefault(identity(link.url, link.action), []).append(link)
         for key, link in list(self.links.items()):
             kept = self._mentions[key] = list(filter(keep, self._mentions.get(key, [link])))
@@ -69,7 +71,3 @@ class Batch:
             else:
                 del self.links[key]
                 self.refused[key] = reason
-
-
-def _navigation(observation: Observation) -> list[Link]:
-    return [link for link in observation.links if link.kind in NAVIGATION_KINDS]

@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import lru_cache, partial
-from itertools import repeat
 from random import Random
 from typing import Any, NamedTuple, Self
 
@@ -27,7 +26,6 @@ from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import LimitError
-from crawlerlab.web.links import Link
 from crawlerlab.web.page import Page
 
 _QUICK_SECONDS = 0.05
@@ -42,8 +40,6 @@ class _Reading(NamedTuple):
     """What comes back from a worker."""
 
     observation: Observation
-    link_columns: list[tuple[Any, ...]]
-    """The links, which pickle five times faster as columns than as named tuples."""
     refresh_url: str | None
     cpu_seconds: float
 
@@ -155,13 +151,11 @@ _load_observer: Callable[[bytes], Observer] = lru_cache(maxsize=8)(pickle.loads)
 def _read(packed: bytes, response: HttpResponse, party: str | None) -> _Reading:
     started = time.process_time()
     found = _load_observer(packed).observe(response, party)
-    columns, found.links = list(zip(*found.links, strict=True)), []
-    return _Reading(found, columns, response.refresh_url, time.process_time() - started)
+    return _Reading(found, response.refresh_url, time.process_time() - started)
 
 
 def _unpack(reading: _Reading, response: HttpResponse) -> Observation:
     found = reading.observation
-    found.links = list(map(tuple.__new__, repeat(Link), zip(*reading.link_columns, strict=True)))
     response.refresh_url = reading.refresh_url
     if found.error:
         response.error, response.detail = found.error, found.detail

@@ -1,8 +1,10 @@
 """A response, and the observation to which it is reduced. Only the latter is settled and stored."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
+from operator import not_
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from crawlerlab.frontier.page_record import (
@@ -15,6 +17,7 @@ from crawlerlab.frontier.page_record import (
 from crawlerlab.web.decoding import media_type
 from crawlerlab.web.headers import decoded_length, is_redirect, without_secrets
 from crawlerlab.web.limits import MAX_URL_LENGTH
+from crawlerlab.web.link_list import column_of
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 from crawlerlab.web.urls import is_web, port_of, resolve
@@ -72,6 +75,8 @@ class HttpResponse:
     document_url: str | None = None
     """The base URL of the page that led here, which a script's relative URLs go by."""
     posts: list[PostedDocument] = field(default_factory=list)
+    seq: int = 0
+    """The visit that it serves, or 0."""
 
     @property
     def ok(self) -> bool:
@@ -144,7 +149,7 @@ class Observation:
     images: int | None = None
     forms: int | None = None
     nofollow: bool = False
-    links: list[Link] = field(default_factory=list)
+    links: MutableSequence[Link] = field(default_factory=list)
     scripts: list[Script] = field(default_factory=list)
     script_redirects: dict[str, str] = field(default_factory=dict)
     """Where each redirected script ended, by its URL. `Script` must keep its four public fields."""
@@ -195,8 +200,9 @@ class Observation:
     @property
     def external_links(self) -> int:
         """The number of anchors to other parties on the web."""
-        urls = [link.url for link in self.links if not link.internal and link.kind == "a"]
-        return sum(is_web(url) for url in urls if url)
+        kinds, urls, internal = (column_of(self.links, n) for n in ("kind", "url", "internal"))
+        external = compress(range(len(urls)), map(not_, internal))
+        return sum(kinds[n] == "a" and is_web(urls[n] or "") for n in external)
 
     @property
     def is_page(self) -> bool:

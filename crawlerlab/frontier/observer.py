@@ -19,13 +19,14 @@ from crawlerlab.frontier.topic import Topic
 from crawlerlab.inputs.extract import selectors_of
 from crawlerlab.policy import Policy
 from crawlerlab.similarity import Measure
-from crawlerlab.similarity.sketch import TEXT_SKETCH, text_sketch
+from crawlerlab.similarity.sketch import TEXT_SKETCH, is_sketched, text_sketch
 from crawlerlab.web.decoding import is_html
 from crawlerlab.web.discovery.following import PARTLY_READ, SITEMAP_LINE, may_mention
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.execution import EXECUTED, HANDLERS
 from crawlerlab.web.integrity import INTEGRITY, describe_integrity
 from crawlerlab.web.limits import LimitError
+from crawlerlab.web.link_list import LinkList
 from crawlerlab.web.links import REFERRING, Link, LinkReader, with_route
 from crawlerlab.web.page import Page
 from crawlerlab.web.robots import says_nofollow
@@ -156,7 +157,9 @@ class Observer:
         found.nofollow = bool(directives) and says_nofollow(directives, AGENT)
         found.title, found.elements, found.tree_depth = page.title, page.elements, page.tree_depth
         found.images, found.forms = page.count("img"), page.count("form")
-        found.links, found.scripts = page.links + self._form_links(page), page.scripts
+        links = LinkList(page.links) if page.rendered else LinkList.of_fields(page.link_fields)
+        links += self._form_links(page)
+        found.links, found.scripts = links, page.scripts
         found.features |= {name: extract(page) for name, extract in self.extractors.items()}
         if self.measure_page:
             found.measurements = dict(self.measure_page(page))
@@ -166,7 +169,8 @@ class Observer:
             found.measurements |= extract_values(page.tree, selectors_of(self._policy.extract))
         if self._policy.discover:
             self._discover(response, party, found, page)
-        if self._policy.sites or self._policy.scope == "all":
+        is_sampled = self._policy.sites and is_sketched(response.url, response.seq)
+        if is_sampled or self._policy.scope == "all":
             found.features[TEXT_SKETCH] = text_sketch(page, spare_tree=self._policy.audit)
         if self._policy.audit:  # last, since it takes the page apart
             found.facts, more = read_facts(page, response.headers, response.response_seconds)
@@ -204,7 +208,7 @@ class Observer:
         links = discoverer.links()
         if self._policy.sitemaps:  # that option reads them last, which is how orphans are known
             links = [link for link in links if link.place != SITEMAP_LINE]
-        found.links = found.links + links
+        found.links = LinkList([*found.links, *links])
         if discoverer.unread:
             found.detail = f"{PARTLY_READ}{discoverer.unread}"
         if base := page.base_url if page else response.document_url:

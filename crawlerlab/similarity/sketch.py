@@ -12,6 +12,7 @@ from crawlerlab.similarity import digest
 from crawlerlab.similarity.features import UNSPACED
 from crawlerlab.web.page import Page, take_text
 from crawlerlab.web.text import single_spaced
+from crawlerlab.web.urls import target_of
 
 TEXT_SKETCH = "text sketch"
 """The feature by which the pages of different hosts are compared, to find mirrors."""
@@ -20,7 +21,11 @@ BINS = 128
 LEAST_RUNS = 20
 """A text with fewer distinct runs of words says too little to resemble another."""
 
-_MAX_WORDS = 1_000
+SKETCHED_VISITS = 32
+SKETCHED_ONE_PATH_IN = 8
+"""Mirrors are judged by a sample: each site's first visits, and then the same paths on all."""
+
+MAX_WORDS = 1_000
 """Of a longer text, the middle is sketched, since menus and footers are at its ends."""
 _MAX_CHARACTERS = 400_000
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -46,6 +51,11 @@ def sketch_of(words: Sequence[bytes]) -> bytes | None:
     return bytes(sketch)
 
 
+def is_sketched(url: str, seq: int) -> bool:
+    """Tell whether a listed site's page is in the sample by which mirrors are found."""
+    return seq <= SKETCHED_VISITS or crc32(target_of(url).encode()) % SKETCHED_ONE_PATH_IN == 0
+
+
 def text_sketch(page: Page, *, spare_tree: bool = True) -> bytes:
     """Sketch the visible text. Too little text gives its digest instead, and none the body's.
 
@@ -58,8 +68,8 @@ def text_sketch(page: Page, *, spare_tree: bool = True) -> bytes:
 
 
 def _middle(words: list[bytes]) -> list[bytes]:
-    start = max(len(words) - _MAX_WORDS, 0) // 2
-    return words[start : start + _MAX_WORDS]
+    start = max(len(words) - MAX_WORDS, 0) // 2
+    return words[start : start + MAX_WORDS]
 
 
 def resemblance(first: bytes, second: bytes) -> float:

@@ -158,7 +158,7 @@ class MeasureSpider(PacedSpider):
         result, pending = self.read_response(response), response.meta["pending_fetch"]
         request = pending.request
         result.rendering = request.rendered and request.rendered.rendering
-        result.document_url = request.document_url
+        result.document_url, result.seq = request.document_url, request.seq
         party = request.frontier.rules.scope.party
         result.observation = await while_wanted(pending, self._observer.observe(result, party))
         yield result

@@ -3,11 +3,14 @@
 import struct
 import zlib
 from collections.abc import Collection, Iterable, Mapping
+from itertools import compress, repeat
+from operator import eq
 from pathlib import Path
 
 from crawlerlab.frontier.observation import Observation
 from crawlerlab.store.reader import RunReader
 from crawlerlab.store.writer import RunWriter
+from crawlerlab.web.link_list import column_of
 
 LINES = "lines"
 """The feature that holds the server's lines, as ids in the `source_line` table."""
@@ -31,7 +34,8 @@ class Coverage:
         self._lines: set[int] | None = None
 
     def add(self, observation: Observation) -> None:
-        self._hrefs.update([link.href for link in observation.links if link.kind == "a"])
+        kinds, hrefs = (column_of(observation.links, name) for name in ("kind", "href"))
+        self._hrefs.update(compress(hrefs, map(eq, kinds, repeat("a"))))
         self._hashes.update([script.sha512 for script in observation.scripts if script.sha512])
         if LINES in observation.features:
             self._lines = self._lines or set()

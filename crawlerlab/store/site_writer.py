@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import count, islice
 
 from crawlerlab.frontier.frontier import SLICE_LINKS, Frontier
@@ -10,6 +11,7 @@ from crawlerlab.frontier.site_inputs import RobotsAnswer, RobotsRevision, Sitema
 from crawlerlab.store.coverage import Coverage
 from crawlerlab.store.writer import RunWriter
 from crawlerlab.web.domains import party_of
+from crawlerlab.web.link_list import rows_of
 from crawlerlab.web.links import Link
 from crawlerlab.web.scripts import Script
 
@@ -17,12 +19,10 @@ _MAX_CACHED_ROWS = 100_000
 """Past this the caches start afresh. A repeat is then stored twice, which costs only space."""
 
 # Python's sqlite3 binds None and True several times slower than 0 and 1.
-_REFERENCE = "(?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), nullif(?, 0))"
-_REFERENCE_VALUES = _REFERENCE.count("?")
-_INSERT_REFERENCES = {
-    rows: f"INSERT INTO reference VALUES {', '.join([_REFERENCE] * rows)}" for rows in (64, 8, 1)
-}
-"""By their numbers of rows. A statement of many rows costs a third less for each."""
+_ANY_REFERENCE = "(?, ?, ?, nullif(?, 0), ?, ?, nullif(?, 0), nullif(?, 0))"
+_PLAIN_ANCHOR = "(?, 'a', ?, ?, ?, ?, NULL, NULL)"
+_ROWS_A_STATEMENT = (64, 8, 1)
+"""A statement of many rows costs a third less for each."""
 _DELETE_BUDGET_SKIPS = """
     DELETE FROM skip WHERE url_id IN (SELECT id FROM url WHERE site_id = ?)
     AND reason IN ('page_budget', 'time_budget')"""
@@ -40,7 +40,7 @@ class SiteWriter:
         self._url_ids: dict[str, int] = dict(
             run.connection.execute("SELECT url, id FROM url WHERE site_id = ?", [site_id])
         )
-        self._reference_ids: dict[Link, int] = {}
+        self._reference_ids: dict[tuple[object, ...], int] = {}
         self._script_ids: dict[tuple[Script, str | None], int] = {}
 
     def begin(self, start_url: str, starts: Sequence[str] = ()) -> None:
@@ -116,27 +116,35 @@ class SiteWriter:
         if len(known) > _MAX_CACHED_ROWS:
             known.clear()
         next_id, url_ids = self._next_id("reference"), self._url_ids
-        on_this_page: dict[Link, int] = {}  # no other page repeats a link to `#place`
+        on_this_page: dict[tuple[object, ...], int] = {}  # no other page repeats a link to `#place`
         ids = []
-        values: list[object] = []
-        for link in links:
+        anchors: list[object] = []
+        others: list[object] = []
+        for link in rows_of(links):
             known_id = (on_this_page if link[1][:1] == "#" else known).setdefault(link, next_id)
             ids.append(known_id)
             if known_id == next_id:
                 kind, href, url, internal, text, rel, action = link
                 url_id = (url_ids.get(url) or self.url_id(url)) if url else 0
                 stored = len(href) if url and href and url.endswith(href) else href
-                named = 0 if rel is None else rel
-                values += next_id, kind, stored, url_id, +internal, text, named, action or 0
+                if kind == "a" and url_id and rel is None and not action:
+                    anchors += next_id, stored, url_id, +internal, text
+                else:
+                    named = 0 if rel is None else rel
+                    others += next_id, kind, stored, url_id, +internal, text, named, action or 0
                 next_id += 1
-        done = 0
-        for rows, statement in _INSERT_REFERENCES.items():
-            while (end := done + rows * _REFERENCE_VALUES) <= len(values):
-                self._connection.execute(statement, values[done:end])
-                done = end
+        self._insert_references(_PLAIN_ANCHOR, anchors)
+        self._insert_references(_ANY_REFERENCE, others)
         self._connection.execute(
             "INSERT INTO link SELECT ?, key + 1, value FROM json_each(?)", (visit_id, str(ids))
         )
+
+    def _insert_references(self, row: str, values: list[object]) -> None:
+        done, width = 0, row.count("?")
+        for rows in _ROWS_A_STATEMENT:
+            while (end := done + rows * width) <= len(values):
+                self._connection.execute(_reference_statement(row, rows), values[done:end])
+                done = end
 
     def add_scripts(
         self, visit_id: int, scripts: Iterable[Script], redirects: Mapping[str, str]
@@ -194,3 +202,8 @@ class SiteWriter:
             connection.execute(
                 f"UPDATE site SET {assignments} WHERE id = ?", (*columns.values(), self.id)
             )
+
+
+@cache
+def _reference_statement(row: str, rows: int) -> str:
+    return f"INSERT INTO reference VALUES {', '.join([row] * rows)}"

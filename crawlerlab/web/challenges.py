@@ -8,6 +8,7 @@ its code counts in any language. Looser marks count only under a refusal or a ch
 import codecs
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 _REFUSALS = frozenset({401, 403, 405, 429, 468, 503})  # 468 is SafeLine's
 _SUCCESSES = frozenset({200, 202})
@@ -113,6 +114,7 @@ _MENTION = re.compile(
     rb"(?:content-security-policy|preconnect|dns-prefetch|description)[^<>]*>",
     re.S,
 )
+_ANCHOR = re.compile(rb"<a ")
 _FIELD = re.compile(rb"<(?:input|textarea|select)\b[^<>]*>")
 _NOT_FILLED_IN = re.compile(rb"captcha|turnstile|type=.?(?:hidden|submit|button|checkbox)")
 _MARKUP = re.compile(rb"<(script|style|svg)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.S)
@@ -146,11 +148,11 @@ def _has_challenge_title(body: bytes) -> bool:
 def _is_marked_interstitial(body: bytes, *, suspect: bool) -> bool:
     """Whether a page is a wall. `suspect` says that its status already speaks for that."""
     is_html = body[:256].removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
-    if not (suspect or is_html) or body.count(b"<a ") > _MAX_LINKS:
+    if not (suspect or is_html) or _has_many_links(body):
         return False  # most pages end here
     suspect, page = suspect or _has_challenge_title(body), body.lower()
     patterns = [pattern for word, pattern in _CODE_PATTERNS.items() if word in page]
-    if not (suspect or patterns) or page.count(b"<a ") > _MAX_LINKS:
+    if not (suspect or patterns) or _has_many_links(page):
         return False
     page = _MENTION.sub(b"", b" ".join(_QUOTED_CODE.sub(b"", page).split())).replace(b"> <", b"><")
     text = b" ".join(_MARKUP.sub(b" ", page).split())
@@ -161,6 +163,10 @@ def _is_marked_interstitial(body: bytes, *, suspect: bool) -> bool:
         return True
     is_short = length <= _MAX_TEXT_LENGTH
     return suspect and is_short and (_has_loose_mark(page) or _is_bare_captcha(page, text))
+
+
+def _has_many_links(page: bytes) -> bool:
+    return any(islice(_ANCHOR.finditer(page), _MAX_LINKS, None))
 
 
 def _has_loose_mark(page: bytes) -> bool:

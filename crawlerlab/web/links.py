@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -38,6 +39,8 @@ _SOURCE_KINDS = {
     **dict.fromkeys(("audio", "embed", "object", "source", "track", "video"), "media"),
     "input": "img",
 }
+_OTHER_TAGS = frozenset({"area", "link", *_SOURCE_KINDS})
+_NESTING_TAGS = frozenset({"iframe", "template"})
 # A URL may hold commas: only a space or a last comma ends it. Its descriptors are passed over.
 _SRCSET_URL = re.compile(r"([^\t\n\f\r ,][^\t\n\f\r ]*)(?:(?<=,)|(?:[^,(]+|\([^)]*\)?)*)")
 # What an `<object>` or `<embed>` without a type shows depends on the answer, so its name must tell.
@@ -91,42 +94,42 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
         self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
     def read(self, nodes: Sequence[LexborNode]) -> list[Link]:
+        return links_of(self.read_fields(nodes))
+
+    def read_fields(self, nodes: Sequence[LexborNode]) -> list[Any]:
+        """Return the fields of all links in one list. This is the hottest loop of a crawl."""
         if len(nodes) > MAX_LINKS:
             raise LimitError("too_many_links")
-        # The hottest loop of a crawl, so it goes round the named tuple's slow constructor.
-        links: list[Link] = []
-        new, join = tuple.__new__, " ".join
+        fields: list[Any] = []
+        join = " ".join
         for node in nodes:
-            attributes = node.attributes
-            if node.tag == "a" and ("href" in attributes or _is_svg_link(node)):
-                href = (
-                    attributes["href"] if "href" in attributes else attributes["xlink:href"]
-                ) or ""
-                url, internal = self[href[: href.find("#") + 1] if "#" in href else href]
-                text = join(node.text_lexbor().split(None, _MAX_WORDS))[:MAX_TEXT_LENGTH]
-                rel = attributes.get("rel")
-                links.append(new(Link, ("a", href, url, internal, text, rel, None)))
-            elif tree := nested_tree(node):
-                links += self._read_nested(tree, is_document=node.tag == "iframe")
-            else:
-                links += self._read_other(node.tag or "", attributes)
-        return links
+            tag = node.tag
+            if tag == "a":
+                attributes = node.attributes
+                if "href" in attributes or _is_svg_link(node):
+                    href = attributes["href" if "href" in attributes else "xlink:href"] or ""
+                    url, internal = self[href.partition("#")[0] + "#" if "#" in href else href]
+                    text = join(node.text_lexbor().split(None, _MAX_WORDS))[:MAX_TEXT_LENGTH]
+                    fields += "a", href, url, internal, text, attributes.get("rel"), None
+            elif tag in _NESTING_TAGS and (tree := nested_tree(node)):
+                fields += self._read_nested(tree, is_document=tag == "iframe")
+            elif tag in _OTHER_TAGS:
+                attributes = node.attributes
+                label = attributes.get("alt") or attributes.get("hreflang")
+                text = link_text(label) if label else ""
+                for kind, href in _other_references(tag, attributes):
+                    fields += kind, href, *self[href], text, attributes.get("rel"), None
+        return fields
 
-    def _read_nested(self, tree: LexborHTMLParser, *, is_document: bool) -> list[Link]:
+    def _read_nested(self, tree: LexborHTMLParser, *, is_document: bool) -> list[Any]:
         if self._level >= MAX_NESTED_TREES:
             raise LimitError("too_deep")
         base = base_of(tree.css("base") if is_document else (), self._base, self._encoding)
         reader = LinkReader(base, self._encoding, self._party, self._level + 1)
         reader._characters = self._characters
-        links = reader.read(tree.css(f":is({REFERRING})"))
+        fields = reader.read_fields(tree.css(f":is({REFERRING})"))
         self._characters = reader._characters
-        return links
-
-    def _read_other(self, tag: str, attributes: Mapping[str, str | None]) -> Iterator[Link]:
-        label = link_text(attributes.get("alt") or attributes.get("hreflang") or "")
-        for kind, href in _other_references(tag, attributes):
-            url, internal = self[href]
-            yield Link(kind, href, url, internal, label, attributes.get("rel"))
+        return fields
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
         if self._folder and _PLAIN_PATH.fullmatch(reference):
@@ -141,6 +144,12 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
             raise LimitError("too_many_links")
         self[reference] = url, internal
         return url, internal
+
+
+def links_of(fields: list[Any]) -> list[Link]:
+    """Make links of what `LinkReader.read_fields` returns, without their slow constructor."""
+    rows = zip(*[iter(fields)] * len(Link._fields), strict=True)
+    return list(map(tuple.__new__, repeat(Link), rows))
 
 
 def link_text(text: str) -> str:
@@ -184,24 +193,28 @@ def _is_svg_link(anchor: LexborNode) -> bool:
     return "xlink:href" in anchor.attributes and is_inside(anchor, "svg")
 
 
-def _other_references(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[str, str]]:
-    if tag == "area" and "href" in attributes:
-        yield tag, attributes["href"] or ""
-    for kind, href in _embedded(tag, attributes):
-        if href and href.strip() and not href.lstrip().lower().startswith("data:"):
-            yield kind, href
+def _other_references(tag: str, attributes: Mapping[str, str | None]) -> list[tuple[str, str]]:
+    if tag == "area":
+        return [(tag, attributes["href"] or "")] if "href" in attributes else []
+    return [
+        (kind, href)
+        for kind, href in _embedded(tag, attributes)
+        if href and (start := href.lstrip()[:5]) and start.lower() != "data:"
+    ]
 
 
-def _embedded(tag: str, attributes: Mapping[str, str | None]) -> Iterator[tuple[str, str | None]]:
+def _embedded(tag: str, attributes: Mapping[str, str | None]) -> list[tuple[str, str | None]]:
     if tag == "link":
-        yield _link_kind(attributes), attributes.get("href")
-    elif tag in _SOURCE_KINDS and not _ignores_source(tag, attributes):
-        source = attributes.get("data" if tag == "object" else "src")
-        shows_page = tag in {"embed", "object"} and _is_page(attributes.get("type"), source or "")
-        yield "frame" if shows_page else _SOURCE_KINDS[tag], source
-        yield "img", attributes.get("poster")
-        for url in srcset_urls(attributes.get("srcset") or ""):
-            yield "img", url
+        return [(_link_kind(attributes), attributes.get("href"))]
+    if _ignores_source(tag, attributes):
+        return []
+    source = attributes.get("data" if tag == "object" else "src")
+    shows_page = tag in {"embed", "object"} and _is_page(attributes.get("type"), source or "")
+    kind = "frame" if shows_page else _SOURCE_KINDS[tag]
+    found = [(kind, source), ("img", attributes.get("poster"))]
+    if srcset := attributes.get("srcset"):
+        found += (("img", url) for url in srcset_urls(srcset))
+    return found
 
 
 def srcset_urls(srcset: str) -> list[str]:

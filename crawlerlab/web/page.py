@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, compress, count
 from operator import attrgetter
+from typing import Any
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode, SelectolaxError
 
 from crawlerlab.web.decoding import decode
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import MAX_ELEMENTS, MAX_LINKS, MAX_NESTING, MAX_SCRIPTS, LimitError
-from crawlerlab.web.links import REFERRING, Link, LinkReader, base_of, is_inside
+from crawlerlab.web.links import REFERRING, Link, LinkReader, base_of, is_inside, links_of
 from crawlerlab.web.scripts import Script, find_scripts
 from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import resolve
@@ -84,10 +85,15 @@ class Page:
     @cached_property
     def links(self) -> list[Link]:
         """The page's references of every kind, in document order and with repeats."""
-        links = LinkReader(self.base_url, self.encoding, self.party).read(self.notable)
-        if len(links) > MAX_LINKS:
+        return links_of(self.link_fields)
+
+    @cached_property
+    def link_fields(self) -> list[Any]:
+        """The fields of the markup's links, one link after another."""
+        fields = LinkReader(self.base_url, self.encoding, self.party).read_fields(self.notable)
+        if len(fields) > MAX_LINKS * len(Link._fields):
             raise LimitError("too_many_links")
-        return links
+        return fields
 
     @cached_property
     def scripts(self) -> list[Script]:

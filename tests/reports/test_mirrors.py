@@ -56,3 +56,26 @@ def test_the_hosts_of_one_site_are_compared_too(serve, crawl):
     report = json.loads(report_run(crawl(site.at("www.site.localhost")).path, None, as_json=True))
     assert mirrors_of(report) == [("eu", "www")]
     assert report["caveats"] == []
+
+
+def test_long_crawls_are_compared_by_the_same_sample_of_paths(serve, crawl, tmp_path):
+    def site(host, author, first):
+        paths = [f"/{number}" for number in range(100)]
+        own = [f"/{host}{number}" for number in range(first)]
+        text = {
+            path: " ".join(map(str, Random(author + path).sample(range(999), 60))) for path in paths
+        }
+        routes = {f"{host}.localhost{path}": page(body=f"{text[path]} {host}") for path in paths}
+        routes |= {f"{host}.localhost{path}": page(body=path) for path in own}
+        return routes | {f"{host}.localhost/": page(*own, *paths)}
+
+    # The copy reaches no shared page within its first visits.
+    served = serve(site("first", "A", 0) | site("copy", "A", 32) | site("other", "B", 0))
+    names = ("first", "copy", "other")
+    (tmp_path / "list.txt").write_text("\n".join(served.at(f"{name}.localhost") for name in names))
+    run = crawl(sites="list.txt", max_pages=200)
+
+    report = json.loads(report_run(run.path, None, as_json=True))
+    assert mirrors_of(report) == [("copy", "first")]
+    (row,) = report["mirrors"]["rows"]
+    assert 8 <= row["near_duplicates"] == row["compared_pages"] - 1 <= 20  # the home pages differ
