@@ -13,7 +13,7 @@ from crawlerlab.inputs.tracker_lists import TrackerLists
 from crawlerlab.live.channel import Channel
 from crawlerlab.live.site import RunContext, crawl_site
 from crawlerlab.live.team import Assignment
-from crawlerlab.store.parts import take_sites
+from crawlerlab.store.parts import borrow_sites
 from crawlerlab.store.recording import SiteReader, recorded_sites
 from crawlerlab.store.writer import RunWriter
 
@@ -85,7 +85,7 @@ class Share:
         self._leases.close()
 
     def _begin(self, group: asyncio.TaskGroup, site_ids: list[int]) -> None:
-        take_sites(self._writer, self._run_path, site_ids)
+        borrow_sites(self._writer, self._run_path, site_ids)
         for site_id in site_ids:
             site = next(recorded_sites(self._writer.connection, after=site_id - 1, at_a_time=1))
             self._tasks.add(task := group.create_task(self._crawl_site(site)))

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from crawlerlab.errors import WorkError
 from crawlerlab.fetch.leases import Leases, LeaseTable
 from crawlerlab.fetch.outages import MAX_WITNESSES, Origin, Outage
+from crawlerlab.files.database import remove_database
 from crawlerlab.inputs.sitelists import OptOut
 from crawlerlab.live.channel import Channel
 from crawlerlab.live.site import RunContext
@@ -187,6 +188,8 @@ class _Worker:
                 status = await self._serve()
                 if not self._is_stopping:
                     self._recover(status)
+            if not self._sites:  # all of its shard has been taken, so nothing need check that
+                remove_database(self._part)
         except Exception as error:
             self.failure = error
             for site in self._sites.values():

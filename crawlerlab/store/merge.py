@@ -117,37 +117,50 @@ def _points_into(table: str, column: str) -> str:
     return words[-1] if last == "id" else ""
 
 
-def copy_sites(writer: RunWriter, site_ids: Iterable[int]) -> None:
+def copy_sites(writer: RunWriter, site_ids: Iterable[int], *, close_gaps: bool = False) -> None:
     """Replace some sites by those of the file that the writer has attached.
 
-    Their ids lie scattered among those of other sites, so each is given a new one, and not shifted.
+    Their ids lie scattered among those of other sites. Shifting them takes a third of the time of
+    numbering them afresh, but keeps the gaps, which would multiply if a site went to and fro.
     """
     writer.clear_sites(site_ids)
-    execute, conditions = writer.connection.execute, writer.rows_of_chosen("other")
+    conditions = writer.rows_of_chosen("other")
+    find = _renumbering if close_gaps else _shift
+    new_id = {table: find(writer.connection, table, conditions) for table in _NUMBERED_TABLES}
     bodies = f"sha512 IN (SELECT sha512 FROM other.resource WHERE {conditions['resource']})"
-    for table in _NUMBERED_TABLES:
-        execute(f"CREATE TEMP TABLE IF NOT EXISTS new_{table} (old INTEGER PRIMARY KEY, new)")
-        execute(f"DELETE FROM new_{table}")
-        execute(
-            f"INSERT INTO new_{table} SELECT id, row_number() OVER (ORDER BY id)"
-            f" + (SELECT coalesce(max(id), 0) FROM main.{table})"
-            f" FROM other.{table} WHERE {conditions[table]}"
-        )
-        conditions[table] = f"id IN (SELECT old FROM new_{table})"
     conditions |= {"site": "id IN temp.chosen", "resource_body": bodies}
     for table, condition in conditions.items():
         columns = writer.columns[table]
-        values = [
-            f"(SELECT new FROM new_{target} WHERE old = {column})"
-            if (target := _points_into(table, column)) in _NUMBERED_TABLES
-            else column
-            for column in columns
-        ]
+        values = [new_id.get(_points_into(table, name), "{}").format(name) for name in columns]
         conflict = {"site": "OR REPLACE", "resource_body": "OR IGNORE"}.get(table, "")
-        execute(
+        writer.connection.execute(
             f"INSERT {conflict} INTO main.{table} ({', '.join(columns)})"
             f" SELECT {', '.join(values)} FROM other.{table} WHERE {condition}"
         )
+
+
+def _shift(connection: sqlite3.Connection, table: str, conditions: dict[str, str]) -> str:
+    """Return the SQL for a new id, with `{}` for the old one, that puts a table's rows last."""
+    column, source = ("reference_id", "link") if table == "reference" else ("id", table)
+    (offset,) = connection.execute(
+        f"SELECT (SELECT coalesce(max(id), 0) FROM main.{table}) + 1 - coalesce(min({column}), 0)"
+        f" FROM other.{source} WHERE {conditions[source]}"
+    ).fetchone()
+    return f"{{}} + {offset}"
+
+
+def _renumbering(connection: sqlite3.Connection, table: str, conditions: dict[str, str]) -> str:
+    """Do as `_shift` does, but leave no gaps between the new ids."""
+    connection.execute(
+        f"CREATE TEMP TABLE IF NOT EXISTS new_{table} (old INTEGER PRIMARY KEY, new)"
+    )
+    connection.execute(f"DELETE FROM new_{table}")
+    connection.execute(
+        f"INSERT INTO new_{table} SELECT id, row_number() OVER (ORDER BY id)"
+        f" + (SELECT coalesce(max(id), 0) FROM main.{table})"
+        f" FROM other.{table} WHERE {conditions[table]}"
+    )
+    return f"(SELECT new FROM new_{table} WHERE old = {{}})"
 
 
 def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:

@@ -35,9 +35,15 @@ def part_identity(writer: RunWriter) -> dict[str, object]:
     return {key: writer.manifest[key] for key in ("start", "resumes")}
 
 
-def take_sites(writer: RunWriter, source: Path, site_ids: Iterable[int]) -> None:
-    """Replace some sites by those of another file, and commit."""
-    with writer.attached(source):
+def borrow_sites(writer: RunWriter, run: Path, site_ids: Iterable[int]) -> None:
+    """Copy some sites from the run file into a shard, and commit."""
+    with writer.attached(run):
+        copy_sites(writer, site_ids, close_gaps=True)
+
+
+def take_sites(writer: RunWriter, part: Path, site_ids: Iterable[int]) -> None:
+    """Replace some sites of the run file by those of a shard, and commit."""
+    with writer.attached(part):
         copy_sites(writer, site_ids)
 
 

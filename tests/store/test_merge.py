@@ -1,5 +1,7 @@
 import random
 
+from crawlerlab.store.parts import borrow_sites, part_identity, take_sites
+from crawlerlab.store.writer import RunWriter
 from tests.support.commands import findings, query
 from tests.support.graphs import random_graph, routes_of
 
@@ -37,3 +39,19 @@ def test_three_shards_merged_equal_the_unsharded_run(serve, crawl, command, tmp_
         assert query(merged, sql) == query(whole, sql)
     assert "already finished" in crawl(**options, out=merged).out
     assert not list(tmp_path.glob(".merge*"))
+
+
+def test_ids_stay_small_in_sites_that_go_to_and_fro(serve, crawl, tmp_path):
+    site = serve(routes_of(random_graph(random.Random(7), 30)))
+    (tmp_path / "list.txt").write_text("\n".join(site.at(f"s{n}.localhost") for n in range(4)))
+    path = crawl(sites="list.txt", max_pages=8).path
+    before, [(references,)] = findings(path), query(path, "SELECT count(*) FROM reference")
+
+    with RunWriter(path) as run, RunWriter(tmp_path / "part.sqlite") as part:
+        part.create(part_identity(run), [])
+        for site_id in (1, 2, 3, 4):
+            borrow_sites(part, path, [site_id])
+        assert query(part.path, "SELECT max(id) FROM reference") == [(references,)]
+        for site_id in (3, 1, 4, 2):
+            take_sites(run, part.path, [site_id])
+    assert findings(path) == before
