@@ -91,6 +91,7 @@ class FrontierScheduler(BaseScheduler):
 
     def _start(self) -> None:
         scrapy_internals.lift_download_limit(self._crawler.engine)
+        scrapy_internals.skip_queues(self._crawler.engine)
         scrapy_internals.skip_unheard_signals(self._crawler)
         self._task = asyncio.ensure_future(self._supervise())
         self._task.add_done_callback(lambda _: self._wake())

@@ -11,7 +11,11 @@ from pydispatch import dispatcher
 from scrapy import Request, signals
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 from scrapy.pipelines import ItemPipelineManager
+from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.defer import aiter_errback
+from twisted.python.failure import Failure
 
 from crawlerlab.web.domains import suffix_extractor
 
@@ -62,6 +66,37 @@ def lift_download_limit(engine: ExecutionEngine) -> None:
     engine.downloader.total_concurrency = 0
     if engine.scraper.slot:  # or one large page that waits for a worker would stop all sites
         engine.scraper.slot.max_active_size = sys.maxsize
+
+
+def skip_queues(engine: ExecutionEngine) -> None:
+    """Pass by two queues that never hold anything back here, but cost three tasks a request.
+
+    The downloader's is for a pace that the scheduler has set already. The scraper's shares out a
+    callback's items, and ours yield none.
+    """
+    downloader, scraper = engine.downloader, engine.scraper
+    enqueue = downloader._enqueue_request
+
+    async def download_at_once(request: Request) -> Response:
+        _, slot = downloader._get_slot(request)
+        if slot.delay or slot.free_transfer_slots() < 1:  # a middleware has chosen another slot
+            return await enqueue(request)
+        slot.active.add(request)
+        downloader.signals.send_catch_log(
+            signals.request_reached_downloader, request=request, spider=engine.spider
+        )
+        try:
+            return await downloader._download(slot, request)
+        finally:
+            slot.active.remove(request)
+
+    async def handle_in_turn(outputs: Any, request: Request, response: Response | Failure) -> None:
+        on_error = scraper.handle_spider_error
+        async for output in aiter_errback(as_async_generator(outputs), on_error, request, response):
+            await scraper._process_spidermw_output_async(output, response)
+
+    downloader._enqueue_request = download_at_once  # type: ignore[method-assign]
+    scraper.handle_spider_output_async = handle_in_turn  # type: ignore[method-assign, assignment]
 
 
 def skip_unheard_signals(crawler: Crawler) -> None:
