@@ -9,6 +9,7 @@ import gc
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from typing import IO, Any
 
 from crawlerlab.errors import WorkError
@@ -81,22 +82,24 @@ class ArrivingBody:
         self.size_bytes = 0
         self._spool = spool
         self._blocks: list[bytes | int] = []
-        self._tail = bytearray()
+        self._tail = BytesIO()  # it gives its bytes away without a copy
 
     def add(self, chunk: bytes) -> None:
         self.size_bytes += len(chunk)
-        self._tail += chunk
-        while len(self._tail) > BLOCK_BYTES:
-            self._blocks.append(self._spool.put(bytes(self._tail[:BLOCK_BYTES])))
-            self._tail = self._tail[BLOCK_BYTES:]
+        left = memoryview(chunk)
+        while len(left) > (room := BLOCK_BYTES - self._tail.tell()):
+            self._tail.write(left[:room])
+            self._blocks.append(self._spool.put(self._tail.getvalue()))
+            self._tail, left = BytesIO(), left[room:]
+        self._tail.write(left)
 
     def read(self) -> bytes:
-        return b"".join([*map(self._spool.get, self._blocks), self._tail])
+        return b"".join([*map(self._spool.get, self._blocks), self._tail.getvalue()])
 
     def close(self) -> None:
         while self._blocks:
             self._spool.free(self._blocks.pop())
-        self._tail = bytearray()
+        self._tail = BytesIO()
 
 
 class BodyBudget:

@@ -50,10 +50,12 @@ _PAGE_NAME = re.compile(
 _HEADER_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
 _PARAMETER = re.compile(r';\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^;\s]*))', re.I)
 
-# The pages of a folder share most of their paths, and these mean the same on each. One that
-# starts with a slash means the same in every folder.
-_PLAIN_PATH = re.compile(r"[\w./%-]{1,200}(?:\?[\w=&.%+-]{0,200})?#?", re.ASCII)
-_resolve_path = lru_cache(maxsize=8192)(resolve)
+# Such a reference is a folder, which many share, and then a name and query that need no encoding.
+_PLAIN_PATH = re.compile(
+    r"(?!//|[?#]|\Z)([\w./%-]{0,200}/)?((?:[\w-][\w.%-]{0,200})?(?:\?[\w=&.%+-]{0,200})?)#?",
+    re.ASCII,
+)
+_resolve_folder = lru_cache(maxsize=8192)(resolve)
 
 
 class Link(NamedTuple):
@@ -89,7 +91,7 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
     def __init__(self, base: str, encoding: str, party: str, level: int = 0) -> None:
         self._base, self._encoding, self._party, self._level = base, encoding, party, level
         self._folder = is_web(base) and len(base) < 500 and resolve(".", base)
-        self._root = self._folder and _resolve_path("/", self._folder)
+        self._root = self._folder and _resolve_folder("/", self._folder)
         self._characters = 0
         self._own_origin = (f"{origin_of(base)}/",) if belongs_to(base, party) else ()
 
@@ -132,8 +134,10 @@ class LinkReader(dict[str, tuple[str | None, bool]]):
         return fields
 
     def __missing__(self, reference: str) -> tuple[str | None, bool]:
-        if self._folder and _PLAIN_PATH.fullmatch(reference):
-            url = _resolve_path(reference, self._root if reference[0] == "/" else self._folder)
+        if self._folder and (plain := _PLAIN_PATH.fullmatch(reference)):
+            path, name = plain.groups()
+            start = self._root if reference[0] == "/" else self._folder
+            url: str | None = f"{_resolve_folder(path, start) if path else start}{name}"
         else:
             url = resolve(reference, self._base, self._encoding)
         internal = url is not None and (

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 
 from crawlerlab.web.decoding import decode, is_html
@@ -149,3 +151,10 @@ def test_pages_that_share_an_href_each_resolve_it_against_their_own_address():
     for origin in ("http://a.test", "https://a.test", "http://me@a.test:81"):
         for url in (f"{origin}/", f"{origin}/b/c?d=1", f"{origin}/b/e/"):
             assert [link.url for link in Page(url, body).links] == [resolve(h, url) for h in hrefs]
+
+
+@pytest.mark.parametrize("base", ["http://a.localhost/", "https://u:p@a.localhost:8/x//z.y?q=1/2"])
+def test_the_short_way_for_plain_references_agrees_with_the_url_parser(base):
+    hrefs = list(map("".join, product(["", "/", ".", "%2e", "a", "?", "#", "%"], repeat=5)))
+    page = Page(base, "".join(f'<a href="{href}"></a>' for href in hrefs).encode())
+    assert [link.url for link in page.links] == [resolve(href, base) for href in hrefs]
