@@ -25,6 +25,8 @@ class _VisitedPage(NamedTuple):
     url: str
     stems: frozenset[str]
     is_listing: bool
+    only_holds_forms: bool
+    """It is no listing, and has no anchor to follow."""
 
 
 class SecondLook:
@@ -61,8 +63,8 @@ class SecondLook:
         others.sort(key=lambda page: (len(page.stems & stems), page.is_listing), reverse=True)
         urls = [*filter(self._may_pay, near), *(page.url for page in others[:_OTHER_LISTINGS])]
         needless = {self._urls.get(visit.seq)}
-        if observation.hops and not any(p.is_listing for p in self._latest if p.url == visit.url):
-            needless.add(visit.url)  # a page that only holds the form, and sends its result on
+        if observation.hops and any(p.only_holds_forms for p in self._latest if p.url == visit.url):
+            needless.add(visit.url)  # such a page has sent its result on
         return [self._link(url) for url in dict.fromkeys(urls) if url not in needless]
 
     def _may_pay(self, url: str) -> bool:
@@ -101,4 +103,6 @@ def _describe(settled: Settled) -> _VisitedPage:
     url, title = settled.observation.final_url, settled.observation.title or ""
     kinds = Counter(_NUMBER.sub("#", link) for link in settled.links)
     says_so = _LISTING_WORDS.search(f"{target_of(url)} {title}".lower())
-    return _VisitedPage(url, _stems(url), bool(says_so) or max(kinds.values(), default=0) > 1)
+    is_listing = bool(says_so) or max(kinds.values(), default=0) > 1
+    has_anchors = any(link.kind == "a" for link in settled.links.values())
+    return _VisitedPage(url, _stems(url), is_listing, not (is_listing or has_anchors))

@@ -1,6 +1,8 @@
 import secrets
 from urllib.parse import parse_qs
 
+import pytest
+
 from tests.crawls import picky_forms
 from tests.support.commands import findings, query
 from tests.support.sites import Answer, page, redirect
@@ -75,6 +77,20 @@ def test_picky_forms_succeed_repeatably_in_a_few_visits_each(serve, crawl):
     resumed = crawl(site.url, out=part.path, **options)
     assert resumed.visited == whole.visited
     assert query(resumed.path, order) == query(whole.path, order)
+
+
+@pytest.mark.parametrize("landing", ["/thanks", "/"])
+def test_a_write_that_shows_only_on_the_forms_page_is_found_after_a_redirect(serve, crawl, landing):
+    written = []
+
+    def profile(request):
+        if request.method == "GET":
+            return page("/", *written, body="<form method=post><input name=a></form>")
+        written.append("/portrait")
+        return redirect(landing, 303)
+
+    site = serve({"/": page("/profile"), "/profile": profile, "*": page()})
+    assert "/portrait" in crawl(site.url, strategy="explorer", forms="all").visited
 
 
 def test_without_follow_up_no_form_is_tried_twice_and_no_page_is_seen_again(serve, crawl):
