@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote_plus
 from crawlerlab.analysis.sent import VISIT_COLUMNS, RecordedBody, sent_documents
 from crawlerlab.store.reader import HREF, RunReader
 from crawlerlab.web.calls import is_call
+from crawlerlab.web.discovery import SOURCES
 from crawlerlab.web.domains import belongs_to
 from crawlerlab.web.form_fields import FilledField, is_token
 from crawlerlab.web.links import GUESSED
@@ -48,7 +49,8 @@ _DESCRIBED = f"""
     SELECT site_id, json_group_array(json_array({HREF}, url)) FROM reference r
     JOIN url u ON u.id = url_id WHERE kind = 'api' AND rel GLOB '*OpenAPI' GROUP BY 1"""
 _GUESSED = f"""
-    SELECT url_id, action FROM reference GROUP BY 1, 2
+    SELECT url_id, action FROM reference
+    WHERE action IS NOT NULL OR url_id NOT IN (SELECT url_id FROM sitemap_entry) GROUP BY 1, 2
     HAVING min(coalesce(rel GLOB '{GUESSED}*' AND rel NOT GLOB '*OpenAPI', 0))"""
 
 RECIPES: dict[str, str] = {}
@@ -137,7 +139,9 @@ def _requests(
     visits = run.connection.cursor()
     visits.row_factory = sqlite3.Row
     for visit in visits.execute(f"{_VISITS} ORDER BY seq", [site_id]):
-        yield from _documents(visit, is_guess=(visit["url_id"], visit["action"]) in guesses)
+        # A start URL is no guess, even if only guesses refer to it.
+        is_guess = visit["via"] in SOURCES and (visit["url_id"], visit["action"]) in guesses
+        yield from _documents(visit, is_guess=is_guess)
     for *start, body_type, outline in run.connection.execute(_REQUESTS, [site_id]):
         yield _SentRequest(*start)._replace(body=RecordedBody.of_outline(body_type, outline))
     if not run.policy.render:

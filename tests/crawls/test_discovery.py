@@ -148,6 +148,15 @@ def test_a_guess_is_no_broken_target_though_a_form_fails_there_too(serve, crawl)
     assert rows(result.path, "broken_targets", "url") == []
 
 
+def test_the_first_page_and_a_sitemaps_entry_are_no_guesses(serve, crawl):
+    sitemap = Answer("http://site.localhost:{port}/a", headers={"Content-Type": "text/plain"})
+    pages = {"/": "<form action=/a></form>", "/a": "<form action=/></form>"}
+    site = serve(pages | {"/sitemap.xml": sitemap})
+    path = crawl(site.url, discover="markup", sitemaps=True).path
+    assert rows(path, "links", "guessed") == [(1,), (1,)]
+    assert rows(path, "endpoints", "method", "kind") == [("GET", "document")] * 2
+
+
 def test_an_endpoint_has_the_kind_of_the_request_that_reached_it(serve, crawl):
     home = "<form method=post action=/a></form><script>fetch('/b', {method: 'PUT'})</script>"
     path = crawl(serve({"/": home, "*": "Done."}).url, discover="markup,scripts", forms="all").path
