@@ -96,6 +96,11 @@ def judge(path: Path, fail_on: str, baseline: Path | None, accept: Path | None) 
     with ExitStack() as stack:
         run = RunIssues(stack.enter_context(RunReader(path)))
         known = RunIssues(stack.enter_context(RunReader(baseline))).issues if baseline else {}
+        if baseline and baseline.samefile(path):
+            raise InputError(
+                f"{path} is its own baseline, so no issue could fail. Keep the earlier run under "
+                "another name, and give that to --baseline."
+            )
         for acceptance in accepted:
             acceptance.patterns = list(map(run.relative, acceptance.patterns))
         failing, passed = [], Counter[str]()

@@ -89,6 +89,12 @@ def test_a_baseline_on_another_port_passes_what_it_has(runs):
     )
 
 
+def test_a_run_cannot_be_its_own_baseline(runs, tmp_path):
+    (link := tmp_path / "baseline.sqlite").symlink_to(runs["before"].path)
+    with pytest.raises(InputError, match="its own baseline"):
+        judge(runs["before"].path, "error", link, None)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_accepted_failures_pass_and_unused_lines_are_named(runs, tmp_path, encoding):
     lines = ["# known", "broken_link  /docs/  /docs/stays?x[]=1  # 404", f"{BASE}*.png", "orphan"]
