@@ -115,8 +115,8 @@ _add_shares(
 
 # A site's last result counts, so an answer that could not be renewed on resuming is no answer.
 RECIPES["_banner"] = """
-CREATE TEMP TABLE _banner (site_id INTEGER PRIMARY KEY, seq, choice, result, platform);
-INSERT INTO _banner SELECT site_id, max(seq), choice, result, platform
+CREATE TEMP TABLE _banner (site_id INTEGER PRIMARY KEY, seq, choice, result, platform, method);
+INSERT INTO _banner SELECT site_id, max(seq), choice, result, platform, method
 FROM consent_answer JOIN visit ON id = visit_id GROUP BY 1
 """
 

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from crawlerlab.analysis.caveats import caveats
+from crawlerlab.analysis.tables import RunTables
 from crawlerlab.inputs.options import as_text
 from crawlerlab.reports.command import without_password
 from crawlerlab.reports.policy_prose import policy_statement
@@ -32,6 +33,14 @@ OUTCOME_PHRASES = {
     "invalid": "had no usable address",
     "pending": "had not been finished",
 }
+
+_BANNER_PHRASES = {
+    "answered": "took the answer",
+    "no_banner": "showed no banner that we recognised",
+    "no_button": "offered no way that we found to give the answer",
+    "failed": "did not take the answer that we tried to give",
+}
+_ANSWER_METHODS = {"rules": "by autoconsent's rules", "words": "by the words on their buttons"}
 
 _RESUMED = {
     "versions": "software versions",
@@ -79,6 +88,27 @@ def _visits(run: RunReader, totals: Totals) -> list[str]:
     return sentences
 
 
+def _banners(run: RunReader) -> list[str]:
+    """State what became of the banners, since only the answered ones count as before and after."""
+    if run.policy.consent == "none":
+        return []
+    RunTables(run).prepare("_banner")
+    query = run.connection.execute
+    if not (results := dict(query("SELECT result, count(*) FROM _banner GROUP BY 1"))):
+        return []
+    told = listed(
+        f"{number(results[name])} {words} ({name})"
+        for name, words in _BANNER_PHRASES.items()
+        if name in results
+    )
+    sites = counted(sum(results.values()), "site")
+    sentences = [f"Of {sites} where we looked for a consent banner, {told}."]
+    used = dict(query("SELECT method, count(*) FROM _banner WHERE result = 'answered' GROUP BY 1"))
+    if how := [f"{number(used[k])} {words}" for k, words in _ANSWER_METHODS.items() if k in used]:
+        sentences.append(f"Of the banners, we answered {listed(how)}.")
+    return sentences
+
+
 def _checks(run: RunReader) -> list[str]:
     checked, broken, unverified = run.connection.execute(
         "SELECT count(*), total(verdict = 'broken'), total(verdict = 'unverified') FROM checks"
@@ -95,7 +125,7 @@ def _checks(run: RunReader) -> list[str]:
 def methods_statement(run: RunReader) -> str:
     """Return the statement as plain paragraphs, with a blank line between them."""
     totals = read_totals(run.connection)
-    results = [_outcomes(totals.outcomes), *_visits(run, totals), *_checks(run)]
+    results = [_outcomes(totals.outcomes), *_visits(run, totals), *_banners(run), *_checks(run)]
     paragraphs = [
         [_opening(run), *_selection(run), *_provenance(run)],
         [_method(run), *_conduct(run)],

@@ -138,12 +138,28 @@ def _tracking(found: Mapping[str, Any] | None) -> dict[str, str]:
             map(_prevalence, found["third_parties"]["rows"][:5])
         ),
         "Consent banners (result, sites)": text_table(found["consent_results"].items()),
+        "Top third parties on answered sites (sites before, sites after, domain)": text_table(
+            (_of_sites(row, "sites_before"), _of_sites(row, "sites_after"), row["domain"])
+            for row in found.get("consent_domains", {"rows": []})["rows"][:5]
+        ),
     }
+
+
+def _of_sites(row: Mapping[str, Any], count: str) -> str:
+    return f"{number(row[count])} of {number(row['of_sites'])}"
+
+
+def _endpoints(found: Mapping[str, Any]) -> str:
+    """List the first endpoints that write. A crawl of links alone has none."""
+    rows = [row for row in found["rows"] if row["method"] != "GET"]
+    return text_table((row["method"], shortened(row["template"], 120)) for row in rows[:5])
 
 
 def _text(report: Mapping[str, Any]) -> str:
     totals = report["totals"]
     figures = [(title, totals[name]) for name, title in TOTALS.items() if totals[name] is not None]
+    if writing := _endpoints(report["endpoints"]):
+        figures.append(("Endpoints", report["endpoints"]["total"]))
     if report["orphans"]["total"] or any(row["entries"] for row in report["sitemaps"]["rows"]):
         figures.append(("Sitemap orphans", report["orphans"]["total"]))
     if report["not_recorded_share"] is not None:
@@ -165,6 +181,7 @@ def _text(report: Mapping[str, Any]) -> str:
         ),
         "Totals": text_table(figures) + "".join(f"\n{wrapped(n, '  ')}" for n in notes if n),
         "In detail": text_table(tallies),
+        "First endpoints that are not GET (method, template)": writing,
         "Most linked broken targets (pages, answer, URL)": text_table(
             (row["pages"], row["error"] or str(row["status"]), shortened(row["url"], 120))
             for row in broken[:5]

@@ -162,6 +162,21 @@ def test_the_report_and_the_exports_hold_the_answers(run, tmp_path):
     assert not re.search("Acme|broker|my list", (tmp_path / "report.html").read_text())
 
 
+def test_a_consent_study_leads_with_its_answer_and_states_it_in_its_methods(run, tmp_path):
+    text = " ".join(report_run(run.path, tmp_path / "report.html", as_json=False).split())
+    assert "0 of 1 1 of 1 late.localhost" in text
+    assert (
+        "Of 2 sites where we looked for a consent banner, 1 took the answer (answered) and 1 "
+        "offered no way that we found to give the answer (no_button). Of the banners, we answered "
+        "1 by the words on their buttons."
+    ) in text
+    page = (tmp_path / "report.html").read_text()
+    sections, contents = re.findall(r'<section id="(\w+)', page), re.findall(r'href="#(\w+)', page)
+    assert sections[0] == "consent"
+    assert contents == [name for name in sections if name != "security"]
+    assert "Paths are on" not in page  # the endpoints are of several sites
+
+
 def test_a_replay_applies_other_lists_and_a_resume_refuses_them(run, tmp_path):
     shutil.copytree(run.path.parent, tmp_path, dirs_exist_ok=True)
     (tmp_path / "my list.txt").write_text("||inner.localhost^")

@@ -127,7 +127,9 @@ def test_the_har_has_the_bodies_that_the_server_got_but_for_tokens(run, tmp_path
 
 
 def test_the_report_and_the_workbook_list_them_as_text(run, tmp_path):
-    report_run(run.path, tmp_path / "run.html", False)
+    text = " ".join(report_run(run.path, tmp_path / "run.html", False).split())
+    assert "Endpoints 12 " in text
+    assert f"POST {run.site.url}save" in text
     html = (tmp_path / "run.html").read_text()
     assert "/v2/pets/{petName}" in html
     assert "&lt;script&gt;alert(1)" in html
