@@ -10,7 +10,7 @@ OUTCOMES = {
     "timeout": "The server did not answer in time.",
     "refused": "The connection was refused or dropped, or the `network` option forbids it.",
     "blocked": "The first page is a bot challenge, or answers 403, 429 or 451.",
-    "http_error": "The first page answers with another error status.",
+    "http_error": "The first page answers with an error status other than 403, 429 and 451.",
     "unreadable": "The first page is cut short, past a limit, or a redirect that leads nowhere.",
     "redirected_away": "The first page moves to another domain; see `follow_away`.",
     "opted_out": "The site is on the `opt_out` list.",

@@ -33,7 +33,8 @@ GROUPS = {
                     "crawl measure -a sites=top-1m.csv.zip -a top=1000 -a max_pages=20"
                 ),
                 "What sites load after their consent banner is rejected": (
-                    "crawl measure -a sites=sites.txt -a consent=reject -a max_pages=1"
+                    "crawl measure -a sites=sites.txt -a consent=reject -a identity=browser "
+                    "-a max_pages=5"
                 ),
                 "The options of a file, with one of them changed": (
                     "crawl measure -a policy=study.toml -a strategy=dfs"
