@@ -17,7 +17,9 @@ from crawlerlab.isolation import isolated
 from crawlerlab.web.domains import party_of
 from crawlerlab.web.limits import (
     MAX_SITEMAP_CHARACTERS,
+    MAX_SITEMAP_CHARACTERS_IN_LIST,
     MAX_SITEMAP_ENTRIES,
+    MAX_SITEMAP_ENTRIES_IN_LIST,
     MAX_SITEMAP_FILES,
     MAX_URL_LENGTH,
     LimitError,
@@ -92,8 +94,8 @@ class FetchedSitemap(NamedTuple):
 
 async def read_sitemap(
     response: HttpResponse,
-    max_entries: int = MAX_SITEMAP_ENTRIES,
-    max_characters: int = MAX_SITEMAP_CHARACTERS,
+    max_entries: int = MAX_SITEMAP_ENTRIES_IN_LIST,
+    max_characters: int = MAX_SITEMAP_CHARACTERS_IN_LIST,
 ) -> PackedSitemap:
     """Read a sitemap in a worker, as far as there is room."""
     work = partial(_pack, response.body, response.url, max_entries, max_characters)
@@ -125,10 +127,12 @@ def _pack(body: bytes, base: str, max_entries: int, max_characters: int) -> Pack
     )
 
 
-async def read_sitemaps(client: Client, home: str) -> list[FetchedSitemap]:
+async def read_sitemaps(client: Client, home: str, *, is_in_list: bool) -> list[FetchedSitemap]:
     """Read a site's sitemaps for a crawl. One that fails is recorded with its error."""
     files: list[FetchedSitemap] = []
     room_entries, room_characters = MAX_SITEMAP_ENTRIES, MAX_SITEMAP_CHARACTERS
+    if is_in_list:
+        room_entries, room_characters = MAX_SITEMAP_ENTRIES_IN_LIST, MAX_SITEMAP_CHARACTERS_IN_LIST
     is_full = False
 
     async def read(url: str) -> Sequence[str]:

@@ -269,7 +269,8 @@ class SiteCrawl:
         if (files := self._stored_sitemaps) is not None:
             budget.charge(self, files)
             return files
-        fetched = await self._clock.within(read_sitemaps(self._client, home))
+        reading = read_sitemaps(self._client, home, is_in_list=bool(self._policy.sites))
+        fetched = await self._clock.within(reading)
         with self._client.waits.waiting():
             await budget.acquire(self, fetched)
         files = []

@@ -113,6 +113,29 @@ def test_large_sitemaps_are_taken_in_whole_and_resume_in_order(beside, crawl, tm
     assert run.rows(left) == [("page_budget", 12_000 - 9)]
 
 
+def test_a_list_takes_in_less_of_a_sitemap_but_resumes_with_all_that_is_stored(
+    serve, crawl, command, tmp_path
+):
+    (tmp_path / "small.py").write_text(
+        "from crawlerlab.fetch import sitemaps\n"
+        "from crawlerlab.spiders.measure import MeasureSpider\n"
+        "sitemaps.MAX_SITEMAP_ENTRIES, sitemaps.MAX_SITEMAP_ENTRIES_IN_LIST = 8, 4\n"
+        "class Small(MeasureSpider):\n"
+        "    defaults = {'network': 'local', 'sitemaps': 'true'}\n"
+    )
+    url = serve(neighbours.large_sitemaps(files=1, urls=10)).url
+    (tmp_path / "sites.txt").write_text(url)
+    crawl(sites="sites.txt", out="stored.sqlite", sitemaps=True, max_pages=2)
+    for target, out, sitemap, visits in [
+        (f"url={url}", "alone.sqlite", (8, "past the limit on sitemaps"), 9),
+        ("sites=sites.txt", "listed.sqlite", (4, "past the limit on sitemaps"), 5),
+        ("sites=sites.txt", "stored.sqlite", (10, None), 11),
+    ]:
+        assert command("runspider", "small.py", f"-a{target}", f"-aout={out}").status == 0
+        assert query(tmp_path / out, "SELECT entries, error FROM sitemaps") == [sitemap]
+        assert query(tmp_path / out, "SELECT count(*) FROM pages") == [(visits,)]
+
+
 def test_overlong_urls_of_a_sitemap_are_reported_and_not_stored(beside):
     run = finished(beside(neighbours.long_sitemap_urls(files=2, urls=500), sitemaps="true")[0])
     reported = run.rows(
