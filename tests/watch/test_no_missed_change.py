@@ -128,6 +128,11 @@ def test_rules_that_leave_nothing_fail_the_check_unless_that_is_expected(lab, ke
         ("<rss><pubDate>%d</pubDate><price>%d</price></rss>", "remove = '//pubdate'"),
         ("<rss><pubDate>%d</pubDate><price>%d</price></rss>", "remove = 'pubDate'"),
         ("<rss><time>%d</time><ourPrice>%d</ourPrice></rss>", "select = 'ourprice'"),
+        ('{"time": %d, "price": %d}', "select = 'body'\nignore = 'time\": .'"),
+        ("<rss><a>%d</a><b><![CDATA[%d]]></b></rss>", "select = 'body'\nremove = 'a'"),
+        ("<rss><time>%d</time><ourPrice>%d</ourPrice></rss>", "select = '/html/body/rss/ourprice'"),
+        ("<rss><body><a>%d</a></body><c>%d</c></rss>", "select = 'h1, body'\nremove = 'a'"),
+        ("<rss><time>%d</time><body>%d</body></rss>", "select = '/rss/body'"),
     ],
 )
 def test_rules_for_data_that_was_once_read_as_a_page_still_work(lab, source, keys):

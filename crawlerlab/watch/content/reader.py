@@ -7,6 +7,8 @@ import logging
 import re
 from typing import TYPE_CHECKING, Any
 
+from lxml import etree
+
 from crawlerlab.errors import require
 from crawlerlab.watch.content import UnusableError
 from crawlerlab.watch.content.data import json_lines, xml_lines
@@ -31,6 +33,7 @@ _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[-\d"\[\]{])')
 _PAGE_START = re.compile(rb"\s*<(?:!doctype html|html)\b", re.IGNORECASE)
 _XML_ROOTS = {b"rss", b"feed", b"rdf:RDF", b"urlset", b"sitemapindex"}
 _QUOTED_KEY = re.compile(r'"(?:\\s|\\? )?[*+?]?\\?:')
+_FROM_PAGE_ROOT = re.compile(r"(?:^|[,|])[\s(/]*(?:html|body)(?![\w-])", re.IGNORECASE)
 _IF_EXPECTED = "if that is to be expected, set may_be_empty = true"
 
 
@@ -151,6 +154,7 @@ def _read(capture: Capture, watch: Watch) -> View:
     if kind == "xml":
         document = parse_xml(capture)
         if is_called_html:
+            document = _in_page_if_selected(document, watch)
             _lower_selected_tags(document, watch)
         return View(xml_lines(document, watch))
     if watch.select:
@@ -171,6 +175,15 @@ def _quotes_json_keys(watch: Watch) -> bool:
     """Tell whether a rule looks for a key as the source of JSON spells it, as in `"time":`."""
     rules = (*watch.expect, *watch.only_lines, *watch.ignore_lines, *watch.ignore, *watch.triggers)
     return any(_QUOTED_KEY.search(rule.pattern) for rule in rules)
+
+
+def _in_page_if_selected(document: Any, watch: Watch) -> Any:
+    """Put `html` and `body` around XML, as an HTML parser would, if a selector starts there."""
+    if not any(_FROM_PAGE_ROOT.search(each.expression) for each in (*watch.select, *watch.remove)):
+        return document
+    page = etree.Element("html")
+    etree.SubElement(page, "body").append(document)
+    return page
 
 
 def _lower_selected_tags(document: Any, watch: Watch) -> None:
