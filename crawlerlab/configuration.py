@@ -1,7 +1,7 @@
 """Turns Scrapy's settings into a policy and HTTP settings, and warns of those without effect."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -130,11 +130,14 @@ def given_options(settings: BaseSettings, arguments: Mapping[str, object]) -> di
 
 
 def read_policy(
-    settings: BaseSettings, given: Mapping[str, object], defaults: Mapping[str, Any]
+    settings: BaseSettings,
+    given: Mapping[str, object],
+    defaults: Mapping[str, Any],
+    ignored: Collection[str] = (),
 ) -> Policy:
     """Make a crawl's policy from its options and from the Scrapy settings that belong to it."""
     return _with_rule_settings(
-        make_policy(given, {**defaults, **policy_settings(settings)}), settings
+        make_policy(given, {**defaults, **policy_settings(settings, ignored)}), settings
     )
 
 
@@ -152,9 +155,9 @@ def _with_rule_settings(policy: Policy, settings: BaseSettings) -> Policy:
     return replace(policy, rule_settings=() if policy.link_rules == LINK_RULES else tuple(texts))
 
 
-def policy_settings(settings: BaseSettings) -> dict[str, Any]:
+def policy_settings(settings: BaseSettings, ignored: Collection[str] = ()) -> dict[str, Any]:
     """Return the values of the policy that the user has chosen through Scrapy's own settings."""
-    chosen = chosen_values(settings)
+    chosen = chosen_values(settings).keys() - ignored
     values: dict[str, Any] = {}
     if "DEPTH_LIMIT" in chosen:
         values["max_depth"] = _read(settings, "DEPTH_LIMIT", integer(0)) or None

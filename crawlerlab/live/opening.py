@@ -5,7 +5,7 @@ import logging
 import math
 import re
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from datetime import datetime
 from itertools import count
@@ -60,21 +60,41 @@ def choose_path(
     """Return `out`, or else an earlier run of this policy with work left, or a new file."""
     if policy.out:
         return Path(policy.out).expanduser()
-    earlier = [] if policy.overwrite else folder.glob(f"{_stem(policy)}-*.sqlite")
-    for path in sorted(earlier, key=lambda path: path.stem, reverse=True):
-        try:
-            with RunReader(path) as run:
-                old, has_work = run.manifest, policy.retry_failed or not run.finished
-                differs = _obstacle(old, manifest, inputs) or _changes(old, manifest)
-                if has_work and not differs:
-                    return path
-        except InputError:
-            continue
+    for path, old in _earlier_runs(policy, folder):
+        if not (_obstacle(old, manifest, inputs) or _changes(old, manifest)):
+            return path
     if policy.retry_failed:
         raise InputError(
             f"No run of this policy is in {folder}/ to retry. Name it with -a out=FILE."
         )
     return new_run_path(folder, policy)
+
+
+def find_run_of_first_release(spider: str, policy: Policy, folder: Path) -> Path | None:
+    """Return the run that this policy would resume, if release 1.0 began it."""
+    for path, old in _earlier_runs(policy, folder):
+        changed = _changes(old, {"policy": policy.recorded()})
+        fits = all(policy.out and _is_raised_budget(name, *pair) for name, pair in changed.items())
+        if fits and old["spider"] == spider and old["versions"]["crawlerlab"] == "1.0.0":
+            return path
+    return None
+
+
+def _earlier_runs(policy: Policy, folder: Path) -> Iterator[tuple[Path, Mapping[str, Any]]]:
+    """Yield `out`, or else the folder's runs with work left, newest first, with their manifests."""
+    if policy.overwrite:
+        return
+    paths = (
+        [Path(policy.out).expanduser()] if policy.out else folder.glob(f"{_stem(policy)}-*.sqlite")
+    )
+    for path in sorted(paths, key=lambda path: path.stem, reverse=True):
+        try:
+            with RunReader(path) as run:
+                manifest, is_finished = run.manifest, run.finished
+        except InputError:
+            continue
+        if policy.out or policy.retry_failed or not is_finished:
+            yield path, manifest
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,7 +22,7 @@ from crawlerlab.frontier.isolated_observer import IsolatedObserver
 from crawlerlab.frontier.rules import build_chain
 from crawlerlab.frontier.site_inputs import SiteInputs
 from crawlerlab.live.crawl import Crawl
-from crawlerlab.live.opening import OpenedRun
+from crawlerlab.live.opening import OpenedRun, find_run_of_first_release
 from crawlerlab.live.site import RunContext
 from crawlerlab.live.summary import closing_summary, no_page_message, opening_lines
 from crawlerlab.live.targets import CONSENT_DEMO, move_password
@@ -29,6 +30,7 @@ from crawlerlab.live.visitor import Visitor
 from crawlerlab.live.waiting import DomainLocks
 from crawlerlab.pipelines import PIPELINES
 from crawlerlab.pipelines.base import current_visit
+from crawlerlab.policy import Policy
 from crawlerlab.policy_file import with_policy_file
 from crawlerlab.settings import ITEM_PIPELINES
 from crawlerlab.spiders.base import PacedSpider, while_wanted
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
 __all__ = ["MeasureSpider"]
 
 logger = logging.getLogger(__name__)
+
+_IGNORED_BY_FIRST_RELEASE = {"DEPTH_LIMIT", "URLLENGTH_LIMIT"}
 
 
 class MeasureSpider(PacedSpider):
@@ -75,11 +79,17 @@ class MeasureSpider(PacedSpider):
             from crawlerlab.analysis.issue_changes import read_recheck
 
             options, failures = read_recheck(options)
-        policy = read_policy(self.settings, move_password(options), self.defaults)
+        options = move_password(options)
+        policy = read_policy(self.settings, options, self.defaults)
         if policy.is_demo or policy.sites == CONSENT_DEMO:
             if type(self).start is not PacedSpider.start:  # as under `fetch --spider`
                 raise InputError(f"The {self.name} spider ignores start(). Give it -a url=URL.")
-            policy = read_policy(self.settings, {"network": "local", **options}, self.defaults)
+            options = {"network": "local", **options}
+            policy = read_policy(self.settings, options, self.defaults)
+        settings = chosen_settings(self.settings)
+        limits = sorted(settings.keys() & _IGNORED_BY_FIRST_RELEASE)
+        if limits and (earlier := self._policy_of_first_release(options, limits)):
+            policy, settings = earlier, {n: text for n, text in settings.items() if n not in limits}
         self.connect(checked(policy))
         check_components(self.settings, "ITEM_PIPELINES", PIPELINES)
         self._has_only_our_pipelines = self.settings.getdict("ITEM_PIPELINES") == ITEM_PIPELINES
@@ -94,7 +104,7 @@ class MeasureSpider(PacedSpider):
         self._observer = IsolatedObserver(observer)
         # A plug-in, which is named by its import path, may steer by anything that is observed.
         self._is_built_in = "." not in self.policy.strategy + self.policy.sample.partition(":")[0]
-        notes: dict[str, object] = {"settings": chosen_settings(self.settings)}
+        notes: dict[str, object] = {"settings": settings}
         listed = ("__main__", "crawlerlab.", *self.settings.getlist("SPIDER_MODULES"))
         if not self.__module__.startswith(listed):  # only `runspider` can find it again
             notes["spider_file"] = getattr(inspect.getmodule(self), "__file__", None)
@@ -110,11 +120,28 @@ class MeasureSpider(PacedSpider):
             }
         self._open(failures, notes)
 
+    def _policy_of_first_release(
+        self, options: Mapping[str, object], limits: list[str]
+    ) -> Policy | None:
+        """Return the policy without these settings, if it resumes a run that they never shaped."""
+        policy = checked(read_policy(self.settings, options, self.defaults, ignored=limits))
+        if (path := find_run_of_first_release(self.name, policy, self._runs_folder)) is None:
+            return None
+        logger.warning(
+            "Release 1.0 began %s and ignored %s, so the rest of that run does too.",
+            path,
+            " and ".join(limits),
+        )
+        return replace(policy, out=policy.out or str(path))
+
+    @property
+    def _runs_folder(self) -> Path:
+        return Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
+
     def _open(self, failures: Mapping[str, bool], notes: dict[str, object]) -> None:
         self._team = make_team(self.crawler, self.policy, self._options)
-        folder = Path(self.settings.get("CRAWLERLAB_RUNS_FOLDER", "runs"))
         self.opened = OpenedRun(
-            self.name, self.policy, self.network.http, folder, failures, **notes
+            self.name, self.policy, self.network.http, self._runs_folder, failures, **notes
         )
         for line in opening_lines(self.opened):
             self.say(line)

@@ -80,6 +80,23 @@ def test_an_unfinished_run_resumes_to_the_finished_one(take, crawl_again, name):
     assert kept < resumed
 
 
+@pytest.mark.parametrize("is_named", [True, False])
+def test_a_run_resumes_under_the_limits_that_it_ignored(take, crawl_again, tmp_path, is_named):
+    stored, path = (
+        take("static-bfs-unfinished.sqlite"),
+        tmp_path / "pinned.localhost-18431-bfs-1.sqlite",
+    )
+    for file in list(tmp_path.glob(f"{stored.name}*")):
+        file.rename(tmp_path / file.name.replace(stored.name, path.name))
+    settings = {"DEPTH_LIMIT": 1, "URLLENGTH_LIMIT": 30, "CRAWLERLAB_RUNS_FOLDER": tmp_path}
+    run = crawl_again("static-bfs", out=path if is_named else "none", settings=settings)
+    assert "ignored DEPTH_LIMIT and URLLENGTH_LIMIT" in run.err
+    assert pinned.findings(path) == pinned.findings(take("static-bfs.sqlite"))
+    assert "DEPTH_LIMIT" not in str(query(path, "SELECT value FROM manifest"))
+    if is_named:  # once more, now that the file has this release's policy in it
+        assert "ignored" in crawl_again("static-bfs", out=path, settings=settings).err
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_replays(take, succeed, tmp_path, name):
     path = take(f"{name}.sqlite")
