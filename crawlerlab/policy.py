@@ -16,6 +16,7 @@ from crawlerlab.inputs.options import Group, Trait, as_text, declared, option, r
 from crawlerlab.inputs.values import (
     boolean,
     choice,
+    credential,
     folder_url,
     integer,
     language_tag,
@@ -24,7 +25,6 @@ from crawlerlab.inputs.values import (
     part_of,
     paths,
     pattern,
-    secret,
     secret_pairs,
     several,
     text,
@@ -310,7 +310,9 @@ class Policy:
     cookies: str | None = option(
         None, secret_pairs, "Cookies to send to the site, as `a=1; b=2`.", _SECRET
     )
-    auth: str | None = option(None, secret, "`user:password` for basic authentication.", _SECRET)
+    auth: str | None = option(
+        None, credential, "`user:password` for basic authentication.", _SECRET
+    )
     login: str | None = option(None, _text, "A TOML file that says how to log in.", _LOGIN_FILE)
     storage_state: str | None = option(None, _text, "A session saved by Playwright.", _LOGIN_FILE)
 

@@ -14,7 +14,7 @@ from crawlerlab.fetch.forms import page_maker, post, read_submissions
 from crawlerlab.fetch.messages import FetchRequest, FetchResult
 from crawlerlab.inputs.storage_state import read_storage_state
 from crawlerlab.inputs.toml import read_toml
-from crawlerlab.inputs.values import secret
+from crawlerlab.inputs.values import credential
 from crawlerlab.isolation import isolated_blocking
 from crawlerlab.policy import Policy
 from crawlerlab.web.domains import party_of
@@ -57,7 +57,7 @@ class LoginRecipe:
         fields = {}
         for name, value in self.fields.items():
             try:
-                fields[name] = secret(value)
+                fields[name] = credential(value)
             except ValueError as error:
                 raise InputError(f"{place}fields.{name} {error}") from None
         return replace(self, fields=fields)

@@ -5,15 +5,19 @@ one it raises ValueError with the rest of a sentence whose subject is the value'
 """
 
 import json
+import logging
 import math
 import os
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from crawlerlab.errors import suggest
 from crawlerlab.web import urls
 from crawlerlab.web.headers import TOKEN
+
+logger = logging.getLogger(__name__)
 
 Parser = Callable[[Any], Any]
 
@@ -189,14 +193,18 @@ def language_tag(value: str) -> str:
     return tag
 
 
-def secret(value: str) -> str:
+def secret(value: str, *, may_be_text: bool = False) -> str:
     """Fill in the environment variables that a secret names, as `env:NAME` or with `${NAME}`.
 
     `env:NAME` is the whole value, which may be empty. `${NAME}` is a part, which may not.
+    With `may_be_text`, a `${name}` that is neither set nor in capitals stays as it is written.
     """
 
     def look_up(match: re.Match[str]) -> str:
         name = match[2] or match[1].strip()
+        if may_be_text and match[2] and name not in os.environ and not name.isupper():
+            _warn_of_text()
+            return match[0]
         if name not in os.environ or (match[2] and not os.environ[name]):
             raise ValueError(f"needs the environment variable {name}, which is not set.")
         return os.environ[name].strip("\r\n")
@@ -204,18 +212,31 @@ def secret(value: str) -> str:
     return _VARIABLE.sub(look_up, value)
 
 
+@cache
+def _warn_of_text() -> None:
+    """Warn once, and without the name, which may be part of a password."""
+    logger.warning(
+        "A secret holds a ${...} that names no environment variable. It is sent as it is."
+    )
+
+
+def credential(value: str) -> str:
+    """Read a crawl's password or token like a `secret`. It may itself hold `${` by chance."""
+    return secret(value, may_be_text=True)
+
+
 def secret_pairs(value: str) -> str:
-    """Read headers or cookies like a `secret`. In a JSON object, each value is one of its own."""
+    """Read headers or cookies like a `credential`. In a JSON object, each value is one."""
     try:
         pairs = json.loads(value) if value.startswith("{") else None
     except (ValueError, RecursionError):
         pairs = None
     if pairs is None:
-        return secret(value)
+        return credential(value)
     if not all(isinstance(each, str | int | float) for each in pairs.values()):
         raise ValueError("must give each name one text.")
     filled = {
-        name: secret(each if isinstance(each, str) else json.dumps(each))
+        name: credential(each if isinstance(each, str) else json.dumps(each))
         for name, each in pairs.items()
     }
     if not all(each.strip().isprintable() for each in filled.values()):
