@@ -95,8 +95,11 @@ def find_chromium(named: str | None) -> Chromium:
         path = shutil.which(vantage.ask_playwright(lambda it: it.chromium.executable_path))
     if path is None:
         raise InputError(f"Rendering needs Chromium, and none was found. {_HOW_TO_GET_ONE}")
-    if re.search("headless.shell", Path(path).name):
-        raise InputError(f"{path} has no cookie policy. Use a whole Chromium. {_HOW_TO_GET_ONE}")
+    if re.search("headless.shell", Path(path).name):  # it does not read `preferences`
+        raise InputError(
+            f"{path} prefetches pages that robots.txt and your rules close, and cannot be told "
+            f"not to. Use a whole Chromium. {_HOW_TO_GET_ONE}"
+        )
     return Chromium(str(path), _version(str(path)))
 
 

@@ -192,6 +192,12 @@ def test_without_chromium_the_error_says_how_to_get_one(crawl, tmp_path, named):
     assert not result.path.exists()
 
 
+def test_the_headless_shell_is_refused_with_the_reason(crawl, tmp_path):
+    (shell := tmp_path / "chromium-headless-shell").touch(0o755)
+    result = crawl(render=True, settings={"CRAWLERLAB_CHROMIUM": shell}, status=2)
+    assert "prefetches pages that robots.txt" in result.err
+
+
 def test_the_environment_can_name_chromium_too(crawl):
     result = crawl(render=True, env={"CRAWLERLAB_CHROMIUM": "/no/such/browser"}, status=2)
     assert "/no/such/browser is not a program" in result.err
