@@ -1,13 +1,13 @@
-"""How options are declared and read. policy.py declares them."""
+"""How options are declared and read. policy/declaration.py declares them."""
 
 import dataclasses
 import json
-import re
 from collections.abc import Mapping
 from enum import Flag, auto
 from typing import Any, Literal, TypeVar
 
 from crawlerlab.errors import OPTIONS_HELP, InputError, suggest
+from crawlerlab.inputs.userinfo import hide_userinfo
 from crawlerlab.inputs.values import Parser
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ def read_options(holder: type[Any], given: Mapping[str, object]) -> dict[str, An
         try:
             values[name] = options[name].parse(as_text(value).strip())
         except ValueError as error:
-            text = re.sub(r"(^|//)[^/]*@", r"\1", as_text(value))  # a URL may hold a password
+            text = hide_userinfo(as_text(value))
             shown = "" if options[name].role == "secret" else f" {text[:200]!r}"
             raise InputError(f"Bad value{shown} for {name}. It {error}") from None
     return values

@@ -1,8 +1,6 @@
 """The sites that a policy names, read and checked before the first request."""
 
 import hashlib
-import re
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
@@ -13,6 +11,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.inputs.entries import Entry, parse_entry
 from crawlerlab.inputs.list_blocks import ListHashes
 from crawlerlab.inputs.sitelists import SiteList, read_urls, select
+from crawlerlab.inputs.userinfo import split_userinfo
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
@@ -26,16 +25,14 @@ CONSENT_DEMO = "demo:consent"
 FIRST_ENTRIES = 2000
 """So many entries are stored before the first request, and the others while the crawl runs."""
 
-_USERINFO = re.compile(r"^(\s*(?:[a-z]+://)?)([^/?#]*)@", re.IGNORECASE)
-
 
 def move_password(given: Mapping[str, object]) -> dict[str, object]:
     """Move a user name and password from `url` to `auth`, so that they are never stored."""
-    url = str(given.get("url", ""))
-    if (match := _USERINFO.match(url)) is None or match[2].lower().startswith("mailto:"):
+    login, url = split_userinfo(str(given.get("url", "")))
+    if login is None or login.lower().startswith("mailto:"):
         return dict(given)
-    auth = unquote(match[2] if ":" in match[2] else f"{match[2]}:")
-    return {"auth": auth, **given, "url": match[1] + url[match.end() :]}
+    auth = unquote(login if ":" in login else f"{login}:")
+    return {"auth": auth, **given, "url": url}
 
 
 class RunTargets:
@@ -49,12 +46,12 @@ class RunTargets:
             self._hashes, self._text_hash = site_list.hashes, _text_of(site_list.text_hash)
             listed = site_list.entries(policy.top)
         else:
-            listed = iter(unlisted := _unlisted_entries(policy))
+            listed = select(unlisted := _unlisted_entries(policy), top=policy.top)
             for entry in unlisted:
                 self._hashes.add([entry.line], [entry.rank], [entry.site])
         index, _, parts = (policy.shard or "").partition("/")
         shard = (int(index), int(parts)) if parts else None
-        chosen = select(listed, top=policy.top, strata=policy.strata, seed=policy.seed, shard=shard)
+        chosen = select(listed, strata=policy.strata, seed=policy.seed, shard=shard)
         self.entries = list(islice(chosen, None if _needs_consent(policy) else FIRST_ENTRIES))
         """Empty for the demo site and for a folder."""
         more = list(islice(chosen, 1))
@@ -89,7 +86,7 @@ class RunTargets:
         if not (self.rest and self._policy.sites):
             return _text_of(self._hashes.entries)
         again = SiteList(self._policy.sites)
-        deque(again.entries(top=1), maxlen=0)
+        again.skim()
         return _text_of(again.hashes.entries)
 
 

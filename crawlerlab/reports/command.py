@@ -1,7 +1,6 @@
 """Writes the command that repeats a run."""
 
 import json
-import re
 import shlex
 import sys
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from crawlerlab.inputs.options import Trait, as_text
+from crawlerlab.inputs.userinfo import split_userinfo
 from crawlerlab.policy import (
     INVENTORY,
     LINK_RULES,
@@ -53,7 +53,7 @@ def secret_names(run: RunReader) -> list[str]:
 
 
 def without_password(url: str) -> str:
-    return re.sub(r"^(\w+://)?[^/]*@", r"\1", url)
+    return split_userinfo(url)[1]
 
 
 def shown_policy(policy: Policy) -> dict[str, Any]:

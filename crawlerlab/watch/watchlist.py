@@ -2,7 +2,6 @@
 
 import base64
 import dataclasses
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,13 +13,13 @@ from crawlerlab.errors import InputError, suggest
 from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
 from crawlerlab.inputs.toml import parse_toml
+from crawlerlab.inputs.userinfo import split_userinfo
 from crawlerlab.watch.alerts.channels import AlertChannel
 from crawlerlab.watch.options import Watch
 
 WATCH_KEYS = {key.name: key.metadata["read"] for key in dataclasses.fields(Watch) if key.metadata}
 _LIST_KEYS = {"feed": values.string, "checks_per_day": values.number(0.01)}
 _TOP_KEYS = {key: read for key, read in WATCH_KEYS.items() if key not in ("url", "name")}
-_CREDENTIALS = re.compile(r"(https?://)([^/]*)@")
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,11 @@ def read_watch(table: Mapping[str, Any], place: str, defaults: Mapping[str, Any]
         raise InputError(
             f'{place}: url is missing. Add a line such as url = "https://example.org".'
         )
-    if login := _CREDENTIALS.match(keys["url"]):
+    login, keys["url"] = split_userinfo(keys["url"])
+    if login is not None:
         # As a header, the password stays out of the history, the log and the alerts.
-        pair = unquote_to_bytes(login[2] if ":" in login[2] else f"{login[2]}:")
+        pair = unquote_to_bytes(login if ":" in login else f"{login}:")
         header = ("Authorization", f"Basic {base64.b64encode(pair).decode()}")
-        keys["url"] = login[1] + keys["url"][login.end() :]
         keys["headers"] = (*keys.get("headers", ()), header)
     watch = Watch(**keys)
     if conflict := _conflict(watch):

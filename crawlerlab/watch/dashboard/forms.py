@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from crawlerlab.errors import InputError
+from crawlerlab.inputs.userinfo import split_userinfo
 from crawlerlab.inputs.values import web_url
 from crawlerlab.watch.options import KINDS, SCORES, Watch
 from crawlerlab.web.urls import origin_of
 
-_LOGIN = re.compile(r"\s*(https?://)([^/?#]*@)", re.IGNORECASE)
 _COMPLAINT = re.compile(r"watch \d+: (\w+) (.*)", re.DOTALL)
 _REWORDED = {
     "url is missing": "Address is missing. Give one such as https://example.org/terms.",
@@ -116,17 +116,17 @@ def with_login(changed: dict[str, Any], written: Mapping[str, Any]) -> dict[str,
 
     Moving from http to https counts as the same server.
     """
-    login, url = _LOGIN.match(written.get("url", "")), changed.get("url")
+    (login, old_url), url = split_userinfo(written.get("url", "")), changed.get("url")
     if login and url and not has_login(url):
         with suppress(ValueError):  # Saving reports a bad address.
-            before, url = origin_of(web_url(_LOGIN.sub(r"\1", written["url"]))), web_url(url)
+            before, url = origin_of(web_url(old_url)), web_url(url)
             if origin_of(url) in (before, before.replace("http:", "https:")):
-                return changed | {"url": url.replace("://", f"://{login[2]}", 1)}
+                return changed | {"url": url.replace("://", f"://{login}@", 1)}
     return changed
 
 
 def has_login(url: str) -> bool:
-    return bool(_LOGIN.match(url))
+    return split_userinfo(url)[0] is not None
 
 
 def in_form_words(error: InputError) -> dict[str, str]:

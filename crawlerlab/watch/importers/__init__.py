@@ -8,6 +8,7 @@ from pathlib import Path
 from crawlerlab.errors import InputError
 from crawlerlab.inputs import values
 from crawlerlab.inputs.textfiles import read_text
+from crawlerlab.inputs.userinfo import hide_userinfo
 from crawlerlab.watch.editing import ListEditor, one_line
 from crawlerlab.watch.importers.changedetection import INDEXES, backup_files, read_changedetection
 from crawlerlab.watch.importers.jobs import ImportedJob
@@ -88,7 +89,7 @@ def _identity(watch: Watch) -> tuple[str, ...]:
 
 
 def _label(job: ImportedJob, number: int) -> str:
-    url = re.sub(r"(^|//)[^/]*@", r"\1", job.keys.get("url", ""))
+    url = hide_userinfo(job.keys.get("url", ""))
     return str(job.keys.get("name") or url or f"job {number}")
 
 
