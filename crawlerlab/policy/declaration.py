@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from crawlerlab.errors import InputError
 from crawlerlab.inputs.extract import extract_lines
-from crawlerlab.inputs.options import Group, Trait, as_text, declared, option, read_options
+from crawlerlab.inputs.options import Group, Trait, as_text, declared, option
 from crawlerlab.inputs.values import (
     boolean,
     choice,
@@ -30,39 +29,9 @@ from crawlerlab.inputs.values import (
     text,
     window_size,
 )
+from crawlerlab.policy.presets import NOT_PAGES, PRESETS
 from crawlerlab.web.discovery import SOURCES
-from crawlerlab.web.discovery.following import wanted_extensions
-from crawlerlab.web.extensions import COMPRESSED, DOCUMENTS, MEDIA, OPAQUE
 from crawlerlab.web.limits import MAX_URL_LENGTH
-
-_NOT_PAGES = tuple(sorted(MEDIA | DOCUMENTS | COMPRESSED | OPAQUE | {"jar", "whl"}))
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "sok": {"clicks": True, "forms": "all", "dive": True, "jaw_width": None, "wait_seconds": 0.5},
-    "cothey": {
-        "similarity": "exact",
-        "exclude": r"/(cgi|www)-bin(/|$)|\?C=[NMSD][;&]O=[AD]|\?[NMSD]=[AD]$",
-    },
-    "gwetu": {"sample": "alternate"},
-    "thorough": {
-        "strategy": "explorer",
-        "discover": tuple(sorted(SOURCES)),
-        "forms": "all",
-        "follow_up": True,
-        "events": "all",
-        "sitemaps": True,
-    },
-}
-PRESET_DELAY_SECONDS = {"gwetu": 1.0}
-
-INVENTORY = {
-    "duplicates": "follow",
-    "max_pages": None,
-    "skip_extensions": (),
-    "sitemaps": True,
-    "audit": True,
-}
-"""The defaults that make the inventory spider."""
 
 LINK_RULES = tuple(
     f"crawlerlab.middlewares.rules.{name}Middleware"
@@ -254,7 +223,7 @@ class Policy:
     queries: bool = option(True, boolean, "Follow URLs that have a query string.", _FILTER)
     any_port: bool = option(True, boolean, "Follow links to other ports.", _LINKS)
     skip_extensions: tuple[str, ...] = option(
-        _NOT_PAGES,
+        NOT_PAGES,
         several(lambda value: text(value.lower().lstrip("*."))),
         "Follow no link to a file with one of these extensions.",
         _FILTER | Trait.PUBLIC,
@@ -464,70 +433,18 @@ class Policy:
     def from_recorded(cls, values: Mapping[str, Any]) -> "Policy":
         tuples = {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
         return cls(
-            **{name: value for name, value in {**values, **tuples}.items() if name in _FIELDS}
+            **{name: value for name, value in {**values, **tuples}.items() if name in FIELDS}
         )
 
 
 OPTIONS = declared(Policy)
-_FIELDS = {*OPTIONS, *SETTING_FIELDS}
+FIELDS = {*OPTIONS, *SETTING_FIELDS}
 
 
 @cache
 def options_with(traits: Trait) -> tuple[str, ...]:
     """Return the names of the options that have any of these traits."""
     return tuple(name for name, found in OPTIONS.items() if found.traits & traits)
-
-
-def make_policy(given: Mapping[str, object], defaults: Mapping[str, Any] | None = None) -> Policy:
-    """Check what the user gave. It wins over a preset, which wins over a spider's `defaults`."""
-    chosen = read_options(Policy, given)
-    defaults = {**(defaults or {})}
-    defaults |= read_options(
-        Policy, {n: v for n, v in defaults.items() if isinstance(v, str) or n not in _FIELDS}
-    )
-    values = {**defaults, **PRESETS.get(chosen.get("preset") or "", {}), **chosen}
-    draft = Policy(**values)
-    if draft.clicks:
-        values = {"render": True, "similarity": "procrawl", **values}
-    if draft.acts_in_all_ways:  # pages that look alike may differ in what their controls do
-        values.setdefault("duplicates", "follow")
-    if draft.consent != "none":
-        values.setdefault("render", True)
-    if draft.strategy == "explorer" and draft.forms == "all":
-        values.setdefault("follow_up", True)
-    if draft.max_seconds is not None:
-        values.setdefault("max_pages", None)
-    if draft.discover:
-        wanted = wanted_extensions(draft.discover)
-        values.setdefault("skip_extensions", tuple(e for e in _NOT_PAGES if e not in wanted))
-    changes_state = draft.dive or draft.clicks or draft.forms == "all"
-    if draft.strategy in {"bfs", "rndbfs"} and not changes_state:
-        values.setdefault("window", 32)
-    policy = Policy(**values)
-    if chosen.get("events") == "all" and not policy.clicks and policy.preset != "thorough":
-        raise InputError("events=all adds to clicking. Add -a clicks=true.")
-    _check_together(policy)
-    return policy
-
-
-def _check_together(policy: Policy) -> None:
-    if policy.url and policy.sites:
-        raise InputError("Give either url or sites, not both.")
-    if policy.folder and (policy.url or policy.sites):
-        raise InputError("folder takes the place of url and sites. Its address goes in base_url.")
-    if policy.base_url and not policy.folder:
-        raise InputError("base_url says where a folder will be published. Add -a folder=PATH.")
-    for name, found in OPTIONS.items():
-        if getattr(policy, name) in (getattr(Policy, name), ""):
-            continue
-        if Trait.NEEDS_SITES in found.traits and not policy.sites:
-            raise InputError(f"{name} selects from a list. Add -a sites=FILE.")
-        if Trait.NEEDS_URL in found.traits and policy.sites:
-            raise InputError(f"{name} belongs to one site. Use it with url, not with sites.")
-        if Trait.NEEDS_BROWSER in found.traits and not policy.render:
-            raise InputError(f"{name} needs a browser. Add -a render=true.")
-    if policy.overwrite and policy.retry_failed:
-        raise InputError("overwrite would discard the run that retry_failed repairs. Choose one.")
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
