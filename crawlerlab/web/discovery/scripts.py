@@ -9,15 +9,12 @@ from contextlib import suppress
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
-from crawlerlab.web.calls import FORM, JSON, METHODS, ApiCall, as_mapping, form_encoded, with_query
+from crawlerlab.web.calls import as_mapping
 from crawlerlab.web.discovery import Mention, UnreadError, openapi, text
 from crawlerlab.web.discovery.constants import (
-    FormText,
-    JsonText,
     Scope,
     callee_of,
     choices_of,
-    filled,
     is_sum,
     key_of,
     member_of,
@@ -34,6 +31,7 @@ from crawlerlab.web.discovery.guesses import (
     is_named_word,
     reference,
 )
+from crawlerlab.web.discovery.script_requests import VERBS, RequestReader
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 _FUNCTIONS = frozenset(
@@ -63,9 +61,6 @@ _PAGE_URL = re.compile(r"(?:\w+\.)?(?:location(?:\.href)?|baseURI|URL)")
 _SOCKET_SCHEME = re.compile(r"^(?:wss?:|\{\w+\}:?)(?=//)")
 _MAX_HELPER_BYTES = 300
 _MAX_HELPER_CALLS = 500
-_JQUERY = frozenset({"$", "jQuery"})
-_CLIENT = re.compile(r"\$|jQuery|ky|superagent|.*(?:axios|http|api)(?:client)?", re.I)
-_VERBS = {name.lower(): name for name in METHODS} | {"getJSON": "GET", "getScript": "GET"}
 _URL_KEYS = ("url", "href", "templateUrl")
 _ROUTE_KEYS = frozenset(
     "component components element Component children loadChildren loadComponent lazy loader"
@@ -122,7 +117,7 @@ class _ScriptReader:
         self._map = (-1, "")  # a bundle keeps the comments of its parts, and the last one counts
         self._routes: dict[int, str] = {}  # the path of the parent of each nested route
         self._helper_calls = 0
-        self._opened: dict[str, tuple[int, ApiCall]] = {}  # each XMLHttpRequest not yet sent
+        self._requests = RequestReader(self._found)
 
     def read(self, source: str) -> list[Mention]:
         # A handler returns the nodes that are still to be read.
@@ -308,8 +303,11 @@ class _ScriptReader:
             if owner is None:
                 self._plain_call(name, arguments)
             before = len(self._found)
-            self._other_call(owner, name, arguments)
-            if name in _VERBS and len(self._found) > before:  # its path may have gained a base
+            if name in {"setAttribute", "attr", "prop"}:
+                self._set_attribute(arguments)
+            else:
+                self._requests.read(owner, name, arguments, self._scope)
+            if name in VERBS and len(self._found) > before:  # its path may have gained a base
                 return [node.named_children[0], *arguments[1:]]
         return node.named_children
 
@@ -322,92 +320,10 @@ class _ScriptReader:
         else:
             self._call_helper(name, arguments)
 
-    def _other_call(self, owner: Node | None, name: str, arguments: list[Node]) -> None:
-        receiver = member_of(owner)[1]
-        if name not in _READ_CALLS and name not in _VERBS:
-            return
-        first, second, third = [*(value_of(a, self._scope) for a in arguments[:3]), None, None][:3]
-        if name in {"setAttribute", "attr", "prop"}:
-            if isinstance(first, str) and first in URL_PROPERTIES and isinstance(second, str):
-                self._add(_property(first, second))
-        elif name in {"open", "setRequestHeader", "send"}:
-            self._xml_http_request(source_of(owner), name, first, second)
-        elif name == "sendBeacon":
-            self._request(name, first, {"method": "POST", "body": second})
-        elif name == "load":
-            self._add(guess(first.partition(" ")[0], "jQuery") if isinstance(first, str) else None)
-        elif name in _VERBS:
-            self._verb(owner, name, first, second, third)
-        else:
-            options = as_mapping(first if isinstance(first, dict) else second)
-            url = options.get("url", first)
-            is_sure = receiver in _JQUERY or name not in {"ajax", "request"}
-            if is_sure or guess(str(url), ""):
-                place = "jQuery" if name == "ajax" else name
-                self._request(place, url, options, guessed=not is_sure)
-
-    def _verb(self, owner: Node | None, name: str, url: object, *rest: object) -> None:
-        """Read `client.post(url, data)` and its like. A map or a cache has such methods too."""
-        receiver, method = member_of(owner)[1], _VERBS[name]
-        defaults = as_mapping(as_mapping(value_of(owner, self._scope)).get("defaults"))
-        base = defaults.get("baseURL") or self._scope.get(f"{receiver}.defaults.baseURL")
-        if not isinstance(url, str):
-            return
-        if isinstance(base, str) and "://" not in url:
-            url = f"{base.rstrip('/')}/{url.lstrip('/')}"
-        is_client = bool(base or _CLIENT.fullmatch(receiver))
-        # A minifier may give the name `$` to a map.
-        is_jquery = receiver in _JQUERY and not (name in {"get", "delete"} and url.isalnum())
-        is_sure = is_jquery or receiver == "axios" or base
-        if is_sure or (guess(url, "") and (is_client or method in {"GET", "POST", "PATCH"})):
-            has_data = receiver in _JQUERY or method in {"POST", "PUT", "PATCH"}
-            options = as_mapping(rest[has_data]) | {"method": method}
-            place = "jQuery" if receiver in _JQUERY else "HTTP client"
-            data = {"data": rest[0]} if has_data else {}
-            self._request(place, url, options | data, guessed=not is_sure)
-
-    def _xml_http_request(self, receiver: str, name: str, first: object, second: object) -> None:
-        if name == "open" and isinstance(first, str) and first.upper() in METHODS:
-            self._opened.pop(receiver, None)
-            if self._request("XMLHttpRequest", second, {"method": first}):
-                self._opened[receiver] = len(self._found) - 1, ApiCall(first.upper())
-        elif receiver in self._opened:
-            position, call = self._opened[receiver]
-            if name == "setRequestHeader" and str(first).lower() == "content-type":
-                call = call._replace(media_type=str(second))
-            elif name == "send":
-                call = _call_with(call.method, call.media_type, first)
-                self._found[position] = self._found[position]._replace(action=call.action)
-            self._opened[receiver] = position, call
-
-    def _request(
-        self, place: str, url: object, options: dict[str, object], *, guessed: bool = False
-    ) -> bool:
-        """Note a request with the options of fetch, jQuery or axios, if its URL is known."""
-        method = str(options.get("method") or options.get("type") or "GET").upper()
-        found = reference(url, place) if isinstance(url, str) else None
-        if found is None or method not in METHODS:
-            return False
-        data = options.get("body", options.get("data"))
-        query = filled(data if method == "GET" and data else options.get("params") or {})
-        if query := form_encoded(query) if isinstance(query, dict) else "=" in str(query) and query:
-            found = found._replace(target=with_query(found.target or found.href, str(query)))
-        headers = {key.lower(): value for key, value in as_mapping(options.get("headers")).items()}
-        named = headers.get("content-type") or options.get("contentType")
-        default = FORM if place == "jQuery" else None
-        call = _call_with(method, named if isinstance(named, str) else default, data)
-        self._add(
-            found._replace(
-                action=call.action, guessed=guessed or bool(found.target) or found.guessed
-            )
-        )
-        return True
-
-
-_READ_CALLS = frozenset(
-    "setAttribute attr prop open setRequestHeader send sendBeacon load fetch Request ajax axios"
-    " request $http $fetch".split()
-)
+    def _set_attribute(self, arguments: list[Node]) -> None:
+        match [value_of(each, self._scope) for each in arguments[:2]]:
+            case [str(name), str(value)] if name in URL_PROPERTIES:
+                self._add(_property(name, value))
 
 
 def _parameters(function: Node) -> list[str]:
@@ -433,14 +349,6 @@ def _operands(call: Node) -> list[Node]:
     operands += parts_of(node) if node and node.type == "array" else filter(None, [node])
     is_list = callee_of(call)[1] == "concat" and node is not None and node.type != "string"
     return [each for each in operands if is_list or each.type != "string"]
-
-
-def _call_with(method: str, media_type: str | None, data: object) -> ApiCall:
-    if data is None:
-        return ApiCall(method)
-    is_json = isinstance(data, JsonText | dict | list)
-    usual = JSON if is_json else FORM if isinstance(data, FormText) else "text/plain"
-    return ApiCall.with_value(method, media_type or usual, filled(data))
 
 
 def _property(name: str, value: str) -> Mention | None:
