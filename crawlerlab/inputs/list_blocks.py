@@ -1,6 +1,7 @@
 """Names, ranks and hashes the rows of a site list a block at a time, without parsing each."""
 
 import hashlib
+from array import array
 from collections.abc import Sequence
 from itertools import compress
 from typing import cast
@@ -11,7 +12,7 @@ from crawlerlab.inputs.site_columns import RowBlock
 
 Rank = int | str | None
 
-_BUCKETS = 2**16
+_BYTES_A_SLOT = 12  # about half a row of a top list
 _AS_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 
 
@@ -32,52 +33,33 @@ class ListHashes:
             self.layout.update(("%s\n" * len(lines) % tuple(lines)).encode())
 
 
-class SeenHashes:
-    """Remembers names over twice as fast as `SeenNames`, for a pass that is soon over.
+class SeenNames:
+    """Remembers names by their 64-bit hashes, in half the memory that a set of those takes.
 
-    It keeps 64-bit hashes. Among a million names, the chance that two share one is 3 in 10^8.
+    Among a million names, the chance that two share one is 3 in 10^8.
     """
 
-    def __init__(self) -> None:
-        self._hashes: set[int] = set()
-
-    @property
-    def count(self) -> int:
-        return len(self._hashes)
-
-    def add(self, names: Sequence[str]) -> list[int]:
-        hashes, count = list(map(hash, names)), self.count
-        earlier = self._hashes.intersection(hashes)
-        self._hashes.update(hashes)
-        repeated = []
-        for index, value in enumerate(hashes if self.count < count + len(hashes) else ()):
-            if value in earlier:
-                repeated.append(index)
-            earlier.add(value)
-        return repeated
-
-
-class SeenNames:
-    """Remembers names in little more memory than their text, a quarter of what a set takes."""
-
-    def __init__(self) -> None:
+    def __init__(self, list_bytes: int) -> None:
         self.count = 0
-        self._buckets = ["\n"] * _BUCKETS
+        self._slots = array("q", [0]) * 2 ** (list_bytes // _BYTES_A_SLOT).bit_length()
+        self._overflow: set[int] = set()
+        """The hashes whose slot was taken, which are about a fifth."""
 
     def add(self, names: Sequence[str]) -> list[int]:
         """Remember names, and return the indexes of those that came before."""
-        buckets, repeated = self._buckets, []
-        for index, name in enumerate(names):
-            bucket = buckets[number := hash(name) % _BUCKETS]
-            if name in bucket and f"\n{name}\n" in bucket:
+        slots, overflow, mask, repeated = self._slots, self._overflow, len(self._slots) - 1, []
+        for index, value in enumerate(map(hash, names)):
+            if not (held := slots[slot := value & mask]):
+                slots[slot] = value
+            elif held == value or value in overflow:
                 repeated.append(index)
             else:
-                buckets[number] = f"{bucket}{name}\n"
+                overflow.add(value)
         self.count += len(names) - len(repeated)
         return repeated
 
 
-def distinct_rows(block: RowBlock, seen: SeenNames | SeenHashes) -> tuple[RowBlock, Sequence[str]]:
+def distinct_rows(block: RowBlock, seen: SeenNames) -> tuple[RowBlock, Sequence[str]]:
     """Return the rows whose sites are new, and the names of those sites."""
     names = site_names(block.sites)
     if not all(block.sites):

@@ -2,9 +2,12 @@
 
 import hashlib
 import heapq
+import io
 import logging
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -13,13 +16,13 @@ from crawlerlab.errors import InputError
 from crawlerlab.inputs.entries import Entry, parse_entry, printable
 from crawlerlab.inputs.list_blocks import (
     ListHashes,
-    SeenHashes,
+    Rank,
     SeenNames,
     best_rank,
     distinct_rows,
     ranks_of,
 )
-from crawlerlab.inputs.site_columns import SiteRow, read_blocks, read_rows
+from crawlerlab.inputs.site_columns import RowBlock, SiteRow, read_blocks, read_rows
 from crawlerlab.inputs.textfiles import read_lines
 from crawlerlab.web.domains import is_address, registrable_domain
 from crawlerlab.web.urls import (
@@ -34,7 +37,6 @@ from crawlerlab.web.urls import (
 
 logger = logging.getLogger(__name__)
 
-_SMALL_TOP = 2000
 _NO_RANK = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 
 
@@ -53,13 +55,22 @@ class SiteList:
         self._path = path
         self._file = read_lines(path, "site list")
         self.text_hash = hashlib.file_digest(self._file.buffer, "sha256")  # type: ignore[call-overload]
+        self._size_bytes = self._file.seek(0, io.SEEK_END)
         self._file.seek(0)
         self.hashes = ListHashes(with_layout=with_layout)
 
     def entries(self, top: int | None = None) -> Iterator[Entry]:
-        """Yield what `read_site_list` does, less some that `select` would drop for `top`."""
-        entries = self._entries(top)
-        # Bad rows at the top wait for a good one, so that a wrong file yields nothing at all.
+        """Yield what `select` takes of `read_site_list` for `top`, but parse few other rows."""
+        chooser = _Top(top) if top else None
+        entries = self._with_a_site(self._entries(chooser))
+        return chooser.select(entries) if chooser else entries
+
+    def skim(self) -> None:
+        """Read the list only for its `hashes`."""
+        deque(self._blocks(), maxlen=0)
+
+    def _with_a_site(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        """Hold bad rows back until a good one comes, so that a wrong file yields nothing at all."""
         waiting: list[Entry] = []
         for entry in entries:
             waiting.append(entry)
@@ -72,22 +83,26 @@ class SiteList:
             "Give one domain or URL a line, or a CSV with a url or domain column."
         )
 
-    def _entries(self, top: int | None) -> Iterator[Entry]:
-        seen, has_site = SeenHashes() if top and top <= _SMALL_TOP else SeenNames(), False
+    def _entries(self, top: "_Top | None") -> Iterator[Entry]:
+        has_site = False
+        for block, ranks in self._blocks():
+            if has_site and top and top.passes_over(ranks):
+                continue
+            for row, rank in zip(map(SiteRow, *block), ranks, strict=True):
+                entry = _entry(row, None if rank is None else int(rank))
+                has_site |= bool(entry.urls)
+                yield entry
+
+    def _blocks(self) -> Iterator[tuple[RowBlock, Sequence[Rank]]]:
+        """Yield the rows whose sites are new, with their ranks, and add them to `hashes`."""
+        seen = SeenNames(self._size_bytes)
         with self._file:
             for block in read_blocks(self._file, f"site list {self._path}", _is_site):
                 position = seen.count + 1
                 block, names = distinct_rows(block, seen)
                 ranks = ranks_of(block.ranks, position)
                 self.hashes.add(block.lines, ranks, names)
-                if has_site and top and (best := best_rank(ranks)) > top:
-                    # `select` drops these rows, and needs only their best and last rank.
-                    yield from (Entry("", (), rank) for rank in (best, int(ranks[-1] or 0)))
-                    continue
-                for row, rank in zip(map(SiteRow, *block), ranks, strict=True):
-                    entry = _entry(row, None if rank is None else int(rank))
-                    has_site |= bool(entry.urls)
-                    yield entry
+                yield block, ranks
 
 
 def _is_site(text: str) -> bool:
@@ -238,7 +253,7 @@ def select(
     """Take the top of a list, then a stratified sample, then one shard, in the list's order."""
     chosen = iter(entries)
     if top is not None:
-        chosen = _top(chosen, top)
+        chosen = _Top(top).select(chosen)
     if strata is not None:
         chosen = _sample(chosen, parse_strata(strata), seed)
     if shard is None:
@@ -249,34 +264,45 @@ def select(
     return (entry for entry in chosen if _hash(_domain(entry)) % count == index - 1)
 
 
-def _ranked(entries: Iterable[Entry]) -> Iterator[tuple[int, Entry]]:
+def _rank_after(previous: int, entry: Entry) -> int:
     """A row without a rank of its own is selected as if it followed the one above."""
-    rank = 0
-    for entry in entries:
-        rank = rank + 1 if entry.rank is None else entry.rank
-        yield rank, entry
+    return previous + 1 if entry.rank is None else entry.rank
 
 
-def _top(entries: Iterable[Entry], top: int) -> Iterator[Entry]:
-    # The whole list is read, because a spreadsheet may have sorted it by name.
-    best = None
-    for rank, entry in _ranked(entries):
-        if best is None or rank < best:
-            best = rank
-        if rank <= top:
-            yield entry
-    if best is not None and best > top:
-        raise InputError(
-            f"top={top} selects nothing, because the best rank in the list is {best} (CrUX ranks "
-            f"are buckets). Use top={best}, or sample with strata=rank:{best}={top}."
-        )
+class _Top:
+    """Selects the entries up to a rank. It reads them all, since a list may be sorted by name."""
+
+    def __init__(self, top: int) -> None:
+        self._top = top
+        self._last_rank = 0
+        self._best_rank = math.inf
+
+    def select(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            self._last_rank = _rank_after(self._last_rank, entry)
+            self._best_rank = min(self._best_rank, self._last_rank)
+            if self._last_rank <= self._top:
+                yield entry
+        if (top := self._top) < (best := self._best_rank) < math.inf:
+            raise InputError(
+                f"top={top} selects nothing, because the best rank in the list is {best} (CrUX "
+                f"ranks are buckets). Use top={best}, or sample with strata=rank:{best}={top}."
+            )
+
+    def passes_over(self, ranks: Sequence[Rank]) -> bool:
+        """Tell whether the next rows all rank too low. If so, `select` need not be given them."""
+        if (best := best_rank(ranks)) <= self._top:
+            return False
+        self._best_rank, self._last_rank = min(self._best_rank, best), int(ranks[-1] or 0)
+        return True
 
 
 def _sample(entries: Iterable[Entry], strata: Strata, seed: int) -> Iterator[Entry]:
     """Each stratum keeps its highest hashes, so a larger sample contains the smaller one."""
     heaps: dict[str, list[tuple[tuple[int, int], int, Entry]]] = {name: [] for name in strata.sizes}
-    for position, (rank, entry) in enumerate(_ranked(entries)):
-        name = strata.stratum_of(entry, rank)
+    rank = 0
+    for position, entry in enumerate(entries):
+        name = strata.stratum_of(entry, rank := _rank_after(rank, entry))
         if name is None:
             continue
         key = without_port(entry.urls[0]) if entry.urls else entry.site

@@ -50,13 +50,15 @@ def test_blocks_change_no_entry_no_selection_and_no_hash(tmp_path, monkeypatch, 
     assert len({entry.site for entry in slow}) == len(slow) < len(ranks)
     for top in (5, 400):
         listed = SiteList(path)
-        assert list(select(listed.entries(top), top=top)) == list(select(slow, top=top))
+        assert list(listed.entries(top)) == list(select(slow, top=top))
         text = "".join(f"{entry.rank} {entry.site}\n" for entry in slow)
         assert listed.hashes.entries.digest() == hashlib.sha256(text.encode()).digest()
+    (skimmed := SiteList(path)).skim()
+    assert skimmed.hashes.entries.digest() == listed.hashes.entries.digest()
 
 
 def test_the_best_rank_is_named_wherever_it_stands(tmp_path):
     path = tmp_path / "list.csv"
     path.write_text("\n".join(f"{abs(n - 777) + 50},s{n}.org" for n in range(1000)))
     with pytest.raises(InputError, match="best rank in the list is 50 "):
-        list(select(SiteList(path).entries(10), top=10))
+        list(SiteList(path).entries(10))
