@@ -4,31 +4,33 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 _TICK_SECONDS = 0.05
 
 
-@asynccontextmanager
-async def moving_timeout(
-    seconds_left: Callable[[], float], least_seconds: float = 0
-) -> AsyncIterator[asyncio.Timeout]:
-    """Time out at a deadline that may move later. It is looked at `least_seconds` apart or more."""
-    loop = asyncio.get_running_loop()
-    alarm: asyncio.TimerHandle
+class MovingTimeout:
+    """Times out at a deadline that may move later. It looks `least_seconds` apart or more."""
 
-    def check() -> None:
-        nonlocal alarm
-        if (left := seconds_left()) > 0:
-            alarm = loop.call_later(max(left, least_seconds), check)
-        elif not timer.expired():
-            timer.reschedule(0)
+    def __init__(self, seconds_left: Callable[[], float], least_seconds: float = 0) -> None:
+        self._seconds_left = seconds_left
+        self._least_seconds = least_seconds
+        self._timer = asyncio.timeout(None)
 
-    async with asyncio.timeout(None) as timer:
-        alarm = loop.call_later(seconds_left(), check)
-        try:
-            yield timer
-        finally:
-            alarm.cancel()
+    async def __aenter__(self) -> asyncio.Timeout:
+        self._alarm = asyncio.get_running_loop().call_later(self._seconds_left(), self._check)
+        return await self._timer.__aenter__()
+
+    async def __aexit__(self, *raised: Any) -> None:
+        self._alarm.cancel()  # which also ends the cycle that would keep the task and its answer
+        await self._timer.__aexit__(*raised)
+
+    def _check(self) -> None:
+        if (left := self._seconds_left()) > 0:
+            seconds = max(left, self._least_seconds)
+            self._alarm = asyncio.get_running_loop().call_later(seconds, self._check)
+        elif not self._timer.expired():
+            self._timer.reschedule(0)
 
 
 class FairTimeouts:
@@ -47,7 +49,7 @@ class FairTimeouts:
         deadline = self._time(loop) + seconds
         self._running += 1
         try:
-            async with moving_timeout(lambda: deadline - self._time(loop)) as timer:
+            async with MovingTimeout(lambda: deadline - self._time(loop)) as timer:
                 yield timer
         finally:
             self._running -= 1

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from crawlerlab.fetch.leases import Leases
 from crawlerlab.fetch.pace import WaitMeter
-from crawlerlab.fetch.timeouts import moving_timeout
+from crawlerlab.fetch.timeouts import MovingTimeout
 
 _LEAST_CHECK_SECONDS = 0.02
 
@@ -71,5 +71,5 @@ class Clock:
     async def within(self, work: Awaitable[T]) -> T:
         if (limit_seconds := self._limit_seconds) is None:
             return await work
-        async with moving_timeout(lambda: limit_seconds - self._elapsed(), _LEAST_CHECK_SECONDS):
+        async with MovingTimeout(lambda: limit_seconds - self._elapsed(), _LEAST_CHECK_SECONDS):
             return await work

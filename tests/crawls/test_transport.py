@@ -262,6 +262,26 @@ def test_bodies_that_a_cycle_holds_do_not_pile_up(serve):
         gc.enable()
 
 
+def test_an_answer_is_freed_without_the_collector():
+    class Fetched:
+        pass
+
+    async def fetch():
+        async with timeouts.FairTimeouts().timeout(60):
+            return Fetched()
+
+    async def is_freed():
+        answer = weakref.ref(await asyncio.create_task(fetch()))
+        await asyncio.sleep(0)
+        return answer() is None
+
+    gc.disable()
+    try:
+        assert asyncio.run(is_freed())
+    finally:
+        gc.enable()
+
+
 def test_no_room_for_a_large_answer_is_our_fault(serve, monkeypatch, tmp_path):
     site = serve({"/": Answer(large_body(0))})
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
