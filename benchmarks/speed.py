@@ -10,20 +10,20 @@ and for Crawlee, in an environment of its own: pip install 'crawlee[parsel]'
 import argparse
 import random
 import shutil
-import statistics
 import sys
 import tempfile
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 
-from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
+from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command, median_cost
 from crawlerlab.reports.wording import text_table
 from tests.support.servers import DOCUMENTATION, nginx
 
 RIVALS = Path(__file__).parent / "rivals"
 REAL_SITES = dict(zip(("postgresql", "python"), DOCUMENTATION.values(), strict=True))
 LEAST_GAIN_ON_STOCK = {"postgresql": 2.2, "python": 4.8}
+MOST_COST_ON_RELEASE = 1.2
 SCRAPY_SETTINGS = [
     *("-sCONCURRENT_REQUESTS=16", "-sCONCURRENT_REQUESTS_PER_DOMAIN=16", "-sLOG_LEVEL=WARNING"),
     *("-sTELNETCONSOLE_ENABLED=0", "-sREMOTE_CONTROL_ENABLED=0"),
@@ -82,10 +82,7 @@ class Race:
             verdicts.hold(False, f"{crawler} differs in {len(pages ^ self.pages)} pages")
 
     def medians(self) -> dict[str, Cost]:
-        return {
-            crawler: Cost(*map(statistics.median, zip(*costs, strict=True)))
-            for crawler, costs in self.costs.items()
-        }
+        return {crawler: median_cost(costs) for crawler, costs in self.costs.items()}
 
 
 def show(site: str, pages: int, costs: dict[str, Cost]) -> None:
@@ -107,6 +104,10 @@ def judge(site: str, costs: dict[str, Cost], verdicts: Verdicts) -> None:
         for name, least in (("stock", LEAST_GAIN_ON_STOCK[site]), ("crawlee", 1)):
             if name in gains:
                 verdicts.hold(gains[name] >= least, f"{name} uses at least {least} times our CPU")
+        if "release" in gains:
+            ratio = 1 / gains["release"]
+            claim = f"we use at most {MOST_COST_ON_RELEASE} times the release's CPU: {ratio:.2f}"
+            verdicts.hold(ratio <= MOST_COST_ON_RELEASE, claim)
     if site == "1" and "floor" in gains:
         verdicts.hold(1 / gains["floor"] <= 1.3, "one page costs at most 1.3 of Scrapy's start-up")
 

@@ -1,10 +1,12 @@
 """What the benchmarks share: the cost of a whole process, and a verdict on a figure."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -23,6 +25,10 @@ class Cost(NamedTuple):
     cpu_seconds: float
     wall_seconds: float
     peak_megabytes: float
+
+
+def median_cost(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 def cost_of(*command: object, folder: str | None = None, statuses: tuple[int, ...] = (0,)) -> Cost:

@@ -4,7 +4,7 @@
     python -m benchmarks.workers --workers 2 4 8
 
 The release also crawls the list in two shards at once, with no merge. That shows what the second
-core can give, which on shared processors is much less than half.
+core can give at most.
 
 It needs an idle machine, and: apt-get install nginx-light python3.11-doc
 """
@@ -13,10 +13,11 @@ import argparse
 import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
+from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command, median_cost
 from crawlerlab.reports.wording import text_table
 from crawlerlab.store.reader import RunReader
 from tests.support.servers import DOCUMENTATION, nginx
@@ -50,6 +51,7 @@ def main() -> int:
     )
     parser.add_argument("--pages", type=int, default=150, help="of each site")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--runs", type=int, default=3, help="of each, in turns")
     arguments, verdicts = parser.parse_args(), Verdicts()
     options = {"sites": "sites.txt", "max_pages": arguments.pages}
     commands = {"release": as_released(crawl_command(**options))}
@@ -61,22 +63,28 @@ def main() -> int:
     ):
         urls = (site.url.replace("127.0.0.1", f"s{n}.localhost") for n in range(SITES))
         Path(folder, "sites.txt").write_text("\n".join(urls))
-        results = {name: crawl(command, folder) for name, command in commands.items()}
-        costs = {name: cost for name, (cost, _) in results.items()}
-        costs["release, two shards"] = in_two_shards(options, folder)
+        runs: dict[str, list[Cost]] = defaultdict(list)
+        made = []
+        for _ in range(arguments.runs):
+            for name, command in commands.items():
+                cost, visits = crawl(command, folder)
+                runs[name].append(cost)
+                made.append(visits)
+            runs["release, two shards"].append(in_two_shards(options, folder))
 
-    released, visits = results["release"]
+    costs = {name: median_cost(each) for name, each in runs.items()}
+    released = costs["release"]
     rows = [[f"{len(visits):,} visits", "CPU s", "ratio", "wall s", "ratio"]]
     for name, cost in costs.items():
         pairs = zip(cost[:2], released, strict=False)
         rows.append([name, *(f"{n:.2f}" for ours, old in pairs for n in (ours, ours / old))])
     print(text_table(rows))
     is_whole = len(visits) == SITES * arguments.pages
-    is_same = all(made == visits for _, made in results.values())
+    is_same = all(each == visits for each in made)
     verdicts.hold(is_whole and is_same, "all make the same visits, as many as were asked for")
-    if "workers=2" in results:
+    if "workers=2" in costs:
         verdicts.hold(
-            results["workers=2"][0].wall_seconds <= MOST_WALL_TIME * released.wall_seconds,
+            costs["workers=2"].wall_seconds <= MOST_WALL_TIME * released.wall_seconds,
             f"workers=2 takes at most {MOST_WALL_TIME} of the release's wall time",
         )
     return verdicts.failed
