@@ -24,7 +24,8 @@ _JQUERY = frozenset({"$", "jQuery"})
 _CLIENT = re.compile(r"\$|jQuery|ky|superagent|.*(?:axios|http|api)(?:client)?", re.I)
 VERBS = {name.lower(): name for name in METHODS} | {"getJSON": "GET", "getScript": "GET"}
 _READ_CALLS = frozenset(
-    "open setRequestHeader send sendBeacon load fetch Request ajax axios request $http $fetch".split()
+    {"open", "setRequestHeader", "send", "sendBeacon", "load"}
+    | {"fetch", "Request", "ajax", "axios", "request", "$http", "$fetch"}
 )
 
 

@@ -299,17 +299,20 @@ class _ScriptReader:
             data = text_of(arguments[0], self._scope).encode(errors="replace")
             self._found += (each._replace(guessed=True) for each in text.json_mentions(data))
             return rest
-        else:
-            if owner is None:
-                self._plain_call(name, arguments)
-            before = len(self._found)
-            if name in {"setAttribute", "attr", "prop"}:
-                self._set_attribute(arguments)
-            else:
-                self._requests.read(owner, name, arguments, self._scope)
-            if name in VERBS and len(self._found) > before:  # its path may have gained a base
-                return [node.named_children[0], *arguments[1:]]
+        elif self._other_call(owner, name, arguments) and name in VERBS:
+            return [node.named_children[0], *arguments[1:]]  # its path may have gained a base
         return node.named_children
+
+    def _other_call(self, owner: Node | None, name: str, arguments: list[Node]) -> bool:
+        """Read a call that may set an attribute or make a request, and tell whether it does."""
+        if owner is None:
+            self._plain_call(name, arguments)
+        before = len(self._found)
+        if name in {"setAttribute", "attr", "prop"}:
+            self._set_attribute(arguments)
+        else:
+            self._requests.read(owner, name, arguments, self._scope)
+        return len(self._found) > before
 
     def _plain_call(self, name: str, arguments: list[Node]) -> None:
         if name == "URL" and _PAGE_URL.fullmatch(source_of(arguments[-1])):
