@@ -14,6 +14,7 @@ from functools import cache
 from typing import Any
 
 from crawlerlab.errors import suggest
+from crawlerlab.inputs.userinfo import CUT_LOGIN_ADVICE, has_cut_login
 from crawlerlab.web import urls
 from crawlerlab.web.headers import TOKEN
 
@@ -149,6 +150,8 @@ def phrase(value: Any) -> re.Pattern[str]:
 def web_url(value: Any) -> str:
     """Read an absolute URL. The message never repeats the value, which may hold a password."""
     written = string(value)
+    if has_cut_login(written):
+        raise ValueError(f"has an unclear host. {CUT_LOGIN_ADVICE}")
     has_scheme = re.match(r"[a-z][a-z\d+.-]*:(?!\d+(/|$))", written, re.IGNORECASE)
     url = urls.resolve(written if has_scheme else f"https://{written}")
     if url is None or not urls.is_web(url) or written.startswith(("/", ".")):

@@ -11,7 +11,7 @@ from crawlerlab.errors import InputError
 from crawlerlab.inputs.entries import Entry, parse_entry
 from crawlerlab.inputs.list_blocks import ListHashes
 from crawlerlab.inputs.sitelists import SiteList, read_urls, select
-from crawlerlab.inputs.userinfo import split_userinfo
+from crawlerlab.inputs.userinfo import CUT_LOGIN_ADVICE, has_cut_login, split_userinfo
 from crawlerlab.policy import Policy
 from crawlerlab.web.addresses import is_loopback_host
 from crawlerlab.web.urls import host_of
@@ -109,6 +109,8 @@ def _demo_list() -> Iterator[Entry]:
 
 
 def _single_entry(url: str) -> Entry:
+    if has_cut_login(url):
+        raise InputError(f"Bad value for url: its host is unclear. {CUT_LOGIN_ADVICE}")
     entry = parse_entry(url)
     if entry.problem:
         raise InputError(f"Bad value for url: {entry.problem}. Give a domain or an http(s) URL.")
