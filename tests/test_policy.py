@@ -75,6 +75,13 @@ def test_a_bad_secret_is_not_echoed(name):
     assert "hunter2" not in str(refusal.value)
 
 
+def test_a_bad_choice_is_named_once():
+    with pytest.raises(InputError, match=r"^Bad value 'rejct' for consent. Did you mean reject\?$"):
+        make_policy({"consent": "rejct"})
+    with pytest.raises(InputError, match="It cannot be 'stiles'"):
+        make_policy({"discover": "api,stiles"})
+
+
 @pytest.mark.parametrize("url", ["https://me:p%40ss@example.org/a@b", "me:p@ss@example.org/a@b"])
 def test_a_password_leaves_the_url(url):
     moved = move_password({"url": url})

@@ -112,5 +112,6 @@ def read_options(holder: type[Any], given: Mapping[str, object]) -> dict[str, An
         except ValueError as error:
             text = hide_userinfo(as_text(value))
             shown = "" if options[name].role == "secret" else f" {text[:200]!r}"
-            raise InputError(f"Bad value{shown} for {name}. It {error}") from None
+            problem = f"It {error}".removeprefix(f"It cannot be {as_text(value).strip()!r}. ")
+            raise InputError(f"Bad value{shown} for {name}. {problem}") from None
     return values
