@@ -9,7 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from crawlerlab.analysis.references import PREVALENCE_USES
-from crawlerlab.similarity.sketch import BINS, MAX_WORDS, TEXT_SKETCH, resemblance
+from crawlerlab.similarity.sketch import (
+    BINS,
+    MAX_WORDS,
+    SKETCHED_ONE_PATH_IN,
+    SKETCHED_VISITS,
+    TEXT_SKETCH,
+    resemblance,
+)
 from crawlerlab.store.reader import IS_PAGE
 
 LEAST_PAGES = 3
@@ -21,8 +28,10 @@ _SIZE_TOLERANCE = 0.02
 DEFINITION = (
     f"Two hosts are mirrors if they share at least {LEAST_OVERLAP:.0%} of the smaller one's known "
     f"paths, at least {LEAST_PAGES} of those were compared, and at least {LEAST_ALIKE:.0%} of "
-    "these pages are near-duplicates. In a site list, a sample of the pages that were visited on "
-    f"both is compared. Of a long text, only the middle {MAX_WORDS:,} words count."
+    "these pages are near-duplicates. In a site list without scope=all, only a sample is compared: "
+    f"each site's first {SKETCHED_VISITS} visits, and then one path in {SKETCHED_ONE_PATH_IN}. So "
+    "a mirror of which few pages were visited, and those late, can be missed. Of a long text, only "
+    f"the middle {MAX_WORDS:,} words count."
 )
 
 # Without a sketch, only one site's pages are taken to be alike by their titles and sizes.

@@ -75,7 +75,8 @@ def test_long_crawls_are_compared_by_the_same_sample_of_paths(serve, crawl, tmp_
     (tmp_path / "list.txt").write_text("\n".join(served.at(f"{name}.localhost") for name in names))
     run = crawl(sites="list.txt", max_pages=200)
 
-    report = json.loads(report_run(run.path, None, as_json=True))
+    report = json.loads(report_run(run.path, tmp_path / "report.html", as_json=True))
     assert mirrors_of(report) == [("copy", "first")]
+    assert "first 32 visits, and then one path in 8" in (tmp_path / "report.html").read_text()
     (row,) = report["mirrors"]["rows"]
     assert 8 <= row["near_duplicates"] == row["compared_pages"] - 1 <= 20  # the home pages differ
