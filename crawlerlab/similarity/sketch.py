@@ -10,7 +10,7 @@ from zlib import crc32
 
 from crawlerlab.similarity import digest
 from crawlerlab.similarity.features import UNSPACED
-from crawlerlab.web.page import Page, take_text
+from crawlerlab.web.page import Page
 from crawlerlab.web.text import single_spaced
 from crawlerlab.web.urls import target_of
 
@@ -61,7 +61,7 @@ def text_sketch(page: Page, *, spare_tree: bool = True) -> bytes:
 
     A caller that is done with the tree need not spare it, which saves a copy.
     """
-    text = page.text if spare_tree else take_text(page)
+    text = page.text if spare_tree else page.take_text()
     spaced = _middle(text[:_MAX_CHARACTERS].encode(errors="replace").split())
     words = _middle(words_of(b" ".join(spaced).decode()))
     return sketch_of(words) or digest(single_spaced(text).encode(errors="replace") or page.body)

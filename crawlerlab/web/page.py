@@ -82,6 +82,13 @@ class Page:
         del tree  # a large page is in memory often enough
         return single_spaced(text)
 
+    def take_text(self) -> str:
+        """Return the visible text without copying the tree, which loses its other elements."""
+        for tag in _INVISIBLE:
+            for node in self._by_tag[tag]:
+                node.decompose(recursive=False)
+        return self.tree.text(separator=" ")
+
     @cached_property
     def links(self) -> list[Link]:
         """The page's references of every kind, in document order and with repeats."""
@@ -141,14 +148,6 @@ class Page:
                 url = resolve(target, self.base_url, self.encoding) if target else None
                 return url if url != self.url.partition("#")[0] else None
         return None
-
-
-def take_text(page: Page) -> str:
-    """Return the visible text without copying the tree, which loses its other elements."""
-    for tag in _INVISIBLE:
-        for node in page._by_tag[tag]:
-            node.decompose(recursive=False)
-    return page.tree.text(separator=" ")
 
 
 def parse_refresh(content: str) -> tuple[int, str] | None:
