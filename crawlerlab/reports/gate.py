@@ -151,19 +151,21 @@ def _notes(findings: RunIssues, path: Path | None, accepted: list[Acceptance]) -
     run, left = findings.run, summarize_unchecked(findings.tables)
     notes = caveats(run)
     if unclear := [url for url, row in findings.faults.items() if row["verdict"] == "unverified"]:
-        first = printable(shortened(unclear[0], 300))
-        notes.append(f"No clear answer: {counted(len(unclear), 'target')}, such as {first}")
-    notes += (
-        f"Not checked: {counted(row['targets'], 'target')}. {row['meaning']}"
-        for row in left["unchecked_targets"]
-        if row["reason"] not in {"other_scheme", "not_requested"}
-    )
+        notes.append(f"No clear answer: {_targets(len(unclear), unclear[0])}")
+    for row in left["unchecked_targets"]:
+        if row["reason"] not in {"other_scheme", "not_requested"}:
+            targets = _targets(row["targets"], findings.relative(row["example"]))
+            notes.append(f"Not checked: {targets}. {row['meaning']}")
     notes += (f"Not judged: {n:,}. {what}." for what, n in left["unjudged"].items())
     if cut := _outcomes(read_totals(run.connection).outcomes, {"exhausted"}):
         notes.append(f"Not every site was crawled to its end: {cut}.")
     if unused := ", ".join(str(each.line) for each in accepted if not each.is_used):
         notes.append(f"These lines of {path} match no issue now: {unused}.")
     return notes
+
+
+def _targets(number: int, example: str) -> str:
+    return f"{counted(number, 'target')}, such as {printable(shortened(example, 300))}"
 
 
 def issue_lines(failing: list[Issue], where_the_rest_is: str) -> list[str]:

@@ -131,7 +131,7 @@ def test_a_gate_says_where_it_could_not_see(runs, serve, crawl, tmp_path):
     text, fails = judge(run.path, "error", None, None)
     assert not fails
     assert "No clear answer: 1 target, such as /closed" in text
-    assert "Not checked: 1 target. It is an image" in text
+    assert "Not checked: 1 target, such as /x.png. It is an image" in text
     with pytest.raises(InputError, match="cannot judge orphan"):
         judge(run.path, "error,orphan", None, None)
     assert "only an earlier run's failures" in judge(runs["recheck"].path, "error", None, None)[0]
