@@ -30,8 +30,8 @@ DEFINITION = (
     f"paths, at least {LEAST_PAGES} of those were compared, and at least {LEAST_ALIKE:.0%} of "
     "these pages are near-duplicates. In a site list without scope=all, only a sample is compared: "
     f"each site's first {SKETCHED_VISITS} visits, and then one path in {SKETCHED_ONE_PATH_IN}. So "
-    "a mirror of which few pages were visited, and those late, can be missed. Of a long text, only "
-    f"the middle {MAX_WORDS:,} words count."
+    "a mirror of which few pages were visited, and those late, can be missed. A replay keeps its "
+    f"recording's sample. Of a long text, only the middle {MAX_WORDS:,} words count."
 )
 
 # Without a sketch, only one site's pages are taken to be alike by their titles and sizes.
