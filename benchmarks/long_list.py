@@ -1,6 +1,6 @@
 """What a list of a million rows costs before the crawl, as ratios to release 1.0.
 
-python -m benchmarks.long_list                  # it takes about two minutes
+python -m benchmarks.long_list                  # it takes about three minutes
 python -m benchmarks.long_list --rows 200000    # a quicker look
 """
 
@@ -19,10 +19,11 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command
+from benchmarks.support import Cost, Verdicts, as_released, cost_of, crawl_command, median_cost
 from crawlerlab.store.reader import RunReader
 from tests.support.sites import Site, page
 
+ROUNDS = 5
 LOOPBACK_ROWS = 300
 """More than are open at once, so that a server that never answers keeps the crawl among them."""
 
@@ -84,12 +85,17 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, closing(Site({"/": page()})) as site:
         write_list(folder, rows, site.port)
         command = crawl_command(sites="list.zip", top=10)
-        (old, before), (new, now) = top_ten(as_released(command), folder), top_ten(command, folder)
+        turns = [
+            (*top_ten(as_released(command), folder), *top_ten(command, folder))
+            for _ in range(ROUNDS)
+        ]
+    old_costs, before, new_costs, now = zip(*turns, strict=True)
+    old, new = median_cost(old_costs), median_cost(new_costs)
     verdicts.hold(now == before, "top=10 gives the release's sites, and its hash of the input")
     verdicts.hold(
         new.cpu_seconds < old.cpu_seconds / 4,
         f"top=10 takes under a quarter of the release's CPU: {new.cpu_seconds:.1f} s against "
-        f"{old.cpu_seconds:.1f} s, or {new.cpu_seconds / old.cpu_seconds:.2f}",
+        f"{old.cpu_seconds:.1f} s, or {new.cpu_seconds / old.cpu_seconds:.3f}",
     )
 
     command = crawl_command(sites="list.zip", DOWNLOAD_TIMEOUT=3600)

@@ -85,6 +85,8 @@ def _prepare_process() -> None:
     # A crawl makes many small tuples and few cycles, so the collector's default pace is waste.
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)
+    # NumPy's idle threads would spin at its import, and a crawl gives them no work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with suppress(ImportError, ValueError, OSError):
         import resource
 

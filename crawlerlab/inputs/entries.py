@@ -73,7 +73,9 @@ def printable(text: str) -> str:
     if "@" in text:
         scheme = re.match(r"\w+://", text)
         text = (scheme[0] if scheme else "") + "…@" + text.rpartition("@")[2]
-    return "".join(each if each.isprintable() else "?" for each in text[:_MAX_SHOWN_LENGTH])
+    if (text := text[:_MAX_SHOWN_LENGTH]).isprintable():
+        return text
+    return "".join(each if each.isprintable() else "?" for each in text)
 
 
 def _parse(text: str) -> tuple[str, tuple[str, ...]]:

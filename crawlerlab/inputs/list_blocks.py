@@ -2,7 +2,7 @@
 
 import hashlib
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import cast
 
@@ -13,6 +13,7 @@ from crawlerlab.inputs.site_columns import RowBlock
 Rank = int | str | None
 
 _BYTES_A_SLOT = 12  # about half a row of a top list
+_SLOTS_WORTH_NUMPY = 2**19  # for a shorter list, importing it takes longer than it saves
 _AS_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 
 
@@ -25,12 +26,17 @@ class ListHashes:
         """Of the entries' line numbers, by which shards are merged."""
         self._with_layout = with_layout
 
-    def add(self, lines: Sequence[object], ranks: Sequence[object], sites: Sequence[str]) -> None:
-        pairs: list[object] = [None] * (2 * len(sites))
-        pairs[::2], pairs[1::2] = ranks, sites
-        self.entries.update(("%s %s\n" * len(sites) % tuple(pairs)).encode(errors="replace"))
+    def add(self, lines: Sequence[object], ranks: Sequence[Rank], sites: Sequence[str]) -> None:
+        words = ["rank", " ", "site", "\n"] * len(sites)
+        words[::4], words[2::4] = _as_text(ranks), sites
+        self.entries.update("".join(words).encode(errors="replace"))
         if self._with_layout:
             self.layout.update(("%s\n" * len(lines) % tuple(lines)).encode())
+
+
+def _as_text(ranks: Sequence[Rank]) -> Iterable[str]:
+    """A block's ranks are all text or none is: see `ranks_of`."""
+    return cast("Sequence[str]", ranks) if ranks and isinstance(ranks[0], str) else map(str, ranks)
 
 
 class SeenNames:
@@ -48,7 +54,8 @@ class SeenNames:
     def add(self, names: Sequence[str]) -> list[int]:
         """Remember names, and return the indexes of those that came before."""
         slots, overflow, mask, repeated = self._slots, self._overflow, len(self._slots) - 1, []
-        for index, value in enumerate(map(hash, names)):
+        is_long = len(slots) >= _SLOTS_WORTH_NUMPY
+        for index, value in self._add_at_once(names) if is_long else enumerate(map(hash, names)):
             if not (held := slots[slot := value & mask]):
                 slots[slot] = value
             elif held == value or value in overflow:
@@ -58,6 +65,25 @@ class SeenNames:
         self.count += len(names) - len(repeated)
         return repeated
 
+    def _add_at_once(self, names: Sequence[str]) -> Iterable[tuple[int, int]]:
+        """Remember the names that are plainly new. Return the others' indexes and hashes."""
+        import numpy as np
+
+        slots = np.frombuffer(self._slots, np.int64)
+        hashes = np.fromiter(map(hash, names), np.int64, len(names))
+        wanted = hashes & (len(slots) - 1)
+        # Of several values assigned to one place the last stays, so the rows go in reverse.
+        free = np.flatnonzero(slots[wanted] == 0)[::-1]
+        slots[wanted[free]] = free
+        first = free[slots[wanted[free]] == free]
+        slots[wanted[first]] = hashes[first]
+        others = np.delete(np.arange(len(names)), first)
+        spilled = set(hashes[slots[wanted] != hashes].tolist())
+        if len(spilled) == len(others) and self._overflow.isdisjoint(spilled):
+            self._overflow |= spilled
+            return ()
+        return zip(others.tolist(), hashes[others].tolist(), strict=True)
+
 
 def distinct_rows(block: RowBlock, seen: SeenNames) -> tuple[RowBlock, Sequence[str]]:
     """Return the rows whose sites are new, and the names of those sites."""
@@ -65,8 +91,10 @@ def distinct_rows(block: RowBlock, seen: SeenNames) -> tuple[RowBlock, Sequence[
     if not all(block.sites):
         rows = zip(block.lines, block.sites, names, strict=True)
         names = [name if text else f"(line {line})" for line, text, name in rows]
-    if repeated := set(seen.add(names)):
-        is_new = [index not in repeated for index in range(len(names))]
+    if repeated := seen.add(names):
+        is_new = [True] * len(names)
+        for index in repeated:
+            is_new[index] = False
         block = RowBlock._make(list(compress(column, is_new)) for column in block)
         names = list(compress(names, is_new))
     return block, names

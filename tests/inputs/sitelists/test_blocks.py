@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawlerlab.errors import InputError
-from crawlerlab.inputs import site_columns
+from crawlerlab.inputs import list_blocks, site_columns
 from crawlerlab.inputs.entries import parse_entry, site_names
 from crawlerlab.inputs.sitelists import SiteList, read_site_list, select
 
@@ -62,3 +62,17 @@ def test_the_best_rank_is_named_wherever_it_stands(tmp_path):
     path.write_text("\n".join(f"{abs(n - 777) + 50},s{n}.org" for n in range(1000)))
     with pytest.raises(InputError, match="best rank in the list is 50 "):
         list(SiteList(path).entries(10))
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize("list_bytes", [0, 500, 100_000])
+def test_the_names_seen_are_those_of_a_set(monkeypatch, is_long, list_bytes):
+    if is_long:
+        monkeypatch.setattr(list_blocks, "_SLOTS_WORTH_NUMPY", 0)
+    random, seen, expected = Random(0), list_blocks.SeenNames(list_bytes), set()
+    for _ in range(400):
+        kinds = random.choice([5, 1000, 10**9])
+        names = [f"s{random.randrange(kinds)}.org" for _ in range(random.randrange(30))]
+        repeated = [n for n, name in enumerate(names) if name in expected or name in names[:n]]
+        expected.update(names)
+        assert (seen.add(names), seen.count) == (repeated, len(expected))
