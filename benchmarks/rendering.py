@@ -4,6 +4,7 @@
     python -m benchmarks.rendering memory [--pages 1020]   (a few visits are not pages)
 
 Both need Linux. The whole process tree is Python, Playwright's driver and Chromium.
+The first also needs what release 1.0 rendered with: pip install scrapy-playwright
 """
 
 import argparse
