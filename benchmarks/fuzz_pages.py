@@ -85,7 +85,7 @@ def read_page(data: bytes, random: Random) -> None:
     assert (found.tree_depth or 0) <= limits.MAX_NESTING
     assert len({script.url for script in found.scripts}) <= limits.MAX_SCRIPTS
     assert sum(link.kind == "a" for link in found.links) <= limits.MAX_LINKS
-    texts = [found.title, found.links, found.scripts, response.refresh_url]
+    texts = [found.title, list(found.links), found.scripts, response.refresh_url]
     json.dumps(texts, ensure_ascii=False).encode()  # SQLite refuses half a surrogate pair too
     frontier = Frontier(policy, URL, SiteInputs())
     next(frontier.steps())
