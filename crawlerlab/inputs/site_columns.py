@@ -228,5 +228,5 @@ def _is_data(cells: list[str], column: int, rank_column: int | None, is_site: Is
         return True
     if rank_column is not None:
         return bool(site) and whole_number(_cell(cells, rank_column)) is not None
-    is_one_word = re.fullmatch(r"\S*[^\W\d]\S*", site) is not None
+    is_one_word = site.split() == [site] and re.search(r"[^\W\d]", site) is not None
     return is_one_word and (site.islower() or re.search(r"[./]\w", site) is not None)

@@ -76,3 +76,9 @@ def test_the_names_seen_are_those_of_a_set(monkeypatch, is_long, list_bytes):
         repeated = [n for n, name in enumerate(names) if name in expected or name in names[:n]]
         expected.update(names)
         assert (seen.add(names), seen.count) == (repeated, len(expected))
+
+
+def test_a_title_that_begins_with_a_very_long_word_is_passed_over(tmp_path):
+    path = tmp_path / "list.txt"
+    path.write_text(f"{'a' * 500_000} sites\nexample.org\nexample.net\n")
+    assert [entry.site for entry in read_site_list(path)] == ["example.org", "example.net"]
